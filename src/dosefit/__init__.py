@@ -1,0 +1,45 @@
+"""Learn how one person's glucose answers to insulin and food. Research software."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dosefit.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from dosefit.dosing import estimate_dose as estimate_dose
+    from dosefit.dosing import estimate_doses as estimate_doses
+    from dosefit.errors import InputError as InputError
+    from dosefit.errors import NoAnswerError as NoAnswerError
+    from dosefit.forecast import backtest as backtest
+    from dosefit.forecast import fit_forecaster as fit_forecaster
+    from dosefit.readers import read as read
+    from dosefit.record import Record as Record
+    from dosefit.response import fit_response as fit_response
+    from dosefit.trial import design_protocol as design_protocol
+    from dosefit.trial import run_trial as run_trial
+
+# Loaded on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "InputError": "errors",
+    "NoAnswerError": "errors",
+    "Record": "record",
+    "backtest": "forecast",
+    "design_protocol": "trial",
+    "estimate_dose": "dosing",
+    "estimate_doses": "dosing",
+    "fit_forecaster": "forecast",
+    "fit_response": "response",
+    "read": "readers",
+    "run_trial": "trial",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dosefit' has no attribute {name!r}")
+    return getattr(import_module(f"dosefit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

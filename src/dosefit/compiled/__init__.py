@@ -1,0 +1,8 @@
+"""Compiling with Numba: cached kernels, and equations that run on several lanes at once."""
+
+from dosefit.compiled.kernels import kernel
+from dosefit.compiled.scan import Scan, run_scan
+from dosefit.compiled.threads import map_in_threads
+from dosefit.compiled.tracing import Value, where
+
+__all__ = ["Scan", "Value", "kernel", "map_in_threads", "run_scan", "where"]

@@ -1,0 +1,1 @@
+"""Insulins, and the prediction models with their priors."""

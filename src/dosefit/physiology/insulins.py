@@ -1,0 +1,73 @@
+"""The one list of insulins.
+
+Each is absorbed through two depots in a row. The slow depot of a long-acting insulin is its
+half-life under the skin over ln 2; the other time constants are assumptions (docs/insulins.md).
+"""
+
+from dataclasses import dataclass
+
+from dosefit.errors import InputError
+from dosefit.record.units import MIN_PER_H
+
+
+@dataclass(frozen=True)
+class Insulin:
+    name: str
+    first_depot_min: float
+    second_depot_min: float
+    aliases: tuple[str, ...]
+    steady_days: int = 1
+    """Days of equal injections after which fasting glucose shows nearly their whole effect."""
+    injection_cv: float = 0.0
+    """Spread of the exposure from one injection to the next."""
+    weekly: bool = False
+
+
+def _long(
+    name: str, first_h: float, second_h: float, days: int, cv: float, *aliases: str
+) -> Insulin:
+    return Insulin(name, first_h * MIN_PER_H, second_h * MIN_PER_H, aliases, days, cv, days >= 7)
+
+
+FAST = (
+    Insulin(
+        "rapid",
+        55,
+        55,
+        ("aspart", "lispro", "glulisine", "novorapid", "novolog", "humalog", "admelog", "apidra"),
+    ),
+    Insulin("ultra-rapid", 45, 45, ("faster aspart", "fiasp", "lyumjev")),
+    Insulin("regular", 120, 120, ("human", "actrapid", "humulin r", "novolin r", "gansulin r")),
+)
+LONG_ACTING = (
+    _long("nph", 4.5, 4.5, 2, 0.28, "isophane", "insulatard", "humulin n", "novolin n"),
+    _long("detemir", 4, 8.7, 2, 0.14, "levemir"),
+    _long("glargine", 4, 17.3, 3, 0.33, "glargine u100", "lantus", "basaglar", "semglee"),
+    _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo"),
+    _long("degludec", 4.5, 36, 4, 0.2, "tresiba"),
+    _long("icodec", 4, 283, 28, 0.2, "awiqli"),
+)
+DEFAULT_LONG_ACTING = "glargine"
+
+
+def fast_insulin(name: str) -> Insulin:
+    """The pump or bolus insulin of that kind, drug name or brand."""
+    return _find(name, FAST, "pump or bolus")
+
+
+def long_acting_insulin(name: str | None) -> Insulin:
+    """The long-acting insulin of that drug name or brand; glargine U100 for None."""
+    return _find(name or DEFAULT_LONG_ACTING, LONG_ACTING, "long-acting")
+
+
+def _spelling(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower())).removeprefix("insulin")
+
+
+def _find(name: str, insulins: tuple[Insulin, ...], role: str) -> Insulin:
+    wanted = _spelling(name)
+    for insulin in insulins:
+        if wanted in map(_spelling, (insulin.name, *insulin.aliases)):
+            return insulin
+    known = ", ".join(insulin.name for insulin in insulins)
+    raise InputError("unknown_insulin", f"{name!r} is no known {role} insulin. Use one of {known}.")

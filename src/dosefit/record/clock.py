@@ -1,0 +1,56 @@
+"""How a record's minutes relate to the clock on the person's wall."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.record.series import Series
+from dosefit.record.units import MIN_PER_DAY
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times are minutes since 1970-01-01: in UTC if the zone is known, else on the wall clock.
+
+    `offsets_min` holds the person's offset from UTC from each time on (the first also applies
+    before its time), and is empty when the zone is unknown.
+    """
+
+    offsets_min: Series = field(default_factory=Series)
+
+    @property
+    def has_zone(self) -> bool:
+        return len(self.offsets_min) > 0
+
+    def offset_min(self, t_min: Floats) -> Floats:
+        if not self.has_zone:
+            return np.zeros_like(t_min)
+        changes_min = self.offsets_min.t_min[1:]
+        return self.offsets_min.values[changes_min.searchsorted(t_min, side="right")]
+
+    def wall_min(self, t_min: Floats) -> Floats:
+        """Minutes since 1970 as the person's own clock counts them."""
+        return t_min + self.offset_min(t_min)
+
+    def minute_of_day(self, t_min: Floats) -> Floats:
+        return self.wall_min(t_min) % MIN_PER_DAY
+
+    def to_datetime(self, t_min: float) -> datetime:
+        """The person's local time, with an offset only if the zone is known."""
+        moment = _EPOCH + timedelta(milliseconds=round(t_min * 60_000))
+        if not self.has_zone:
+            return moment
+        offset = timedelta(minutes=self.offset_min(np.array([t_min]))[0])
+        return moment.replace(tzinfo=UTC).astimezone(timezone(offset))
+
+    def to_minutes(self, moment: datetime) -> float:
+        """The inverse of `to_datetime`. A time without an offset is the person's local time."""
+        wall_min = np.array([(moment.replace(tzinfo=None) - _EPOCH) / timedelta(minutes=1)])
+        offset = moment.utcoffset()
+        if offset is not None and self.has_zone:
+            return float(wall_min[0] - offset / timedelta(minutes=1))
+        return float((wall_min - self.offset_min(wall_min - self.offset_min(wall_min)))[0])

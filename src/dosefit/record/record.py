@@ -1,0 +1,72 @@
+"""One person's glucose, insulin and food, as readers and simulators both produce it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from dosefit.record.clock import Clock
+from dosefit.record.series import Boluses, Series
+from dosefit.record.units import GlucoseUnit
+
+BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
+SENSOR_RANGE_MMOL_L = (2.2, 22.2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Two records are equal when their data is, wherever it came from."""
+
+    glucose_mmol_l: Series = field(default_factory=Series)
+    """Numeric sensor readings."""
+    out_of_range: Series = field(default_factory=Series)
+    """The sensor's Low (`BELOW_RANGE`) and High (`ABOVE_RANGE`)."""
+    meter_mmol_l: Series = field(default_factory=Series)
+    basal_u_per_h: Series = field(default_factory=Series)
+    """Pump rates, each held until the next. Unknown before the first and at NaN. Empty: no pump."""
+    bolus_u: Boluses = field(default_factory=Boluses)
+    long_acting_u: Series = field(default_factory=Series)
+    carbs_g: Series = field(default_factory=Series)
+    """Food; NaN is a meal of unknown size."""
+    clock: Clock = field(default_factory=Clock)
+    insulin: str = "rapid"
+    """The insulin in the pump and the boluses, by its name in `physiology.insulins`."""
+    long_acting_insulin: str | None = None
+    unit: GlucoseUnit = field(default=GlucoseUnit.MMOL_L, compare=False)
+    """The unit in which this person reads glucose."""
+    source: str = field(default="record", compare=False)
+    format: str = field(default="plain", compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What was dropped or repaired in reading, and why."""
+
+    @property
+    def has_pump(self) -> bool:
+        return len(self.basal_u_per_h) > 0
+
+    @property
+    def span_min(self) -> tuple[float, float]:
+        """The times of the first and the last glucose reading of any kind."""
+        streams = [s for s in (self.glucose_mmol_l, self.out_of_range, self.meter_mmol_l) if len(s)]
+        return float(min(s.t_min[0] for s in streams)), float(max(s.t_min[-1] for s in streams))
+
+    def sensor_mmol_l(self) -> Series:
+        """All sensor readings, with Low and High at the ends of the sensor's range."""
+        if not len(self.out_of_range):
+            return self.glucose_mmol_l
+        limits = np.where(self.out_of_range.values == BELOW_RANGE, *SENSOR_RANGE_MMOL_L)
+        t_min = np.append(self.glucose_mmol_l.t_min, self.out_of_range.t_min)
+        order = t_min.argsort(kind="stable")
+        return Series(t_min[order], np.append(self.glucose_mmol_l.values, limits)[order])
+
+    def until(self, end_min: float) -> Self:
+        """The record as it stood at `end_min`."""
+        return replace(
+            self,
+            glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),
+            out_of_range=self.out_of_range.between(-np.inf, end_min),
+            meter_mmol_l=self.meter_mmol_l.between(-np.inf, end_min),
+            basal_u_per_h=self.basal_u_per_h.between(-np.inf, end_min),
+            bolus_u=self.bolus_u.between(-np.inf, end_min),
+            long_acting_u=self.long_acting_u.between(-np.inf, end_min),
+            carbs_g=self.carbs_g.between(-np.inf, end_min),
+        )

@@ -1,0 +1,42 @@
+"""Units. Inside, everything is in mmol/L, minutes, U and grams; only the edges convert."""
+
+from enum import StrEnum
+
+from dosefit.errors import InputError
+
+MG_DL_PER_MMOL_L = 18.016
+MMOL_PER_G = 5.551
+MIN_PER_H = 60.0
+MIN_PER_DAY = 1440.0
+
+# The consensus thresholds, and the range that basal titration aims at before breakfast.
+VERY_LOW_MMOL_L = 3.0
+LOW_MMOL_L = 3.9
+HIGH_MMOL_L = 10.0
+FASTING_RANGE_MMOL_L = (4.4, 7.2)
+FASTING_TARGET_MMOL_L = 5.8
+
+
+class GlucoseUnit(StrEnum):
+    MMOL_L = "mmol/L"
+    MG_DL = "mg/dL"
+
+    @classmethod
+    def named(cls, name: str) -> "GlucoseUnit":
+        spelling = "".join(filter(str.isalpha, name.lower()))
+        if spelling in ("mmol", "mmoll"):
+            return cls.MMOL_L
+        if spelling in ("mg", "mgdl"):
+            return cls.MG_DL
+        raise InputError("unknown_unit", f"{name!r} is no glucose unit. Use mmol/L or mg/dL.")
+
+    @property
+    def per_mmol_l(self) -> float:
+        return MG_DL_PER_MMOL_L if self is GlucoseUnit.MG_DL else 1.0
+
+    def number(self, mmol_l: float) -> str:
+        """A glucose value to the precision that a meter shows."""
+        return f"{mmol_l * self.per_mmol_l:.{0 if self is GlucoseUnit.MG_DL else 1}f}"
+
+    def show(self, mmol_l: float) -> str:
+        return f"{self.number(mmol_l)} {self.value}"
