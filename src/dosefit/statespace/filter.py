@@ -1,0 +1,132 @@
+"""The continuous-discrete extended Kalman filter. Equation numbers are those of Engell 2022."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.compiled import Scan, Value, where
+from dosefit.statespace.data import FIRST_INPUT, Data
+from dosefit.statespace.model import Model, Named, name_values
+
+# The scan's outputs at each row. Its last state is the running cost.
+PREDICTED, VARIANCE = range(2)
+
+
+def _update(
+    model: Model, x: Value, P: Value, y: Value, observed: Value, u: Named, p: Named
+) -> tuple[Value, Value, Value, Value, Value]:
+    """Equations 4 to 7 and one term of 14. Without a reading, the gain and the term are 0."""
+    y_hat, slope, R = model.observe(name_values(model.states, x), u, p)
+    C = np.array(slope, dtype=object)
+    e = y - y_hat
+    PC = P @ C
+    Re = C @ PC + R
+    if math.isinf(nu := model.tail_dof):
+        cost = (math.log(2 * math.pi) + np.log(Re) + e**2 / Re) / 2
+        Re_trusted = Re
+    else:
+        scale = math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2) + math.log(nu * math.pi) / 2
+        cost = scale + (np.log(Re) + (nu + 1) * np.log(1 + e**2 / Re / nu)) / 2
+        Re_trusted = (nu * Re + e**2) / nu  # a reading far from its prediction counts as noisier
+    K = PC * (observed / Re_trusted)
+    x = x + np.append([0.0] * len(model.exact_states), K * e)
+    # With one reading at a time and this gain, Joseph's form (7) multiplies out to this.
+    return x, _symmetric(P - np.outer(K, PC)), y_hat, Re, observed * cost
+
+
+def _predict(model: Model, x: Value, P: Value, dt: Value, u: Named, p: Named) -> list[Value]:
+    """Equations 8 to 10, in one Runge-Kutta step."""
+
+    def slopes(x: Value, P: Value) -> tuple[Value, Value]:
+        at = name_values(model.states, x)
+        AP = np.array(model.jacobian(at, u, p), dtype=object) @ P
+        noise = np.diag(np.array(model.diffusion(at, u, p), dtype=object))
+        return np.array(model.drift(at, u, p), dtype=object), AP + AP.T + noise
+
+    return _runge_kutta(slopes, [x, P], dt)
+
+
+def _runge_kutta(
+    slopes: Callable[..., tuple[Value, ...]], z: list[Value], dt: Value
+) -> list[Value]:
+    def ahead(k: tuple[Value, ...], h: Value) -> list[Value]:
+        return [part + slope * h for part, slope in zip(z, k, strict=True)]
+
+    k1 = slopes(*z)
+    k2 = slopes(*ahead(k1, dt / 2))
+    k3 = slopes(*ahead(k2, dt / 2))
+    k4 = slopes(*ahead(k3, dt))
+    total = tuple(a + d + 2 * (b + c) for a, b, c, d in zip(k1, k2, k3, k4, strict=True))
+    return ahead(total, dt / 6)
+
+
+def _symmetric(matrix: Value) -> Value:
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
+
+
+@functools.cache
+def filter_scan(model: Model) -> Scan:
+    """The filter's step over one row: take in its reading, then predict to the next row."""
+    n_states, n_noisy = len(model.states), len(model.noisy_states)
+    lower = np.tril_indices(n_noisy)
+
+    def step(
+        held: list[Value], values: list[Value], row: list[Value], _: list[Value]
+    ) -> tuple[list[Value], list[Value]]:
+        is_first, observed, y, dt = row[:FIRST_INPUT]
+        u = name_values(model.inputs, row[FIRST_INPUT:])
+        p = name_values(tuple(model.positions), values)
+        x0, P0 = model.start(p)
+        first = [*x0, *np.array(P0, dtype=object)[lower], 0.0]
+        held = [where(is_first, a, b) for a, b in zip(first, held, strict=True)]
+        x, P = np.array(held[:n_states]), np.zeros((n_noisy, n_noisy), dtype=object)
+        P[lower] = held[n_states:-1]
+        x, P, y_hat, Re, cost = _update(model, x, _symmetric(P), y, observed, u, p)
+        x, P = _predict(model, x, P, dt, u, p)
+        return [*x, *P[lower], held[-1] + cost], [y_hat, Re]
+
+    return Scan(
+        step,
+        states=n_states + len(lower[0]) + 1,
+        parameters=len(model.parameters),
+        shared=FIRST_INPUT + len(model.inputs),
+        # A fit needs one lane, and one more for each free parameter's derivative.
+        lanes=4 if sum(parameter.free for parameter in model.parameters) < 4 else 8,
+    )
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """The filter's results, with one row for each parameter vector."""
+
+    cost: Floats
+    """The negative log-likelihood, equation 14."""
+    predicted: Floats
+    """The reading expected at each knot, from the readings before it."""
+    variance: Floats
+    last_state: Floats
+
+
+def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
+    """Filter the data once for each row of `values`."""
+    scan, values = filter_scan(model), np.atleast_2d(values)
+    count, blocks = len(values), -(-len(values) // scan.lanes)
+    in_lanes = np.resize(values, (blocks, scan.lanes, values.shape[1])).transpose(0, 2, 1).copy()
+    state = np.zeros((blocks, scan.sizes["state"], scan.lanes))
+    no_own_inputs = np.empty((blocks, len(data.rows), 0, scan.lanes))
+    outputs = scan(state, in_lanes, data.rows, no_own_inputs)
+
+    def by_vector(in_blocks: Floats) -> Floats:
+        return in_blocks.transpose(0, 2, 1).reshape(blocks * scan.lanes, -1)[:count]
+
+    last = by_vector(state)
+    return Filtered(
+        cost=last[:, -1],
+        predicted=by_vector(outputs[:, :, PREDICTED]),
+        variance=by_vector(outputs[:, :, VARIANCE]),
+        last_state=last[:, : len(model.states)],
+    )

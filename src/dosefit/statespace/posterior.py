@@ -1,0 +1,64 @@
+"""The posterior around a fit, by importance sampling.
+
+The Hessian alone misses skew, and that unknown noise levels widen everything else. Weighted
+draws from a heavier-tailed copy of its normal approximation recover both.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.statespace.filter import Filtered, run_filter
+from dosefit.statespace.fitting import Fit
+
+_PROPOSAL_DOF = 12
+
+
+@dataclass(frozen=True)
+class Posterior:
+    values: Floats
+    """One parameter vector a row."""
+    weights: Floats
+    """They sum to 1."""
+    filtered: Filtered
+
+    @property
+    def effective_draws(self) -> float:
+        return float(1 / (self.weights @ self.weights))
+
+    def mean_and_sd(self, quantity: Floats) -> tuple[Floats, Floats]:
+        """Of a quantity that has one row for each draw."""
+        kept = self.weights > 0  # the others may be NaN
+        weights, quantity = self.weights[kept], quantity[kept]
+        mean = weights @ quantity
+        return mean, np.sqrt(weights @ (quantity - mean) ** 2)
+
+
+@functools.cache
+def _standard_draws(count: int, dimensions: int) -> tuple[Floats, Floats]:
+    """Student draws and their log densities. Always the same, so that a result is repeatable."""
+    generator = np.random.default_rng(0)
+    half = generator.standard_normal((count // 2, dimensions))
+    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
+    half *= np.sqrt(_PROPOSAL_DOF / generator.chisquare(_PROPOSAL_DOF, (len(half), 1)))
+    draws = np.vstack([half, -half])
+    squares = (draws**2).sum(axis=1)
+    return draws, -(_PROPOSAL_DOF + dimensions) / 2 * np.log1p(squares / _PROPOSAL_DOF)
+
+
+def sample_posterior(fit: Fit, draws: int = 256) -> Posterior:
+    free = fit.free
+    standard, log_proposal = _standard_draws(draws, len(free.names))
+    z = free.to_scale(fit.values) + standard @ np.linalg.inv(np.linalg.cholesky(fit.information))
+    values = free.to_values(z, fit.values)
+    filtered = run_filter(fit.model, fit.data, values)
+    log_prior = -((z - free.to_scale(fit.start)) ** 2) @ free.precision / 2
+    log_weights = log_prior - filtered.cost - log_proposal
+    possible = np.isfinite(log_weights) & ((z >= free.lower) & (z <= free.upper)).all(axis=1)
+    log_weights = np.where(possible, log_weights, -np.inf)
+    weights = np.exp(log_weights - log_weights.max())
+    # Truncated, so that one lucky draw cannot pass for a narrow posterior.
+    weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
+    return Posterior(values, weights / weights.sum(), filtered)
