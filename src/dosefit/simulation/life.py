@@ -1,0 +1,81 @@
+"""What moves glucose besides insulin: meals, and a restless liver."""
+
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from dosefit.arrays import Floats, Ints
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.simulation.draws import Draws
+from dosefit.simulation.settings import (
+    START_MINUTE_OF_DAY,
+    STEP_MIN,
+    HourOfDay,
+    Number,
+    Settings,
+    Share,
+)
+
+_DAWN_PEAK_MIN, _DAWN_SD_MIN = 6 * MIN_PER_H, 90.0
+
+
+class Disturbances(Settings):
+    glucose_noise: Annotated[Number, Field(ge=0, le=0.5)] = 0.02
+    """The diffusion on plasma glucose, in mmol/L per square root of a minute."""
+    drift_sd: Annotated[Number, Field(ge=0, le=0.3)] = 0.04
+    """Of the liver's output, as a share."""
+    drift_hours: Annotated[Number, Field(ge=0.5, le=10_000)] = 12.0
+    dawn_rise: Share = 0.08
+    """The mean share by which liver output is raised at 06:00. People have 0 to twice this."""
+
+
+def dawn_shape(minute_of_day: Floats) -> Floats:
+    from_peak_min = (minute_of_day - _DAWN_PEAK_MIN + MIN_PER_DAY / 2) % MIN_PER_DAY
+    return np.exp(-0.5 * ((from_peak_min - MIN_PER_DAY / 2) / _DAWN_SD_MIN) ** 2)
+
+
+class Servings(NamedTuple):
+    """[people, meals]. A meal that was not logged has a `logged_g` of 0."""
+
+    step: Ints
+    eaten_g: Floats
+    logged_g: Floats
+
+
+class Meals(Settings):
+    """The same meals every day. No hours means fasting."""
+
+    at_hours: Annotated[tuple[HourOfDay, ...], Field(max_length=12)] = (7.5, 12.5, 18.5)
+    carbs_g: tuple[Annotated[Number, Field(ge=0, le=300)], ...] = (37.5,)
+    """The mean size of each meal, or one size for all."""
+    size_spread: Share = 0.2
+    """Sizes are uniform within this share of the mean."""
+    time_spread_min: Annotated[Number, Field(ge=0, le=180)] = 20.0
+    miscount_sd: Share = 0.25
+    unlogged: Share = 0.1
+    counted: bool = True
+    """If not, the log says only that a meal was eaten."""
+
+    @model_validator(mode="after")
+    def _a_size_for_each(self) -> Self:
+        if self.at_hours and len(self.carbs_g) not in (1, len(self.at_hours)):
+            raise ValueError("Give carbs_g one size, or one for each of at_hours")
+        return self
+
+    def serve(self, draws: Draws, day: int) -> Servings:
+        """The meals of the 24 hours from 07:00 on that day, by their step within them."""
+        count = len(self.at_hours)
+        timing, size, logging = (
+            draws.uniform(f"meal {purpose}", count, day * count)
+            for purpose in ("time", "size", "log")
+        )
+        usual_min = (np.array(self.at_hours) * MIN_PER_H - START_MINUTE_OF_DAY) % MIN_PER_DAY
+        t_min = usual_min + self.time_spread_min * (2 * timing - 1)
+        step = np.round(t_min.clip(0, MIN_PER_DAY - STEP_MIN) / STEP_MIN).astype(np.int64)
+        eaten_g = np.resize(self.carbs_g, count) * (1 + self.size_spread * (2 * size - 1))
+        miscount = np.exp(self.miscount_sd * draws.normal("meal count", count, day * count))
+        return Servings(step, eaten_g, np.round(eaten_g * miscount) * (logging > self.unlogged))
+
+
+FASTING = Meals(at_hours=())

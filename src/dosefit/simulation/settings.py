@@ -1,0 +1,29 @@
+"""What every table of a scenario shares."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from dosefit.results import Frozen
+
+STEP_MIN = 5
+"""The sensor reads and the pump decides this often. Bodies move a minute at a time."""
+START_MINUTE_OF_DAY = 7 * 60
+"""Simulations start at 07:00, which is also the time of fasting readings and injections."""
+
+
+class Settings(Frozen):
+    """A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def _not_a_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_a_bool)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+HourOfDay = Annotated[Number, Field(ge=0, le=24)]
