@@ -77,7 +77,7 @@ class Cohort(Settings):
     def draw(
         self, numbers: Sequence[int], seed: int, given: Mapping[str, Floats] | None = None
     ) -> People:
-        """The people of those numbers. Parameters that are `given` are neither drawn nor screened."""
+        """The people of those numbers. If any parameters are `given`, nobody is screened."""
         everyone = Draws(seed, np.asarray(numbers, np.int64))
         body, drawn = BODIES[self.body], self._attempt(everyone, 0)
         if given is not None:

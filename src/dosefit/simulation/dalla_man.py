@@ -20,6 +20,7 @@ _MG_PER_G = 1000.0
 _BRAIN_MG_KG_MIN = 1.0
 _BASAL_EXTRACTION = 0.6
 _GAMMA_PER_MIN = 0.5
+_FASTEST_UPTAKE_PER_MIN = 0.8  # keeps the time step stable under an absurd dose
 _ABSORBED, _EMPTYING_B, _EMPTYING_D = 0.9, 0.68, 0.09
 
 _PARAMETERS = {
@@ -107,11 +108,12 @@ def _drift(state: Sequence[Value], p: SimpleNamespace, inputs: Inputs) -> Sequen
     dgp = egp * inputs.liver + appearance - _BRAIN_MG_KG_MIN - _renal_loss(gp, p) - exchange
     secretion = _GAMMA_PER_MIN * i_portal
     inflow, clearance = _plasma_insulin_flows(secretion, inputs.insulin_u_per_min, p)
+    uptake_per_min = np.minimum(_most_uptake(x, p) / (p.km0 + gt), _FASTEST_UPTAKE_PER_MIN)
     eating = _MG_PER_G * inputs.carbs_g_per_min
     emptying = _emptying_per_min(solid + liquid, meal_mg, p) * liquid
     return (
         dgp / p.mass_per_mmol_l,
-        exchange - _most_uptake(x, p) * gt / (p.km0 + gt),
+        exchange - uptake_per_min * gt,
         inflow - clearance * i,
         p.ki * (i - i1),
         p.ki * (i1 - i_delayed),

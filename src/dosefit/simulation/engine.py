@@ -21,10 +21,15 @@ from dosefit.simulation.draws import fill_with_normals
 from dosefit.simulation.life import Disturbances, Meals, Servings, dawn_shape
 from dosefit.simulation.pumps import Pump
 from dosefit.simulation.sensor import WEAR_DAYS, Sensor, error_variance, reading_mmol_l
-from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, Settings
+from dosefit.simulation.settings import (
+    START_MINUTE_OF_DAY,
+    STEP_MIN,
+    STEPS_PER_DAY,
+    STEPS_PER_H,
+    Settings,
+)
 from dosefit.simulation.step import LANES
 
-STEPS_PER_DAY = int(MIN_PER_DAY) // STEP_MIN
 START_MIN = 20_094 * MIN_PER_DAY + START_MINUTE_OF_DAY  # Monday 6 January 2025
 
 
@@ -49,9 +54,10 @@ class Simulation:
         self.people, self.conditions, self.step = people, conditions, 0
         self.meals = conditions.meals
         """May be replaced between runs."""
-        steps = round(hours * MIN_PER_H / STEP_MIN)
+        steps = round(hours * STEPS_PER_H)
         self._log = np.empty((4, -(-len(people) // LANES) * LANES, steps + 1))
         self._t_min = START_MIN + STEP_MIN * np.arange(steps + 1.0)
+        self._first_recorded = pump.study_hours[0] * STEPS_PER_H  # the devices go on together
         self._served: list[Servings] = []
         self._injected: list[tuple[int, Floats]] = []
         self._constants = self._first_constants()
@@ -95,7 +101,7 @@ class Simulation:
         unlogged_carbs_g: Value = None,
     ) -> None:
         """Live on. The further inputs broadcast against [people, steps of this run]."""
-        first, last = self.step, self.step + round(hours * MIN_PER_H / STEP_MIN)
+        first, last = self.step, self.step + round(hours * STEPS_PER_H)
         asked = None if basal_u_per_h is None else basal_u_per_h / MIN_PER_H
         inputs = {
             column: np.broadcast_to(values, (len(self.people), last - first))
@@ -119,13 +125,15 @@ class Simulation:
 
     def record(self, person: int) -> Record:
         """What the devices and the diary of the person at that position hold by now."""
-        t_min = self._t_min[: self.step + 1]
-        stored = slice(0, self.step + 1, self.conditions.sensor.stored_every_min // STEP_MIN)
+        kept = slice(self._first_recorded, self.step)
+        t_min = self._t_min[kept]
+        every = self.conditions.sensor.stored_every_min // STEP_MIN
+        stored = slice(kept.start, kept.stop + 1, every)
         readings = Series(self._t_min[stored], self.readings_mmol_l[person, stored])
         low, high = SENSOR_RANGE_MMOL_L
         beyond = (readings.values < low) | (readings.values > high)
         sides = np.where(readings.values[beyond] < low, BELOW_RANGE, ABOVE_RANGE)
-        rates, boluses = self.basal_u_per_h[person, : self.step], self.bolus_u[person, : self.step]
+        rates, boluses = self.basal_u_per_h[person, kept], self.bolus_u[person, kept]
         changes = np.flatnonzero(np.append(rates.any(), rates[1:] != rates[:-1]))
         given = np.flatnonzero(boluses)
         injections = np.array([(at, doses[person]) for at, doses in self._injected]).reshape(-1, 2)
@@ -151,9 +159,10 @@ class Simulation:
         if len(self._served) > 1:
             self._served = [Servings(*map(np.hstack, zip(*self._served, strict=True)))]
         steps, _, logged_g = (column[person] for column in self._served[0])
-        at, meal = np.unique(steps[logged_g > 0], return_inverse=True)
-        grams = np.bincount(meal, logged_g[logged_g > 0]).astype(np.float64)
-        return Series(self._t_min[at], grams if self.meals.counted else grams * np.nan)
+        logged = (logged_g != 0) & (steps >= self._first_recorded)
+        at, meal = np.unique(steps[logged], return_inverse=True)
+        grams = np.bincount(meal, logged_g[logged]).astype(np.float64)
+        return Series(self._t_min[at], grams)
 
     def _run_within_day(self, end: int, inputs: dict[int, Floats]) -> None:
         day, into_day = divmod(self.step, STEPS_PER_DAY)
@@ -180,9 +189,12 @@ class Simulation:
         at = servings.step - into_day
         due = (at >= 0) & (at < own.shape[1])
         block, lane = np.divmod(np.nonzero(due)[0], LANES)
-        np.add.at(own, (block, at[due], step.EATEN, lane), servings.eaten_g[due])
-        np.add.at(own, (block, at[due], step.LOGGED, lane), servings.logged_g[due])
-        self._served.append(Servings(at + self.step, servings.eaten_g, servings.logged_g * due))
+        for column, grams in (step.EATEN, servings.eaten_g), (step.LOGGED, servings.logged_g):
+            cells = np.ravel_multi_index((block, at[due], column, lane), own.shape)
+            np.add.at(own.reshape(-1), cells, grams[due])  # two meals may share a step
+        shown_g = servings.logged_g if self.meals.counted else np.nan
+        shown_g = np.where(due & (servings.logged_g > 0), shown_g, 0.0)
+        self._served.append(Servings(at + self.step, servings.eaten_g, shown_g))
 
     def _first_constants(self) -> dict[str, Value]:
         conditions, draws = self.conditions, self.people.draws

@@ -8,6 +8,8 @@ from dosefit.results import Frozen
 
 STEP_MIN = 5
 """The sensor reads and the pump decides this often. Bodies move a minute at a time."""
+STEPS_PER_H = 60 // STEP_MIN
+STEPS_PER_DAY = 24 * STEPS_PER_H
 START_MINUTE_OF_DAY = 7 * 60
 """Simulations start at 07:00, which is also the time of fasting readings and injections."""
 

@@ -1,0 +1,84 @@
+"""What the commands that take a scenario share."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dosefit.errors import DosefitError, InputError
+from dosefit.files import check_output
+
+if TYPE_CHECKING:
+    from dosefit.trial import Scenario
+
+ScenarioArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SCENARIO",
+        help="A TOML file, or a built-in name such as paper-48h, meals-72h or titration.",
+    ),
+]
+SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Decides people and noise.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: cohort.body=dalla-man."),
+]
+ThreadsOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=1024, help="By default, one a core.")
+]
+
+
+def parse_settings(assignments: list[str] | None, **chosen: int | None) -> dict[str, Any]:
+    """Values are TOML, or else text, so that names need no quotes."""
+    import tomllib
+
+    settings = {}
+    for assignment in assignments or ():
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise InputError("bad_option", f"--set {assignment}: write it as KEY=VALUE.")
+        try:
+            settings[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = text
+    return settings | {key: value for key, value in chosen.items() if value is not None}
+
+
+def check_outputs(source: str, scenario: "Scenario", *outputs: Path | None) -> None:
+    strategy_files = [arm.strategy.rpartition(":")[0] for arm in scenario.arms]
+    inputs = [path for path in (source, scenario.cohort.table, *strategy_files) if path]
+    paths = [path for path in outputs if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("bad_output", "Two outputs have one name. Give each its own file.")
+    for path in paths:
+        check_output(path, inputs)
+
+
+@contextmanager
+def refusal_as_json(source: str, wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except DosefitError as error:
+        if wanted:
+            from dosefit.results import Refusal
+
+            typer.echo(Refusal.from_error(source, error).model_dump_json())
+        raise
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """On stderr, and only if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,172 @@
+"""Titration strategies, and the rules that go by fasting finger-sticks.
+
+A strategy is any class with a `prescribe` method. A trial makes one instance for each batch of
+people, and calls it every morning.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, Protocol
+
+import numpy as np
+import pydantic
+
+from dosefit.arrays import Floats
+from dosefit.record import Record
+from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L
+
+Units = Annotated[float, pydantic.Field(gt=0, le=100)]
+Days = Annotated[int, pydantic.Field(ge=1, le=60)]
+Level = Annotated[float, pydantic.Field(ge=4, le=15)]
+
+
+@dataclass(frozen=True)
+class Morning:
+    """What a clinic could know of a batch of people before today's injection."""
+
+    day: int
+    """0 on the strategy's first morning."""
+    fasting_mmol_l: Floats
+    """[people, day + 1] finger-sticks, today's last. NaN is a missed one."""
+    last_dose_u: Floats
+    """What was prescribed yesterday; 0 on the first morning."""
+    weight_kg: Floats
+    record: Callable[[int], Record]
+    """The whole record so far of the person at that position in the batch."""
+
+    def mean(self, days: int) -> Floats:
+        """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""
+        recent = self.fasting_mmol_l[:, -days:]
+        taken = (~np.isnan(recent)).sum(axis=1)
+        return np.nansum(recent, axis=1) / np.where(taken, taken, np.nan)
+
+    def lowest(self, days: int) -> Floats:
+        return np.fmin.reduce(self.fasting_mmol_l[:, -days:], axis=1)
+
+
+class Estimate(NamedTuple):
+    """Of each person's lasting daily dose. NaN where there is none."""
+
+    dose_u: Floats
+    low_u: Floats | None = None
+    high_u: Floats | None = None
+
+
+class Prescription(NamedTuple):
+    """For a strategy that has more to say than today's injections."""
+
+    dose_u: Floats
+    estimate: Estimate | None = None
+    """A trial scores the first one against the truth."""
+    by_pump: bool = False
+    """Spread today's dose over 24 hours on the pump."""
+
+
+class Strategy(Protocol):
+    """With `uses_pump = True` it begins after the scenario's pump study, and else at once."""
+
+    def prescribe(self, morning: Morning) -> Floats | Prescription: ...
+
+
+@pydantic.dataclasses.dataclass
+class Ada:
+    """2 U more every three days while fasting glucose is above range; 15 % less after a low."""
+
+    start_u: Units = 10.0
+    step_u: Units = 2.0
+    every_days: Days = 3
+    above_mmol_l: Level = FASTING_RANGE_MMOL_L[1]
+
+    def prescribe(self, morning: Morning) -> Floats:
+        if not morning.day:
+            return np.full_like(morning.last_dose_u, self.start_u)
+        days, dose_u = self.every_days, morning.last_dose_u
+        rise = (morning.mean(days) > self.above_mmol_l) & (morning.lowest(days) >= LOW_MMOL_L)
+        raised_u = dose_u + self.step_u * (rise & (morning.day % days == 0))
+        return np.where(morning.lowest(1) < LOW_MMOL_L, np.floor(0.85 * dose_u), raised_u)
+
+
+@pydantic.dataclasses.dataclass
+class OneUnitADay(Ada):
+    """As in the INSIGHT trial. Its start and target are assumptions, and the cut is the ADA's."""
+
+    step_u: Units = 1.0
+    every_days: Days = 1
+    above_mmol_l: Level = 5.5
+
+
+@pydantic.dataclasses.dataclass
+class _Weekly:
+    start_u: Units = 10.0
+
+    def prescribe(self, morning: Morning) -> Floats:
+        if not morning.day:
+            return np.full_like(morning.last_dose_u, self.start_u)
+        change_u = self.weekly_change_u(morning) * (morning.day % 7 == 0)
+        cut_u = self.cut_at_once_u(morning)
+        change_u = np.where(cut_u > 0, np.minimum(change_u, -cut_u), change_u)
+        return np.maximum(0.0, morning.last_dose_u + change_u)
+
+    def weekly_change_u(self, morning: Morning) -> Floats:
+        raise NotImplementedError
+
+    def cut_at_once_u(self, morning: Morning) -> Floats:
+        return np.zeros_like(morning.last_dose_u)
+
+
+def _look_up(glucose_mmol_l: Floats, edges: list[float], changes_u: list[float]) -> Floats:
+    change_u = np.array(changes_u, float)[np.searchsorted(edges, glucose_mmol_l)]
+    return np.where(np.isnan(glucose_mmol_l), 0.0, change_u)
+
+
+class TreatToTarget(_Weekly):
+    """Riddle et al. 2003, Table 1. Of the 2 to 4 U that may be cut after a low, this cuts 3."""
+
+    def weekly_change_u(self, morning: Morning) -> Floats:
+        rise_u = _look_up(morning.mean(2), [5.6, 6.7, 7.8, 10], [0, 2, 4, 6, 8])
+        return rise_u * (morning.lowest(7) >= 4.0)
+
+    def cut_at_once_u(self, morning: Morning) -> Floats:
+        return 3.0 * (morning.lowest(1) < 3.1)
+
+
+class TwoZeroTwo(_Weekly):
+    def weekly_change_u(self, morning: Morning) -> Floats:
+        return _look_up(morning.mean(3), [4, 5], [-2, 0, 2])
+
+
+class Stepwise(_Weekly):
+    def weekly_change_u(self, morning: Morning) -> Floats:
+        return _look_up(morning.mean(3), [3.1, 4, 5, 7, 8, 9], [-4, -2, 0, 2, 4, 6, 8])
+
+    def cut_at_once_u(self, morning: Morning) -> Floats:
+        return 2.0 * (morning.lowest(1) < 4.0)
+
+
+@pydantic.dataclasses.dataclass
+class ExtremumSeeking:
+    """Krishnamoorthy's rule: step down the slope of a daily cost against the dose."""
+
+    start_u: Units = 5.0
+    gain: Units = 2.6
+    dither_u: Units = 0.5
+    forgetting: Annotated[float, pydantic.Field(gt=0, le=1)] = 0.01
+
+    def prescribe(self, morning: Morning) -> Floats:
+        if morning.day:
+            self._centre_u = np.maximum(0.0, self._centre_u + self._step_u(morning))
+        else:
+            self._centre_u = np.full_like(morning.last_dose_u, self.start_u)
+            # Recursive least squares, as weighted sums of 1, u, u^2, J and uJ.
+            self._sums = np.outer([1, 0, 1 / 24**2, 0, 0], np.ones_like(self._centre_u))
+        return np.maximum(0.0, self._centre_u + self.dither_u * (-1) ** morning.day)
+
+    def _step_u(self, morning: Morning) -> Floats:
+        g, u = morning.fasting_mmol_l[:, -1], morning.last_dose_u
+        cost = (g - 5) ** 2 + 8 * np.minimum(0, g - 5) ** 2
+        updated = self.forgetting * self._sums + np.array([u**0, u, u**2, cost, u * cost])
+        self._sums = n, su, suu, sj, suj = np.where(np.isnan(g), self._sums, updated)
+        slope = (n * suj - su * sj) / np.maximum(n * suu - su**2, 1e-9)
+        most_u = np.where((g > 4) & (g < 6), 2.0, 8.0)
+        step_u = np.clip(-self.gain * slope, -most_u, most_u)
+        return np.select([g > 7, g < 4.2, np.isnan(g)], [abs(step_u), -abs(step_u), 0.0], step_u)

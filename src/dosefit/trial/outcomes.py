@@ -1,0 +1,102 @@
+"""What an arm did to each person, judged by true glucose."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dosefit.arrays import Bools, Floats
+from dosefit.dosing.rules import Estimate
+from dosefit.record import Series
+from dosefit.record.metrics import events
+from dosefit.record.units import FASTING_RANGE_MMOL_L, HIGH_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
+from dosefit.simulation import People
+from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.trial.arm import MOST_DOSE_U, ArmRun
+
+Columns = dict[str, NDArray[Any]]
+_MORNINGS_RUNNING = 3
+
+
+def in_fasting_range(glucose_mmol_l: Floats) -> Bools:
+    low, high = FASTING_RANGE_MMOL_L
+    return (glucose_mmol_l >= low) & (glucose_mmol_l <= high)
+
+
+def fasting_mmol_l(run: ArmRun) -> Floats:
+    """[people, days + 1], at 07:00."""
+    return run.simulation.glucose_mmol_l[:, ::STEPS_PER_DAY]
+
+
+def outcomes(run: ArmRun) -> Columns:
+    glucose, fasting = run.simulation.glucose_mmol_l, fasting_mmol_l(run)
+    low = glucose < LOW_MMOL_L
+    first_injection = run.first_injection_day * STEPS_PER_DAY
+    days_to_target = _days_to_target(fasting, run.first_injection_day)
+    return {
+        "below_3_9": low[:, first_injection + 1 :].any(axis=1),
+        "below_3_9_on_pump": low[:, 1 : first_injection + 1].any(axis=1),
+        "ever_below_3_0": glucose.min(axis=1) < VERY_LOW_MMOL_L,
+        "in_target": in_fasting_range(fasting[:, -1]),
+        "reached_target": np.isfinite(days_to_target),
+        "days_to_target": days_to_target,
+        "last_fasting_mmol_l": fasting[:, -1].copy(),
+        "percent_in_range": _percent(~low & (glucose <= HIGH_MMOL_L)),
+        "percent_below_3_9": _percent(low),
+        "percent_below_3_0": _percent(glucose < VERY_LOW_MMOL_L),
+        "level_1_lows": _count_lows(glucose, LOW_MMOL_L),
+        "level_2_lows": _count_lows(glucose, VERY_LOW_MMOL_L),
+        "final_dose_u": run.prescribed_u[:, -1].copy(),
+    }
+
+
+def background(run: ArmRun) -> Columns:
+    """Who each person is, and what the pump did to them."""
+    simulation, weight_kg = run.simulation, run.people.parameters.weight_kg
+    first, last = run.study_steps
+    first_day_u = simulation.basal_u_per_h[:, first:last][:, :STEPS_PER_DAY].sum(1) / STEPS_PER_H
+    return {
+        "weight_kg": weight_kg,
+        "true_dose_u": run.people.true_dose_u_per_day,
+        "first_fasting_mmol_l": simulation.glucose_mmol_l[:, 0].copy(),
+        "pump_first_day_u_per_kg": first_day_u / weight_kg,
+        "pump_fall_mmol_l": simulation.glucose_mmol_l[:, first]
+        - simulation.glucose_mmol_l[:, last],
+    }
+
+
+def score_estimate(people: People, estimate: Estimate) -> Columns:
+    """By where the estimated dose would settle. No estimate is neither overdosed nor in range."""
+    dose_u, low_u, high_u = (np.full(len(people), column, float) for column in estimate)
+    settled = people.steady_glucose_mmol_l(np.minimum(dose_u, MOST_DOSE_U))
+    settled[np.isnan(dose_u)] = np.nan
+    true_u = people.true_dose_u_per_day
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = high_u / low_u
+    return {
+        "estimate_u": dose_u,
+        "estimate_overdosed": settled < LOW_MMOL_L,
+        "estimate_in_range": in_fasting_range(settled),
+        "interval_holds_truth": (low_u <= true_u) & (true_u <= high_u),
+        "interval_ratio": ratio,
+    }
+
+
+def _days_to_target(fasting: Floats, first_injection_day: int) -> Floats:
+    """To the first of three mornings running in range, on injections; infinite if never."""
+    good = in_fasting_range(fasting)
+    good[:, : first_injection_day + 1] = False
+    padded = np.pad(good, ((0, 0), (0, _MORNINGS_RUNNING - 1)))
+    runs: Bools = np.all([padded[:, k:][:, : good.shape[1]] for k in range(_MORNINGS_RUNNING)], 0)
+    return np.where(runs.any(axis=1), runs.argmax(axis=1), np.inf)
+
+
+def _percent(holds: Bools) -> Floats:
+    return 100 * holds.mean(axis=1)
+
+
+def _count_lows(glucose: Floats, threshold_mmol_l: float) -> Floats:
+    t_min, counts = STEP_MIN * np.arange(float(glucose.shape[1])), np.zeros(len(glucose))
+    for person in np.flatnonzero(glucose.min(axis=1) < threshold_mmol_l):
+        counts[person] = len(events(Series(t_min, glucose[person]), threshold_mmol_l).start_min)
+    return counts

@@ -1,0 +1,101 @@
+"""Everything that defines a trial."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dosefit.simulation import Cohort, Conditions, Integrator, Meals
+from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
+
+_MOST_SWEEP_POINTS = 400
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class TrialCohort(Cohort):
+    table: str | None = None
+    """A CSV file with a person to a row and a parameter to a column."""
+
+
+class Adherence(Settings):
+    missed_doses: Share = 0.0
+    missed_readings: Share = 0.0
+    injection_cv: Share = 0.0
+    """The spread of the share that is absorbed, from one injection to the next."""
+    meter_cv: Annotated[Number, Field(ge=0, le=0.3)] = 0.05
+
+
+class Arm(Settings):
+    strategy: str
+    """A built-in name, or FILE.py:CLASS."""
+    name: str = ""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Passed to the strategy's class."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.strategy
+
+
+class DesignSpace(Settings):
+    """What `design_protocol` may choose from, and the limits that it must keep."""
+
+    hours: tuple[Annotated[int, Field(ge=12, le=240, strict=True)], ...] = ()
+    """The durations to choose from; by default that of the scenario's pump."""
+    start_hours: tuple[Annotated[int, Field(ge=0, le=23, strict=True)], ...] = ()
+    meal_windows: Annotated[tuple[tuple[HourOfDay, HourOfDay], ...], Field(max_length=12)] = (
+        (7.5, 9.5),
+        (11.5, 14.0),
+        (17.5, 20.0),
+    )
+    meal_carbs_g: tuple[Positive, Annotated[Positive, Field(le=300)]] = (30.0, 75.0)
+    least_daily_carbs_g: Annotated[Number, Field(ge=0)] = 110.0
+    most_below_3_9: Share = 0.01
+    most_u_per_kg_a_day: Positive = 0.6
+    most_fall_mmol_l_per_h: Positive = 2.0
+    people: Annotated[int, Field(ge=8, le=5000, strict=True)] = 48
+    """On whom each candidate's dose is estimated."""
+    rounds: Annotated[int, Field(ge=1, le=100, strict=True)] = 6
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if any(first > last for first, last in (*self.meal_windows, self.meal_carbs_g)):
+            raise ValueError("Write each of meal_windows and meal_carbs_g as [least, most]")
+        if 0 < len(self.meal_windows) * self.meal_carbs_g[1] < self.least_daily_carbs_g:
+            raise ValueError("These meals cannot reach least_daily_carbs_g. Lower it")
+        return self
+
+
+class Scenario(Conditions):
+    format_version: Literal[1] = 1
+    description: str = ""
+    people: Annotated[int, Field(ge=1, le=2_000_000, strict=True)] | None = None
+    """By default 100, or everyone in the cohort's table."""
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 1
+    days_after_pump: Annotated[int, Field(ge=1, le=730, strict=True)] = 5
+    cohort: TrialCohort = Field(default_factory=TrialCohort)
+    pump: Integrator = Field(default_factory=Integrator)
+    pump_meals: Meals | None = None
+    """Until the pump study ends, if they differ from `meals`."""
+    adherence: Adherence = Field(default_factory=Adherence)
+    arms: Annotated[tuple[Arm, ...], Field(min_length=1, max_length=50)] = (Arm(strategy="robust"),)
+    sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    """Values for settings such as "pump.gain". Every combination is run."""
+    design: DesignSpace = Field(default_factory=DesignSpace)
+
+    @model_validator(mode="after")
+    def _runnable(self) -> Self:
+        if len({arm.label for arm in self.arms}) < len(self.arms):
+            raise ValueError("Two arms have one name. Give each its own name")
+        if math.prod(map(len, self.sweep.values())) > _MOST_SWEEP_POINTS:
+            raise ValueError(f"A sweep can have {_MOST_SWEEP_POINTS} combinations. Use fewer")
+        return self
+
+    @property
+    def pump_days(self) -> int:
+        """Injections begin at the first 07:00 after the pump study."""
+        return math.ceil(self.pump.study_hours[1] / 24)
+
+    @property
+    def days(self) -> int:
+        return self.pump_days + self.days_after_pump

@@ -1,0 +1,167 @@
+"""The strategies that rest on a pump study, and the names of all built-in ones."""
+
+from collections.abc import Sequence
+from dataclasses import field, replace
+from typing import Annotated, Literal
+
+import numpy as np
+import pydantic
+
+from dosefit.arrays import Floats
+from dosefit.dosing import DoseResult, estimate_dose, rules
+from dosefit.dosing.history import last_day_basal_u
+from dosefit.dosing.paper import bare_dose_u_per_day
+from dosefit.dosing.result import PlanStep
+from dosefit.dosing.rules import Days, Estimate, Morning, Prescription, Strategy
+from dosefit.errors import NoAnswerError
+from dosefit.physiology import fasting
+from dosefit.record import Record, Series
+from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY
+
+
+def _records(morning: Morning) -> list[Record]:
+    return [morning.record(person) for person in range(len(morning.last_dose_u))]
+
+
+def _delivered_u(record: Record) -> float:
+    return last_day_basal_u(record) if record.has_pump else 0.0
+
+
+@pydantic.dataclasses.dataclass
+class Paper:
+    """Engell et al. 2022 without guards, and the precautions that its discussion proposes."""
+
+    uses_pump = True
+    fraction: Annotated[float, pydantic.Field(gt=0, le=1)] = 1.0
+    steps: Days = 1
+    """Equal steps up to the dose. Each waits for `step_days` of mornings above the target."""
+    step_days: Days = 3
+    check_on_pump: bool = False
+    """Give the dose by pump for a day first, and inject 80 % of that day's insulin if it paused."""
+    model: dict[str, Annotated[float, pydantic.Field(gt=0)]] = field(default_factory=dict)
+    """Settings of the fasting model, such as its noise levels."""
+
+    def __post_init__(self) -> None:
+        if unknown := self.model.keys() - fasting.MODEL.positions:
+            known = ", ".join(fasting.MODEL.positions)
+            raise ValueError(f"The model has no {unknown.pop()!r}. Use {known}")
+
+    def prescribe(self, morning: Morning) -> Prescription:
+        if not morning.day:
+            estimate_u = self.fraction * np.array([self._estimate_u(r) for r in _records(morning)])
+            self._dose_u, self._step = np.nan_to_num(estimate_u), np.ones_like(estimate_u)
+            first_u = self._dose_u if self.check_on_pump else self._dose_u / self.steps
+            return Prescription(first_u, Estimate(estimate_u), self.check_on_pump)
+        if morning.day == self.check_on_pump:
+            self._dose_u = np.array(list(map(self._checked_u, _records(morning), self._dose_u)))
+        elif (morning.day - self.check_on_pump) % self.step_days == 0:
+            above = morning.lowest(self.step_days) > FASTING_TARGET_MMOL_L
+            self._step = np.minimum(self._step + above, self.steps)
+        return Prescription(self._dose_u * self._step / self.steps)
+
+    def _estimate_u(self, record: Record) -> float:
+        try:
+            return bare_dose_u_per_day(record, settings=self.model)
+        except NoAnswerError:
+            return np.nan
+
+    @staticmethod
+    def _checked_u(record: Record, dose_u: float) -> float:
+        end_min = record.span_min[1]
+        readings = record.sensor_mmol_l().between(end_min - MIN_PER_DAY, end_min).values
+        return 0.8 * _delivered_u(record) if readings.min() < FASTING_RANGE_MMOL_L[0] else dose_u
+
+
+@pydantic.dataclasses.dataclass
+class Robust:
+    """The default method. A refusal leaves the dose as it was."""
+
+    uses_pump = True
+    follow_up: Literal["sensor", "meter", "plan"] = "sensor"
+    """Estimate anew each morning from the sensor or from finger-sticks, or keep the first plan."""
+
+    def prescribe(self, morning: Morning) -> Prescription:
+        if not morning.day:
+            return self._begin(_records(morning))
+        if self.follow_up == "plan":
+            readings = morning.fasting_mmol_l[:, -1]
+            return Prescription(np.array(list(map(_Plan.next_dose_u, self._plans, readings))))
+        results = [estimate_dose(self._as_kept(record)) for record in _records(morning)]
+        dose_u = np.array([result.start_u_per_day for result in results], float)
+        return Prescription(np.where(np.isnan(dose_u), morning.last_dose_u, dose_u))
+
+    def _begin(self, records: list[Record]) -> Prescription:
+        results = [estimate_dose(record) for record in records]
+        self._plans = [_Plan(result.plan or ()) for result in results]
+        self._study_end_min = records[0].span_min[1]
+        start_u = np.array([result.start_u_per_day or 0.0 for result in results])
+        return Prescription(start_u, estimates_of(results))
+
+    def _as_kept(self, record: Record) -> Record:
+        if self.follow_up == "sensor":
+            return replace(record, meter_mmol_l=Series())
+        return replace(
+            record.until(self._study_end_min),
+            meter_mmol_l=record.meter_mmol_l,
+            basal_u_per_h=record.basal_u_per_h,
+            long_acting_u=record.long_acting_u,
+        )
+
+
+def estimates_of(results: Sequence[DoseResult]) -> Estimate:
+    intervals_u = np.array([result.interval_u_per_day or (np.nan, np.nan) for result in results])
+    return Estimate(np.array([r.maintenance_u_per_day for r in results], float), *intervals_u.T)
+
+
+class _Plan:
+    """One person who follows a printed plan by finger-sticks."""
+
+    def __init__(self, steps: Sequence[PlanStep]) -> None:
+        self._steps, self._good_days = list(steps), 0
+        self._dose_u = steps[0].dose_u_per_day if steps else 0.0
+
+    def next_dose_u(self, fasting_mmol_l: float) -> float:
+        if not self._steps:
+            return self._dose_u
+        step, *later = self._steps
+        self._good_days = 0 if fasting_mmol_l < step.hold_below_mmol_l else self._good_days + 1
+        if fasting_mmol_l < step.cut_below_mmol_l:
+            self._steps, self._dose_u = [], step.cut_to_u_per_day
+        elif later and self._good_days >= later[0].day - step.day:
+            self._steps, self._good_days, self._dose_u = later, 0, later[0].dose_u_per_day
+        return self._dose_u
+
+
+@pydantic.dataclasses.dataclass
+class UnitForUnit:
+    """Inject what the pump gave in its last 24 hours, then go on by the ADA rule."""
+
+    uses_pump = True
+
+    def prescribe(self, morning: Morning) -> Floats | Prescription:
+        if morning.day:
+            return rules.Ada().prescribe(morning)
+        dose_u = np.floor([_delivered_u(record) for record in _records(morning)])
+        return Prescription(dose_u, Estimate(dose_u))
+
+
+@pydantic.dataclasses.dataclass
+class PumpOnly:
+    uses_pump = True
+
+    def prescribe(self, morning: Morning) -> Floats:
+        return np.zeros_like(morning.last_dose_u)
+
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "robust": Robust,
+    "paper": Paper,
+    "unit-for-unit": UnitForUnit,
+    "ada": rules.Ada,
+    "one-unit-a-day": rules.OneUnitADay,
+    "treat-to-target": rules.TreatToTarget,
+    "2-0-2": rules.TwoZeroTwo,
+    "stepwise": rules.Stepwise,
+    "extremum-seeking": rules.ExtremumSeeking,
+    "pump-only": PumpOnly,
+}
