@@ -5,6 +5,7 @@ half-life under the skin over ln 2; the other time constants are assumptions (do
 """
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from dosefit.errors import InputError
 from dosefit.record.units import MIN_PER_H
@@ -37,12 +38,21 @@ FAST = (
         ("aspart", "lispro", "glulisine", "novorapid", "novolog", "humalog", "admelog", "apidra"),
     ),
     Insulin("ultra-rapid", 45, 45, ("faster aspart", "fiasp", "lyumjev")),
-    Insulin("regular", 120, 120, ("human", "actrapid", "humulin r", "novolin r", "gansulin r")),
+    Insulin(
+        "regular",
+        120,
+        120,
+        ("human", "actrapid", "humulin r", "novolin r", "gansulin r", "scilin r"),
+    ),
 )
 LONG_ACTING = (
-    _long("nph", 4.5, 4.5, 2, 0.28, "isophane", "insulatard", "humulin n", "novolin n"),
+    _long(
+        "nph", 4.5, 4.5, 2, 0.28, "isophane", "insulatard", "protaphane", "humulin n", "novolin n"
+    ),
     _long("detemir", 4, 8.7, 2, 0.14, "levemir"),
-    _long("glargine", 4, 17.3, 3, 0.33, "glargine u100", "lantus", "basaglar", "semglee"),
+    _long(
+        "glargine", 4, 17.3, 3, 0.33, "glargine u100", "lantus", "basaglar", "abasaglar", "semglee"
+    ),
     _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo"),
     _long("degludec", 4.5, 36, 4, 0.2, "tresiba"),
     _long("icodec", 4, 283, 28, 0.2, "awiqli"),
@@ -58,6 +68,17 @@ def fast_insulin(name: str) -> Insulin:
 def long_acting_insulin(name: str | None) -> Insulin:
     """The long-acting insulin of that drug name or brand; glargine U100 for None."""
     return _find(name or DEFAULT_LONG_ACTING, LONG_ACTING, "long-acting")
+
+
+def insulin_in(text: str, insulins: tuple[Insulin, ...]) -> Insulin | None:
+    """The insulin that free text names, perhaps misspelt; of several, the longest name."""
+    names = {_spelling(name): i for i in insulins for name in (i.name, *i.aliases)}
+    spelt = _spelling(text)
+    found = sorted((name for name in names if name in spelt), key=len, reverse=True)
+    # One letter tells Novolin R from Novolin N, so such names must be spelt right.
+    drugs = [name for name in names if not name[:-1].endswith("lin")]
+    found = found or get_close_matches(spelt, drugs, n=1, cutoff=0.8)
+    return names[found[0]] if found else None
 
 
 def _spelling(name: str) -> str:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
 from dosefit.record.series import Series
 from dosefit.record.units import MIN_PER_DAY
 
@@ -21,6 +21,8 @@ class Clock:
     """
 
     offsets_min: Series = field(default_factory=Series)
+    inferred: bool = field(default=False, compare=False)
+    """Whether the input's own times are in UTC, and the offsets come from its settings."""
 
     @property
     def has_zone(self) -> bool:
@@ -53,4 +55,43 @@ class Clock:
         offset = moment.utcoffset()
         if offset is not None and self.has_zone:
             return float(wall_min[0] - offset / timedelta(minutes=1))
-        return float((wall_min - self.offset_min(wall_min - self.offset_min(wall_min)))[0])
+        return float(self.from_wall(wall_min)[0])
+
+    def from_wall(self, wall_min: Floats) -> Floats:
+        """The inverse of `wall_min`, for times in the order in which they were logged.
+
+        The hour that is repeated when clocks go back is told apart by the step back in the log.
+        A time that occurs in it only once is taken as the first of the two.
+        """
+        if len(self.offsets_min) < 2:
+            return wall_min - self.offset_min(wall_min)
+        changes_min, offsets_min = self.offsets_min.t_min[1:], self.offsets_min.values
+        before = (changes_min + offsets_min[:-1]).searchsorted(wall_min, side="right")
+        after = (changes_min + offsets_min[1:]).searchsorted(wall_min, side="right")
+        period = np.minimum(before, after)
+        direction = -1 if np.nansum(np.sign(np.diff(wall_min))) < 0 else 1
+        repeated = np.flatnonzero(after > before)[::direction]
+        for change in np.unique(before[repeated]):
+            rows = repeated[before[repeated] == change]
+            period[rows[_second_pass(wall_min[rows])]] += 1
+        return wall_min - offsets_min[period]
+
+    def during(self, start_min: float, end_min: float) -> "Clock":
+        """The same clock without the changes outside a span."""
+        if not self.has_zone:
+            return self
+        changes_min = self.offsets_min.t_min[1:]
+        t_min = np.append(
+            start_min, changes_min[(changes_min > start_min) & (changes_min <= end_min)]
+        )
+        return Clock(Series(t_min, self.offset_min(t_min)), self.inferred)
+
+
+def _second_pass(wall_min: Floats) -> Bools:
+    """Which of a repeated hour's times, oldest first, belong to its second pass."""
+    steps_min = np.diff(wall_min, prepend=-np.inf)
+    back, tied = steps_min < 0, steps_min == 0
+    if not back.any():  # sorted by the clock: the two passes alternate
+        return tied & (tied.sum() >= max(2, len(tied) // 3))
+    # Several streams one after another step back a few times, and shuffled rows tell nothing.
+    return (back.cumsum() % 2 == 1) & (back.sum() <= 3)

@@ -1,7 +1,8 @@
 """One person's glucose, insulin and food, as readers and simulators both produce it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from dosefit.record.clock import Clock
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import GlucoseUnit
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
+BOLUS, LONG_ACTING = 0.0, 1.0
 SENSOR_RANGE_MMOL_L = (2.2, 22.2)
 
 
@@ -26,6 +31,8 @@ class Record:
     """Pump rates, each held until the next. Unknown before the first and at NaN. Empty: no pump."""
     bolus_u: Boluses = field(default_factory=Boluses)
     long_acting_u: Series = field(default_factory=Series)
+    unsized_doses: Series = field(default_factory=Series)
+    """Injections that were logged without an amount: `BOLUS` or `LONG_ACTING`."""
     carbs_g: Series = field(default_factory=Series)
     """Food; NaN is a meal of unknown size."""
     clock: Clock = field(default_factory=Clock)
@@ -38,6 +45,16 @@ class Record:
     format: str = field(default="plain", compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was dropped or repaired in reading, and why."""
+
+    # The readers are a layer above the record, so these two conveniences load them when called.
+    @staticmethod
+    def from_frame(frame: "pd.DataFrame", **options: Any) -> "Record":
+        """The record of a frame with the plain table's columns. Takes the options of `read`."""
+        return import_module("dosefit.readers").from_frame(frame, **options)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The plain table, which `from_frame` turns back into an equal record."""
+        return import_module("dosefit.readers").to_frame(self)
 
     @property
     def has_pump(self) -> bool:
@@ -68,5 +85,6 @@ class Record:
             basal_u_per_h=self.basal_u_per_h.between(-np.inf, end_min),
             bolus_u=self.bolus_u.between(-np.inf, end_min),
             long_acting_u=self.long_acting_u.between(-np.inf, end_min),
+            unsized_doses=self.unsized_doses.between(-np.inf, end_min),
             carbs_g=self.carbs_g.between(-np.inf, end_min),
         )

@@ -1,0 +1,32 @@
+"""`dosefit convert`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dosefit.cli.inspect import summary
+from dosefit.cli.people import PathArgument, Shared, answer_each, with_shared_options
+from dosefit.files import check_output
+
+if TYPE_CHECKING:
+    from dosefit.record import Record
+
+
+@with_shared_options
+def command(
+    path: PathArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .xlsx file to write.")],
+    shared: Shared,
+) -> None:
+    """Write one person's data as the plain table."""
+    from dosefit.readers import write_table
+    from dosefit.readers.inspection import Inspection, inspect_record
+
+    check_output(out, [path])
+
+    def convert(record: "Record") -> Inspection:
+        write_table(record, out)
+        return inspect_record(record)
+
+    answer_each([path], shared, convert, lambda r, record: f"{summary(r, record)}\n\nWrote {out}")

@@ -1,0 +1,1 @@
+"""One module for each format, with `recognises(document)` and `read(documents, options)`."""

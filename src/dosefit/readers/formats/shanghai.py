@@ -1,0 +1,132 @@
+"""The Shanghai T1DM and T2DM workbooks (Zhao et al., Sci Data 10, 35, 2023; CC BY 4.0).
+
+Eleven columns in a fixed order. Pumps hold regular insulin and log a rate only when the schedule
+steps; nothing marks their removal. Meals have no size, and injections are free text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.physiology.insulins import FAST, LONG_ACTING, insulin_in
+from dosefit.readers import basal
+from dosefit.readers.log import UNKNOWN, Log, read_each
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import Table, header_row
+from dosefit.record import GlucoseUnit, Series
+from dosefit.record.units import MIN_PER_H
+
+TIME, CGM, METER, _, FOOD, FOOD_CHINESE, INJECTED, _, BOLUS, BASAL, INTRAVENOUS = range(11)
+_HEADER = ("date", "cgm.*", "cbg.*", "insulin dose s c")
+_NEXT_STEP_MIN = 6 * MIN_PER_H  # the schedules step at least every 5 h
+_PUMP_OFF_MIN = 16 * MIN_PER_H  # longer than a night without any pump entry
+_INFUSION_MIN = 4 * MIN_PER_H  # assumed: the workbooks give no rate
+_DOSE = re.compile(r"(.*?)(?<![\d./])(\d+(?:\.\d+)?)\s*I?U\b", re.IGNORECASE | re.DOTALL)
+_PREMIX = re.compile(r"\d\d\s*/\s*(\d\d)|(\d\d)\s*R\b|\b(?:M|mix\s*)?(25|30|40|50)\b", re.I)
+
+
+def recognises(document: Document) -> bool:
+    return header_row(document, *_HEADER) is not None
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    return read_each("shanghai", documents, options, _read)
+
+
+def _read(document: Document, log: Log) -> None:
+    table = Table.under(document, header_row(document, *_HEADER) or 0)
+    person = re.match(r"\d{4}(?=_)", PurePath(document.name).name)
+    log.person = person.group() if person else None
+    table, t_min = log.dated(table, TIME, strict=False)
+    log.note("Dropped {} rows without a time.", np.isnan(t_min).sum())
+    table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
+    for column in (CGM, METER):
+        values = table.numbers(column, {".*": np.nan})
+        log.add_glucose(t_min, values, GlucoseUnit.MG_DL, meter=column == METER)
+    eaten = table.matches(FOOD, ".+") | table.matches(FOOD_CHINESE, ".+")
+    log.add_carbs(t_min, np.where(eaten, UNKNOWN, np.nan))
+    injected_min, unread_min = _read_injections(table, t_min, log)
+    bolus_u = table.numbers(BOLUS, {"(?s).*": np.nan})
+    log.add_boluses(t_min, bolus_u, table)
+    rates = table.numbers(BASAL, {"(?s).*suspend.*": 0.0, "(?s).*": UNKNOWN})
+    infused_min = t_min[table.matches(INTRAVENOUS, r".*\d ?i?u\b.*")]
+    log.note("Left out {} intravenous infusions of insulin, which have no rate.", len(infused_min))
+    pumped = ~np.isnan(rates) | ~np.isnan(bolus_u)
+    if not pumped.any():
+        return
+    log.insulin = "regular"
+    written = ~np.isnan(rates)
+    logged = basal.steps(t_min[written], np.where(rates == UNKNOWN, np.nan, rates)[written])
+    worn = _while_worn(logged, np.sort(t_min[pumped]), injected_min, t_min.max(), log)
+    doubtful_min = np.append(infused_min, unread_min)
+    log.note("Basal counts as unknown for 4 h after insulin that was left out.", len(doubtful_min))
+    log.set_basal(basal.unknown_during(worn, doubtful_min, doubtful_min + _INFUSION_MIN))
+
+
+def _while_worn(
+    logged: Series, pumped_min: Floats, injected_min: Floats, end_min: float, log: Log
+) -> Series:
+    """End each spell on the pump. Injections outside a spell show that the pump was off."""
+    last = np.diff(pumped_min, append=np.inf) > _PUMP_OFF_MIN
+    resumed_min = np.append(pumped_min[1:], np.inf)[last]
+    steps = [(t, 0.0) for t in injected_min[injected_min < pumped_min[0]][:1]]
+    steps += [(t, np.nan) for t in (pumped_min[0], *resumed_min[:-1])]  # until a rate is logged
+    steps += zip(logged.t_min, logged.values, strict=True)
+    for last_min, next_min in zip(pumped_min[last], resumed_min, strict=True):
+        off_min = injected_min[(injected_min > last_min) & (injected_min < next_min)][:1]
+        steps += [(t, 0.0) for t in off_min]
+        if len(off_min):
+            log.note("The pump counts as off from the first injection after its last entry.")
+        if min([end_min, *off_min]) - last_min > _NEXT_STEP_MIN:
+            steps.append((last_min + 1, np.nan))
+            log.note("The pump's removal is not marked: basal is unknown after its last entry.")
+    t_min, rates = np.array(steps).T
+    return basal.steps(t_min, rates)
+
+
+def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Floats]:
+    """Add the injections, and return the times of all of them and of those not understood."""
+    fast_u, long_u = np.zeros((2, len(table)))
+    fast_kinds: Counter[str] = Counter()
+    long_kinds, unread = [], []
+    rows = np.flatnonzero(table.matches(INJECTED, ".+"))
+    for row in rows[t_min[rows].argsort()]:
+        doses = _DOSE.findall(table.texts(INJECTED)[row])
+        kinds = [_kinds(name) for name, _ in doses]
+        if not doses or (None, None, 0.0) in kinds:
+            unread.append(t_min[row])
+        for (fast, long, fast_share), (_, dose_u) in zip(kinds, doses, strict=True):
+            if fast:
+                fast_u[row] += float(dose_u) * fast_share
+                fast_kinds[fast] += 1
+            if long:
+                long_u[row] += float(dose_u) * (1 - fast_share)
+                long_kinds.append(long)
+            if fast and long:
+                log.note("Split {} premixed injections into a bolus and a dose of NPH.")
+    log.note("Left out {} injections whose insulin or dose is not understood.", len(unread))
+    log.insulin = max(fast_kinds, key=fast_kinds.__getitem__, default=None)
+    log.long_acting_insulin = long_kinds[-1] if long_kinds else None
+    if len(set(long_kinds)) > 1:
+        log.note(
+            f"Several long-acting insulins were used; all count as the last, {long_kinds[-1]}."
+        )
+    log.add_boluses(t_min, fast_u, table)
+    log.add_long_acting(t_min, long_u, table)
+    return np.sort(t_min[rows]), np.array(unread)
+
+
+def _kinds(name: str) -> tuple[str | None, str | None, float]:
+    """The fast and the long-acting insulin in an injection, and the fast one's share."""
+    fast, long = insulin_in(name, FAST), insulin_in(name, LONG_ACTING)
+    if mix := _PREMIX.search(name):
+        share = min(percent := int(next(filter(None, mix.groups()))), 100 - percent) / 100
+        return fast.name if fast else "regular", "nph", share
+    if long:
+        return None, long.name, 0.0
+    return (fast.name, None, 1.0) if fast else (None, None, 0.0)

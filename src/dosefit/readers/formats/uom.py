@@ -1,0 +1,100 @@
+"""The T1D-UOM records (Alsuhaymi et al., Sci Data 12, 1379, 2025; CC BY 4.0).
+
+One file a stream, each over its own period. Dates are day first and glucose is in mmol/L. The
+basal file holds pump rates (kind R) or long-acting injections (kind L).
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal
+from dosefit.readers.log import LOW, UNKNOWN, Log
+from dosefit.readers.merge import several_people
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import Table, header_row
+from dosefit.record import GlucoseUnit, Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+_TIME = "(bg|basal|bolus|meal) ts"
+_SIBLINGS = (
+    "Insulin Data/Basal Data/UoMBasal",
+    "Insulin Data/Bolus Data/UoMBolus",
+    "Nutrition Data/UoMNutrition",
+)
+_LOWEST_MMOL_L = 2.0
+_SAME_DOSE_MIN = 6 * MIN_PER_H
+
+
+def with_siblings(files: list[Path]) -> list[Path]:
+    """A lone glucose file in the publisher's folders brings that person's other files."""
+    person = re.fullmatch(r"UoMGlucose(\d+)\.csv", files[0].name) if len(files) == 1 else None
+    if not person:
+        return files
+    root = files[0].absolute().parent.parent
+    siblings = (root / f"{stem}{person[1]}.csv" for stem in _SIBLINGS)
+    return files + [file for file in siblings if file.is_file()]
+
+
+def recognises(document: Document) -> bool:
+    return header_row(document, _TIME, "value|basal dose|bolus dose|carbs g") == 0
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    people = {m[1] for d in documents if (m := re.search(r"UoM[A-Za-z]+(\d+)[^/\\]*$", d.name))}
+    if len(people) > 1:
+        raise several_people(str(Path(documents[0].name).parent))
+    log = Log("t1d-uom", documents[0].name, options)
+    tables = sorted((Table.under(document, 0) for document in documents), key=lambda t: t.title(0))
+    injections = Series()
+    for table in tables:  # basal comes before bolus
+        table, t_min = log.dated(table, _TIME, order=options.date_order or "dmy", strict=False)
+        t_min[[":" not in text for text in table.texts(_TIME)]] = np.nan  # a date alone
+        if table.find("bg ts") is not None:
+            mmol_l = table.numbers("value")
+            false_low = mmol_l < _LOWEST_MMOL_L
+            log.note("Read {} values under 2 mmol/L as Low.", false_low.sum())
+            log.add_glucose(t_min, np.where(false_low, LOW, mmol_l), GlucoseUnit.MMOL_L)
+        elif table.find("basal ts") is not None:
+            injections = _read_basal(table, t_min, log)
+        elif table.find("bolus ts") is not None:
+            _read_boluses(table, t_min, injections, log)
+        else:
+            log.add_carbs(t_min, np.nan_to_num(table.numbers("carbs g"), nan=UNKNOWN), table)
+    return [log]
+
+
+def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
+    """Add the pump rates and the injections, and return the injections."""
+    dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose"))
+    pumped, injected = (table.matches("insulin kind", kind) & ~np.isnan(dose) for kind in "rl")
+    log.note("Dropped {} basal rows with no time, dose or kind.", (~pumped & ~injected).sum())
+    log.add_long_acting(t_min[injected], dose[injected], table[injected])
+    rates = basal.steps(t_min[pumped], dose[pumped])
+    # Pumps log a rate at least every midnight, so a longer silence is a hole in the log.
+    silent = np.diff(rates.t_min, append=np.inf) > MIN_PER_DAY + MIN_PER_H
+    duration_min = np.where(silent, basal.PULSE_MIN, np.inf)
+    log.set_basal(basal.segments(rates.t_min, duration_min, rates.values))
+    return basal.steps(t_min[injected], dose[injected])
+
+
+def _read_boluses(table: Table, t_min: Floats, injections: Series, log: Log) -> None:
+    dose_u = table.numbers("bolus dose")
+    log.note("Dropped {} boluses without a dose.", np.isnan(dose_u).sum())
+    if len(injections) and (dose_u > 0).any():
+        # A long-acting dose filed as a bolus has the usual injection's size, and no bolus's.
+        usual_u = np.interp(t_min, injections.t_min, injections.values)
+        misfiled = np.abs(dose_u - usual_u) <= 0.15 * usual_u
+        misfiled &= dose_u > 2 * np.quantile(dose_u[dose_u > 0], 0.9)
+        for row in np.flatnonzero(misfiled):
+            if len(injections.between(t_min[row] - _SAME_DOSE_MIN, t_min[row] + _SAME_DOSE_MIN)):
+                log.note("Dropped {} boluses that repeat a long-acting dose.")
+            else:
+                log.note("Read {} boluses as long-acting: they have its size, and none is logged.")
+                log.add_long_acting(t_min[[row]], dose_u[[row]])
+        dose_u[misfiled] = np.nan
+    log.add_boluses(t_min, dose_u, table)

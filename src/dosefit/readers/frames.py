@@ -1,0 +1,156 @@
+"""The plain table out of a Record, and a Record out of a DataFrame."""
+
+import csv
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.errors import InputError
+from dosefit.files import whole_file
+from dosefit.readers.formats import sheet
+from dosefit.readers.merge import merge
+from dosefit.readers.options import checked_options
+from dosefit.readers.sources import Document
+from dosefit.record import Clock, GlucoseUnit, Record, Series
+from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WORKBOOK_ROWS = 2**20
+
+
+def from_frame(
+    frame: "pd.DataFrame",
+    *,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    insulin: str | None = None,
+    long_acting: str | None = None,
+    source: str = "data frame",
+) -> Record:
+    """The Record of a frame with the plain table's columns; the options are those of `read`."""
+    options = checked_options(timezone, date_order, columns, insulin, long_acting)
+    if frame.index.name not in frame.columns and (
+        frame.index.name or frame.index.dtype.kind == "M"
+    ):
+        frame = frame.reset_index(names=frame.index.name or "time")
+    cells = [column.astype(str).where(column.notna(), "").tolist() for _, column in frame.items()]
+    rows = [tuple(map(str, frame.columns)), *zip(*cells, strict=True)]
+    return merge(sheet.read([Document(source, sheet_rows=rows)], options), source)
+
+
+def to_frame(record: Record) -> "pd.DataFrame":
+    """The plain table. Times are local, and have an offset if the record's zone is known."""
+    import pandas as pd
+
+    t_min, columns = _columns(record)
+    times = pd.Series(np.round(t_min * 60_000).astype("datetime64[ms]"))
+    if len(record.clock.offsets_min) == 1:
+        zone = record.clock.to_datetime(t_min[0]).tzinfo
+        times = times.dt.tz_localize("UTC").dt.tz_convert(zone)
+    elif record.clock.has_zone:  # a datetime column cannot hold several offsets
+        times = pd.Series(map(record.clock.to_datetime, t_min.tolist()), dtype=object)
+    return pd.DataFrame({"time": times, **columns}).infer_objects()
+
+
+def write_table(record: Record, path: str | os.PathLike[str]) -> None:
+    """Write the plain table, which reads back to an equal Record: CSV, or xlsx by the suffix."""
+    t_min, columns = _columns(record)
+    header, times = ["time", *columns], _iso_times(t_min, record.clock)
+    with whole_file(Path(path)) as scratch:
+        if scratch.suffix.lower() == ".xlsx":
+            rows = zip(times, *(column.tolist() for column in columns.values()), strict=True)
+            _write_workbook([header, *rows], scratch)
+            return
+        cells = [map(_cell, column.tolist()) for column in columns.values()]
+        with scratch.open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.writer(stream, lineterminator="\n")
+            writer.writerow(header)
+            writer.writerows(zip(times, *cells, strict=True))
+
+
+def _write_workbook(rows: list[Sequence[Any]], path: Path) -> None:
+    from openpyxl import Workbook
+
+    if len(rows) > _WORKBOOK_ROWS:
+        raise InputError("bad_output", "The table has too many rows for xlsx. Write a .csv file.")
+    with path.open("wb") as stream:
+        book = Workbook(write_only=True)
+        page = book.create_sheet("dosefit")
+        for row in rows:
+            page.append([value if value == value else None for value in row])
+        book.save(stream)
+
+
+def _cell(value: float | str) -> str:
+    return value if isinstance(value, str) else "" if value != value else f"{value:.10g}"
+
+
+def _iso_times(t_min: Floats, clock: Clock) -> list[str]:
+    wall_ms = np.round(clock.wall_min(t_min) * 60_000)
+    wall = wall_ms.astype("datetime64[ms]")
+    texts = np.datetime_as_string(wall, unit="ms" if (wall_ms % 1000).any() else "s").tolist()
+    if not clock.has_zone:
+        return texts
+    return [
+        f"{text}{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
+        for text, offset in zip(texts, clock.offset_min(t_min).astype(int).tolist(), strict=True)
+    ]
+
+
+def _columns(record: Record) -> tuple[Floats, dict[str, Any]]:
+    """One row a time, and one more for each further bolus at that time."""
+    boluses, food, rates = record.bolus_u, record.carbs_g, record.basal_u_per_h
+    unsized = record.unsized_doses
+    streams = (record.sensor_mmol_l(), record.meter_mmol_l, rates, record.long_acting_u, food)
+    t_min = np.concatenate([s.t_min for s in (*streams, boluses, record.clock.offsets_min[1:])])
+    rank = np.arange(len(boluses)) - boluses.t_min.searchsorted(boluses.t_min)
+    t_min = np.sort(
+        np.concatenate([np.unique(t_min), boluses.t_min[rank > 0], np.unique(unsized.t_min)])
+    )
+
+    def column(series: Series, values: Any, below: Any = 0) -> Any:
+        cells = np.full(len(t_min), np.nan, dtype=np.asarray(values).dtype)
+        cells[t_min.searchsorted(series.t_min) + below] = values
+        return cells
+
+    def worded(cells: Any, series: Series, words: Any, last: bool = False) -> Any:
+        if len(series):
+            cells = cells.astype(object)
+            cells[t_min.searchsorted(series.t_min, side="right" if last else "left") - last] = words
+        return cells
+
+    def once(value: str | float) -> Any:
+        return np.array([value] + [np.nan] * (len(t_min) - 1), dtype=object)[: len(t_min)]
+
+    unit, scale = "mg_dl" if record.unit is GlucoseUnit.MG_DL else "mmol_l", record.unit.per_mmol_l
+    sensor, marks, meter = record.glucose_mmol_l, record.out_of_range, record.meter_mmol_l
+    glucose = column(sensor, (sensor.values * scale).round(8))
+    sides = np.where(marks.values == BELOW_RANGE, "Low", "High").tolist()
+    columns = {f"glucose_{unit}": worded(glucose, marks, sides)}
+    if len(meter):
+        columns[f"meter_{unit}"] = column(meter, (meter.values * scale).round(8))
+    if record.has_pump:
+        unknown = rates[np.isnan(rates.values)]
+        columns["basal_u_per_h"] = worded(column(rates, rates.values), unknown, "unknown")
+    columns["bolus_u"] = column(boluses, boluses.values, rank)
+    if boluses.duration_min.any():
+        minutes = np.where(boluses.duration_min > 0, boluses.duration_min, np.nan)
+        columns["bolus_minutes"] = column(boluses, minutes, rank)
+    columns["long_acting_u"] = column(record.long_acting_u, record.long_acting_u.values)
+    for name, kind in (("bolus_u", BOLUS), ("long_acting_u", LONG_ACTING)):
+        columns[name] = worded(columns[name], unsized[unsized.values == kind], "unknown", last=True)
+    columns["carbs_g"] = column(food, food.values)
+    if len(meals := food[np.isnan(food.values)]):
+        columns["meal"] = column(meals, np.ones(len(meals)))
+    columns["insulin_name"] = once(record.insulin)
+    if record.long_acting_insulin:
+        columns["long_acting_name"] = once(record.long_acting_insulin)
+    columns["format_version"] = once(sheet.FORMAT_VERSION)
+    return t_min, columns

@@ -1,0 +1,151 @@
+"""What was read: totals, what is unknown, and the consensus CGM metrics."""
+
+from datetime import UTC, date
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.record import Record, grid
+from dosefit.record.metrics import CgmMetrics, cgm_metrics
+from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.units import MIN_PER_DAY
+from dosefit.results import Frozen, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Period(Frozen):
+    start: str
+    end: str
+    minutes: float
+
+
+class Day(Frozen):
+    """One day on the person's clock. Basal is None if any of the day's is unknown."""
+
+    day: date
+    readings: int
+    mean_glucose_mmol_l: float | None
+    bolus_u: float
+    basal_u: float | None
+    long_acting_u: float
+    carbs_g: float
+
+
+class Inspection(Result):
+    format: str
+    readings: int
+    """Numeric sensor readings; the mean, the start and the end are theirs too."""
+    mean_glucose_mmol_l: float | None
+    start: str | None
+    end: str | None
+    low_markers: int
+    high_markers: int
+    meter_readings: int
+    bolus_u: float | None
+    """None if any was logged without an amount, as for `long_acting_u`; see `days` for the rest."""
+    basal_u: float | None
+    """Pump basal from the first reading to the last; None if any of it is unknown."""
+    known_basal_u: float
+    unknown_basal: tuple[Period, ...]
+    long_acting_u: float | None
+    carbs_g: float | None
+    """Of the meals that have a size; None if there are meals and none has."""
+    unsized_meals: int
+    insulin: str
+    long_acting_insulin: str | None
+    notes: tuple[str, ...]
+    metrics: CgmMetrics | None
+    days: tuple[Day, ...]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The daily totals."""
+        import pandas as pd
+
+        return pd.DataFrame([day.model_dump() for day in self.days]).set_index("day")
+
+
+def inspect_record(record: Record) -> Inspection:
+    readings, sensor = record.glucose_mmol_l, record.sensor_mmol_l()
+    start_min, end_min = readings.t_min[[0, -1]] if len(readings) else record.span_min
+    edges_min = np.union1d(
+        [start_min, end_min], record.basal_u_per_h.t_min.clip(start_min, end_min)
+    )
+    basal_u = grid.basal_u(record.basal_u_per_h, edges_min)
+    holes = np.flatnonzero(np.diff(np.isnan(basal_u), prepend=False, append=False))
+    lows = int((record.out_of_range.values == BELOW_RANGE).sum())
+    unsized, meals = record.unsized_doses.values, int(np.isnan(record.carbs_g.values).sum())
+
+    def shown(t_min: float) -> str:
+        moment = record.clock.to_datetime(t_min)
+        return (moment.astimezone(UTC) if record.clock.inferred else moment).isoformat()
+
+    return Inspection(
+        source=record.source,
+        format=record.format,
+        readings=len(readings),
+        mean_glucose_mmol_l=_rounded(readings.values.mean()) if len(readings) else None,
+        start=shown(start_min) if len(readings) else None,
+        end=shown(end_min) if len(readings) else None,
+        low_markers=lows,
+        high_markers=len(record.out_of_range) - lows,
+        meter_readings=len(record.meter_mmol_l),
+        bolus_u=None if BOLUS in unsized else _total(record.bolus_u.values),
+        basal_u=_rounded(basal_u.sum()),
+        known_basal_u=_total(basal_u),
+        unknown_basal=tuple(
+            Period(start=shown(first), end=shown(last), minutes=round(last - first, 3))
+            for first, last in edges_min[holes].reshape(-1, 2)
+        ),
+        long_acting_u=None if LONG_ACTING in unsized else _total(record.long_acting_u.values),
+        carbs_g=None if 0 < meals == len(record.carbs_g) else _total(record.carbs_g.values),
+        unsized_meals=meals,
+        insulin=record.insulin,
+        long_acting_insulin=record.long_acting_insulin,
+        notes=record.notes,
+        metrics=cgm_metrics(sensor) if len(sensor) else None,
+        days=_days(record),
+    )
+
+
+def _days(record: Record) -> tuple[Day, ...]:
+    """Every day with a reading, a dose or food."""
+    streams = (record.sensor_mmol_l(), record.meter_mmol_l, record.long_acting_u, record.carbs_g)
+    boluses = record.bolus_u
+    t_min = np.concatenate([s.t_min for s in (*streams, boluses)])
+    last_min = np.append(t_min, boluses.t_min + boluses.duration_min).max()
+    numbers = np.unique(record.clock.wall_min(np.append(t_min, last_min)) // MIN_PER_DAY)
+    midnights = np.union1d(numbers, numbers + 1)
+    edges_min = record.clock.from_wall(midnights * MIN_PER_DAY)
+    # Basal counts only while the record runs, so the first and last day can be part days.
+    running_min = edges_min.clip(t_min.min(), t_min.max())
+    counts = grid.counts(record.glucose_mmol_l, edges_min)
+    means = grid.means(record.glucose_mmol_l, edges_min)
+    bolus_u, basal_u = (
+        grid.bolus_u(boluses, edges_min),
+        grid.basal_u(record.basal_u_per_h, running_min),
+    )
+    long_acting_u = grid.totals(record.long_acting_u, edges_min)
+    carbs_g = grid.totals(record.carbs_g, edges_min)
+    return tuple(
+        Day(
+            day=np.datetime64(int(midnights[i]), "D").item(),
+            readings=int(counts[i]),
+            mean_glucose_mmol_l=_rounded(means[i]),
+            bolus_u=_total(bolus_u[i]),
+            basal_u=_rounded(basal_u[i]),
+            long_acting_u=_total(long_acting_u[i]),
+            carbs_g=_total(carbs_g[i]),
+        )
+        for i in np.flatnonzero(np.isin(midnights[:-1], numbers) | (bolus_u > 0))
+    )
+
+
+def _total(values: Floats) -> float:
+    return round(float(np.nansum(values)), 6)
+
+
+def _rounded(value: float) -> float | None:
+    return None if np.isnan(value) else round(float(value), 6)

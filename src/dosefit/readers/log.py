@@ -1,0 +1,277 @@
+"""What one reader has found so far: streams of entries, the clock, and notes on what was mended."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.errors import InputError
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.readers import basal, dates
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import Table
+from dosefit.record import Boluses, Clock, GlucoseUnit, Series
+from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.units import MIN_PER_DAY
+
+LOW, HIGH, UNKNOWN = -np.inf, np.inf, np.inf
+"""Stand-ins among parsed numbers, where NaN already means an empty cell."""
+LOW_AND_HIGH = {
+    r"lo|low|niedrig|bajo|bas|basse|laag|l[aå]g|lav|niski|basso|baixo|<\s*[\d.,]+": LOW,
+    r"hi|high|hoch|alto|haut|haute|.lev.e?|hoog|h[oöø][gyj]|wysoki|>\s*[\d.,]+": HIGH,
+}
+GLUCOSE_RANGE_MMOL_L = (1.0, 55.6)
+_USUAL_MEDIAN_MMOL_L = (2.0, 34.0)
+# The largest entry that is believed, with its name and unit.
+LIMITS = {
+    "bolus_u": (200.0, "bolus", "U"),
+    "long_acting_u": (400.0, "long-acting dose", "U"),
+    "basal_u_per_h": (35.0, "basal rate", "U/h"),
+    "carbs_g": (1000.0, "meal", "g"),
+    "bolus_minutes": (MIN_PER_DAY, "bolus duration", "minutes"),
+}
+
+
+@dataclass
+class Log:
+    """Times are in UTC if `clock` has a zone, else on the wall clock.
+
+    The `add_` methods skip entries whose time or value is NaN. Given the table that the entries
+    came from, their errors name the row.
+    """
+
+    format: str
+    name: str
+    options: Options
+    clock: Clock = field(init=False)
+    date_order: str | None = None
+    written_on: str = ""
+    """The date of the export, if it gives one: no entry can be later."""
+    unit: GlucoseUnit | None = None
+    insulin: str | None = None
+    long_acting_insulin: str | None = None
+    person: str | None = None
+    """Tells people apart, and reaches no output."""
+    basal_u_per_h: Series = field(default_factory=Series)
+    streams: dict[str, list[Boluses]] = field(default_factory=lambda: defaultdict(list))
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.clock = self.options.zone
+
+    def note(self, text: str, count: int | np.integer = 1) -> None:
+        """Note something that happened `count` times; {} in the text stands for the count."""
+        if count:
+            self.notes[text] += int(count)
+
+    def dated(
+        self, table: Table, *columns: str | int, order: str | None = None, strict: bool = True
+    ) -> tuple[Table, Floats]:
+        """The table with wholly identical rows once, and its `times`.
+
+        Two such rows in the hour that is repeated when clocks go back are not the same.
+        """
+        t_min = self.times(table, *columns, order=order, strict=strict)
+        original = table.first_copies == table.row_numbers
+        if not original.all():
+            original[:] = False
+            pairs = table.first_copies + 1j * np.nan_to_num(t_min)
+            original[np.unique(pairs, return_index=True)[1]] = True
+            self.note("Dropped {} repeated rows.", (~original).sum())
+            return table[original], t_min[original]
+        return table, t_min
+
+    def times(
+        self, table: Table, *columns: str | int, order: str | None = None, strict: bool = True
+    ) -> Floats:
+        """The times in one column, or a date and a time column. NaN for a row without one."""
+        texts = table.texts(columns[0])
+        for column in columns[1:]:
+            texts = texts + " " + table.texts(column)
+        t_min = self.parse_times(texts.tolist(), order)
+        failed = np.isnan(t_min)
+        failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
+        if failed.any() and (strict or failed.all()):
+            # Text without a digit is not shown, as it could be a name.
+            shown = repr(texts[failed][0][:40]) if re.search(r"\d", texts[failed][0]) else "this"
+            problem = f"{shown} is not a time"
+            if self.date_order:
+                problem += f" in the order {self.date_order} (see --date-order)"
+            raise table.error(failed, "bad_time", f"{problem}. Write it like 2024-05-14 07:30.")
+        return t_min
+
+    def once(self, t_min: Floats, values: Floats, within_min: float = 1e-6) -> Floats:
+        """The values, with NaN for each that repeats an equal one of just before."""
+        order = np.lexsort((t_min, values))
+        echo = (values[order][1:] == values[order][:-1]) & (np.diff(t_min[order]) <= within_min)
+        values = values.copy()
+        self.note(
+            "Counted once {} entries that were logged twice.", (values[order[1:][echo]] != 0).sum()
+        )
+        values[order[1:][echo]] = np.nan
+        return values
+
+    def parse_times(self, texts: Sequence[str], order: str | None = None) -> Floats:
+        try:
+            stamps = dates.parse(
+                texts, order or self.options.date_order or self.date_order, self.written_on
+            )
+        except dates.AmbiguousOrderError as error:
+            raise InputError(
+                "ambiguous_date_order",
+                f"{self.name}: the day and month order cannot be told from the file, as in "
+                f"{error.args[0][:40]!r}. Give --date-order dmy or --date-order mdy.",
+            ) from None
+        self.date_order = stamps.order or self.date_order
+        if stamps.guessed:
+            self.note(
+                f"Dates were read as {stamps.order}: only then do the days follow each other."
+            )
+        naive = np.isnan(stamps.offset_min) & ~np.isnan(stamps.wall_min)
+        t_min = stamps.wall_min - np.nan_to_num(stamps.offset_min, posinf=0.0)
+        if not self.options.zone.has_zone and (~naive & ~np.isnan(t_min)).any():
+            if naive.any():
+                message = f"{self.name}: some times have an offset from UTC and some have none."
+                raise InputError("unknown_timezone", f"{message} Give --timezone.")
+            self.adopt_offsets(t_min, stamps.offset_min)
+        t_min[naive] = self.options.zone.from_wall(t_min[naive])
+        return t_min
+
+    def adopt_offsets(self, t_min: Floats, offset_min: Floats, inferred: bool = False) -> None:
+        """Take the person's clock from the entries that give their offset; without any, UTC."""
+        if self.options.zone.has_zone:
+            return
+        own = ~np.isnan(t_min) & (np.abs(offset_min) <= 15 * 60)
+        if own.any():
+            self.clock = Clock(basal.changes(basal.steps(t_min[own], offset_min[own])), inferred)
+        elif not self.clock.has_zone:
+            self.clock = UTC_CLOCK
+
+    def add_glucose(
+        self, t_min: Floats, values: Floats, unit: GlucoseUnit, meter: bool = False
+    ) -> None:
+        present = self._present(t_min, values)
+        t_min, mmol_l = t_min[present], values[present] / unit.per_mmol_l
+        marked = np.isinf(mmol_l)
+        possible = (mmol_l >= GLUCOSE_RANGE_MMOL_L[0]) & (mmol_l <= GLUCOSE_RANGE_MMOL_L[1])
+        if (positive := mmol_l[~marked & (mmol_l > 0)]).size > (2 if meter else 0):
+            median = np.median(positive)
+            if not _USUAL_MEDIAN_MMOL_L[0] <= median <= _USUAL_MEDIAN_MMOL_L[1]:
+                message = f"{self.name}: glucose around {unit.show(median)} is not possible."
+                raise InputError("unknown_unit", f"{message} Correct the unit in the header.")
+        self.note("Dropped {} impossible glucose values.", (~possible & ~marked).sum())
+        self._add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
+        if meter:
+            self.note("Dropped {} meter readings of Low or High.", marked.sum())
+        else:
+            sides = np.where(mmol_l[marked] == LOW, BELOW_RANGE, ABOVE_RANGE)
+            self._add("out_of_range", t_min[marked], sides)
+        if possible.any() and not (meter and self.unit):
+            self.unit = unit
+
+    def add_boluses(
+        self,
+        t_min: Floats,
+        dose_u: Floats,
+        table: Table | None = None,
+        duration_min: Floats | None = None,
+    ) -> None:
+        dose_u = self._without_unsized(t_min, dose_u, BOLUS)
+        self.check("bolus_u", t_min, dose_u, table)
+        given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
+        if duration_min is not None:
+            self.check("bolus_minutes", t_min, np.where(given, duration_min, 0), table)
+            duration_min = np.nan_to_num(duration_min[given])
+        self._add("bolus_u", t_min[given], dose_u[given], duration_min)
+
+    def add_long_acting(self, t_min: Floats, dose_u: Floats, table: Table | None = None) -> None:
+        dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
+        weekly = long_acting_insulin(self.options.long_acting or self.long_acting_insulin).weekly
+        self.check("long_acting_u", t_min, dose_u / (7 if weekly else 1), table)
+        given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
+        self._add("long_acting_u", t_min[given], dose_u[given])
+
+    def add_carbs(self, t_min: Floats, carbs_g: Floats, table: Table | None = None) -> None:
+        """`UNKNOWN` is a meal of unknown size."""
+        eaten = self._present(t_min, np.where(carbs_g == 0, np.nan, carbs_g))
+        carbs_g = np.where(carbs_g == UNKNOWN, np.nan, carbs_g)
+        self.check("carbs_g", t_min, carbs_g, table)
+        self._add("carbs_g", t_min[eaten], carbs_g[eaten])
+
+    def set_basal(self, rates: Series) -> None:
+        self.check("basal_u_per_h", rates.t_min, rates.values)
+        self.basal_u_per_h = rates
+
+    def set_unknown_basal(self, why: str) -> None:
+        """A pump ran, but this log does not say what it gave."""
+        t_min = np.concatenate([[], *(s.t_min for parts in self.streams.values() for s in parts)])
+        if len(t_min):
+            self.basal_u_per_h = Series(
+                np.array([np.quantile(t_min, 0.5, method="lower")]), np.array([np.nan])
+            )
+            self.note(f"Basal is unknown: {why}.")
+
+    def check(self, kind: str, t_min: Floats, values: Floats, table: Table | None = None) -> None:
+        """Refuse amounts that are negative or beyond belief."""
+        most, noun, unit = LIMITS[kind]
+        wrong = ((values < 0) | (values > most)) & ~np.isnan(t_min)
+        if not wrong.any():
+            return
+        message = (
+            f"a {noun} of {values[wrong][0]:g} {unit} is impossible (0 to {most:g} is read). "
+            "Correct or delete it, and check the unit."
+        )
+        if table is not None:
+            raise table.error(wrong, "impossible_value", message)
+        when = self.clock.to_datetime(t_min[wrong][0])
+        raise InputError("impossible_value", f"{self.name}, at {when:%Y-%m-%d %H:%M}: {message}")
+
+    def _without_unsized(self, t_min: Floats, dose_u: Floats, kind: float) -> Floats:
+        unsized = (dose_u == UNKNOWN) & ~np.isnan(t_min)
+        self.note("{} injections were logged without an amount.", unsized.sum())
+        self._add("unsized_doses", t_min[unsized], np.full(unsized.sum(), kind))
+        return np.where(unsized, np.nan, dose_u)
+
+    def _present(self, t_min: Floats, values: Floats) -> Bools:
+        undated = np.isnan(t_min) & ~np.isnan(values)
+        self.note("Dropped {} entries without a usable time.", undated.sum())
+        return ~np.isnan(t_min) & ~np.isnan(values)
+
+    def _add(
+        self, stream: str, t_min: Floats, values: Floats, duration_min: Floats | None = None
+    ) -> None:
+        durations = np.zeros(len(t_min)) if duration_min is None else duration_min
+        self.streams[stream].append(Boluses(t_min, values, durations))
+
+
+UTC_CLOCK = Clock(Series(np.zeros(1), np.zeros(1)), inferred=True)
+"""For times in UTC with no sign of where the person was."""
+
+
+def read_each(
+    format_name: str,
+    documents: Sequence[Document],
+    options: Options,
+    read: Callable[[Document, Log], None],
+) -> list[Log]:
+    """One log a document. One whose dates are ambiguous takes the order that the others show."""
+    logs, waiting = [], []
+    for document in documents:
+        log = Log(format_name, document.name, options)
+        try:
+            read(document, log)
+            logs.append(log)
+        except InputError as error:
+            if error.reason != "ambiguous_date_order":
+                raise
+            waiting.append(document)
+    orders = {log.date_order for log in logs if log.date_order}
+    for document in waiting:
+        order = next(iter(orders)) if len(orders) == 1 else None
+        logs.append(Log(format_name, document.name, options, date_order=order))
+        read(document, logs[-1])
+    return logs

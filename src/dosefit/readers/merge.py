@@ -1,0 +1,196 @@
+"""From the logs of one person's files to one Record, with overlaps counted once."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.errors import InputError
+from dosefit.readers import basal
+from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
+from dosefit.record.units import MIN_PER_DAY
+
+MAX_SPAN_YEARS = 25
+SAME_EVENT_MIN = 2.5
+"""Two files' entries that are closer than this can be the same reading, dose or meal."""
+_STRAY_GAP_MIN, _STRAY_ENTRIES = 300 * MIN_PER_DAY, 5
+_READINGS = ("glucose_mmol_l", "out_of_range", "meter_mmol_l")
+_AMOUNTS = ("bolus_u", "long_acting_u", "unsized_doses", "carbs_g")
+
+
+def merge(logs: Sequence[Log], source: str) -> Record:
+    if len({(log.format, log.person) for log in logs if log.person}) > len(
+        {log.format for log in logs if log.person}
+    ):
+        raise several_people(source)
+    notes: Counter[str] = sum((log.notes for log in logs), Counter())
+    streams = {name: _merged_stream(logs, name, notes) for name in (*_READINGS, *_AMOUNTS)}
+    lone_min = np.concatenate([stream.t_min for stream in streams.values()])
+    lone_min = lone_min[strays(lone_min)]
+    notes["Dropped {} entries dated most of a year or more from all others."] += len(lone_min)
+    streams = {name: stream[~np.isin(stream.t_min, lone_min)] for name, stream in streams.items()}
+    if not any(len(streams[name]) for name in _READINGS):
+        raise InputError(
+            "no_glucose",
+            f"{source} holds no glucose readings. Put the sensor's export in one folder with it, "
+            "or name a sheet's column with --column glucose_mg_dl=NAME or glucose_mmol_l=NAME.",
+        )
+    rates = _merged_basal(logs)
+    t_min = np.concatenate([stream.t_min for stream in streams.values()])
+    # Rates from long before the record, or after it, say nothing of it.
+    rates = rates[rates.t_min < t_min.max() + _STRAY_GAP_MIN]
+    rates = rates[np.append(rates.t_min[1:], np.inf)[: len(rates)] > t_min.min() - _STRAY_GAP_MIN]
+    t_min = np.append(t_min, rates.t_min)
+    clock = persons_clock(logs)
+    if np.ptp(t_min) > MAX_SPAN_YEARS * 365.25 * MIN_PER_DAY:
+        first, last = (clock.to_datetime(t).date() for t in (t_min.min(), t_min.max()))
+        message = f"{source} runs from {first} to {last}, over {MAX_SPAN_YEARS} years."
+        raise InputError("too_large", f"{message} Look for a mistyped year.")
+    if clock is UTC_CLOCK:
+        notes["The input does not say where the person was: times of day are UTC (--timezone)."] = 1
+    options = logs[0].options
+    by_readings = sorted(logs, key=lambda log: -sum(map(len, log.streams["glucose_mmol_l"])))
+    plain = {name: Series(stream.t_min, stream.values) for name, stream in streams.items()}
+    return Record(
+        glucose_mmol_l=plain["glucose_mmol_l"],
+        out_of_range=plain["out_of_range"][
+            ~np.isin(plain["out_of_range"].t_min, plain["glucose_mmol_l"].t_min)
+        ],
+        meter_mmol_l=plain["meter_mmol_l"],
+        basal_u_per_h=rates,
+        bolus_u=streams["bolus_u"],
+        long_acting_u=plain["long_acting_u"],
+        unsized_doses=plain["unsized_doses"],
+        carbs_g=plain["carbs_g"],
+        clock=clock.during(t_min.min(), t_min.max()),
+        insulin=options.insulin or next((log.insulin for log in logs if log.insulin), "rapid"),
+        long_acting_insulin=options.long_acting
+        or next((log.long_acting_insulin for log in logs if log.long_acting_insulin), None),
+        unit=next((log.unit for log in by_readings if log.unit), GlucoseUnit.MMOL_L),
+        source=source,
+        format="+".join(sorted({log.format for log in logs})),
+        notes=tuple(text.replace("{}", str(count)) for text, count in notes.items() if count),
+    )
+
+
+def several_people(source: str) -> InputError:
+    return InputError(
+        "several_people",
+        f"{source} holds the files of several people. Give each person's file or folder as a "
+        "path of its own.",
+    )
+
+
+def persons_clock(logs: Sequence[Log]) -> Clock:
+    """The offsets of all the logs that have the person's own."""
+    own = [log.clock for log in logs if log.clock.has_zone and log.clock is not UTC_CLOCK]
+    if not own:
+        return UTC_CLOCK if any(log.clock.has_zone for log in logs) else Clock()
+    own = [clock for clock in own if not clock.inferred] or own
+    t_min = np.concatenate([clock.offsets_min.t_min for clock in own])
+    offsets_min = np.concatenate([clock.offsets_min.values for clock in own])
+    return Clock(basal.changes(basal.steps(t_min, offsets_min)), own[0].inferred)
+
+
+def strays(t_min: Floats) -> Bools:
+    """The few times that lie far from a mass of others, as a mistyped year does."""
+    ordered = np.sort(t_min)
+    starts_min = ordered[np.diff(ordered, prepend=-np.inf) > _STRAY_GAP_MIN]
+    group = starts_min.searchsorted(t_min, side="right")
+    sizes = np.bincount(group, minlength=1)
+    return (sizes[group] <= _STRAY_ENTRIES) & (sizes[group] * 4 < sizes.max())
+
+
+def _joined(parts: Sequence[Boluses]) -> Boluses:
+    t_min, values, duration_min = (
+        np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
+        for column in ("t_min", "values", "duration_min")
+    )
+    order = np.lexsort((values, duration_min, t_min))
+    return Boluses(t_min[order], values[order], duration_min[order])
+
+
+def _one_per_time(entries: Boluses, name: str) -> Boluses:
+    """Amounts at one time add, and readings average."""
+    first = np.diff(entries.t_min, prepend=-np.inf) > 1e-6
+    first |= np.diff(entries.duration_min, prepend=-1) != 0
+    if name == "unsized_doses":
+        first |= np.diff(entries.values, prepend=-1) != 0
+    if name in ("out_of_range", "unsized_doses"):
+        return entries[first]
+    slot, known = first.cumsum() - 1, ~np.isnan(entries.values)
+    total, count = np.bincount(slot, np.nan_to_num(entries.values)), np.bincount(slot, known)
+    values = total / count if name in _READINGS else np.where(count > 0, total, np.nan)
+    return Boluses(entries.t_min[first], values, entries.duration_min[first])
+
+
+def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Boluses:
+    parts = []
+    for log in logs:
+        entries = _joined(log.streams[name])
+        parts.append(_one_per_time(entries, name))
+        if name in _READINGS:
+            notes["Averaged {} readings with another at the same time."] += len(entries) - len(
+                parts[-1]
+            )
+    merged, *others = sorted(parts, key=len, reverse=True)
+    for part in filter(len, others):
+        repeated = _repeated_readings(part, merged) if name in _READINGS else repeats(part, merged)
+        if name == "glucose_mmol_l" and _disagree(part[repeated], merged):
+            raise InputError(
+                "several_people",
+                f"The files beside {logs[0].name} give different glucose at the same times. Give "
+                "each person a path of their own; if this is one person, check --timezone.",
+            )
+        notes["Counted once {} entries that are in two files."] += int(repeated.sum())
+        merged = _joined([merged, part[~repeated]])
+    return _one_per_time(merged, name)
+
+
+def _repeated_readings(new: Series, old: Series) -> Bools:
+    first, last = (old.t_min.searchsorted(new.t_min + s * SAME_EVENT_MIN) for s in (-1, 1))
+    return (last > first) & (new.t_min > old.t_min[0] - 0.9) & (new.t_min < old.t_min[-1] + 0.9)
+
+
+def _disagree(new: Series, old: Series) -> bool:
+    """Whether readings at the same times differ more than two sensors on one body do."""
+    ratios = new.values / np.interp(new.t_min, old.t_min, old.values)
+    return len(new) >= 6 and bool(np.quantile(np.abs(np.log(ratios)), 0.75) > 0.25)
+
+
+def repeats(new: Series, old: Series, within_min: float = SAME_EVENT_MIN) -> Bools:
+    """Which new amounts are already among the old. An old one stands for one new one only."""
+    first, last = (old.t_min.searchsorted(new.t_min + s * within_min) for s in (-1, 1))
+    repeated, taken = np.zeros(len(new), bool), set()
+    for row in np.flatnonzero(last > first):
+        for other in range(first[row], min(last[row], first[row] + 20)):
+            # A meal of unknown size is the same as any other at its time.
+            if other not in taken and not abs(new.values[row] - old.values[other]) > 0.011:
+                taken.add(other)
+                repeated[row] = True
+                break
+    return repeated
+
+
+def _merged_basal(logs: Sequence[Log]) -> Series:
+    """A rate that is merely held past the end of its file yields to every other file."""
+    pumps = sorted(
+        (log for log in logs if len(log.basal_u_per_h)), key=lambda log: log.basal_u_per_h.t_min[0]
+    )
+    if len(pumps) < 2:
+        return pumps[0].basal_u_per_h if pumps else Series()
+    ends_min = [
+        max(s.t_min.max() for s in (log.basal_u_per_h, *sum(log.streams.values(), [])) if len(s))
+        for log in pumps
+    ]
+    layers = []
+    for log, end_min in zip(pumps, ends_min, strict=True):
+        if end_min < max(ends_min):
+            rates = log.basal_u_per_h
+            held = np.array([end_min + 3 * basal.PULSE_MIN])
+            layers.append(basal.unknown_during(rates, held, np.array([np.inf])))
+        else:
+            layers.append(log.basal_u_per_h)
+    return basal.overlay(*layers)

@@ -1,0 +1,76 @@
+"""What the user says about an input, checked once."""
+
+import functools
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from dosefit.errors import InputError
+from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
+from dosefit.record import Clock, Series
+from dosefit.record.units import MIN_PER_DAY
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_ZONE_RULES_DAYS = range(0, 130 * 365, 7)  # from 1970 on; no zone changes twice in a week
+
+
+@dataclass(frozen=True)
+class Options:
+    zone: Clock = field(default_factory=Clock)
+    date_order: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    insulin: str | None = None
+    long_acting: str | None = None
+
+
+def checked_options(
+    timezone: str | None,
+    date_order: str | None,
+    columns: Mapping[str, str] | None,
+    insulin: str | None,
+    long_acting: str | None,
+) -> Options:
+    if date_order and date_order.lower() not in DATE_ORDERS:
+        raise InputError("bad_option", f"--date-order {date_order}: use dmy, mdy or ymd.")
+    zone = named_zone(timezone) if timezone else Clock()
+    if zone is None:
+        raise InputError(
+            "unknown_timezone", f"{timezone!r} is no time zone. Use a name such as Europe/Berlin."
+        )
+    return Options(
+        zone,
+        date_order.lower() if date_order else None,
+        columns or {},
+        fast_insulin(insulin).name if insulin else None,
+        long_acting_insulin(long_acting).name if long_acting else None,
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def named_zone(name: str) -> Clock | None:
+    """The offsets of a tz database zone, whose name may be in any case (Loop writes ETC/GMT+5)."""
+    key = _zone_names().get(name.strip().lower())
+    if key is None:
+        return None
+    zone = ZoneInfo(key)
+
+    def offset_min(t_min: int) -> float:
+        offset = datetime.fromtimestamp(t_min * 60, zone).utcoffset() or timedelta()
+        return offset / timedelta(minutes=1)
+
+    changes, before = {0: offset_min(0)}, 0
+    for after in (day * int(MIN_PER_DAY) for day in _ZONE_RULES_DAYS):
+        if (new := offset_min(after)) != offset_min(before):
+            minutes = range(before, after + 1)
+            changes[minutes[bisect_left(minutes, True, key=lambda t: offset_min(t) == new)]] = new
+        before = after
+    return Clock(Series(np.array(list(changes), float), np.array(list(changes.values()))))
+
+
+@functools.cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

@@ -1,0 +1,83 @@
+"""Recognising each of a person's documents and handing it to its reader."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from dosefit.errors import InputError
+from dosefit.readers.formats import azt1d, shanghai, sheet, uom
+from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.merge import merge, persons_clock
+from dosefit.readers.options import Options, checked_options
+from dosefit.readers.sources import Document, documents, files_at, source_name
+from dosefit.record import Record
+
+
+class Format(Protocol):
+    """What each module of `formats` has."""
+
+    def recognises(self, document: Document) -> bool: ...
+
+    def read(self, documents: Sequence[Document], options: Options) -> list[Log]: ...
+
+
+FORMATS: tuple[Format, ...] = (shanghai, azt1d, uom, sheet)
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    insulin: str | None = None,
+    long_acting: str | None = None,
+) -> Record:
+    """Read one person: a file, a folder or zip of their files, or a Nightscout URL.
+
+    `timezone` is a name such as Europe/Berlin, `date_order` is dmy, mdy or ymd, and `columns` maps
+    the plain table's column names to a sheet's. `insulin` (in the pump and the boluses) and
+    `long_acting` override what the files say. Raises `InputError` for unusable input.
+    """
+    options = checked_options(timezone, date_order, columns, insulin, long_acting)
+    found = documents(uom.with_siblings(files_at(Path(path))))
+    return read_documents(found, options, source_name(path))
+
+
+def read_documents(found: Sequence[Document], options: Options, source: str) -> Record:
+    groups: dict[Format, list[Document]] = {}
+    skipped = []
+    for document in found:
+        reader = next((reader for reader in FORMATS if reader.recognises(document)), None)
+        if reader is None and options.columns and sheet.find_header(document, options) is not None:
+            reader = sheet
+        if reader is None:
+            skipped.append(document)
+        else:
+            groups.setdefault(reader, []).append(document)
+    if not groups:
+        raise _unrecognised(skipped, source)
+    logs = [log for reader, group in groups.items() for log in reader.read(group, options)]
+    if len({log.clock.has_zone for log in logs}) > 1:
+        zone = persons_clock(logs)
+        if zone is UTC_CLOCK:
+            message = f"{source}: some files are in UTC and some in local time. Give --timezone."
+            raise InputError("unknown_timezone", message)
+        return read_documents(found, replace(options, zone=zone), source)
+    logs[0].note("Skipped {} files or sheets in no known format.", len(skipped))
+    return merge(logs, source)
+
+
+def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:
+    if len(skipped) == 1 and "\0" in skipped[0].text[:4096]:
+        message = f"{source} is a binary file, or text in UTF-16. Save it as CSV UTF-8 or xlsx."
+        return InputError("unreadable_file", message)
+    if not any(document.text.strip() or document.sheet_rows for document in skipped):
+        return InputError("empty_file", f"{source} is empty. Export the data again.")
+    return InputError(
+        "unknown_format",
+        f"{source} is no known export, and no header row names a time and a glucose column. Name "
+        "them with --column time=NAME --column glucose_mg_dl=NAME (or glucose_mmol_l=NAME).",
+    )

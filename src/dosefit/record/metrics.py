@@ -1,0 +1,142 @@
+"""The consensus CGM metrics (Battelino et al. 2019) and low and high events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.record.series import Series
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L
+
+TIGHT_MMOL_L = 7.8
+VERY_HIGH_MMOL_L = 13.9
+EVENT_MIN = 15.0
+"""An event starts after this long beyond a threshold, and ends after this long back."""
+EXTENDED_MIN = 120.0
+BRIDGED_GAP_MIN = 45.0
+_STEP_MIN = 5.0
+# The thresholds are 70 and 54 mg/dL, but 3.9 and 3.0 mmol/L, which is a little more.
+_IN_MG_DL = {LOW_MMOL_L: 70 / MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L: 54 / MG_DL_PER_MMOL_L}
+
+
+@dataclass(frozen=True)
+class CgmMetrics:
+    """Shares are of the readings, and cumulative: `low_percent` includes the very low ones."""
+
+    coverage_percent: float
+    mean_mmol_l: float
+    sd_mmol_l: float
+    cv_percent: float
+    gmi_percent: float
+    very_low_percent: float
+    low_percent: float
+    in_range_percent: float
+    tight_range_percent: float
+    high_percent: float
+    very_high_percent: float
+    gri: float
+    lbgi: float
+    hbgi: float
+    low_events: int
+    very_low_events: int
+    extended_low_events: int
+    high_events: int
+    very_high_events: int
+    extended_high_events: int
+
+
+@dataclass(frozen=True)
+class Events:
+    start_min: Floats
+    end_min: Floats
+    longest_run_min: Floats
+    """The longest unbroken time beyond the threshold within each event."""
+
+    def __len__(self) -> int:
+        return len(self.start_min)
+
+
+def is_below(mmol_l: Floats, threshold_mmol_l: float = LOW_MMOL_L) -> Bools:
+    """Under the threshold in both units: neither 70 mg/dL nor 3.9 mmol/L is a low."""
+    return mmol_l < _IN_MG_DL.get(threshold_mmol_l, threshold_mmol_l) - 1e-6
+
+
+def is_above(mmol_l: Floats, threshold_mmol_l: float = HIGH_MMOL_L) -> Bools:
+    return mmol_l > threshold_mmol_l + 1e-6
+
+
+def cgm_metrics(sensor_mmol_l: Series) -> CgmMetrics:
+    """The metrics of at least one reading, such as `record.sensor_mmol_l()`."""
+    g = sensor_mmol_l.values
+    very_low, low = (100 * float(is_below(g, x).mean()) for x in (VERY_LOW_MMOL_L, LOW_MMOL_L))
+    loose, high, very_high = (
+        100 * float(is_above(g, x).mean()) for x in (TIGHT_MMOL_L, HIGH_MMOL_L, VERY_HIGH_MMOL_L)
+    )
+    mean, sd = float(g.mean()), float(g.std(ddof=len(g) > 1))
+    risk = 1.509 * (np.log(g * MG_DL_PER_MMOL_L) ** 1.084 - 5.381)
+    gri = 3.0 * very_low + 2.4 * (low - very_low) + 1.6 * very_high + 0.8 * (high - very_high)
+    lows, very_highs = events(sensor_mmol_l), events(sensor_mmol_l, VERY_HIGH_MMOL_L, below=False)
+    return CgmMetrics(
+        coverage_percent=100 * _coverage(sensor_mmol_l.t_min),
+        mean_mmol_l=mean,
+        sd_mmol_l=sd,
+        cv_percent=100 * sd / mean,
+        gmi_percent=3.31 + 0.02392 * mean * MG_DL_PER_MMOL_L,
+        very_low_percent=very_low,
+        low_percent=low,
+        in_range_percent=100 - low - high,
+        tight_range_percent=100 - low - loose,
+        high_percent=high,
+        very_high_percent=very_high,
+        gri=min(gri, 100.0),
+        lbgi=float(np.mean(10 * np.minimum(risk, 0) ** 2)),
+        hbgi=float(np.mean(10 * np.maximum(risk, 0) ** 2)),
+        low_events=len(lows),
+        very_low_events=len(events(sensor_mmol_l, VERY_LOW_MMOL_L)),
+        extended_low_events=int((lows.longest_run_min > EXTENDED_MIN).sum()),
+        high_events=len(events(sensor_mmol_l, HIGH_MMOL_L, below=False)),
+        very_high_events=len(very_highs),
+        extended_high_events=int((very_highs.longest_run_min > EXTENDED_MIN).sum()),
+    )
+
+
+def events(
+    sensor_mmol_l: Series, threshold_mmol_l: float = LOW_MMOL_L, below: bool = True
+) -> Events:
+    """The consensus events, on a 5-minute grid. A gap of over 45 minutes ends an event."""
+    if not len(sensor_mmol_l):
+        return Events(*np.empty((3, 0)))
+    t_min = sensor_mmol_l.t_min
+    grid_min = np.arange(np.ceil(t_min[0] / _STEP_MIN), t_min[-1] // _STEP_MIN + 1) * _STEP_MIN
+    before, after = t_min.searchsorted(grid_min, side="right") - 1, t_min.searchsorted(grid_min)
+    seen = t_min[after] - t_min[before] <= BRIDGED_GAP_MIN
+    g = np.interp(grid_min, t_min, sensor_mmol_l.values)
+    beyond = seen & (is_below if below else is_above)(g, threshold_mmol_l)
+    found = grid_events(beyond, seen)
+    origin_min = grid_min[0] if len(found) else 0.0
+    return Events(origin_min + found.start_min, origin_min + found.end_min, found.longest_run_min)
+
+
+def grid_events(beyond: Bools, seen: Bools | None = None) -> Events:
+    """The events among 5-minute steps that are `beyond` a threshold, timed from the first step."""
+    padded = np.concatenate(([False], beyond, [False]))
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    found: list[tuple[int, int, int]] = []
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if found and (start - found[-1][1]) * _STEP_MIN < EVENT_MIN:
+            first, last, longest = found[-1]
+            if seen is None or seen[last:start].all():
+                found[-1] = first, end, max(longest, end - start)
+                continue
+        if (end - start) * _STEP_MIN >= EVENT_MIN:
+            found.append((start, end, end - start))
+    return Events(*np.array(found).reshape(-1, 3).T * _STEP_MIN)
+
+
+def _coverage(t_min: Floats) -> float:
+    """The share of the span that readings cover; each covers up to one usual interval."""
+    if len(t_min) < 2:
+        return 1.0
+    gaps_min = np.diff(t_min)
+    usual_min = min(float(np.quantile(gaps_min, 0.9)), 15.0)
+    return float(np.where(gaps_min < 1.5 * usual_min, gaps_min, usual_min).sum() / gaps_min.sum())
