@@ -90,7 +90,7 @@ class Simulation:
         """Give long-acting insulin now. The record shows `dose_u`, whatever share is `absorbed`."""
         row = self._layout.body_states + self._layout.around.index("long_1")
         self._state[:, row] += self._in_lanes([dose_u * absorbed])[:, 0]
-        self._injected.append((self.step, dose_u))
+        self._injected.append((self.step, np.full(len(self.people), dose_u, float)))
 
     def run(
         self,
@@ -126,24 +126,17 @@ class Simulation:
     def record(self, person: int) -> Record:
         """What the devices and the diary of the person at that position hold by now."""
         kept = slice(self._first_recorded, self.step)
-        t_min = self._t_min[kept]
-        every = self.conditions.sensor.stored_every_min // STEP_MIN
-        stored = slice(kept.start, kept.stop + 1, every)
-        readings = Series(self._t_min[stored], self.readings_mmol_l[person, stored])
-        low, high = SENSOR_RANGE_MMOL_L
-        beyond = (readings.values < low) | (readings.values > high)
-        sides = np.where(readings.values[beyond] < low, BELOW_RANGE, ABOVE_RANGE)
-        rates, boluses = self.basal_u_per_h[person, kept], self.bolus_u[person, kept]
-        changes = np.flatnonzero(np.append(rates.any(), rates[1:] != rates[:-1]))
-        given = np.flatnonzero(boluses)
-        injections = np.array([(at, doses[person]) for at, doses in self._injected]).reshape(-1, 2)
-        at, doses_u = injections[injections[:, 1] > 0].T
+        t_min, rates = self._t_min[kept], self.basal_u_per_h[person, kept]
+        (changes,) = np.concatenate([[rates.any()], rates[1:] != rates[:-1]]).nonzero()
+        (given,) = self.bolus_u[person, kept].nonzero()
+        readings, out_of_range = self._stored_readings(person)
+        injected = [(self._t_min[at], u[person]) for at, u in self._injected if u[person] > 0]
         return Record(
-            glucose_mmol_l=readings[~beyond],
-            out_of_range=Series(readings.t_min[beyond], sides),
+            glucose_mmol_l=readings,
+            out_of_range=out_of_range,
             basal_u_per_h=Series(t_min[changes], rates[changes]),
-            bolus_u=Boluses.at_once(t_min[given], boluses[given]),
-            long_acting_u=Series(START_MIN + STEP_MIN * at, doses_u),
+            bolus_u=Boluses.at_once(t_min[given], self.bolus_u[person, kept][given]),
+            long_acting_u=Series(*np.array(injected).T.copy()),
             carbs_g=self._logged_meals(person),
             insulin=self.conditions.insulin,
             long_acting_insulin=self.conditions.long_acting,
@@ -152,6 +145,15 @@ class Simulation:
 
     def records(self) -> list[Record]:
         return [self.record(person) for person in range(len(self.people))]
+
+    def _stored_readings(self, person: int) -> tuple[Series, Series]:
+        every = self.conditions.sensor.stored_every_min // STEP_MIN
+        stored = slice(self._first_recorded, self.step + 1, every)
+        t_min, values = self._t_min[stored], self.readings_mmol_l[person, stored]
+        low, high = SENSOR_RANGE_MMOL_L
+        shown = (values >= low) & (values <= high)
+        sides = np.where(values[~shown] < low, BELOW_RANGE, ABOVE_RANGE)
+        return Series(t_min[shown], values[shown]), Series(t_min[~shown], sides)
 
     def _logged_meals(self, person: int) -> Series:
         if not self._served:

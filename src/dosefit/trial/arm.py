@@ -18,6 +18,15 @@ MOST_DOSE_U = 1000.0
 """A higher prescription is given as this, which is an overdose for anyone."""
 
 
+def run_study(scenario: Scenario, people: People, pump: Pump, room_hours: int) -> Simulation:
+    """The people at the end of the pump study, with room to live that long in all."""
+    simulation = Simulation(people, scenario, pump, room_hours)
+    simulation.meals = scenario.pump_meals or scenario.meals
+    simulation.run(pump.study_hours[1])
+    simulation.meals = scenario.meals
+    return simulation
+
+
 class ArmRun:
     """Day d runs from 07:00 on the d-th day after the start."""
 
@@ -33,11 +42,7 @@ class ArmRun:
 
         # A pump that never starts shares the study's compiled code.
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
-        self.simulation = Simulation(people, scenario, pump, 24 * scenario.days)
-        if uses_pump:
-            self.simulation.meals = scenario.pump_meals or scenario.meals
-            self.simulation.run(pump.study_hours[1])
-            self.simulation.meals = scenario.meals
+        self.simulation = run_study(scenario, people, pump, 24 * scenario.days)
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
         self._live_on()
 

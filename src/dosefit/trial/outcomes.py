@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from dosefit.arrays import Bools, Floats
 from dosefit.dosing.rules import Estimate
-from dosefit.record import Series
-from dosefit.record.metrics import events
+from dosefit.record.metrics import grid_events
 from dosefit.record.units import FASTING_RANGE_MMOL_L, HIGH_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.simulation import People
-from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import MOST_DOSE_U, ArmRun
 
 Columns = dict[str, NDArray[Any]]
@@ -30,22 +29,22 @@ def fasting_mmol_l(run: ArmRun) -> Floats:
 
 def outcomes(run: ArmRun) -> Columns:
     glucose, fasting = run.simulation.glucose_mmol_l, fasting_mmol_l(run)
-    low = glucose < LOW_MMOL_L
+    low, very_low = glucose < LOW_MMOL_L, glucose < VERY_LOW_MMOL_L
     first_injection = run.first_injection_day * STEPS_PER_DAY
     days_to_target = _days_to_target(fasting, run.first_injection_day)
     return {
         "below_3_9": low[:, first_injection + 1 :].any(axis=1),
         "below_3_9_on_pump": low[:, 1 : first_injection + 1].any(axis=1),
-        "ever_below_3_0": glucose.min(axis=1) < VERY_LOW_MMOL_L,
+        "ever_below_3_0": very_low.any(axis=1),
         "in_target": in_fasting_range(fasting[:, -1]),
         "reached_target": np.isfinite(days_to_target),
         "days_to_target": days_to_target,
         "last_fasting_mmol_l": fasting[:, -1].copy(),
         "percent_in_range": _percent(~low & (glucose <= HIGH_MMOL_L)),
         "percent_below_3_9": _percent(low),
-        "percent_below_3_0": _percent(glucose < VERY_LOW_MMOL_L),
-        "level_1_lows": _count_lows(glucose, LOW_MMOL_L),
-        "level_2_lows": _count_lows(glucose, VERY_LOW_MMOL_L),
+        "percent_below_3_0": _percent(very_low),
+        "level_1_lows": _count_lows(low),
+        "level_2_lows": _count_lows(very_low),
         "final_dose_u": run.prescribed_u[:, -1].copy(),
     }
 
@@ -95,8 +94,5 @@ def _percent(holds: Bools) -> Floats:
     return 100 * holds.mean(axis=1)
 
 
-def _count_lows(glucose: Floats, threshold_mmol_l: float) -> Floats:
-    t_min, counts = STEP_MIN * np.arange(float(glucose.shape[1])), np.zeros(len(glucose))
-    for person in np.flatnonzero(glucose.min(axis=1) < threshold_mmol_l):
-        counts[person] = len(events(Series(t_min, glucose[person]), threshold_mmol_l).start_min)
-    return counts
+def _count_lows(low: Bools) -> Floats:
+    return np.array([len(grid_events(steps)) if steps.any() else 0 for steps in low], float)

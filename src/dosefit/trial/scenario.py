@@ -10,6 +10,7 @@ from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
 
 _MOST_SWEEP_POINTS = 400
 Positive = Annotated[Number, Field(gt=0)]
+ClockHour = Annotated[int, Field(ge=0, le=23, strict=True)]
 
 
 class TrialCohort(Cohort):
@@ -42,7 +43,9 @@ class DesignSpace(Settings):
 
     hours: tuple[Annotated[int, Field(ge=12, le=240, strict=True)], ...] = ()
     """The durations to choose from; by default that of the scenario's pump."""
-    start_hours: tuple[Annotated[int, Field(ge=0, le=23, strict=True)], ...] = ()
+    enough_uncertainty: Positive = 0.15
+    """The shortest duration that gets the dose's relative error under this is chosen."""
+    start_hour: tuple[ClockHour, ClockHour] = (7, 22)
     meal_windows: Annotated[tuple[tuple[HourOfDay, HourOfDay], ...], Field(max_length=12)] = (
         (7.5, 9.5),
         (11.5, 14.0),
@@ -59,8 +62,9 @@ class DesignSpace(Settings):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if any(first > last for first, last in (*self.meal_windows, self.meal_carbs_g)):
-            raise ValueError("Write each of meal_windows and meal_carbs_g as [least, most]")
+        ranges = *self.meal_windows, self.meal_carbs_g, self.start_hour
+        if any(least > most for least, most in ranges):
+            raise ValueError("Write start_hour, meal_carbs_g and each window as [least, most]")
         if 0 < len(self.meal_windows) * self.meal_carbs_g[1] < self.least_daily_carbs_g:
             raise ValueError("These meals cannot reach least_daily_carbs_g. Lower it")
         return self
