@@ -1,5 +1,7 @@
 """Delivered basal, rebuilt from what pumps log. Rates are in U/h and NaN where unknown."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dosefit.arrays import Floats
@@ -15,6 +17,10 @@ def steps(t_min: Floats, values: Floats) -> Series:
     order = t_min.argsort(kind="stable")
     series = Series(t_min[order], values[order])
     return series[np.diff(series.t_min, append=np.inf) > 1e-6]
+
+
+def joined(parts: Sequence[Series]) -> Series:
+    return steps(*np.hstack([(part.t_min, part.values) for part in parts]))
 
 
 def changes(rates: Series) -> Series:

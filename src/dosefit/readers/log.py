@@ -164,12 +164,12 @@ class Log:
                 message = f"{self.name}: glucose around {unit.show(median)} is not possible."
                 raise InputError("unknown_unit", f"{message} Correct the unit in the header.")
         self.note("Dropped {} impossible glucose values.", (~possible & ~marked).sum())
-        self._add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
+        self.add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
         if meter:
             self.note("Dropped {} meter readings of Low or High.", marked.sum())
         else:
             sides = np.where(mmol_l[marked] == LOW, BELOW_RANGE, ABOVE_RANGE)
-            self._add("out_of_range", t_min[marked], sides)
+            self.add("out_of_range", t_min[marked], sides)
         if possible.any() and not (meter and self.unit):
             self.unit = unit
 
@@ -186,21 +186,21 @@ class Log:
         if duration_min is not None:
             self.check("bolus_minutes", t_min, np.where(given, duration_min, 0), table)
             duration_min = np.nan_to_num(duration_min[given])
-        self._add("bolus_u", t_min[given], dose_u[given], duration_min)
+        self.add("bolus_u", t_min[given], dose_u[given], duration_min)
 
     def add_long_acting(self, t_min: Floats, dose_u: Floats, table: Table | None = None) -> None:
         dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
         weekly = long_acting_insulin(self.options.long_acting or self.long_acting_insulin).weekly
         self.check("long_acting_u", t_min, dose_u / (7 if weekly else 1), table)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
-        self._add("long_acting_u", t_min[given], dose_u[given])
+        self.add("long_acting_u", t_min[given], dose_u[given])
 
     def add_carbs(self, t_min: Floats, carbs_g: Floats, table: Table | None = None) -> None:
         """`UNKNOWN` is a meal of unknown size."""
         eaten = self._present(t_min, np.where(carbs_g == 0, np.nan, carbs_g))
         carbs_g = np.where(carbs_g == UNKNOWN, np.nan, carbs_g)
         self.check("carbs_g", t_min, carbs_g, table)
-        self._add("carbs_g", t_min[eaten], carbs_g[eaten])
+        self.add("carbs_g", t_min[eaten], carbs_g[eaten])
 
     def set_basal(self, rates: Series) -> None:
         self.check("basal_u_per_h", rates.t_min, rates.values)
@@ -233,7 +233,7 @@ class Log:
     def _without_unsized(self, t_min: Floats, dose_u: Floats, kind: float) -> Floats:
         unsized = (dose_u == UNKNOWN) & ~np.isnan(t_min)
         self.note("{} injections were logged without an amount.", unsized.sum())
-        self._add("unsized_doses", t_min[unsized], np.full(unsized.sum(), kind))
+        self.add("unsized_doses", t_min[unsized], np.full(unsized.sum(), kind))
         return np.where(unsized, np.nan, dose_u)
 
     def _present(self, t_min: Floats, values: Floats) -> Bools:
@@ -241,7 +241,7 @@ class Log:
         self.note("Dropped {} entries without a usable time.", undated.sum())
         return ~np.isnan(t_min) & ~np.isnan(values)
 
-    def _add(
+    def add(
         self, stream: str, t_min: Floats, values: Floats, duration_min: Floats | None = None
     ) -> None:
         durations = np.zeros(len(t_min)) if duration_min is None else duration_min

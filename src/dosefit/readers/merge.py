@@ -27,18 +27,20 @@ def merge(logs: Sequence[Log], source: str) -> Record:
         raise several_people(source)
     notes: Counter[str] = sum((log.notes for log in logs), Counter())
     streams = {name: _merged_stream(logs, name, notes) for name in (*_READINGS, *_AMOUNTS)}
-    lone_min = np.concatenate([stream.t_min for stream in streams.values()])
+    lone_min = np.concatenate([entries.t_min for entries in streams.values()])
     lone_min = lone_min[strays(lone_min)]
     notes["Dropped {} entries dated most of a year or more from all others."] += len(lone_min)
-    streams = {name: stream[~np.isin(stream.t_min, lone_min)] for name, stream in streams.items()}
+    streams = {
+        name: entries[~np.isin(entries.t_min, lone_min)] for name, entries in streams.items()
+    }
     if not any(len(streams[name]) for name in _READINGS):
         raise InputError(
             "no_glucose",
             f"{source} holds no glucose readings. Put the sensor's export in one folder with it, "
             "or name a sheet's column with --column glucose_mg_dl=NAME or glucose_mmol_l=NAME.",
         )
-    rates = _merged_basal(logs)
-    t_min = np.concatenate([stream.t_min for stream in streams.values()])
+    rates = merged_basal(logs)
+    t_min = np.concatenate([entries.t_min for entries in streams.values()])
     # Rates from long before the record, or after it, say nothing of it.
     rates = rates[rates.t_min < t_min.max() + _STRAY_GAP_MIN]
     rates = rates[np.append(rates.t_min[1:], np.inf)[: len(rates)] > t_min.min() - _STRAY_GAP_MIN]
@@ -52,7 +54,7 @@ def merge(logs: Sequence[Log], source: str) -> Record:
         notes["The input does not say where the person was: times of day are UTC (--timezone)."] = 1
     options = logs[0].options
     by_readings = sorted(logs, key=lambda log: -sum(map(len, log.streams["glucose_mmol_l"])))
-    plain = {name: Series(stream.t_min, stream.values) for name, stream in streams.items()}
+    plain = {name: Series(entries.t_min, entries.values) for name, entries in streams.items()}
     return Record(
         glucose_mmol_l=plain["glucose_mmol_l"],
         out_of_range=plain["out_of_range"][
@@ -89,9 +91,8 @@ def persons_clock(logs: Sequence[Log]) -> Clock:
     if not own:
         return UTC_CLOCK if any(log.clock.has_zone for log in logs) else Clock()
     own = [clock for clock in own if not clock.inferred] or own
-    t_min = np.concatenate([clock.offsets_min.t_min for clock in own])
-    offsets_min = np.concatenate([clock.offsets_min.values for clock in own])
-    return Clock(basal.changes(basal.steps(t_min, offsets_min)), own[0].inferred)
+    own = [clock for clock in own if clock is not logs[0].options.zone] or own
+    return Clock(basal.changes(basal.joined([c.offsets_min for c in own])), own[0].inferred)
 
 
 def strays(t_min: Floats) -> Bools:
@@ -101,6 +102,11 @@ def strays(t_min: Floats) -> Bools:
     group = starts_min.searchsorted(t_min, side="right")
     sizes = np.bincount(group, minlength=1)
     return (sizes[group] <= _STRAY_ENTRIES) & (sizes[group] * 4 < sizes.max())
+
+
+def stream(logs: Sequence[Log], name: str) -> Boluses:
+    """All the logs' entries of one kind, in order of time."""
+    return _joined([part for log in logs for part in log.streams[name]])
 
 
 def _joined(parts: Sequence[Boluses]) -> Boluses:
@@ -129,7 +135,7 @@ def _one_per_time(entries: Boluses, name: str) -> Boluses:
 def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Boluses:
     parts = []
     for log in logs:
-        entries = _joined(log.streams[name])
+        entries = stream([log], name)
         parts.append(_one_per_time(entries, name))
         if name in _READINGS:
             notes["Averaged {} readings with another at the same time."] += len(entries) - len(
@@ -174,7 +180,7 @@ def repeats(new: Series, old: Series, within_min: float = SAME_EVENT_MIN) -> Boo
     return repeated
 
 
-def _merged_basal(logs: Sequence[Log]) -> Series:
+def merged_basal(logs: Sequence[Log]) -> Series:
     """A rate that is merely held past the end of its file yields to every other file."""
     pumps = sorted(
         (log for log in logs if len(log.basal_u_per_h)), key=lambda log: log.basal_u_per_h.t_min[0]

@@ -7,11 +7,24 @@ from pathlib import Path
 from typing import Protocol
 
 from dosefit.errors import InputError
-from dosefit.readers.formats import azt1d, shanghai, sheet, uom
+from dosefit.readers.formats import (
+    azt1d,
+    carelink,
+    clarity,
+    glooko,
+    libreview,
+    nightscout,
+    nightscout_csv,
+    shanghai,
+    sheet,
+    tandem,
+    tidepool,
+    uom,
+)
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
-from dosefit.readers.sources import Document, documents, files_at, source_name
+from dosefit.readers.sources import Document, documents, files_at, is_url, source_name
 from dosefit.record import Record
 
 
@@ -23,7 +36,10 @@ class Format(Protocol):
     def read(self, documents: Sequence[Document], options: Options) -> list[Log]: ...
 
 
-FORMATS: tuple[Format, ...] = (shanghai, azt1d, uom, sheet)
+FORMATS: tuple[Format, ...] = (
+    tidepool, nightscout, nightscout_csv, glooko, clarity, carelink, libreview, tandem,
+    shanghai, azt1d, uom, sheet,
+)  # fmt: skip
 
 
 def read(
@@ -42,6 +58,11 @@ def read(
     `long_acting` override what the files say. Raises `InputError` for unusable input.
     """
     options = checked_options(timezone, date_order, columns, insulin, long_acting)
+    if is_url(path):
+        from dosefit.readers.site import download  # httpx takes a while to import
+
+        name = source_name(path)
+        return merge([nightscout.read_objects(download(os.fspath(path)), name, options)], name)
     found = documents(uom.with_siblings(files_at(Path(path))))
     return read_documents(found, options, source_name(path))
 

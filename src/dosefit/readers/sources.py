@@ -178,7 +178,7 @@ class _Unpacker:
 def _sheets(name: str, data: bytes) -> list[Document]:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     sheets = []
     for title in book.sheet_names:
         sheet = book.get_sheet_by_name(title)

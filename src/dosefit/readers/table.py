@@ -43,6 +43,14 @@ def number(text: str, unit: str = "") -> float:
     return max(min(float(match[1].replace(",", ".")), 1e18), -1e18)  # never infinite
 
 
+def json_number(value: object) -> float:
+    """NaN for anything but a number, or a string that holds one."""
+    try:
+        return number(str(value))
+    except ValueError:
+        return math.nan
+
+
 def header_row(document: Document, *patterns: str) -> int | None:
     """The first row in which each pattern matches the `words` of some cell."""
     for index, row in enumerate(document.head):
@@ -119,6 +127,16 @@ class Table:
             cells[:, index] = ["" if (x := o.get(key)) is None else str(x) for o in objects]
         numbers = np.arange(1, len(objects) + 1)
         return cls(name, keys, cells, numbers, numbers)
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """One table with the rows and the columns of them all."""
+        header = tuple(dict.fromkeys(title for table in tables for title in table.header))
+        cells = np.full((sum(map(len, tables)), len(header)), "", object)
+        for table, end in zip(tables, np.cumsum(list(map(len, tables))), strict=True):
+            cells[end - len(table) : end, list(map(header.index, table.header))] = table.cells
+        numbers = np.hstack([(table.row_numbers, table.first_copies) for table in tables])
+        return cls(tables[0].name, header, cells, *numbers)
 
     def __len__(self) -> int:
         return len(self.cells)

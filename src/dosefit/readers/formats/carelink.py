@@ -1,0 +1,152 @@
+"""Medtronic CareLink: sections for the pump, its daily totals and the sensor, newest row first.
+
+Each bolus is logged at its start and at its end. In auto mode basal is micro-boluses, while the
+idle schedule is still logged. The clock is set by hand, and a row marks each change.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dosefit.arrays import Floats, Ints
+from dosefit.readers import basal
+from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document, Row
+from dosefit.readers.table import ANY_TEXT, Table, each_distinct, header_row, number
+from dosefit.record import Clock, Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+_DATE, _TIME, _NEW_TIME = "date|datum", "time|zeit", "new device time"
+_SENSOR, _METER = "(sensor glucose|sensorglukose).*", "(bg reading|bz messwert).*"
+_NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
+
+
+def recognises(document: Document) -> bool:
+    return header_row(document, "index", _DATE, _TIME, f"{_SENSOR}|{DELIVERED}") is not None
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    return read_each("carelink", documents, options, _read)
+
+
+def _is_header(row: Row) -> bool:
+    return len(row) > 3 and row[0].strip().lower() == "index"
+
+
+def _read(document: Document, log: Log) -> None:
+    if len(document.head) > 1 and document.head[0][:1] == ("Last Name",):
+        log.person = " ".join(document.head[1][:2])
+    sections = [s for s in map(_oldest_first, Table.sections(document, _is_header)) if len(s)]
+    if not sections:
+        return
+    table = Table.joined(sections)
+    wall = Log("", log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
+    wall_min = wall.times(table, _DATE, _TIME)
+    log.date_order, log.notes = wall.date_order, wall.notes
+    section = np.repeat(np.arange(len(sections)), list(map(len, sections)))
+    t_min = _true_times(wall_min, wall.times(table, _NEW_TIME), section, log)
+
+    sensor = table.numbers(_SENSOR, LOW_AND_HIGH)
+    for side, value in (("low|below", LOW), ("high|above", HIGH)):
+        sensor[np.isnan(sensor) & table.matches("sensor exception", rf".*\b({side})\b.*")] = value
+    for column, values in ((_SENSOR, sensor), (_METER, table.numbers(_METER, LOW_AND_HIGH))):
+        if not np.isnan(values).all():
+            unit = table.glucose_unit(column)
+            log.add_glucose(t_min, log.once(t_min, values), unit, meter=column == _METER)
+    readings_min = np.unique(t_min[~np.isnan(sensor)])
+    table, t_min = table[np.isnan(sensor)], t_min[np.isnan(sensor)]
+    order = t_min.argsort(kind="stable")
+    table, t_min = table[order], t_min[order]
+    log.set_basal(delivered_basal(table, t_min, readings_min, log))
+    boluses = table.filled("bolus type") | table.filled(DELIVERED)
+    boluses &= ~table.matches(SOURCE, _NOT_BOLUSES)
+    _read_boluses(table[boluses], t_min[boluses], log)
+    _read_carbs_and_markers(table, t_min, log)
+
+
+def _oldest_first(table: Table) -> Table:
+    """The rows that have an index and a date, each once."""
+    index = table.numbers(0, {ANY_TEXT: np.nan})
+    rows = np.flatnonzero(~np.isnan(index) & (table.first_copies == table.row_numbers))
+    rows = rows[table.filled(_DATE)[rows] & table.filled(_TIME)[rows]]
+    return table[rows[np.argsort(-index[rows], kind="stable")]]
+
+
+def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -> Floats:
+    """Times in UTC, taking the pump's clock as right after its last change, or at the start."""
+    changed = np.flatnonzero(~np.isnan(set_to_min))
+    changed = changed[section[changed] == section[changed[:1]]]
+    zone = log.options.zone
+    if not zone.has_zone:
+        text = "The pump's clock was changed {} times; give --timezone to undo the jumps."
+        log.note(text, (np.abs(set_to_min - wall_min) >= 5).sum())
+        return wall_min
+    jumps_min = (set_to_min - wall_min)[changed]
+    right_min = set_to_min[changed[-1:]] if len(changed) else wall_min.min(keepdims=True)
+    last_offset_min = right_min - zone.from_wall(right_min)
+    offsets_min = last_offset_min - np.append(jumps_min[::-1].cumsum()[::-1], 0)
+    changes_min = np.append(-np.inf, wall_min[changed] - offsets_min[:-1])
+    pump = Clock(Series(np.maximum.accumulate(changes_min), offsets_min))
+    t_min = np.empty(len(wall_min))
+    for rows in (np.flatnonzero(section == index) for index in np.unique(section)):
+        if np.isin(changed[:1], rows).any():  # these rows' order shows their side of each change
+            t_min[rows] = wall_min[rows] - offsets_min[changed.searchsorted(rows)]
+        else:
+            t_min[rows] = pump.from_wall(wall_min[rows])
+    log.note("Undid {} changes of the pump's clock.", len(changed))
+    # The pump's clock is the person's own, but for a few minutes' drift or a wrong date.
+    starts_min = np.append(min(t_min.min(), *changes_min[1:], np.inf) - 1, changes_min[1:])
+    own_min = np.round(offsets_min / 15) * 15
+    own_min = np.where(np.abs(own_min) <= 14 * MIN_PER_H, own_min, zone.offset_min(starts_min))
+    log.clock = Clock(basal.changes(basal.steps(starts_min, own_min)))
+    return t_min
+
+
+def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
+    """The amount delivered, at the time of the row that started it."""
+    delivered_u, duration_min = table.numbers(DELIVERED), minutes(table, "bolus duration.*")
+    square = table.matches("bolus type", ".*square.*")
+    asked = table.filled("bolus volume selected.*")
+    start_min = t_min - np.where(square, np.nan_to_num(duration_min), 0)
+    started: dict[tuple[float, bool], float] = {}
+    unfinished = 0
+    keys = list(zip(np.nan_to_num(table.numbers("bolus number")), square, strict=True))
+    for row in np.lexsort((~np.isnan(delivered_u), t_min)):
+        if not np.isnan(delivered_u[row]):
+            begun_min = started.pop(keys[row], -np.inf)
+            if t_min[row] - begun_min <= (MIN_PER_DAY / 2 if square[row] else MIN_PER_H):
+                start_min[row] = begun_min
+        elif asked[row]:
+            unfinished += keys[row] in started
+            started[keys[row]] = t_min[row]
+    log.note("Left out {} boluses that have a start but no delivery.", unfinished + len(started))
+    log.add_boluses(start_min, delivered_u, table, np.where(square, t_min - start_min, 0))
+
+
+def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
+    carbs_g = table.numbers("bwz carb input grams")
+    exchanges = table.numbers("bwz carb input exchanges") > 0
+    log.note("{} meals are in exchanges, whose size is not given.", exchanges.sum())
+    carbs_g[exchanges] = UNKNOWN
+    abandoned = table.matches("bwz status", "not delivered") & (carbs_g > 0)
+    log.note("Left out {} meals whose bolus was not delivered.", abandoned.sum())
+    log.add_carbs(t_min, np.where(abandoned, np.nan, carbs_g), table)
+
+    def marked(label: str) -> Floats:
+        def amount(text: str) -> float:
+            found = re.match(rf"{label}:\s*(\d+[.,]?\d*)\s*(exch)?", text, re.IGNORECASE)
+            return np.nan if not found else UNKNOWN if found[2] else number(found[1])
+
+        return log.once(t_min, each_distinct(table.texts("event marker"), amount, float), 1.0)
+
+    insulin_u = marked("insulin")
+    log.note(
+        "Counted {} insulin markers as boluses; the export does not say if any was long-acting.",
+        (insulin_u > 0).sum(),
+    )
+    log.add_boluses(t_min, insulin_u, table)
+    log.add_carbs(t_min, marked("meal"), table)

@@ -1,0 +1,86 @@
+"""A Medtronic pump's delivered basal. No column says whether auto mode was on."""
+
+import re
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal
+from dosefit.readers.log import Log
+from dosefit.readers.table import Table, each_distinct
+from dosefit.record import Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+DELIVERED, SOURCE = "bolus volume delivered.*", "bolus source"
+_LONGEST_PAUSE_MIN = 4 * MIN_PER_H
+"""Auto mode withholds insulin for hours; a longer pause is taken as a return to the schedule."""
+
+
+def minutes(table: Table, column: str) -> Floats:
+    """Durations written as h:mm:ss."""
+
+    def parse(text: str) -> float:
+        found = re.fullmatch(r"\s*(\d{1,3}):(\d\d)(?::(\d\d))?\s*", text)
+        return int(found[1]) * 60 + int(found[2]) + int(found[3] or 0) / 60 if found else np.nan
+
+    return each_distinct(table.texts(column), parse, np.float64)
+
+
+def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log) -> Series:
+    """From the pump's rows, oldest first, and the times of the sensor's readings."""
+    rates = _manual(table, t_min)
+    dose_u = table.numbers(DELIVERED)
+    micro = table.matches(SOURCE, "closed loop (auto basal|micro bolus)") & ~np.isnan(dose_u)
+    if micro.any():
+        exits_min = t_min[table.matches("al(arm|ert)", ".*(smartguard|auto mode).* exit.*")]
+        span_min = (readings_min if len(readings_min) else t_min)[[0, -1]]
+        log.check("basal_u_per_h", t_min[micro], dose_u[micro], table[micro])
+        # A micro-bolus goes into the sensor interval in which it was given.
+        reading_min = Series(readings_min, readings_min).held_at(t_min[micro])
+        start_min = np.where(
+            t_min[micro] - reading_min < basal.PULSE_MIN, reading_min, t_min[micro]
+        )
+        idle = _auto_mode(np.sort(start_min), exits_min, span_min, log)
+        rates = basal.overlay(rates, idle, basal.pulses(start_min, dose_u[micro]))
+    totalled = table.matches(SOURCE, "closed loop auto insulin") & (dose_u > 0)
+    days, pulsed = (log.clock.wall_min(t_min[rows]) // MIN_PER_DAY for rows in (totalled, micro))
+    if len(days := np.setdiff1d(days, pulsed)):
+        log.note("Basal is unknown on {} days of auto mode that have only a total.", len(days))
+        start_min, end_min = (log.clock.from_wall(d * MIN_PER_DAY) for d in (days, days + 1))
+        rates = basal.unknown_during(rates, start_min, end_min)
+    if not len(rates) and table.filled(DELIVERED).any():
+        log.note("Basal is unknown: the export has a pump's boluses but no basal rate.")
+        return Series(t_min[:1], np.array([np.nan]))
+    return rates
+
+
+def _manual(table: Table, t_min: Floats) -> Series:
+    """The logged rates, which include absolute temps but not percentages or every suspend."""
+    marked = table.filled("suspend")
+    running = basal.steps(t_min[marked], 1.0 * table[marked].matches("suspend", "normal pumping"))
+    logged = table.numbers("basal rate.*")
+    # The zero that a suspend logs must not outlast it.
+    rows = ~np.isnan(logged) & ~((logged == 0) & (running.held_at(t_min) == 0))
+    if not rows.any():
+        return Series()
+    # A running pump logs its rate at least every midnight.
+    rates = basal.steps(t_min[rows], logged[rows])
+    rates = basal.segments(rates.t_min, MIN_PER_DAY + 2 * MIN_PER_H, rates.values)
+    temp = table.filled("temp basal type") | table.filled("temp basal amount")
+    percent = table[temp].matches("temp basal type", "percent.*")
+    factors = np.where(percent, table[temp].numbers("temp basal amount") / 100, np.nan)
+    duration_min = np.nan_to_num(minutes(table[temp], "temp basal duration.*"))
+    rates = basal.scaled(rates, basal.segments(t_min[temp], duration_min, factors))
+    return basal.scaled(rates, running)
+
+
+def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: Log) -> Series:
+    """Zero while auto mode runs, NaN otherwise."""
+    start_min = np.append(min(span_min[0], pulses_min[0]), pulses_min)
+    next_min = np.append(pulses_min, max(span_min[1], pulses_min[-1] + basal.PULSE_MIN))
+    exit_min = np.append(exits_min, np.inf)[exits_min.searchsorted(start_min)]
+    long = next_min - start_min > _LONGEST_PAUSE_MIN
+    end_min = np.where(exit_min < next_min, exit_min, np.where(long, start_min, next_min))
+    log.note("Auto mode: basal is the micro-boluses, and the schedule logged beside them is idle.")
+    log.note("Took {} pauses of over 4 h in the micro-boluses as manual mode.", long.sum())
+    return basal.changes(basal.segments(start_min, end_min - start_min, 0 * start_min, 1e-3))

@@ -1,0 +1,186 @@
+"""Nightscout's entries, treatments and profiles, as JSON.
+
+Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, and values under
+39 are status codes. Uploaders echo each other, so equal entries seconds apart count once.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import dates
+from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
+from dosefit.readers.formats.nightscout_profiles import Profiles
+from dosefit.readers.insulin_kinds import is_long_acting
+from dosefit.readers.log import HIGH, LOW, Log
+from dosefit.readers.merge import strays
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import ANY_TEXT, Table, json_number
+from dosefit.record import GlucoseUnit
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+Objects = list[dict[str, Any]]
+_ENTRY_FIELDS = ("date", "dateString", "utcOffset", "type", "sgv", "mbg")
+_TREATMENT_FIELDS = (
+    "created_at", "date", "timestamp", "utcOffset", "eventType", "type", "insulin", "carbs",
+    "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
+    "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
+    "insulinInjections", "insulinType",
+)  # fmt: skip
+_ECHO_MIN = 0.5
+_SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
+_LOWEST_MG_DL = 39
+
+
+def recognises(document: Document) -> bool:
+    marks = {"sgv", "mbg", "eventType", "created_at", "store", "basal"}
+    found = any(not marks.isdisjoint(item) for item in document.objects)
+    return found or (document.is_json and not document.objects)
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    objects = [item for document in documents for item in document.objects]
+    names = {d.name for d in documents if any("eventType" in item for item in d.objects[:10])}
+    return [read_objects(objects, min(names, default=documents[0].name), options)]
+
+
+def read_objects(objects: Objects, name: str, options: Options) -> Log:
+    log = Log("nightscout", name, options)
+    entries, treatments, profiles = [], [], []
+    for item in objects:
+        if item.get("isValid") is False or item.get("type") == "PRIMING":
+            log.note("Left out {} deleted entries and priming doses.")
+        elif "sgv" in item or "mbg" in item:
+            entries.append(item)
+        elif "store" in item or isinstance(item.get("basal"), list):
+            profiles.append(item)
+        elif "eventType" in item or "insulin" in item or "carbs" in item:
+            treatments.append(item)
+    table = Table.of_objects(name, entries, _ENTRY_FIELDS)
+    entries_min = _times(table, log, "date", "datestring")
+    add_entries(table, entries_min, log)
+
+    table = Table.of_objects(name, treatments, _TREATMENT_FIELDS)
+    t_min = _times(table, log, "created at", "date", "timestamp")
+    log.note("Dropped {} treatments without a usable time.", np.isnan(t_min).sum())
+    order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
+    table, t_min, treatments = table[order], t_min[order], [treatments[row] for row in order]
+    _read_insulin(table, t_min, treatments, log)
+    _read_carbs(table, t_min, log)
+    finger = table.matches("glucosetype", "finger")
+    glucose = table[finger].numbers("glucose", {ANY_TEXT: np.nan})
+    mg_dl = np.where(glucose < 35, glucose * GlucoseUnit.MG_DL.per_mmol_l, glucose)
+    log.add_glucose(t_min[finger], mg_dl, GlucoseUnit.MG_DL, meter=True)
+
+    all_min = np.append(entries_min[~np.isnan(entries_min)], t_min)
+    if len(all_min):
+        schedules = Profiles(profiles, treatments, t_min, all_min[~strays(all_min)], log)
+        log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
+        log.set_basal(delivered_basal(table, t_min, schedules, log))
+    return log
+
+
+def _times(table: Table, log: Log, *columns: str) -> Floats:
+    """From the first of the columns that has a time. Offsets of 0 are often false."""
+    t_min = np.full(len(table), np.nan)
+    offsets_min = table.numbers("utcoffset", {ANY_TEXT: np.nan})
+    for column in columns:
+        rows = np.flatnonzero(np.isnan(t_min) & table.filled(column))
+        texts = table[rows].texts(column).tolist()
+        if column == "date":
+            t_min[rows] = np.round(table[rows].numbers(column, {ANY_TEXT: np.nan})) / 60_000
+            t_min[~dates.in_range(t_min) | (t_min < 20 * 365 * MIN_PER_DAY)] = np.nan
+        else:
+            parsed = dates.parse(texts, "mdy")
+            t_min[rows] = parsed.wall_min - np.nan_to_num(parsed.offset_min, posinf=0)
+            offsets_min[rows] = np.where(
+                np.isfinite(parsed.offset_min), parsed.offset_min, offsets_min[rows]
+            )
+    log.adopt_offsets(t_min, np.where(offsets_min == 0, np.nan, offsets_min), inferred=True)
+    return t_min
+
+
+def add_entries(table: Table, t_min: Floats, log: Log) -> None:
+    mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
+    mg_dl[table.matches("type", "mbg|cal")] = np.nan
+    codes = mg_dl < _LOWEST_MG_DL
+    log.note("Dropped {} sensor status codes (values under 39).", codes.sum())
+    mg_dl = np.select([codes, mg_dl == _LOWEST_MG_DL], [np.nan, LOW], mg_dl)
+    rows = np.flatnonzero(~np.isnan(mg_dl))
+    rows = rows[np.lexsort((mg_dl[rows], t_min[rows]))]
+    echoes = rows[np.diff(t_min[rows], prepend=-np.inf) < _ECHO_MIN]
+    log.note("Counted once {} readings that were uploaded twice.", len(echoes))
+    mg_dl[echoes] = np.nan
+    log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL)
+    log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
+
+
+def _read_insulin(table: Table, t_min: Floats, treatments: Objects, log: Log) -> None:
+    dose_u, lasting_min = table.numbers("insulin"), duration_min(table)
+    long_u = np.zeros(len(table))
+    kinds: dict[str, bool | None] = {}
+    for row in np.flatnonzero(table.filled("insulininjections") | table.filled("insulintype")):
+        pens = _pens(treatments[row], dose_u[row])
+        if np.isnan(dose_u[row]):
+            dose_u[row] = sum(units for _, units in pens)
+        for label, units in pens:
+            if label not in kinds:
+                kinds[label] = is_long_acting(label, log)
+            long_u[row] += units if kinds[label] else 0
+            log.note("Counted {} doses of an unknown insulin as boluses.", kinds[label] is None)
+    fast_u = np.where(long_u > 0, (dose_u - long_u).clip(0).round(6), dose_u)
+    combo = table.filled("relative") | table.matches("eventtype", "combo bolus")
+    square = ~combo & (lasting_min >= _SLOW_MIN) & table.matches("eventtype", ".*bolus|smb")
+    square &= ~(table.numbers("carbs") > 0)
+    log.add_boluses(
+        t_min, log.once(t_min, fast_u, _ECHO_MIN), None, np.where(square, lasting_min, 0)
+    )
+    log.add_long_acting(t_min, log.once(t_min, long_u, _ECHO_MIN))
+
+    # An extended bolus that emulates a temp basal is inside that temp's rate.
+    combo &= ~table.matches("isemulatingtempbasal", "true")
+    table, t_min, lasting_min = table[combo], t_min[combo], lasting_min[combo]
+    share = np.nan_to_num(table.numbers("splitext"), nan=100) / 100
+    planned_u = table.numbers("relative") * lasting_min / MIN_PER_H
+    planned_u = np.where(np.isnan(planned_u), table.numbers("enteredinsulin") * share, planned_u)
+    ran_min = np.minimum(lasting_min, np.diff(t_min, append=np.inf))  # the next one ends it
+    given_u = planned_u * ran_min / np.where(lasting_min > 0, lasting_min, np.nan)
+    log.add_boluses(t_min, given_u.round(6), None, ran_min)
+
+
+def _pens(treatment: dict[str, Any], dose_u: float) -> list[tuple[str, float]]:
+    """The name and the units of each insulin that a treatment names."""
+    injections = treatment.get("insulinInjections")
+    if isinstance(injections, str):
+        try:
+            injections = json.loads(injections)
+        except (ValueError, RecursionError):
+            return [(injections, np.nan_to_num(dose_u))]
+    pens = [
+        (str(pen.get("insulin")), np.nan_to_num(json_number(pen.get("units"))))
+        for pen in (injections if isinstance(injections, list) else ())
+        if isinstance(pen, dict)
+    ]
+    name = treatment.get("insulinType")
+    return pens or ([(str(name), np.nan_to_num(dose_u))] if name else [])
+
+
+def _read_carbs(table: Table, t_min: Floats, log: Log) -> None:
+    carbs_g = table.numbers("carbs")
+    log.note("Left out {} negative carb entries.", (carbs_g < 0).sum())
+    carbs_g = log.once(t_min, np.where(carbs_g < 0, np.nan, carbs_g), 2 * _ECHO_MIN)
+    log.check("carbs_g", t_min, carbs_g)
+    lasting_min = duration_min(table)
+    lasting_min = np.where(lasting_min > MIN_PER_DAY, lasting_min / 60_000, lasting_min)  # AAPS
+    slow = (carbs_g > 0) & (lasting_min >= _SLOW_MIN) & ~table.filled("insulin")
+    log.add_carbs(t_min[~slow], carbs_g[~slow])
+    log.note("Spread {} slow meals over their duration.", slow.sum())
+    for row in np.flatnonzero(slow):
+        after_min = np.arange(0, min(lasting_min[row], MIN_PER_DAY), 15.0)
+        log.add_carbs(
+            t_min[row] + after_min, np.full(len(after_min), carbs_g[row] / len(after_min))
+        )

@@ -1,0 +1,89 @@
+"""Delivered basal on a Nightscout site: the schedule, under temp basals and suspends."""
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal
+from dosefit.readers.formats.nightscout_profiles import Profiles
+from dosefit.readers.log import Log
+from dosefit.readers.table import Table
+from dosefit.record import Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+_LOOP_TEMPS, _LOOP_SILENCE_MIN = 50, 12 * MIN_PER_H
+
+
+def duration_min(table: Table) -> Floats:
+    exact_min = table.numbers("durationinmilliseconds") / 60_000
+    return np.nan_to_num(np.where(np.isnan(exact_min), table.numbers("duration"), exact_min))
+
+
+def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -> Series:
+    """From the treatments, oldest first."""
+    temp = (
+        table.matches("eventtype", "temp basal.*")
+        | table.filled("absolute")
+        | table.filled("percent")
+    )
+    temp |= table.filled("rate") & table.filled("duration") & ~table.filled("relative")
+    if not temp.any() and any(map(len, log.streams["long_acting_u"])):
+        log.note(
+            "Ignored the profile's basal: there are injections, and no sign of a pump.",
+            len(profiles.choices) > 0,
+        )
+        return Series()
+    scheduled = profiles.rates()
+    rates = _under_temps(table[temp], t_min[temp], scheduled, log)
+    rates = _under_suspends(table, t_min, t_min[temp], rates, log)
+    if temp.sum() >= _LOOP_TEMPS and np.median(np.diff(t_min[temp])) < MIN_PER_H:
+        # A loop that falls silent has stopped uploading, or its treatments were cut off.
+        active_min = t_min[temp | table.filled("insulin")]
+        start_min = np.append(profiles.start_min - MIN_PER_H, active_min) + MIN_PER_H
+        end_min = np.append(active_min, profiles.end_min)
+        silent = end_min - start_min > _LOOP_SILENCE_MIN
+        log.note(
+            "Basal is unknown in {} long periods in which the loop uploaded nothing.", silent.sum()
+        )
+        rates = basal.unknown_during(rates, start_min[silent], end_min[silent])
+    if len(rates) and not len(scheduled):
+        log.note("There is no profile, so basal is known only during absolute temp basals.")
+    return rates
+
+
+def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Series:
+    """Each temp ends the one before, and one without a duration only does that."""
+    lasting_min = duration_min(table).clip(0)
+    absolute, rate, percent = (table.numbers(field) for field in ("absolute", "rate", "percent"))
+    rates = np.where(np.isnan(absolute) & np.isnan(percent), rate, absolute)
+    next_min = np.append(t_min, np.inf)[t_min.searchsorted(t_min, side="right")]
+    ran_min = np.minimum(lasting_min, next_min - t_min)
+    amount_u = table.numbers("amount")  # what Loop's pump really gave
+    rates = np.where(
+        (ran_min >= 1) & (amount_u >= 0), amount_u / ran_min.clip(1) * MIN_PER_H, rates
+    )
+    rates[table.matches("type", ".*pump suspend") | table.matches("reason", "suspend")] = 0
+    factors = np.where(np.isnan(rates), 1 + percent / 100, np.nan)
+    rateless = np.isnan(rates) & np.isnan(factors) & (ran_min > 0)
+    log.note("Basal is unknown during {} temp basals that have no rate.", rateless.sum())
+    known = basal.overlay(
+        basal.scaled(scheduled, basal.segments(t_min, lasting_min, factors)),
+        basal.segments(t_min, lasting_min, rates, bridge_min=0 if len(scheduled) else 0.25),
+    )
+    return basal.unknown_during(known, t_min[rateless], (t_min + ran_min)[rateless])
+
+
+def _under_suspends(
+    table: Table, t_min: Floats, temps_min: Floats, rates: Series, log: Log
+) -> Series:
+    """A suspend lasts until the resume, or for its duration. With neither, its end is unknown."""
+    stop = table.matches("eventtype", "suspend pump|pump ?suspend")
+    resumes_min = t_min[table.matches("eventtype", "resume pump|pump ?resume")]
+    start_min, lasting_min = t_min[stop], duration_min(table[stop])
+    end_min = np.append(resumes_min, np.inf)[resumes_min.searchsorted(start_min)]
+    end_min = np.where(lasting_min > 0, np.minimum(end_min, start_min + lasting_min), end_min)
+    ended = end_min - start_min <= MIN_PER_DAY
+    zeros = basal.segments(start_min[ended], (end_min - start_min)[ended], np.zeros(ended.sum()))
+    next_min = np.append(temps_min, np.inf)[temps_min.searchsorted(start_min)]
+    log.note("Basal is unknown after {} suspends that have no resume.", (~ended).sum())
+    open_min = start_min[~ended], np.minimum(end_min, next_min)[~ended]
+    return basal.unknown_during(basal.scaled(rates, zeros), *open_min)

@@ -1,0 +1,50 @@
+"""Nightscout as CSV: the API's entries, which have no header, and a web exporter's two sections."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from dosefit.readers.formats.nightscout import add_entries
+from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import Table, header_row
+from dosefit.record import GlucoseUnit
+
+_API_HEADER = ("dateString", "date", "sgv", "direction", "device")
+
+
+def recognises(document: Document) -> bool:
+    return _is_from_api(document) or any(
+        header_row(document, "date", "time", "id", *columns) is not None
+        for columns in (("glucose m.*", "trend"), ("event type", "insulin u"))
+    )
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    return read_each("nightscout", documents, options, _read)
+
+
+def _is_from_api(document: Document) -> bool:
+    first = document.head[0] if document.head else ()
+    return 3 <= len(first) <= 5 and re.fullmatch(r"1\d{12}(\.\d+)?", first[1]) is not None
+
+
+def _read(document: Document, log: Log) -> None:
+    if _is_from_api(document):
+        table = Table.of(document.name, [_API_HEADER, *document.rows()], 0)
+        add_entries(table, log.times(table, "date"), log)
+        return
+    table = Table.joined(Table.sections(document, lambda row: row[:2] == ("Date", "Time")))
+    table, t_min = log.dated(table[table.matches("date", r"\d.*")], "date", "time")
+    if table.find("glucose.*") is not None:
+        unit, values = table.glucose_unit("glucose.*"), table.numbers("glucose.*", LOW_AND_HIGH)
+        sensor, meter = (table.matches("type", kind) for kind in ("sgv", "mbg"))
+        sensor &= ~(values < (39 if unit is GlucoseUnit.MG_DL else 2.15))  # status codes
+        log.add_glucose(t_min[sensor], values[sensor], unit)
+        log.add_glucose(t_min[meter], values[meter], unit, meter=True)
+    log.add_boluses(t_min, log.once(t_min, table.numbers("insulin u"), 0.5), table)
+    log.add_carbs(t_min, log.once(t_min, table.numbers("carbs g"), 1.0), table)
+    if np.any(table.matches("event type", "temp basal")):
+        log.set_unknown_basal("this export's temp basals have no rate; read the site's URL instead")

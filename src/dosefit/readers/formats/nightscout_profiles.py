@@ -1,0 +1,163 @@
+"""The basal schedule in force on a Nightscout site, from its profiles and profile switches."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal, dates
+from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.options import named_zone
+from dosefit.readers.table import json_number, unit_in
+from dosefit.record import Clock, Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+Object = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """A profile that takes over at a time: for a duration, or with 0 until the next."""
+
+    start_min: float
+    profile: Object
+    duration_min: float = 0.0
+    factor: float = 1.0
+    shift_min: float = 0.0
+
+
+class Profiles:
+    def __init__(
+        self,
+        documents: list[Object],
+        treatments: list[Object],
+        t_min: Floats,
+        all_min: Floats,
+        log: Log,
+    ) -> None:
+        """`t_min` has the treatments' times, and `all_min` those of everything on the site."""
+        self.log, self.start_min, self.end_min = log, all_min.min(), all_min.max() + basal.PULSE_MIN
+        stamps = dates.parse(
+            [str(d.get("startDate") or d.get("created_at")) for d in documents], "mdy"
+        )
+        starts_min = np.nan_to_num(stamps.wall_min - np.nan_to_num(stamps.offset_min, posinf=0))
+        order = starts_min.argsort(kind="stable")
+        documents, starts_min = [documents[row] for row in order], starts_min[order]
+        choices = [
+            _Choice(start_min, _named(document, document.get("defaultProfile")))
+            for start_min, document in zip(starts_min, documents, strict=True)
+        ]
+        for time_min, treatment in zip(t_min.tolist(), treatments, strict=True):
+            if "profileJson" in treatment or treatment.get("eventType") == "Profile Switch":
+                latest = starts_min.searchsorted(time_min, side="right") - 1
+                choices.append(
+                    _switch(time_min, treatment, documents[latest] if latest >= 0 else {})
+                )
+        self.choices = choices
+        units = [str(o.get("units", "")) for o in (*documents, *(c.profile for c in choices))]
+        self.unit = next(filter(None, map(unit_in, reversed(units))), None)
+
+    def _periods(self) -> Iterator[tuple[float, float, _Choice]]:
+        """When a timed switch ends, the choice before it returns."""
+        start_min, duration_min = np.reshape(
+            [(c.start_min, c.duration_min) for c in self.choices], (-1, 2)
+        ).T
+        numbers, lasting = np.arange(len(start_min), dtype=float), duration_min <= 0
+        chosen = basal.overlay(
+            basal.steps(start_min[lasting], numbers[lasting]),
+            basal.segments(start_min, duration_min, numbers),
+        )
+        edges_min = np.append(chosen.t_min, np.inf).clip(self.start_min, self.end_min)
+        for start, end, number in zip(edges_min, edges_min[1:], chosen.values, strict=False):
+            if start < end:
+                yield (
+                    start,
+                    end,
+                    _Choice(start, {}) if np.isnan(number) else self.choices[int(number)],
+                )
+
+    def clock(self) -> Clock:
+        """The person's clock, as the user or else the profiles give it."""
+        zones = [(start, end, _zone(choice)) for start, end, choice in self._periods()]
+        zones = zones or [(self.start_min, self.end_min, _zone(c)) for c in self.choices[:1]]
+        known = [(start, end, zone) for start, end, zone in zones if zone]
+        if self.log.options.zone.has_zone or not known:
+            return self.log.clock
+        known[0] = (self.start_min, *known[0][1:])
+        parts = [zone.during(start, end).offsets_min for start, end, zone in known]
+        return Clock(basal.changes(basal.joined(parts)), inferred=True)
+
+    def rates(self) -> Series:
+        if not self.choices:
+            return Series()
+        periods = list(self._periods()) or [(self.start_min, self.end_min, _Choice(0, {}))]
+        return basal.changes(basal.joined([self._laid_out(*period) for period in periods]))
+
+    def _laid_out(self, start_min: float, end_min: float, choice: _Choice) -> Series:
+        minute_of_day, rates = _schedule(choice.profile).T
+        zone = _zone(choice)
+        # A pump keeps a fixed offset wherever it is, but an uploader's named zone can be a guess.
+        if zone is None or (self.log.options.zone.has_zone and len(zone.offsets_min) > 1):
+            zone = self.log.clock
+        if not len(rates) or (zone is UTC_CLOCK and np.ptp(rates) > 0):
+            why = "has no time zone (give --timezone)" if len(rates) else "is missing"
+            self.log.note(f"Scheduled basal is unknown while the profile in force {why}.")
+            return Series(np.array([start_min]), np.array([np.nan]))
+        due_min = (minute_of_day + choice.shift_min) % MIN_PER_DAY
+        return basal.daily(due_min, rates * choice.factor, zone, start_min, end_min)
+
+
+def _zone(choice: _Choice) -> Clock | None:
+    return named_zone(str(choice.profile.get("timezone")))
+
+
+def _named(document: Object, name: Any) -> Object:
+    store = document.get("store")
+    if not isinstance(store, dict):
+        return document  # the legacy form is the profile itself
+    found = store.get(str(name)) if name else next(iter(store.values()), None)
+    return found if isinstance(found, dict) else {}
+
+
+def _switch(start_min: float, treatment: Object, document: Object) -> _Choice:
+    def value(key: str, default: float = 0.0) -> float:
+        return float(np.nan_to_num(json_number(treatment.get(key)), nan=default))
+
+    profile = treatment.get("profileJson")
+    if isinstance(profile, str):
+        try:
+            profile = json.loads(profile)
+        except (ValueError, RecursionError):
+            profile = None
+    if not isinstance(profile, dict):
+        name = str(treatment.get("originalProfileName") or treatment.get("profile"))
+        profile = _named(document, name) or _named(
+            document, name.rpartition("(")[0].strip() or name
+        )
+    elif treatment.get("eventType") != "Profile Switch":  # AAPS's note is scaled and shifted
+        return _Choice(start_min, profile, value("originalDuration") / 60_000)
+    duration_min = value("durationInMilliseconds") / 60_000 or value("duration")
+    shift = value("timeshift")
+    shift_min = shift * MIN_PER_H if abs(shift) <= 24 else shift / 60_000
+    return _Choice(start_min, profile, duration_min, value("percentage", 100) / 100, shift_min)
+
+
+def _schedule(profile: Object) -> Floats:
+    """Rows of the minute of the day and the rate; none if any step is unreadable."""
+    steps = profile.get("basal")
+    rows = []
+    for step in steps if isinstance(steps, list) else [{"time": "00:00", "value": steps}]:
+        step = step if isinstance(step, dict) else {}
+        clock = re.match(r"(\d\d?):(\d\d)", str(step.get("time")))
+        minute = (
+            int(clock[1]) * 60 + int(clock[2])
+            if clock
+            else json_number(step.get("timeAsSeconds")) / 60
+        )
+        rows.append((minute, json_number(step.get("value"))))
+    schedule = np.reshape(rows, (-1, 2))
+    return schedule[:0] if np.isnan(schedule).any() else schedule

@@ -1,0 +1,144 @@
+"""Tandem Source (a zip of files, or one file) and the older t:connect export.
+
+Basal rows are units for five minutes, not rates, and only the zip has them. Whether `Insulin
+Delivered` includes an extended part differs between exports, so each row is judged by itself.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.readers import basal
+from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document, Row
+from dosefit.readers.table import Table, unit_in, words
+from dosefit.record import GlucoseUnit
+
+_TIME, _READINGS, _BASAL = "eventdatetime", "readings.*", "commandedbasaldose.*"
+# The zip's headers are translated with the account, but its file names and columns stay.
+_ZIP_HEADERS = {
+    "cgm": ("", "", "description", _TIME, "readings"),
+    "basal-doses": ("", "", _TIME, "commandedbasaldose"),
+    "bolus": (
+        "", "", "", "", "", "completiondatetime", "insulindelivered", "fooddelivered",
+        "correctiondelivered", "", "bolexstartdatetime", "bolexcompletiondatetime",
+        "bolexinsulindelivered", "", "standardpercent", "duration", "carbsize", "", "", "",
+    ),
+}  # fmt: skip
+_ROUNDING_U = 0.06
+
+
+def recognises(document: Document) -> bool:
+    names = {_joined(cell) for row in document.head for cell in row if len(cell) < 30}
+    if {"devicetype", "serialnumber"} <= names or {
+        "completiondatetime",
+        "insulindelivered",
+    } <= names:
+        return True
+    return _translated(document) is not None or "-hourly-basal" in document.name.lower()
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    logs = read_each("tandem", documents, options, _read)
+    if not any(len(log.basal_u_per_h) for log in logs):
+        fullest = max(logs, key=lambda log: sum(map(len, log.streams["glucose_mmol_l"])))
+        fullest.set_unknown_basal("only Tandem Source's zip has it, in the Basal-doses file")
+    return logs
+
+
+def _joined(title: str) -> str:
+    return words(title).replace(" ", "")
+
+
+def _translated(document: Document) -> Row | None:
+    """The English header of one of the zip's files, by the file's name and shape."""
+    kind = re.search(r"-(cgm|basal-doses|bolus)\.csv$", document.name.lower())
+    header = _ZIP_HEADERS[kind[1]] if kind else ()
+    if (
+        not kind
+        or len(document.head) < 2
+        or not len(header) == len(document.head[0]) == len(document.head[1])
+    ):
+        return None
+    time = next(index for index, name in enumerate(header) if name.endswith("datetime"))
+    return header if re.match(r"\d{4}-\d\d-\d\dT", document.head[1][time]) else None
+
+
+def _is_header(row: Row) -> bool:
+    return len(row) > 2 and "type" in row[0].lower() and _joined(row[0]) in ("type", "devicetype")
+
+
+def _read(document: Document, log: Log) -> None:
+    tables = Table.sections(document, _is_header)
+    if (english := _translated(document)) and not any(t.find(".*date ?time") for t in tables):
+        table = Table.under(document, 0)
+        units = (unit_in(title) or "" for title in table.header)
+        tables = [replace(table, header=tuple(map("{}{}".format, english, units)))]
+    for table in tables:
+        table = replace(table, header=tuple(map(_joined, table.header)))
+        if table.find("insulindelivered") is not None:
+            _read_boluses(table, log)
+        elif table.find(_BASAL) is not None:
+            table, t_min = log.dated(table, _TIME)
+            dose_u = log.once(t_min, table.numbers(_BASAL))
+            given = ~np.isnan(dose_u) & ~np.isnan(t_min)
+            log.check("basal_u_per_h", t_min, dose_u * 12, table)
+            log.set_basal(basal.pulses(t_min[given], dose_u[given]))
+        elif table.find(f"{_READINGS}|bg.*") is not None:
+            _read_glucose(table, log)
+
+
+def _read_glucose(table: Table, log: Log) -> None:
+    table, t_min = log.dated(table, _TIME)
+    column = f"{_READINGS}|bg.*"
+    values = table.numbers(column, LOW_AND_HIGH)
+    in_mg_dl = (values[np.isfinite(values)] > 35).any()  # t:connect gives no unit
+    title = table.title(column).replace("mg", " mg")
+    unit = unit_in(title) or (GlucoseUnit.MG_DL if in_mg_dl else GlucoseUnit.MMOL_L)
+    sensor = table.matches("description", "egv") | table.name.lower().endswith("-cgm.csv")
+    log.add_glucose(t_min[sensor], values[sensor], unit)
+    log.add_glucose(t_min[~sensor], values[~sensor], unit, meter=True)
+
+
+def _read_boluses(table: Table, log: Log) -> None:
+    requested = table.find("requestdatetime") is not None
+    table, t_min = log.dated(table, "requestdatetime" if requested else "completiondatetime")
+    start_min, end_min = (log.times(table, f"bolex{x}datetime") for x in ("start", "completion"))
+    t_min, start_min = np.where(np.isnan(t_min), start_min, t_min), np.fmax(start_min, t_min)
+    delivered_u = np.nan_to_num(table.numbers("insulindelivered"))
+    extended_u = np.nan_to_num(table.numbers("bolexinsulindelivered"))
+    if not requested:  # t:connect never includes the extended part
+        delivered_u = _immediate_u(table, delivered_u, extended_u)
+    duration_min = end_min - start_min
+    duration_min = np.where(duration_min > 0, duration_min, table.numbers("duration(mins)?"))
+    log.add_boluses(t_min, delivered_u, table)
+    log.add_boluses(start_min, extended_u, table, duration_min)
+    log.add_carbs(t_min, table.numbers("carbsize"), table)
+
+
+def _immediate_u(table: Table, delivered_u: Floats, extended_u: Floats) -> Floats:
+    """The part given at once: the reading of `delivered_u` that fits the standard percentage."""
+    share = table.numbers("standardpercent") / 100
+    asked_u = np.nansum([table.numbers(f"{x}delivered") for x in ("food", "correction")], axis=0)
+    rest_u = delivered_u - extended_u
+
+    def fit(total_u: Floats, other_total_u: Floats) -> tuple[Bools, Bools]:
+        apart = np.abs(delivered_u - share * total_u) <= _ROUNDING_U
+        return apart, np.abs(rest_u - share * other_total_u) <= _ROUNDING_U
+
+    apart, included = fit(delivered_u + extended_u, delivered_u)
+    cancelled = ~apart & ~included  # then only the total that was asked for still fits
+    apart, included = np.where(cancelled, fit(asked_u, asked_u), (apart, included))
+    apart, included = apart | (rest_u < -_ROUNDING_U), included & (rest_u >= -_ROUNDING_U)
+    if (unclear := (apart == included) & (extended_u > 4 * _ROUNDING_U)).any():
+        raise table.error(
+            unclear,
+            "ambiguous_dose",
+            "Standard Percent does not show whether Insulin Delivered includes the extended part. "
+            "Check this bolus on the pump, and correct the percentage.",
+        )
+    return np.where(included & ~apart, rest_u.clip(0).round(6), delivered_u)

@@ -1,0 +1,139 @@
+"""Tidepool's JSON, and its current and 2018 workbooks.
+
+Times are in UTC, with the person's offset beside them where the uploader knew it. Basal comes as
+delivered segments, so `percent`, `suppressed` and the `expected` amounts play no part.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal
+from dosefit.readers.insulin_kinds import add_injections
+from dosefit.readers.log import HIGH, LOW, UNKNOWN, UTC_CLOCK, Log
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.table import Table, each_distinct, header_row, number, unit_in, words
+from dosefit.record import GlucoseUnit
+from dosefit.record.units import MIN_PER_DAY
+
+_FIELDS = {
+    "cbg": ("value", "units", "annotations"),
+    "smbg": ("value", "units", "annotations"),
+    "basal": ("deliveryType", "rate", "duration"),
+    "bolus": ("normal", "extended", "duration"),
+    "wizard": ("carbInput", "carbUnits"),
+    "food": ("nutrition",),
+    "insulin": ("dose", "formulation"),
+    "pumpSettings": ("units",),
+}
+_SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
+_TIME, _DURATION = "(zulu )?time", "duration( mins?| minutes)?"
+
+
+def recognises(document: Document) -> bool:
+    if document.is_json:
+        return any("time" in o and str(o.get("type")) in _FIELDS for o in document.objects[:5000])
+    columns = ("time", "type", "(upload|device) ?id|timezone ?offset")
+    return bool(document.sheet) and 0 in (
+        header_row(document, "zulu time"),
+        header_row(document, *columns),
+    )
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    by_file = defaultdict(list)
+    for document in documents:
+        by_file[document.name.removesuffix(f", sheet {document.sheet}")].append(document)
+    return [_read(name, sheets, options) for name, sheets in by_file.items()]
+
+
+def _tables(documents: Sequence[Document]) -> dict[str, Table]:
+    tables = {}
+    for document in documents:
+        if kind := _SHEETS.get(words(document.sheet).replace(" ", "")):
+            tables[kind] = Table.under(document, 0)
+        objects = defaultdict(list)
+        for item in document.objects:
+            objects[str(item.get("type"))].append(item)
+        for kind in objects.keys() & _FIELDS.keys():
+            keys = ("time", "timezoneOffset", *_FIELDS[kind])
+            tables[kind] = Table.of_objects(f"{document.name}, {kind}", objects[kind], keys)
+    return tables
+
+
+def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
+    log, in_utc = Log("tidepool", name, options), Log("", name, replace(options, zone=UTC_CLOCK))
+    tables = defaultdict(lambda: Table.of_objects(name, [], ()), _tables(documents))
+    times = {kind: in_utc.times(tables[kind], _TIME) for kind in _FIELDS}
+    for kind in ("smbg", "bolus", "basal", "cbg"):  # the last that has offsets sets the clock
+        log.adopt_offsets(times[kind], _offsets_min(tables[kind], times[kind], in_utc), True)
+    for kind in ("cbg", "smbg"):
+        _read_glucose(tables[kind], times[kind], log, meter=kind == "smbg")
+
+    # Durations are in ms or in minutes, and a week in minutes would be only 10 s in ms.
+    durations = {kind: tables[kind].numbers(_DURATION) for kind in ("basal", "bolus")}
+    per_min = 60_000 if any((d > 7 * MIN_PER_DAY).any() for d in durations.values()) else 1
+    table, t_min = tables["bolus"], times["bolus"]
+    log.add_boluses(t_min, log.once(t_min, table.numbers("normal")), table)
+    extended_u = log.once(t_min, table.numbers("extended"))
+    log.add_boluses(t_min, extended_u, table, durations["bolus"] / per_min)
+    table, t_min = tables["basal"], times["basal"]
+    rates = np.where(table.matches("delivery ?type", "suspend"), 0.0, table.numbers("rate"))
+    duration_min, dated = np.nan_to_num(durations["basal"] / per_min), ~np.isnan(t_min)
+    log.set_basal(basal.changes(basal.segments(t_min[dated], duration_min[dated], rates[dated], 1)))
+    if not len(table) and len(tables["wizard"]) + len(tables["pumpSettings"]):
+        log.set_unknown_basal("the export has a pump's entries but no basal")
+
+    table = tables["insulin"]
+    dose_u = _nested(table, "dose( total)?", "total")
+    labels = table.texts("formulation") + " " + table.texts(".*acting ?type")
+    add_injections(log, table, times["insulin"], dose_u, labels)
+    _read_carbs(tables, times, log)
+    return log
+
+
+def _offsets_min(table: Table, t_min: Floats, in_utc: Log) -> Floats:
+    if table.find("timezone ?offset") is not None or table.find("local time") is None:
+        return table.numbers("timezone ?offset")
+    offsets_min = np.round(in_utc.times(table, "local time") - t_min)
+    return np.where(offsets_min.any(), offsets_min, np.nan)  # without an offset it repeats UTC
+
+
+def _read_glucose(table: Table, t_min: Floats, log: Log, meter: bool) -> None:
+    values = table.numbers("value")
+    beyond = table.matches("annotations", ".*out of range.*")
+    values[beyond] = np.where(table[beyond].matches("annotations", r".*\blow\b.*"), LOW, HIGH)
+    units = each_distinct(table.texts("units"), unit_in, object)
+    if (unitless := ~np.isnan(values) & ~units.astype(bool)).any():
+        raise table.error(unitless, "unknown_unit", "glucose has no unit. Export the data again.")
+    for unit in GlucoseUnit:
+        rows = units == unit
+        log.add_glucose(t_min[rows], log.once(t_min[rows], values[rows], 0.5), unit, meter)
+
+
+def _read_carbs(tables: dict[str, Table], times: dict[str, Floats], log: Log) -> None:
+    wizard = tables["wizard"]
+    exchanges = wizard.matches("carb ?units", "exchanges")
+    if tables["pumpSettings"].matches("units|carb ?units", ".*exchanges.*").any():
+        exchanges |= ~wizard.filled("carb ?units")
+    carbs_g = wizard.numbers("carb ?input")
+    exchanges &= carbs_g > 0
+    log.note("{} meals are in exchanges, whose size is not given.", exchanges.sum())
+    food_g = _nested(tables["food"], "nutrition.*", "net")
+    t_min = np.append(times["wizard"], times["food"])
+    log.add_carbs(t_min, log.once(t_min, np.append(np.where(exchanges, UNKNOWN, carbs_g), food_g)))
+
+
+def _nested(table: Table, column: str, key: str) -> Floats:
+    """A number inside a nested object, which a cell holds as JSON or as a Python literal."""
+
+    def find(text: str) -> float:
+        found = re.search(rf"""(?:^|{key}['"]:\s*['"]?)(-?\d+(\.\d+)?)""", text)
+        return number(found[1]) if found else np.nan
+
+    return each_distinct(table.texts(column), find, np.float64)
