@@ -107,7 +107,7 @@ def inspect_record(record: Record) -> Inspection:
         notes=record.notes,
         metrics=cgm_metrics(sensor) if len(sensor) else None,
         days=_days(record),
-    )
+    ).about(record)
 
 
 def _days(record: Record) -> tuple[Day, ...]:

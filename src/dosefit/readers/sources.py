@@ -178,10 +178,10 @@ class _Unpacker:
 def _sheets(name: str, data: bytes) -> list[Document]:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = []
     for title in book.sheet_names:
-        sheet = book.get_sheet_by_name(title)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_CELLS:
             raise InputError("too_large", f"{name} has too many cells. Delete the stray ones.")
         rows = [tuple(map(str, row)) for row in sheet.to_python(skip_empty_area=False)]
