@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,30 +37,34 @@ def _update(
     return x, _symmetric(P - np.outer(K, PC)), y_hat, Re, observed * cost
 
 
-def _predict(model: Model, x: Value, P: Value, dt: Value, u: Named, p: Named) -> list[Value]:
-    """Equations 8 to 10, in one Runge-Kutta step."""
+def _predict(
+    model: Model, x: Value, P: Value, dt: Value, u: Named, p: Named
+) -> tuple[Value, Value]:
+    """Equations 8 to 10, in one Runge-Kutta step.
 
-    def slopes(x: Value, P: Value) -> tuple[Value, Value]:
+    The step is taken on the transition matrix F, dF/dt = A F, and 8b is solved through it. Taken
+    on P itself, a long step can turn a variance negative.
+    """
+
+    def f_and_A(x: Value) -> tuple[Value, Value]:
         at = name_values(model.states, x)
-        AP = np.array(model.jacobian(at, u, p), dtype=object) @ P
-        noise = np.diag(np.array(model.diffusion(at, u, p), dtype=object))
-        return np.array(model.drift(at, u, p), dtype=object), AP + AP.T + noise
+        return np.array(model.drift(at, u, p), object), np.array(model.jacobian(at, u, p), object)
 
-    return _runge_kutta(slopes, [x, P], dt)
-
-
-def _runge_kutta(
-    slopes: Callable[..., tuple[Value, ...]], z: list[Value], dt: Value
-) -> list[Value]:
-    def ahead(k: tuple[Value, ...], h: Value) -> list[Value]:
-        return [part + slope * h for part, slope in zip(z, k, strict=True)]
-
-    k1 = slopes(*z)
-    k2 = slopes(*ahead(k1, dt / 2))
-    k3 = slopes(*ahead(k2, dt / 2))
-    k4 = slopes(*ahead(k3, dt))
-    total = tuple(a + d + 2 * (b + c) for a, b, c, d in zip(k1, k2, k3, k4, strict=True))
-    return ahead(total, dt / 6)
+    f1, A1 = f_and_A(x)
+    f2, A2 = f_and_A(x + f1 * (dt / 2))
+    f3, A3 = f_and_A(midway := x + f2 * (dt / 2))
+    f4, A4 = f_and_A(x + f3 * dt)
+    identity = np.eye(len(P)).astype(object)
+    dF2 = A2 @ (identity + A1 * (dt / 2))
+    dF3 = A3 @ (identity + dF2 * (dt / 2))
+    dF4 = A4 @ (identity + dF3 * dt)
+    F = identity + (A1 + dF4 + 2 * (dF2 + dF3)) * (dt / 6)
+    F_half = (identity + F) / 2 + (A4 - F @ A1) * (dt / 8)  # from the middle to the end
+    # Simpson's rule over the noise that enters at the start, middle and end of the step.
+    Q = np.diag(np.array(model.diffusion(name_values(model.states, midway), u, p), dtype=object))
+    Q = Q * (dt / 6)
+    P = F @ (P + Q) @ F.T + F_half @ (4 * Q) @ F_half.T + Q
+    return x + (f1 + f4 + 2 * (f2 + f3)) * (dt / 6), P
 
 
 def _symmetric(matrix: Value) -> Value:
@@ -109,6 +112,8 @@ class Filtered:
     """The reading expected at each knot, from the readings before it."""
     variance: Floats
     last_state: Floats
+    last_variance: Floats
+    """Of each noisy state."""
 
 
 def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
@@ -124,9 +129,11 @@ def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
         return in_blocks.transpose(0, 2, 1).reshape(blocks * scan.lanes, -1)[:count]
 
     last = by_vector(state)
+    row, column = np.tril_indices(len(model.noisy_states))
     return Filtered(
         cost=last[:, -1],
         predicted=by_vector(outputs[:, :, PREDICTED]),
         variance=by_vector(outputs[:, :, VARIANCE]),
         last_state=last[:, : len(model.states)],
+        last_variance=last[:, len(model.states) : -1][:, row == column],
     )

@@ -14,6 +14,7 @@ from dosefit.statespace.filter import Filtered, run_filter
 from dosefit.statespace.fitting import Fit
 
 _PROPOSAL_DOF = 12
+_LEAST_EFFECTIVE_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,10 @@ def sample_posterior(fit: Fit, draws: int = 256) -> Posterior:
     log_weights = log_prior - filtered.cost - log_proposal
     possible = np.isfinite(log_weights) & ((z >= free.lower) & (z <= free.upper)).all(axis=1)
     log_weights = np.where(possible, log_weights, -np.inf)
-    weights = np.exp(log_weights - log_weights.max())
-    # Truncated, so that one lucky draw cannot pass for a narrow posterior.
-    weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
-    return Posterior(values, weights / weights.sum(), filtered)
+    # A few lucky draws must not pass for a narrow posterior, so such weights are flattened.
+    for power in 0.8 ** np.arange(40):
+        weights = np.exp(power * (log_weights - log_weights.max()))
+        posterior = Posterior(values, weights / weights.sum(), filtered)
+        if posterior.effective_draws > _LEAST_EFFECTIVE_SHARE * draws:
+            break
+    return posterior

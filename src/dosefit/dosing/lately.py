@@ -1,0 +1,59 @@
+"""What the latest readings say, which overrules any model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.record import Record, Series
+from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
+
+_NIGHT_MIN = 6 * MIN_PER_H
+_BREAKFAST_BY_MIN = 10 * MIN_PER_H
+_LOW_LASTS_MIN = 15
+
+
+@dataclass(frozen=True)
+class Lately:
+    low_at_night: bool
+    """15 minutes under 3.9 or a mean under 4.4 from 00:00 to 06:00; or a morning stick under 3.9."""
+    low_in_last_day: bool
+    fasting_mmol_l: float | None
+    """The latest morning's: the sensor's mean from 04:00 to 06:00, or the first finger-stick."""
+
+
+def lately(record: Record, end_min: float) -> Lately:
+    sensor = record.sensor_mmol_l().between(end_min - 2 * MIN_PER_DAY, end_min)
+    meter = record.meter_mmol_l.between(end_min - 2 * MIN_PER_DAY, end_min)
+    since_midnight_min = record.clock.minute_of_day(np.array([end_min]))[0]
+    low_at_night, fasting = False, []
+    # A record that ends during a night is judged on that night and on the one before.
+    for days_ago in range(1 + (since_midnight_min < _NIGHT_MIN)):
+        midnight_min = end_min - since_midnight_min - days_ago * MIN_PER_DAY
+        dawn_min = midnight_min + _NIGHT_MIN
+        night = sensor.between(midnight_min, dawn_min)
+        sticks = meter.between(midnight_min, midnight_min + _BREAKFAST_BY_MIN)
+        readings = night.values if len(night) else sticks.between(midnight_min, dawn_min).values
+        low_at_night |= _has_low(night, sticks) or _mean(readings) < FASTING_RANGE_MMOL_L[0]
+        late_night = night.between(dawn_min - 2 * MIN_PER_H, dawn_min).values
+        fasting += [_mean(late_night), _mean(sticks.values[:1])]
+    day_min = end_min - MIN_PER_DAY, end_min
+    return Lately(
+        low_at_night=low_at_night,
+        low_in_last_day=_has_low(sensor.between(*day_min), meter.between(*day_min)),
+        fasting_mmol_l=next((value for value in fasting if not np.isnan(value)), None),
+    )
+
+
+def _mean(values: Floats) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
+def _has_low(sensor: Series, sticks: Series) -> bool:
+    if (sticks.values < LOW_MMOL_L).any():
+        return True
+    low_readings = np.count_nonzero(sensor.values < LOW_MMOL_L)
+    if not low_readings:
+        return False
+    interval_min = np.median(np.diff(sensor.t_min)) if len(sensor) > 1 else _LOW_LASTS_MIN
+    return bool(low_readings * interval_min > _LOW_LASTS_MIN - 0.5)

@@ -1,0 +1,147 @@
+"""The method of Engell 2022: a maximum-likelihood fit of the fasting model, and our guards."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dosefit.dosing import meals
+from dosefit.dosing.history import known_span_min, regimen_at
+from dosefit.dosing.result import DoseCurve, DoseOptions, DoseResult, high_dose_warning
+from dosefit.dosing.summary import summarise
+from dosefit.errors import NoAnswerError
+from dosefit.physiology import fasting
+from dosefit.physiology.insulins import fast_insulin
+from dosefit.record import Record, grid
+from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
+from dosefit.statespace import Data, Fit, Stop, fit, knots_min
+
+_LONGEST_STEP_MIN = 15
+_SHORTEST_H, _LONGEST_H = 11.5, 120
+_LEAST_READINGS = 36
+_LEAST_FALL_MMOL_L = 0.5
+_MOST_TIMES_LAST_DAY = 5
+_MOST_U_PER_DAY = 200
+_USE_DEFAULT = "The default method (--method robust) can use this record."
+
+
+def fit_paper_model(record: Record, settings: Mapping[str, float] | None = None) -> Fit:
+    """`settings` replace defaults of `physiology.fasting`, such as the fixed noise levels."""
+    start_min, end_min = known_span_min(record)
+    glucose = record.glucose_mmol_l.between(start_min, end_min)
+    if not len(glucose):
+        raise NoAnswerError("too_little_glucose", "The paper's method needs sensor readings.")
+    # The filter stops at each change of rate too, so that no input is averaged.
+    changes_min = record.basal_u_per_h.between(glucose.t_min[0], glucose.t_min[-1]).t_min
+    t_min = knots_min(glucose.t_min, changes_min, longest_step_min=_LONGEST_STEP_MIN)
+    readings = np.full(len(t_min), np.nan)
+    readings[t_min.searchsorted(glucose.t_min)] = glucose.values
+    rate_u_per_min = record.basal_u_per_h.held_at(t_min[:-1]) / MIN_PER_H
+    first = glucose.values[0]
+    return fit(
+        fasting.MODEL,
+        Data.at_knots(t_min, readings, rate_u_per_min),
+        {"first_glucose": first, "resting_glucose": first, **(settings or {})},
+        tolerance=1e-5,
+    )
+
+
+def bare_dose_u_per_day(
+    record: Record,
+    target_mmol_l: float = FASTING_TARGET_MMOL_L,
+    settings: Mapping[str, float] | None = None,
+) -> float:
+    """The paper's dose with no guard, as a comparator for trials. It can be absurdly high."""
+    return _dose_u_per_day(fit_paper_model(record, settings), target_mmol_l)
+
+
+def _dose_u_per_day(fitted: Fit, target_mmol_l: float) -> float:
+    return max(0.0, float(fasting.dose_u_per_day(fitted.parameters, target_mmol_l)))
+
+
+def estimate(record: Record, options: DoseOptions) -> DoseResult:
+    target_mmol_l, weight_kg = options.target_mmol_l, options.weight_kg
+    start_min, end_min = known_span_min(record)
+    _check_assumptions(record, start_min, end_min)
+    fitted = fit_paper_model(record)
+    dose_u = _dose_u_per_day(fitted, target_mmol_l)
+    last_day_u = regimen_at(record, end_min).basal_u_per_day
+    _check_answer(fitted, dose_u, last_day_u)
+
+    summary = summarise(fitted, start_min)
+    warnings = ["The paper's dose has no safety margin; the default method gives one that has."]
+    if dose_u == 0:
+        warnings.append("Fasting glucose rests at or under the target: no insulin is needed.")
+    if summary.innovations.failed:
+        failed = ", ".join(summary.innovations.failed)
+        warnings.append(f"The model's errors are not the white noise that it assumes ({failed}).")
+    doses_u = np.arange(25) / 16 * max(dose_u, last_day_u, 1)
+    glucose_mmol_l = fasting.steady_glucose_mmol_l(fitted.parameters, doses_u)
+    return DoseResult(
+        source=record.source,
+        status="estimated",
+        method="paper",
+        target_mmol_l=target_mmol_l,
+        weight_kg=weight_kg,
+        estimate_u_per_day=dose_u,
+        last_day_basal_u=last_day_u,
+        data_start=record.clock.to_datetime(start_min),
+        data_end=record.clock.to_datetime(end_min),
+        warnings=(*warnings, *high_dose_warning(dose_u, weight_kg)),
+        curve=DoseCurve(dose_u_per_day=doses_u.tolist(), glucose_mmol_l=glucose_mmol_l.tolist()),
+        fit=summary,
+    )
+
+
+def _refuse(reason: str, cause: str) -> NoAnswerError:
+    return NoAnswerError(reason, f"{cause} {_USE_DEFAULT}")
+
+
+def _check_assumptions(record: Record, start_min: float, end_min: float) -> None:
+    """The paper's study: a fast of a day or two, on a pump of rapid insulin that starts low."""
+    earlier_min = start_min - 4 * MIN_PER_H
+    if (record.carbs_g.between(earlier_min, end_min).values != 0).any():
+        raise _refuse("meals", "The paper's method assumes fasting, and the record has meals.")
+    if record.bolus_u.between(earlier_min, end_min).values.any():
+        raise _refuse("boluses", "The paper's method assumes no boluses, and the record has some.")
+    if record.long_acting_u.between(-np.inf, end_min - 1).values.any():
+        raise _refuse("long_acting", "The paper's method has no place for long-acting insulin.")
+    if fast_insulin(record.insulin).name == "regular":
+        raise _refuse("slow_insulin", "The paper's method assumes rapid insulin in the pump.")
+
+    glucose = record.glucose_mmol_l.between(start_min, end_min)
+    if len(glucose) < _LEAST_READINGS or end_min - start_min < _SHORTEST_H * MIN_PER_H:
+        raise NoAnswerError(
+            "too_little_glucose",
+            f"The paper's method needs 12 hours and {_LEAST_READINGS} sensor readings on the pump.",
+        )
+    if end_min - start_min > _LONGEST_H * MIN_PER_H:
+        raise _refuse("meals", f"The paper's method assumes fasting, for {_LONGEST_H} h at most.")
+    sizes = meals.rises(glucose).values
+    if len(sizes) > 2 or (sizes > 1.5).any():
+        raise _refuse("meals", "The paper's method assumes fasting, and glucose rises as if fed.")
+    if len(record.out_of_range.between(start_min, end_min)) > len(glucose) / 20:
+        raise _refuse("out_of_range", "The paper's method cannot use Low and High readings.")
+
+    thirds_min = start_min + (end_min - start_min) / 3 * np.arange(4)
+    first_u, _, last_u = thirds_u = grid.basal_u(record.basal_u_per_h, thirds_min)
+    if np.isnan(thirds_u).any():
+        raise _refuse("unknown_basal", "The pump's rate is unknown for part of the record.")
+    first_mmol_l, _, last_mmol_l = grid.means(glucose, thirds_min)
+    if not (last_u > 1.2 * first_u and first_mmol_l - last_mmol_l > _LEAST_FALL_MMOL_L):
+        raise _refuse(
+            "too_little_excitation",
+            "The paper's method needs a pump rate that climbs from zero and glucose that falls.",
+        )
+
+
+def _check_answer(fitted: Fit, dose_u: float, last_day_u: float) -> None:
+    if fitted.at_bound:
+        names = " and ".join(name.replace("_", " ") for name in fitted.at_bound)
+        raise _refuse("estimate_at_bound", f"The fit ran to the bound of {names}.")
+    if fitted.stop != Stop.CONVERGED:
+        raise _refuse("fit_failed", f"The fit did not converge ({fitted.stop}).")
+    if dose_u > min(_MOST_TIMES_LAST_DAY * last_day_u, _MOST_U_PER_DAY):
+        raise _refuse(
+            "dose_beyond_record",
+            f"The fit gives a dose far beyond the {last_day_u:.0f} U of the record's last day.",
+        )

@@ -1,0 +1,111 @@
+"""What `estimate_dose` returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from dosefit.results import Frozen, Result
+from dosefit.statespace import InnovationChecks, Stop
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Method = Literal["robust", "paper"]
+
+ASSUMES = "Boluses, other diabetes drugs, diet and activity stay as they were in the record."
+NOT_FOR = (
+    "Research software, not a medical device. Not for type 1 diabetes, pregnancy, children, "
+    "acute illness, steroid treatment or kidney failure."
+)
+
+
+@dataclass(frozen=True)
+class DoseOptions:
+    weight_kg: float | None
+    target_mmol_l: float
+    three_quarters: bool
+    check_on_pump: bool
+
+
+class PlanStep(Frozen):
+    """Take `dose_u_per_day` from `day` on, where day 1 is the next injection.
+
+    Go on to the next step only if no fasting reading since was under `hold_below_mmol_l`.
+    After any reading under `cut_below_mmol_l`, take `cut_to_u_per_day` and stop stepping.
+    """
+
+    day: int
+    route: Literal["injection", "pump"]
+    dose_u_per_day: float
+    hold_below_mmol_l: float
+    cut_below_mmol_l: float
+    cut_to_u_per_day: float
+    instruction: str
+
+
+class DoseCurve(Frozen):
+    """Steady fasting glucose against the daily dose, with its 90 % band if the method has one."""
+
+    dose_u_per_day: tuple[float, ...]
+    glucose_mmol_l: tuple[float, ...]
+    low: tuple[float, ...] | None = None
+    high: tuple[float, ...] | None = None
+
+
+class FitSummary(Frozen):
+    stop: Stop
+    passes: int
+    negative_log_likelihood: float
+    parameters: dict[str, float]
+    """By the names under which the model in `dosefit.physiology` declares units and sources."""
+    innovations: InnovationChecks
+    minutes: tuple[float, ...]
+    """Since the result's `data_start`."""
+    glucose_mmol_l: tuple[float, ...]
+    """What the fitted model gives at those minutes from insulin and meals alone."""
+
+
+class DoseResult(Result):
+    status: Literal["estimated", "fallback", "refused"]
+    reason: str | None = None
+    message: str | None = None
+    """Why there is no estimate, and what data would give one."""
+    method: Method
+    target_mmol_l: float | None = None
+    weight_kg: float | None = None
+    estimate_u_per_day: float | None = None
+    """Holds fasting glucose at the target."""
+    interval_u_per_day: tuple[float, float] | None = None
+    """90 %."""
+    maintenance_u_per_day: float | None = None
+    """The cautious dose at which the plan ends."""
+    start_u_per_day: float | None = None
+    """The next injection."""
+    plan: tuple[PlanStep, ...] | None = None
+    long_acting_insulin: str | None = None
+    last_day_basal_u: float | None = None
+    data_start: datetime | None = None
+    data_end: datetime | None = None
+    warnings: tuple[str, ...] = ()
+    assumes: str = ASSUMES
+    not_for: str = NOT_FOR
+    curve: DoseCurve | None = None
+    fit: FitSummary | None = None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The plan, one step a row."""
+        import pandas as pd
+
+        steps = [step.model_dump() for step in self.plan or ()]
+        return pd.DataFrame(steps, columns=list(PlanStep.model_fields))
+
+
+def high_dose_warning(dose_u_per_day: float, weight_kg: float | None) -> tuple[str, ...]:
+    """Over 0.5 U/kg, more basal insulin is seldom the remedy."""
+    if dose_u_per_day <= 0.5 * (weight_kg or 80):
+        return ()
+    whom = "" if weight_kg else f" for anyone under {2 * dose_u_per_day:.0f} kg"
+    return (
+        f"{dose_u_per_day:.0f} U a day is over 0.5 U/kg{whom}. "
+        "Review the whole treatment before going that high.",
+    )

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from dosefit.errors import InputError
+from dosefit.physiology import fasting, free_living
+from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
+from dosefit.statespace import Data, Stop, fit, run_filter
+from dosefit.statespace.model import name_values
+
+
+@pytest.mark.parametrize("model", [fasting.MODEL, free_living.MODEL])
+@pytest.mark.parametrize("seed", range(3))
+def test_jacobians_match_finite_differences(model, seed):
+    rng = np.random.default_rng(seed)
+    p = model.named(model.values() * rng.uniform(0.7, 1.4, len(model.parameters)))
+    u = name_values(model.inputs, rng.uniform(0, 1, len(model.inputs)))
+    x, exact = rng.uniform(1, 9, len(model.states)), len(model.exact_states)
+
+    def drift_and_reading(x):
+        at = name_values(model.states, x)
+        return np.append(model.drift(at, u, p), model.observe(at, u, p)[0])
+
+    nudges = 1e-5 * np.eye(len(x))[exact:]
+    slopes = np.transpose([drift_and_reading(x + h) - drift_and_reading(x - h) for h in nudges])
+    at = name_values(model.states, x)
+    declared = [*model.jacobian(at, u, p), model.observe(at, u, p)[1]]
+    np.testing.assert_allclose(slopes[exact:] / 2e-5, declared, atol=1e-8)
+    assert not slopes[:exact].any()
+
+
+@pytest.mark.parametrize("module", [fasting, free_living])
+@pytest.mark.parametrize("target", [5.0, 5.8, 7.0])
+def test_the_dose_holds_glucose_at_its_target(module, target):
+    model = module.MODEL
+    p = model.named(model.values())
+    dose = module.dose_u_per_day(p, target)
+    u = name_values(model.inputs, [dose / 1440] + [0] * (len(model.inputs) - 1))
+    run = solve_ivp(
+        lambda t, x: model.drift(name_values(model.states, x), u, p),
+        (0, 10_000),
+        np.array(model.start(p)[0], dtype=float),
+        rtol=1e-8,
+    )
+    assert model.observe(name_values(model.states, run.y[:, -1]), u, p)[0] == pytest.approx(
+        target, abs=1e-3
+    )
+    assert module.steady_glucose_mmol_l(p, dose) == pytest.approx(target)
+
+
+def test_table_1():
+    p = fasting.MODEL.named(fasting.MODEL.values())
+    assert fasting.glucose_production(p) == pytest.approx(0.0672)
+    assert fasting.dose_u_per_day(p, 5.8) == pytest.approx(15.36, abs=0.005)
+
+
+def test_the_likelihood_and_fit_of_four_other_implementations(shared):
+    t, u, y = np.loadtxt(shared / "reference/ekf-48h.csv", delimiter=",", skiprows=1).T
+    data, start = Data.at_knots(t, y, u), {"first_glucose": y[0]}
+    values = fasting.MODEL.values(start)
+    assert run_filter(fasting.MODEL, data, values).cost[0] == pytest.approx(10644.666, abs=8e-3)
+
+    minutes, readings = np.arange(t[-1] + 1), np.full(int(t[-1]) + 1, np.nan)
+    readings[::5] = y
+    fine = Data.at_knots(minutes, readings, np.repeat(u, 5)[: len(minutes)])
+    assert run_filter(fasting.MODEL, fine, values).cost[0] == pytest.approx(10644.666, abs=1e-3)
+
+    fitted = fit(fasting.MODEL, data, start)
+    p = fitted.parameters
+    assert fitted.stop == Stop.CONVERGED
+    assert fitted.cost == pytest.approx(337.0908, abs=1e-4)
+    assert (p.insulin_sensitivity, fasting.glucose_production(p), p.insulin_production) == (
+        pytest.approx((0.34336, 0.094751, 0.0012237), rel=2e-4)
+    )
+    assert fasting.dose_u_per_day(p, 5.8) == pytest.approx(48.646, abs=2e-3)
+
+
+def test_insulins_are_found_by_kind_drug_or_brand_and_never_guessed():
+    assert fast_insulin("Insulin Aspart").name == "rapid"
+    assert fast_insulin("Novolin R").name == "regular"
+    assert long_acting_insulin("Glargine U300").name == "glargine-u300"
+    with pytest.raises(InputError, match="Use one of"):
+        fast_insulin("Novolin 30R")
