@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dosefit.forecast import fit_forecaster as fit_forecaster
     from dosefit.readers import read as read
     from dosefit.record import Record as Record
+    from dosefit.report import write_report as write_report
     from dosefit.response import fit_response as fit_response
     from dosefit.trial import design_protocol as design_protocol
     from dosefit.trial import run_trial as run_trial
@@ -31,6 +32,7 @@ _HOMES = {
     "fit_response": "response",
     "read": "readers",
     "run_trial": "trial",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 

@@ -1,16 +1,28 @@
 """What all results share: they are frozen, versioned, and survive a trip through JSON."""
 
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from dosefit.errors import DosefitError
+
+if TYPE_CHECKING:
+    from dosefit.record import Record
 
 
 class Frozen(BaseModel):
     """An immutable part of a result. Unknown figures are None, since JSON has no NaN."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Stays out of JSON, and counts for nothing in comparisons."""
+
+    record: "Record | None" = field(default=None, compare=False)
 
 
 class Result(Frozen):
@@ -22,6 +34,21 @@ class Result(Frozen):
     format_version: Literal[1] = 1
     source: str
     status: str = "ok"
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
+
+    def about(self, record: "Record") -> Self:
+        """Remember the record, so that reports and notebooks draw it and use its glucose unit."""
+        self._origin = _Origin(record)
+        return self
+
+    @property
+    def record(self) -> "Record | None":
+        """None for a trial, and after a trip through JSON."""
+        return self._origin.record
+
+    def _repr_html_(self) -> str:
+        # Reports are a layer above results, so they are loaded only when a notebook asks.
+        return import_module("dosefit.report").notebook_html(self)
 
 
 class Refusal(Result):

@@ -1,0 +1,129 @@
+"""The report of `dosefit design`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, MIN_PER_H
+from dosefit.report import plot
+from dosefit.report.plot import Panel
+from dosefit.report.record import shaded_range
+from dosefit.report.section import Fact, Figure, Section, Table, View, clock_time, counted, percent
+from dosefit.report.trial import SIMULATED, scenario_settings
+
+if TYPE_CHECKING:
+    from dosefit.trial.design import Candidate, DesignResult
+
+
+def describe(result: "DesignResult", view: View) -> Section:
+    best, original, unit = result.best, result.original, view.unit
+    hours, accuracy = best.protocol.pump.hours, best.accuracy
+    facts = [
+        Fact("Duration", f"{hours} h", f"as given: {original.protocol.pump.hours} h"),
+        *(
+            Fact(
+                label,
+                percent(getattr(accuracy, name), 1),
+                f"as given: {percent(getattr(original.accuracy, name), 1)}",
+            )
+            for name, label in (
+                ("uncertainty", "Dose error"),
+                ("overdosed", "Overdosed"),
+                ("in_range", "In range"),
+            )
+        ),
+    ]
+    header = ["Protocol", "Dose error", "Overdosed", "In range", "Low on the pump", "U/kg a day"]
+    return Section(
+        topic="Protocol design",
+        verdict="Simulated" if best.within_limits else "Over a limit",
+        tone="answer" if best.within_limits else "caution",
+        headline=(
+            f"The best protocol found takes {hours} hours on the pump, and leaves a typical error "
+            f"of {percent(accuracy.uncertainty)} in the dose."
+        ),
+        facts=facts,
+        rests_on=(
+            f"{counted(len(result.tried), 'protocol')} tried on the {result.scenario.cohort.body} "
+            f"simulator. These figures come from {accuracy.people} further people, who had no part "
+            f"in the choice. {SIMULATED}"
+        ),
+        warnings=[] if best.within_limits else ["On those further people it broke a limit."],
+        overview={fact.label: fact.value for fact in facts},
+        body=[
+            Table("The protocol", [], _instructions(best, view)),
+            _study(result, view),
+            Table(
+                "Beside the protocol as given",
+                [*header, f"Fall, {unit} an hour"],
+                [_row("designed", c, view) for c in result.by_hours]
+                + [_row("as given", original, view)],
+                f"Overdosed: the dose would settle under {unit.show(LOW_MMOL_L)}. The last two "
+                "columns are the 95th percentile over people.",
+            ),
+        ],
+        diagnostics=[_search(result)],
+        settings=scenario_settings(result.scenario),
+    )
+
+
+def _instructions(candidate: "Candidate", view: View) -> list[list[str]]:
+    pump, meals = candidate.protocol.pump, candidate.protocol.meals
+    eaten = zip(meals.at_hours, meals.carbs_g, strict=False)
+    return [
+        ["Pump", f"{pump.hours} h from {clock_time(pump.start_hour)}"],
+        ["Rate", f"starts at {pump.start_u_per_h:g} U/h, and is at most {pump.most_u_per_h:g} U/h"],
+        [
+            "Adapts",
+            f"from {' to '.join(map(clock_time, pump.adapt_hours))}, with gain {pump.gain:g}",
+        ],
+        ["Pauses", f"under {view.unit.show(pump.pause_below_mmol_l)}"],
+        ["Meals", ", ".join(f"{g:g} g at {clock_time(hour)}" for hour, g in eaten) or "none"],
+    ]
+
+
+def _row(name: str, candidate: "Candidate", view: View) -> list[str]:
+    accuracy, burden = candidate.accuracy, candidate.burden
+    shares = accuracy.uncertainty, accuracy.overdosed, accuracy.in_range, burden.below_3_9
+    return [
+        f"{name}, {candidate.protocol.pump.hours} h{'' if candidate.within_limits else ' (over a limit)'}",
+        *(percent(share, 1) for share in shares),
+        f"{burden.u_per_kg_a_day:.2f}",
+        view.unit.number(burden.fall_mmol_l_per_h),
+    ]
+
+
+def _study(result: "DesignResult", view: View) -> Figure:
+    hours = np.array(result.minutes) / MIN_PER_H
+    glucose, rates = (
+        [plot.band("5 to 95 %", hours, low, high), plot.line("Median", hours, middle)]
+        for low, middle, high in (result.glucose_mmol_l, result.pump_u_per_h)
+    )
+    return plot.figure(
+        "What people go through",
+        shaded_range(view, FASTING_RANGE_MMOL_L),
+        f"Hours from the start at {clock_time(result.best.protocol.pump.start_hour)}",
+        plot.glucose_panel(view.unit, glucose, FASTING_RANGE_MMOL_L, height_px=220),
+        Panel("Pump, U/h", rates, 110, {"rangemode": "tozero"}),
+    )
+
+
+def _search(result: "DesignResult") -> Figure:
+    def marks(
+        name: str, candidates: "tuple[Candidate, ...]", colour: str, symbol: str, size: int
+    ) -> plot.Spec:
+        insulin = [candidate.burden.u_per_kg_a_day for candidate in candidates]
+        errors = [100 * candidate.accuracy.uncertainty for candidate in candidates]
+        return plot.points(name, insulin, errors, colour, symbol=symbol, size=size)
+
+    traces = [
+        marks("Tried", result.tried, plot.GREY, "circle-open", 7),
+        marks("As given", (result.original,), plot.RED, "square", 11),
+        marks("Chosen", (result.best,), plot.BLUE, "star", 15),
+    ]
+    return plot.figure(
+        "The search",
+        "Those tried were judged on few people, so the best of them look better than they are.",
+        "Most insulin in a day, U/kg",
+        Panel("Dose error, %", traces, 220, {"rangemode": "tozero"}),
+    )

@@ -1,0 +1,163 @@
+"""From results to one HTML page that loads nothing."""
+
+import base64
+import functools
+import hashlib
+import html
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from dosefit import files
+from dosefit.errors import InputError
+from dosefit.record import GlucoseUnit, Record, Series
+from dosefit.report import plot
+from dosefit.report.record import record_figures
+from dosefit.report.section import Figure, Section, View
+from dosefit.results import Refusal, Result
+from dosefit.version import __version__
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+Person = tuple[Record | None, Result]
+
+# By name, so that a report imports no method but its own. Each module has a `describe`.
+_MODULES = {
+    "Inspection": "inspection",
+    "DoseResult": "dose",
+    "TrialResult": "trial",
+    "DesignResult": "design",
+}
+_TEMPLATES = Path(__file__).with_name("templates")
+_DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
+_MOST_PEOPLE = 500
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    people: Result | Iterable[Result | Person],
+    *,
+    units: str | None = None,
+) -> None:
+    """Write one offline HTML file for a result, several results, or (record, result) pairs.
+
+    Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL".
+    """
+    given = [people] if isinstance(people, Result) else list(people)
+    if not 0 < len(given) <= _MOST_PEOPLE:
+        raise InputError(
+            "bad_option", f"A report takes 1 to {_MOST_PEOPLE} results, not {len(given)}."
+        )
+    pairs = [(one.record, one) if isinstance(one, Result) else one for one in given]
+    files.check_output(Path(path), [result.source for _, result in pairs])
+    files.write_text(Path(path), _page(pairs, GlucoseUnit.named(units) if units else None))
+
+
+def notebook_html(result: Result) -> str:
+    """The report in a frame, so that its scripts, styles and policy stay apart from the host's."""
+    page = html.escape(_page([(result.record, result)], None), quote=False).replace("'", "&#39;")
+    return (
+        "<iframe title='dosefit report' sandbox='allow-scripts allow-downloads' "
+        f"style='width:100%;height:760px;border:0' srcdoc='{page}'></iframe>"
+    )
+
+
+def _page(people: Sequence[Person], unit: GlucoseUnit | None) -> str:
+    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(people))
+    sections = []
+    for record, result in people:
+        own_unit = record.unit if record else GlucoseUnit.MMOL_L
+        section = _describe(result, View(record, unit or own_unit, detail_days))
+        sections.append(replace(section, settings={**section.settings, **_origin(record, result)}))
+    drawn = any(isinstance(p, Figure) for s in sections for p in (*s.body, *s.diagnostics))
+    scripts = _scripts() if drawn else {}
+    return _template().render(
+        people=[(result.source, s) for (_, result), s in zip(people, sections, strict=True)],
+        topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
+        columns=list(dict.fromkeys(name for section in sections for name in section.overview)),
+        scripts=scripts,
+        version=__version__,
+    )
+
+
+def _describe(result: Result, view: View) -> Section:
+    if result.status == "refused":
+        refusal = cast(Refusal, result)
+        return Section(
+            topic="",
+            verdict="No answer",
+            tone="refusal",
+            headline=refusal.message,
+            body=record_figures(view),
+            settings={"Reason code": refusal.reason},
+        )
+    if (kind := type(result).__name__) not in _MODULES:
+        raise InputError("bad_option", f"There is no report for a {kind}.")
+    return import_module(f"dosefit.report.{_MODULES[kind]}").describe(result, view)
+
+
+def _origin(record: Record | None, result: Result) -> dict[str, str]:
+    rows = {"Version": f"dosefit {__version__}"}
+    if record:
+        rows["Read as"] = f"{record.format}, with {record.insulin} insulin in pump and boluses"
+        rows["SHA-256 of the data as read"] = _digest(record)
+    elif scenario := getattr(result, "scenario", None):
+        settings = scenario.model_dump_json().encode()
+        rows["SHA-256 of the scenario"] = hashlib.sha256(settings).hexdigest()
+    return rows
+
+
+def _digest(record: Record) -> str:
+    """Of the data alone: a file's name and layout, and the unit shown, do not change it."""
+    digest = hashlib.sha256(f"{record.insulin},{record.long_acting_insulin}".encode())
+    streams = [value for value in vars(record).values() if isinstance(value, Series)]
+    for series in (*streams, record.clock.offsets_min):
+        digest.update(f",{len(series)},".encode())
+        for column in fields(series):
+            values = np.nan_to_num(getattr(series, column.name), nan=-1)
+            digest.update(np.rint(values * 1e4).astype("<i8"))
+    return digest.hexdigest()
+
+
+@functools.cache
+def _scripts() -> dict[str, str]:
+    """Each script under the hash by which the page's policy allows it, and no other."""
+    plotly = find_spec("plotly")  # found, but not imported, which is slow
+    assert plotly and plotly.origin
+    paths = Path(plotly.origin).parent / "package_data" / "plotly.min.js", _TEMPLATES / "draw.js"
+    texts = [path.read_text(encoding="utf-8") for path in paths]
+    return {
+        base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(): text for text in texts
+    }
+
+
+def _plot_json(figure: Figure) -> str:
+    text = json.dumps(plot.encoded(figure.plot), separators=(",", ":"), allow_nan=False)
+    return text.replace("<", "\\u003c")
+
+
+@functools.cache
+def _template() -> "Template":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    def shown(value: Any) -> Any:
+        return files.printable(value) if type(value) is str else value
+
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["plot_json"] = _plot_json
+    return environment.get_template("page.html")

@@ -1,0 +1,186 @@
+"""Plotly figures as plain dicts, since importing and validating its classes takes a second."""
+
+import base64
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dosefit.record import GlucoseUnit
+from dosefit.report.section import Figure
+
+Spec = dict[str, Any]
+
+# Okabe and Ito's colours, which the colour-blind can tell apart. Dashes and symbols repeat what
+# they say, for grey print.
+BLUE, RED, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+ORANGE, SKY, INK, GREY = "#e69f00", "#56b4e9", "#1b2733", "#7a8691"
+_COLOURS = BLUE, RED, GREEN, INK, PURPLE, ORANGE, SKY
+_DASHES = "solid", "dash", "dot", "dashdot", "longdash"
+_SYMBOLS = "circle", "square", "diamond", "triangle-up", "x", "triangle-down"
+
+TIME_OF_DAY = {
+    "range": [0, 24],
+    "tickvals": list(range(0, 25, 6)),
+    "ticktext": [f"{hour:02}:00" for hour in range(0, 25, 6)],
+    "hoverformat": ".1f",
+}
+_AXIS = {"gridcolor": "#e8ecef", "zerolinecolor": "#b6bfc7", "automargin": True}
+_GAP_PX, _FRAME_PX = 22, 80
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Traces that share a y axis."""
+
+    label: str
+    traces: Sequence[Spec]
+    height_px: int = 260
+    axis: Spec = field(default_factory=dict)
+    shaded: tuple[float, float] | None = None
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def _trace(name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> Spec:
+    """A trace without a name has no place in the legend."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    return {"name": name, "x": x, "y": y, "showlegend": bool(name), "legendgroup": name, **style}
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, **style: Any) -> Spec:
+    """`style` is that of a Plotly line: `width`, `dash` or `shape`."""
+    return _trace(name, x, y, mode="lines", line={"color": colour, "width": 2, **style})
+
+
+def nth_line(number: int, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> Spec:
+    """One of several lines, each with its own pair of colour and dash."""
+    colour, dash = _COLOURS[number % len(_COLOURS)], _DASHES[number % len(_DASHES)]
+    symbol = _SYMBOLS[number % len(_SYMBOLS)]
+    return line(name, x, y, colour, dash=dash, **style) | {"marker": {"symbol": symbol, "size": 7}}
+
+
+def many_lines(name: str, x: ArrayLike, rows: ArrayLike, colour: str, **style: Any) -> Spec:
+    """A line for each row, as one trace, which draws far faster than many."""
+    broken = np.pad(np.asarray(rows, float), ((0, 0), (0, 1)), constant_values=np.nan)
+    return line(name, np.tile(np.append(x, np.nan), len(broken)), broken.ravel(), colour, **style)
+
+
+def points(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, **style: Any) -> Spec:
+    """`style` is that of a Plotly marker: `symbol` or `size`."""
+    marker = {"color": colour, "size": 7, **style}
+    return _trace(name, x, y, mode="markers", marker=marker, cliponaxis=False)
+
+
+def stems(name: str, x: ArrayLike, y: ArrayLike, colour: str, symbol: str) -> Spec:
+    """Unlike bars, stems keep their width at any zoom."""
+    to_zero = {"type": "percent", "value": 0, "valueminus": 100, "symmetric": False}
+    stem = {**to_zero, "width": 0, "thickness": 1, "color": colour}
+    return points(name, x, y, colour, symbol=symbol, size=6) | {"error_y": stem}
+
+
+def whiskers(middle: ArrayLike, low: ArrayLike, high: ArrayLike) -> Spec:
+    """The value of a trace's `error_x` or `error_y`."""
+    middle, low, high = (np.asarray(values, float) for values in (middle, low, high))
+    return {"array": high - middle, "arrayminus": middle - low, "thickness": 1.5, "width": 3}
+
+
+def band(
+    name: str,
+    x: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
+    colour: str = BLUE,
+    opacity: float = 0.18,
+) -> Spec:
+    """The area between two lines, broken wherever one is NaN."""
+    edges = np.array([x, low, high], float)
+    known = ~np.isnan(edges).any(axis=0)
+    outline = [np.empty((2, 0))]
+    for first, past in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2):
+        run = edges[:, first:past]
+        outline += [run[[0, 1]], run[[0, 2], ::-1], np.full((2, 1), np.nan)]
+    fill = {"fill": "toself", "fillcolor": faded(colour, opacity), "hoverinfo": "skip"}
+    return _trace(name, *np.hstack(outline), mode="none", **fill)
+
+
+def glucose_panel(
+    unit: GlucoseUnit,
+    traces: Sequence[Spec],
+    shaded: tuple[float, float] | None = None,
+    label: str = "Glucose",
+    height_px: int = 260,
+    limits: tuple[float, float] | None = None,
+) -> Panel:
+    """Takes everything in mmol/L, and shows it in `unit`."""
+    scale = unit.per_mmol_l
+    axis: Spec = {"hoverformat": ".1f"}
+    if limits:
+        axis["range"] = [scale * limit for limit in limits]
+    return Panel(
+        f"{label}, {unit}",
+        [trace | {"y": scale * trace["y"]} for trace in traces],
+        height_px,
+        axis,
+        shaded and (scale * shaded[0], scale * shaded[1]),
+    )
+
+
+def figure(
+    title: str,
+    caption: str,
+    x_label: str,
+    *panels: Panel,
+    x_axis: Spec | None = None,
+    half_width: bool = False,
+) -> Figure:
+    """Panels one above the other, on one x axis. Empty traces and panels are left out."""
+    panels = tuple(p for p in panels if any(len(trace["y"]) for trace in p.traces)) or panels[:1]
+    total_px = sum(panel.height_px + _GAP_PX for panel in panels) - _GAP_PX
+    layout: Spec = {"height": total_px + _FRAME_PX, "shapes": []}
+    data, in_legend, top_px = [], set(), total_px
+    for number, panel in enumerate(panels, 1):
+        suffix = str(number) if number > 1 else ""
+        layout[f"yaxis{suffix}"] = _axis(panel.label, {"fixedrange": True, **panel.axis}) | {
+            "domain": [(top_px - panel.height_px) / total_px, top_px / total_px]
+        }
+        top_px -= panel.height_px + _GAP_PX
+        if panel.shaded:
+            layout["shapes"].append(_shading(f"y{suffix}", *panel.shaded))
+        for trace in panel.traces:
+            if len(trace["y"]):
+                repeated = {"showlegend": False} if trace.get("name") in in_legend else {}
+                data.append(trace | {"yaxis": f"y{suffix}"} | repeated)
+                in_legend.add(trace.get("name"))
+    layout["xaxis"] = _axis(x_label, {"anchor": f"y{suffix}", **(x_axis or {})})
+    return Figure(title, caption, {"data": data, "layout": layout}, half_width)
+
+
+def _axis(label: str, settings: Spec) -> Spec:
+    return {**_AXIS, "title": {"text": label, "standoff": 8}, "hoverformat": ".3~r", **settings}
+
+
+def _shading(y_axis: str, low: float, high: float) -> Spec:
+    across = {"type": "rect", "xref": "paper", "x0": -0.002, "x1": 1, "layer": "below"}
+    look = {"fillcolor": faded(GREEN, 0.1), "line": {"width": 0.5, "color": faded(GREEN, 0.6)}}
+    return {**across, **look, "yref": y_axis, "y0": low, "y1": high}
+
+
+def encoded(value: Any) -> Any:
+    """A plot as JSON values. Plotly reads tags in its labels, so every string is escaped."""
+    if isinstance(value, str):
+        return html.escape(value, quote=False).replace("\n", "<br>")
+    if isinstance(value, dict):
+        return {key: encoded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encoded(item) for item in value]
+    if isinstance(value, np.ndarray):
+        kind = "f8" if (np.abs(value) > 1e6).any() else "f4"  # dates need double precision
+        return {"dtype": kind, "bdata": base64.b64encode(value.astype(f"<{kind}")).decode()}
+    return value

@@ -1,0 +1,193 @@
+"""Pictures of a record, which every report on a person shares."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.record import Clock, Record, Series, grid
+from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
+from dosefit.report import plot
+from dosefit.report.plot import Panel, Spec
+from dosefit.report.section import Figure, View, counted, duration
+
+RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L
+DATES = {"type": "date", "hoverformat": "%a %e %b %Y, %H:%M"}
+_FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
+_MOST_BINS = 400
+
+
+def dates(clock: Clock, t_min: Floats) -> Floats:
+    """Plotly shows milliseconds since 1970 as they are, whatever the reader's time zone."""
+    return 60_000 * clock.wall_min(t_min)
+
+
+def shaded_range(view: View, limits: tuple[float, float] = RANGE_MMOL_L) -> str:
+    return f"The shaded range is {view.unit.number(limits[0])} to {view.unit.show(limits[1])}."
+
+
+def record_figures(
+    view: View,
+    title: str = "The record",
+    caption: str = "",
+    overlay: Sequence[Spec] = (),
+    until_min: float = math.inf,
+) -> list[Figure]:
+    """The last days up to `until_min` in full, all of a longer record, and the usual day."""
+    if view.record is None:
+        return []
+    first_min, last_min = view.record.span_min
+    end_min = min(last_min, until_min)
+    start_min = max(first_min, end_min - view.detail_days * MIN_PER_DAY)
+    if end_min - start_min > _FIRST_SHOWN_DAYS * MIN_PER_DAY:
+        caption += f" Double-click to see {duration(end_min - start_min)}; drag to zoom."
+    shown_min = np.array([max(start_min, end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY), end_min])
+    shown_min += np.array([-1, 1]) * max(10, np.ptp(shown_min) / 200)
+    figures = [
+        plot.figure(
+            title,
+            f"{shaded_range(view)} {caption}",
+            "",
+            *record_panels(view.record, view, start_min, end_min, overlay),
+            x_axis=DATES | {"range": dates(view.record.clock, shown_min).tolist()},
+        )
+    ]
+    if last_min - first_min > 2 * _FIRST_SHOWN_DAYS * MIN_PER_DAY or start_min > first_min:
+        figures.append(_day_by_day(view.record, view))
+    return figures + _daily_profile(view.record, view)
+
+
+def record_panels(
+    record: Record, view: View, start_min: float, end_min: float, overlay: Sequence[Spec] = ()
+) -> list[Panel]:
+    def shown(series: Series) -> tuple[Floats, Floats]:
+        part = series.between(start_min, end_min)
+        return dates(record.clock, part.t_min), part.values
+
+    # Doses and meals before the first reading and after the last belong to the picture too.
+    def logged(series: Series) -> tuple[Floats, Floats]:
+        part = series.between(start_min - MIN_PER_H, end_min + MIN_PER_H)
+        return dates(record.clock, part.t_min), part.values
+
+    sensor = record.sensor_mmol_l()
+    x, mmol_l = shown(sensor)
+    gaps = np.flatnonzero(np.abs(np.diff(x)) > 60_000 * BRIDGED_GAP_MIN) + 1
+    alone = np.isin(np.arange(len(x)), np.intersect1d([0, *gaps], [*(gaps - 1), len(x) - 1]))
+    broken = np.insert([x, mmol_l], gaps, np.nan, axis=1)
+    low = is_below(mmol_l)
+    glucose = [
+        plot.line("Sensor", broken[0], broken[1], width=1.3),
+        plot.points("Sensor", x[alone], mmol_l[alone], size=4),
+        plot.points("Low", x[low], mmol_l[low], plot.RED, symbol="triangle-down", size=5),
+        plot.points("Finger-stick", *shown(record.meter_mmol_l), plot.INK, symbol="diamond-open"),
+        *overlay,
+    ]
+    doses = [
+        plot.stems("Bolus", *logged(record.bolus_u), plot.PURPLE, "circle"),
+        plot.stems("Long-acting", *logged(record.long_acting_u), plot.INK, "square"),
+    ]
+    x, carbs_g = logged(record.carbs_g)
+    unsized = x[np.isnan(carbs_g)]
+    meals = [
+        plot.stems("Carbs", x[carbs_g > 0], carbs_g[carbs_g > 0], plot.ORANGE, "triangle-up"),
+        plot.points("Meal, size unknown", unsized, 0 * unsized, plot.RED, symbol="x-thin-open"),
+    ]
+    from_zero = {"rangemode": "tozero", "nticks": 4}
+    return [
+        plot.glucose_panel(view.unit, glucose, RANGE_MMOL_L),
+        Panel("Basal,\nU/h", _basal(record, start_min, end_min), 70, from_zero),
+        Panel("Doses,\nU", doses, 70, from_zero),
+        Panel("Carbs,\ng", meals, 70, from_zero)
+        if (carbs_g > 0).any()
+        else Panel("Meals", meals, 30, {"showticklabels": False, "showgrid": False}),
+    ]
+
+
+def _basal(record: Record, start_min: float, end_min: float) -> list[Spec]:
+    """Unknown basal is a gap in the line, never a zero."""
+    if not record.has_pump:
+        return []
+    t_min = np.union1d([start_min, end_min], record.basal_u_per_h.between(start_min, end_min).t_min)
+    rates = record.basal_u_per_h.held_at(t_min)
+    # A rate holds up to the start of a gap, which takes a point there.
+    ends = np.flatnonzero(np.isnan(rates[1:]) & ~np.isnan(rates[:-1])) + 1
+    t_min, rates = np.insert(t_min, ends, t_min[ends]), np.insert(rates, ends, rates[ends - 1])
+    x = dates(record.clock, t_min)
+    return [plot.line("Pump basal", x, rates, plot.GREEN, shape="hv", width=1.3)]
+
+
+def _day_by_day(record: Record, view: View) -> Figure:
+    first_day, last_day = record.clock.wall_min(np.array(record.span_min)) // MIN_PER_DAY
+    days = math.ceil((last_day - first_day + 1) / _MOST_BINS)
+    midnights = MIN_PER_DAY * grid.even_edges(first_day, last_day, days)
+    edges_min, x = record.clock.from_wall(midnights), 60_000 * midnights[:-1]
+    glucose = record.sensor_mmol_l() or record.meter_mmol_l
+    seen = grid.counts(glucose, edges_min) > 0
+    firsts = glucose.t_min.searchsorted(edges_min[:-1][seen])
+    lowest, highest = np.full((2, len(x)), np.nan)
+    lowest[seen] = np.minimum.reduceat(glucose.values, firsts)
+    highest[seen] = np.maximum.reduceat(glucose.values, firsts)
+    totals = {
+        "Pump basal": (grid.basal_u(record.basal_u_per_h, edges_min), plot.GREEN, "solid"),
+        "Bolus": (grid.bolus_u(record.bolus_u, edges_min), plot.PURPLE, "dot"),
+        "Long-acting": (grid.totals(record.long_acting_u, edges_min), plot.INK, "dash"),
+    }
+    # The first and last bin are partial, and their totals would look like a cut in dose.
+    insulin = [
+        plot.line(name, x[1:-1], total_u[1:-1] / days, colour, dash=dash, width=1.5)
+        for name, (total_u, colour, dash) in totals.items()
+        if (total_u > 0).any()
+    ]
+    mean = plot.line("Mean", x, grid.means(glucose, edges_min))
+    mean |= {"mode": "lines+markers", "marker": {"size": 3}}
+    traces = [plot.band("Lowest to highest", x, lowest, highest), mean]
+    return plot.figure(
+        "The whole record",
+        f"Each point covers {counted(days, 'day')}. A gap means no reading, or unknown basal.",
+        "",
+        plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=200),
+        Panel("Insulin,\nU a day", insulin, 100, {"rangemode": "tozero"}),
+        x_axis=DATES | {"hoverformat": "%e %b %Y"},
+    )
+
+
+def _daily_profile(record: Record, view: View) -> list[Figure]:
+    sensor = record.sensor_mmol_l()
+    if len(sensor) < 2:
+        return []
+    sensor = sensor.between(sensor.t_min[-1] - _PROFILE_DAYS * MIN_PER_DAY, math.inf)
+    day, minute = np.divmod(record.clock.wall_min(sensor.t_min), MIN_PER_DAY)
+    hour, days = minute / MIN_PER_H, np.unique(day)
+    if len(days) < _LEAST_DAYS_FOR_PERCENTILES:
+        caption = "Each day by itself, since percentiles need five days or more."
+        traces = []
+        for number, one in enumerate(days):
+            x, y = hour[day == one], sensor.values[day == one]
+            gaps = np.flatnonzero(np.abs(np.diff(x)) > BRIDGED_GAP_MIN / MIN_PER_H) + 1
+            x, y = np.insert([x, y], gaps, np.nan, axis=1)
+            traces.append(plot.nth_line(number, str(np.datetime64(int(one), "D")), x, y, width=1.5))
+    else:
+        last = np.datetime64(int(days[-1]), "D")
+        caption = f"Percentiles by time of day, over {len(days)} days with readings up to {last}."
+        x = np.arange(0, 24.5, 0.5)
+        p5, p25, p50, p75, p95 = np.transpose([_percentiles(hour, sensor.values, at) for at in x])
+        traces = [
+            plot.band("5 to 95 %", x, p5, p95, opacity=0.15),
+            plot.band("25 to 75 %", x, p25, p75, opacity=0.35),
+            plot.line("Median", x, p50, plot.INK),
+        ]
+    panel = plot.glucose_panel(view.unit, traces, RANGE_MMOL_L)
+    caption += f" {shaded_range(view)}"
+    return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY)]
+
+
+def _percentiles(hour: Floats, values: Floats, at_hour: float) -> Floats:
+    """Of the readings within half an hour, on either side of midnight too."""
+    apart = np.abs(hour - at_hour)
+    near = np.sort(values[(apart <= 0.5) | (apart >= 23.5)])
+    if not len(near):
+        return np.full(5, np.nan)
+    ranks = np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(near) - 1)
+    return np.interp(ranks, np.arange(len(near)), near)

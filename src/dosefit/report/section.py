@@ -1,0 +1,86 @@
+"""What a report says about one result. All text here is plain: the page escapes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from dosefit.record import GlucoseUnit, Record
+
+
+@dataclass(frozen=True)
+class View:
+    """Whose record goes with a result, and how to show it."""
+
+    record: Record | None
+    unit: GlucoseUnit
+    detail_days: int
+    """How much of the record is drawn reading by reading."""
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    detail: str = ""
+    known: bool = True
+    """If not, the value is set in a way that cannot be taken for a finding."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    plot: dict[str, Any]
+    """Plotly's `data` and `layout`."""
+    half_width: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    topic: str
+    verdict: str
+    """A word or two on what kind of answer this is."""
+    tone: Literal["answer", "caution", "refusal"] = "answer"
+    headline: str
+    facts: Sequence[Fact] = ()
+    rests_on: str = ""
+    warnings: Sequence[str] = ()
+    overview: Mapping[str, str] = field(default_factory=dict)
+    """This person's cells in the table of everyone."""
+    body: Sequence[Figure | Table] = ()
+    diagnostics: Sequence[Figure | Table] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    return "\N{EN DASH}" if share is None else f"{100 * share:z.{digits}f} %"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
+
+
+def duration(minutes: float) -> str:
+    if minutes < 120:
+        return counted(minutes, "minute")
+    return counted(minutes / 60, "hour") if minutes < 5760 else counted(minutes / 1440, "day")
+
+
+def clock_time(hours: float) -> str:
+    return "{:02}:{:02}".format(*divmod(round(60 * hours), 60))
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

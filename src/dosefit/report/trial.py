@@ -1,0 +1,273 @@
+"""The report of `dosefit trial`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
+from dosefit.report import plot
+from dosefit.report.plot import Panel
+from dosefit.report.record import shaded_range
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted, listed
+from dosefit.report.sweep import sweep_parts
+
+if TYPE_CHECKING:
+    from dosefit.trial import result as trial
+    from dosefit.trial.result import ArmResult, Course, Curves, TrialResult
+    from dosefit.trial.scenario import Scenario
+
+_MOST_ARMS_BY_PERSON = 4
+_FROM_ZERO = {"rangemode": "tozero"}
+SIMULATED = (
+    "Simulated people are simpler than real ones: this compares methods, and proves none safe."
+)
+
+
+def describe(result: "TrialResult", view: View) -> Section:
+    scenario, arms = result.scenario, result.arms
+    low = view.unit.show(LOW_MMOL_L)
+    lead = min(arms, key=lambda arm: (_median_days(arm), -arm.in_target))
+    headline = (
+        f"{lead.below_3_9:,} of {counted(result.people, 'virtual person', 'virtual people')} went "
+        f"under {low} on injections, and {lead.in_target:,} ended in the fasting target range."
+    )
+    if len(arms) > 1:
+        headline = f"{_ranking(arms, lead)} With {lead.name}, {headline}"
+    days = lead.median_days_to_target
+    facts = [
+        _share_fact(f"Under {low}", lead.means["below_3_9"]),
+        _share_fact(f"Ever under {view.unit.show(VERY_LOW_MMOL_L)}", lead.means["ever_below_3_0"]),
+        _share_fact("Ends in target", lead.means["in_target"]),
+        Fact("Median days to target", f"{days.value:g}", f"95 % interval {_ends(days, 1, 0)}")
+        if days.value is not None
+        else Fact("Median days to target", "Not reached", f"in {result.days} days", known=False),
+    ]
+    return Section(
+        topic="Virtual trial",
+        verdict="Simulated",
+        headline=headline,
+        facts=facts,
+        rests_on=(
+            f"{counted(result.people, 'person', 'people')} on the {scenario.cohort.body} simulator for "
+            f"{result.days} days, with the same people and noise in every arm. Outcomes are judged "
+            f"by true glucose. {SIMULATED}"
+        ),
+        overview={"People": f"{result.people:,}", "Arm": lead.name}
+        | {f.label: f.value for f in facts},
+        body=[
+            *([_outcomes(arms, view)] if len(arms) > 1 else []),
+            *sweep_parts(result, view),
+            *_over_time(arms, view),
+            *(_arm_figure(number, arm, view) for number, arm in enumerate(arms)),
+        ],
+        diagnostics=[
+            _means("Means", {arm.name: arm.means for arm in arms}, view),
+            _means(
+                f"Minus {arms[0].name}, person by person",
+                {arm.name: arm.minus_first_arm for arm in arms[1:]},
+                view,
+            ),
+            _estimates(arms, view),
+        ],
+        settings=scenario_settings(scenario, without="design"),
+    )
+
+
+def _median_days(arm: "ArmResult") -> float:
+    days = arm.median_days_to_target.value
+    return np.inf if days is None else days
+
+
+def _ranking(arms: Sequence["ArmResult"], lead: "ArmResult") -> str:
+    """Speed never stands without safety."""
+    soonest = [arm.name for arm in arms if _median_days(arm) == _median_days(lead) < np.inf]
+    fewest = min(arm.below_3_9 for arm in arms)
+    safest = [arm.name for arm in arms if arm.below_3_9 == fewest]
+
+    def named(names: list[str]) -> str:
+        return listed(names) if len(names) <= 3 else f"{len(names)} arms alike"
+
+    speed = f"Soonest to target: {named(soonest)}." if soonest else "No arm got half to target."
+    return f"{speed} Fewest people with a low: {named(safest)}."
+
+
+def _ends(figure: "trial.Figure", scale: float, digits: int) -> str:
+    ends = figure.low, figure.high
+    return " to ".join("?" if end is None else f"{scale * end:z.{digits}f}" for end in ends)
+
+
+def _cell(figure: "trial.Figure", scale: float = 1, digits: int = 1) -> str:
+    if figure.value is None:
+        return "not reached"
+    return f"{scale * figure.value:z.{digits}f} ({_ends(figure, scale, digits)})"
+
+
+def _share_fact(label: str, share: "trial.Figure") -> Fact:
+    value = f"{100 * (share.value or 0):.1f} %"
+    return Fact(label, value, f"95 % interval {_ends(share, 100, 1)}")
+
+
+def _outcomes(arms: Sequence["ArmResult"], view: View) -> Table:
+    low, very_low = view.unit.number(LOW_MMOL_L), view.unit.number(VERY_LOW_MMOL_L)
+    shares = "in_target", "below_3_9", "ever_below_3_0"
+    return Table(
+        "The arms",
+        [
+            "Arm",
+            "Median days to target",
+            "Ends in target, %",
+            f"Under {low}, %",
+            f"Ever under {very_low}, %",
+        ],
+        [
+            [arm.name, _cell(arm.median_days_to_target, digits=0)]
+            + [_cell(arm.means[name], 100) for name in shares]
+            for arm in arms
+        ],
+        "Shares of people, with 95 % intervals. Target is reached on the first of three mornings "
+        "running in the fasting range, on injections; days on the pump count.",
+    )
+
+
+def _means(title: str, arms: Mapping[str, Mapping[str, "trial.Figure"]], view: View) -> Table:
+    unit = view.unit
+    columns = {
+        "last_fasting_mmol_l": (f"Last fasting, {unit}", unit.per_mmol_l, 1),
+        "percent_in_range": ("Time in range, %", 1, 1),
+        "percent_below_3_9": (f"Time under {unit.number(LOW_MMOL_L)}, %", 1, 2),
+        "level_2_lows": ("Level 2 lows", 1, 2),
+        "final_dose_u": ("Final dose, U", 1, 0),
+    }
+    rows = [
+        [name, *(_cell(means[key], scale, digits) for key, (_, scale, digits) in columns.items())]
+        for name, means in arms.items()
+    ]
+    header = ["Arm", *(label for label, _, _ in columns.values())]
+    return Table(title, header, rows, "With 95 % intervals.")
+
+
+def _estimates(arms: Sequence["ArmResult"], view: View) -> Table:
+    rows = [
+        [arm.name]
+        + [
+            "" if count is None else f"{count:,}"
+            for count in (score.given, score.overdosed, score.in_range, score.interval_holds_truth)
+        ]
+        for arm in arms
+        if (score := arm.estimate)
+    ]
+    low = f"Under {view.unit.number(LOW_MMOL_L)}"
+    header = ["Arm", "Estimated", low, "In the fasting range", "Truth in the interval"]
+    return Table("Where the first estimate would settle, in people", header, rows)
+
+
+def _course(arm: "ArmResult") -> "Course":
+    assert arm.course  # only the arms of a sweep have none
+    return arm.course
+
+
+def _over_time(arms: Sequence["ArmResult"], view: View) -> list[Figure]:
+    if len(arms) == 1:
+        return []
+    fasting, doses, reached = [], [], []
+    for number, arm in enumerate(arms):
+        course = _course(arm)
+        for traces, values in (
+            (fasting, course.fasting_mmol_l[2]),
+            (doses, course.dose_u[2]),
+            (reached, 100 * np.array(course.reached_target)),
+        ):
+            traces.append(plot.nth_line(number, arm.name, np.arange(len(values)), values))
+    return [
+        plot.figure(
+            "The arms over time",
+            f"Glucose and dose are medians. {shaded_range(view, FASTING_RANGE_MMOL_L)}",
+            "Day",
+            Panel("Reached target, %", reached, 190, {"range": [0, 102]}),
+            plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 190),
+            Panel("Injected, U a day", doses, 170, _FROM_ZERO),
+        )
+    ]
+
+
+def _arm_figure(number: int, arm: "ArmResult", view: View) -> Figure:
+    if arm.curves and number < _MOST_ARMS_BY_PERSON:
+        return _person_by_person(arm, arm.curves, view)
+    course = _course(arm)
+
+    def spread(percentiles: "trial.Rows") -> list[plot.Spec]:
+        p5, p25, p50, p75, p95 = percentiles
+        day = np.arange(len(p50))
+        return [
+            plot.band("5 to 95 %", day, p5, p95, opacity=0.15),
+            plot.band("25 to 75 %", day, p25, p75, opacity=0.35),
+            plot.line("Median", day, p50, plot.INK),
+        ]
+
+    fasting = spread(course.fasting_mmol_l)
+    return plot.figure(
+        arm.name,
+        "",
+        "Day",
+        plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 140),
+        Panel("U a day", spread(course.dose_u), 80, _FROM_ZERO),
+        half_width=True,
+    )
+
+
+def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
+    """Laid out as figures 2 to 4 of Engell 2022."""
+    low = np.array(curves.below_3_9)
+    limit = view.unit.number(LOW_MMOL_L)
+
+    def lines(rows: "trial.Rows") -> list[plot.Spec]:
+        values = np.array(rows)
+        day = np.arange(values.shape[1]) / 24
+        return [
+            plot.many_lines("Others", day, values[~low], plot.faded(plot.GREY, 0.55), width=0.7),
+            plot.many_lines(f"Under {limit} on injections", day, values[low], plot.RED, width=1.4),
+        ]
+
+    injected_u = np.array(curves.injected_u)[:, arm.first_injection_day :]
+    days = np.broadcast_to(
+        arm.first_injection_day + np.arange(injected_u.shape[1]), injected_u.shape
+    )
+    boxes = plot.points("Doses", days.ravel(), injected_u.ravel(), size=4)
+    boxes = {key: boxes[key] for key in ("name", "x", "y", "marker")} | {
+        "type": "box",
+        "width": 0.3,
+    }
+    # Beside the boxes, so that one can see whether the lows had the outlying doses.
+    marks = plot.points(
+        "Their doses",
+        days[low].ravel() + 0.25,
+        injected_u[low].ravel(),
+        plot.RED,
+        symbol="x",
+        size=5,
+    )
+    return plot.figure(
+        f"{arm.name}: person by person",
+        f"{counted(len(low), 'person', 'people')}, laid out as figures 2 to 4 of Engell et al. 2022: "
+        "the lowest true glucose of each hour, the pump's fast-acting insulin, and the daily "
+        f"injections. {shaded_range(view, FASTING_RANGE_MMOL_L)}",
+        "Day",
+        plot.glucose_panel(view.unit, lines(curves.glucose_mmol_l), FASTING_RANGE_MMOL_L),
+        Panel("Pump, U/h", lines(curves.pump_u_per_h), 110, _FROM_ZERO),
+        Panel("Injected, U", [boxes, marks], 130, _FROM_ZERO),
+        x_axis={"range": [0, days.shape[1] + arm.first_injection_day]},
+    )
+
+
+def scenario_settings(scenario: "Scenario", without: str = "") -> dict[str, str]:
+    """A row for each table of the scenario, under its own names and so in mmol/L."""
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{key} = {json.dumps(item)}" for key, item in value.items())
+        return "; ".join(map(shown, value)) if isinstance(value, list) else str(value)
+
+    table = scenario.model_dump(mode="json", exclude_none=True, exclude={"format_version", without})
+    return {name: text for name, value in table.items() if (text := shown(value))}
