@@ -1,4 +1,4 @@
-"""The three trials of Engell et al. 2022 over many seeds: the tables of docs/validation-paper.md."""
+"""The three trials of Engell et al. 2022 over many seeds, for docs/validation-paper.md."""
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,8 @@ def counts_and_side_claims():
         row(f"`{name}`", published, f"{np.mean(counts):.1f}", f"{min(counts)} to {max(counts)}")
         people[name] = pd.concat(frames)
 
-    header("Scenario", "Under 0.2 U/kg on day 1", "Fall, went low", "Fall, the others", "Went low, in the slowest third")  # fmt: skip
+    falls = "Fall, went low", "Fall, the others", "Went low, in the slowest third"
+    header("Scenario", "Under 0.2 U/kg on day 1", *falls)
     for name, frame in people.items():
         low, fall = frame.below_3_9, frame.pump_fall_mmol_l
         row(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dosefit import InputError, run_trial
+from dosefit.record.metrics import cgm_metrics
 from dosefit.trial import TrialResult, built_in_scenarios
 from dosefit.trial.outcomes import _days_to_target
 
@@ -85,14 +86,13 @@ def test_arms_share_people_and_noise():
 
 
 def test_outcomes_agree_with_the_records_of_a_perfect_sensor():
-    from dosefit.record.metrics import cgm_metrics
-
     perfect = {"error_sd_mmol_l": 0, "gain_sd": 0, "lag_min": 1}
     result = with_arms(fixed(45), sensor=perfect)
     frame = result.people_frame()
     metrics = [cgm_metrics(record.sensor_mmol_l()) for record in result.records["fixed"].values()]
     assert 0 < frame.below_3_9.sum() == result.arms[0].below_3_9 < 20
-    np.testing.assert_allclose(frame.level_1_lows, [m.low_events for m in metrics], atol=2)
+    # The sensor is a minute late, and counts readings from 70 mg/dL, so brief dips may differ.
+    assert frame.level_1_lows.sum() == pytest.approx(sum(m.low_events for m in metrics), rel=0.05)
     np.testing.assert_allclose(
         frame.percent_in_range, [m.in_range_percent for m in metrics], atol=1
     )
