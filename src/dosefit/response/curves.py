@@ -1,19 +1,22 @@
-"""A person's average responses, for other parts of the package to build on."""
+"""A person's response curves: paired runs of the fitted model, averaged over the record."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc
 
 from dosefit.arrays import Floats
 from dosefit.errors import NoAnswerError
-from dosefit.physiology.insulins import fast_insulin
 from dosefit.record import Record
 from dosefit.response import model
-from dosefit.response.diary import BIN_MIN, convolve, read_diary
-from dosefit.statespace import Data, Named, fit
+from dosefit.response.diary import BIN_MIN, read_diary
+from dosefit.response.kernels import FOOD_KERNELS, insulin_kernels
+from dosefit.response.learning import BINS_PER_STEP, learn
+from dosefit.statespace import Data, Named
+from dosefit.statespace.data import FIRST_INPUT
 
 CURVE_MIN = np.arange(0, 481, BIN_MIN)
+_MOMENTS = 48
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -28,69 +31,49 @@ class Curves:
     """False for the population's curves."""
 
 
-def _kernels(shapes: tuple[tuple[float, float], ...], stretch: float = 1) -> Floats:
-    shape, mean_min = np.transpose(shapes)[..., np.newaxis]
-    t_min = np.maximum(np.arange(0, 1441, BIN_MIN) - BIN_MIN / 2, 0)
-    return np.diff(gammainc(shape, t_min * shape / mean_min / stretch))
-
-
-def _curves(p: Named, insulin: str, personal: bool) -> Curves:
-    left = np.exp(-p.return_rate * (CURVE_MIN + 2.5))
-    action = np.array([p.early_action, 1, p.late_action])
-    food = np.array([getattr(p, name) for name in model.numbered("weight", model.FOOD_KERNELS)])
-    action = action / action.sum() @ _kernels(model.INSULIN_KERNELS, _stretch(insulin))
-    food = food / food.sum() @ _kernels(model.FOOD_KERNELS)
-    drop, rise = (np.append(0, np.convolve(k, left)[: len(left) - 1]) for k in (action, food))
-    return Curves(-p.insulin_gain * drop, p.insulin_gain / p.balance * rise, personal)
-
-
-def _stretch(insulin: str) -> float:
-    return (fast_insulin(insulin).first_depot_min + 40) / 95
-
-
-def population_curves(insulin: str = "rapid") -> Curves:
-    return _curves(model.MODEL.named(model.MODEL.values()), insulin, personal=False)
-
-
 def learn_curves(record: Record) -> Curves:
     """The person's own curves, or the population's where the record supports none."""
     try:
-        diary = read_diary(record)
+        learned = learn(read_diary(record), record.insulin)
     except NoAnswerError:
         return population_curves(record.insulin)
-    if not diary.insulin_u[diary.used].any():
-        return population_curves(record.insulin)
+    drop, rise = paired_runs(learned.fit.data, learned.fit.values, learned.insulin_kernels)
+    return Curves(-drop[0].mean(axis=0), rise[0].mean(axis=0), personal=True)
 
-    def rate(amounts: Floats) -> Floats:
-        return amounts.reshape(*amounts.shape[:-1], -1, 3).sum(axis=-1) / 15
 
-    def centred(amounts: Floats) -> Floats:
-        return amounts - amounts[diary.used].mean()
+def population_curves(insulin: str = "rapid") -> Curves:
+    """Those of someone who takes about 40 U a day."""
+    values = model.MODEL.values()
+    steady = np.full(1, model.MODEL.named(values).mean_glucose)
+    at_rest = Data.at_knots(np.zeros(1), steady, *np.zeros((len(model.INPUTS), 1)))
+    drop, rise = paired_runs(at_rest, values, insulin_kernels(insulin))
+    return Curves(-drop[0, 0], rise[0, 0], personal=False)
 
-    carbs, angle = diary.carbs_g, diary.wall_min[1::3] * 2 * np.pi / 1440
-    at_meal = np.convolve(carbs > 0, np.ones(19), "same") > 0
-    bolus_u_per_day = diary.per_day(diary.bolus_u)
-    daily_u = bolus_u_per_day + (diary.background_u_per_day or bolus_u_per_day)
-    covered_u = diary.per_day(diary.bolus_u * at_meal)
-    excess = (carbs > 0) * (carbs - carbs.sum() / max(1, (carbs > 0).sum()))
-    food, lone = _kernels(model.FOOD_KERNELS), diary.bolus_u * ~at_meal
-    glucose = diary.glucose_mmol_l[::3]
-    action = _kernels(model.INSULIN_KERNELS, _stretch(record.insulin))
-    data = Data.at_knots(
-        diary.t_min[::3],
-        glucose,
-        *rate(convolve(centred(diary.insulin_u), action)),
-        *rate(convolve(centred(carbs), food)),
-        *rate(convolve(excess, food)),
-        *(rate(carbs**2), rate(centred(lone)), rate(lone**2)),
-        *(np.nan_to_num(np.clip(4.5 - glucose, 0, 1)), np.sin(angle), np.cos(angle)),
-    )
-    settings = {
-        "insulin_gain": 130 / daily_u,
-        "balance": diary.per_day(carbs) / covered_u if covered_u else 450 / daily_u,
-        "mean_glucose": float(np.nanmean(glucose)),
-        "mean_insulin": daily_u / 1440,
-    }
-    return _curves(
-        fit(model.MODEL, data, settings, tolerance=0.05).parameters, record.insulin, True
-    )
+
+def paired_runs(data: Data, values: Floats, kernels: Floats) -> tuple[Floats, Floats]:
+    """The drop from 1 U more and the rise from 1 g more, as [parameter vectors, moments, lags]."""
+    read = np.flatnonzero(~np.isnan(data.readings))
+    # Golden steps cover the record evenly without falling in step with the time of day.
+    moments = read[(np.arange(_MOMENTS) * _GOLDEN % 1 * len(read)).astype(int)]
+    lags = np.arange(len(CURVE_MIN) - 1)
+    rows = np.minimum(np.c_[moments] + lags // BINS_PER_STEP, len(data.rows) - 1)
+    u = Named(**{name: data.rows[rows, i] for i, name in enumerate(model.INPUTS, FIRST_INPUT)})
+    p = model.MODEL.named(np.atleast_2d(values).T[..., np.newaxis, np.newaxis])
+    gain = model.gains(p)
+    above_mean = np.interp(rows, read, data.readings[read]) - p.mean_glucose
+
+    dosed = Named(**vars(u))
+    for name, kernel in zip(model.numbered("insulin", len(kernels)), kernels, strict=True):
+        setattr(dosed, name, getattr(u, name) + kernel[lags] / BIN_MIN)
+    lowering, pull = model.insulin_rates(u, p, gain)
+    more_lowering, more_pull = model.insulin_rates(dosed, p, gain)
+    falling = np.maximum(more_lowering - lowering + (more_pull - pull) * above_mean, 0)
+    rising = np.concatenate(gain.food_mmol_l_per_g, axis=-1) @ FOOD_KERNELS[:, lags] / BIN_MIN
+    return _integrate(falling, more_pull), _integrate(rising, pull)
+
+
+def _integrate(rate: Floats, pull: Floats) -> Floats:
+    """Solve dx/dt = rate - pull x from x = 0."""
+    faded = np.cumsum(pull * BIN_MIN, axis=-1)
+    x = np.cumsum(rate * BIN_MIN * np.exp(faded - pull * BIN_MIN / 2), axis=-1) * np.exp(-faded)
+    return np.pad(x, [(0, 0), (0, 0), (1, 0)])

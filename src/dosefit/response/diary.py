@@ -54,6 +54,9 @@ class Diary:
     def per_day(self, amounts: Floats) -> float:
         return float(amounts[self.used].sum() / self.days)
 
+    def centred(self, amounts: Floats) -> Floats:
+        return amounts - amounts[self.used].mean()
+
 
 def convolve(amounts: Floats, kernels: Floats) -> Floats:
     """Each row of `kernels` run over the amounts, with nothing before the first."""
