@@ -12,7 +12,7 @@ import numpy as np
 from random_studies import random_study
 from scipy.special import expit
 
-from dosefit import NoAnswerError, dosing
+from dosefit import InputError, NoAnswerError, dosing
 from dosefit.dosing import calibration
 from dosefit.dosing.belief import believe, to_dose_scale
 from dosefit.dosing.evidence import gather
@@ -32,19 +32,21 @@ EDGE = 0.03
 
 def study_rows(seed):
     """For each person: the belief's mean and SD, the true doses for the levels, the features."""
-    people, records = random_study(seed)
+    try:
+        people, records = random_study(seed)
+    except InputError:  # a few of the shifted cohorts outrun the simulator's time step
+        return []
     rates = [
         people.body.steady_insulin_u_per_min(people.parameters, level)
         for level in calibration.LEVELS_MMOL_L
     ]
     rows = []
-    for record, true_u, weight_kg in zip(
-        records, 1440 * np.transpose(rates), people.parameters.weight_kg, strict=True
-    ):
+    for record, true_u in zip(records, 1440 * np.transpose(rates), strict=True):
         try:
-            evidence = gather(record, *known_span_min(record))
-            belief = believe(evidence, weight_kg if seed % 4 == 0 else None)
+            belief = believe(gather(record, *known_span_min(record)), None)
         except NoAnswerError:
+            continue
+        if belief.is_unruly:
             continue
         mean, sd = belief.scaled_dose(calibration.LEVELS_MMOL_L[:1])
         rows.append(np.concatenate([mean, sd, to_dose_scale(true_u), calibration.features(belief)]))

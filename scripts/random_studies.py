@@ -56,7 +56,7 @@ def random_cohort(rng) -> Cohort:
 
 def random_conditions(rng, eating: bool) -> Conditions:
     meals = Meals(
-        at_hours=(rng.uniform(7.2, 8.5), rng.uniform(12, 13.5), rng.uniform(17.5, 19.5)),
+        at_hours=(rng.uniform(7, 8.5), rng.uniform(12, 13.5), rng.uniform(17.5, 19.5)),
         carbs_g=tuple(log_uniform(rng, 28, 60) * rng.uniform(0.8, 1.2, 3)),
         miscount_sd=rng.uniform(0.1, 0.35),
         unlogged=rng.choice([0, 0.1, 0.3, 1], p=[0.15, 0.65, 0.15, 0.05]),

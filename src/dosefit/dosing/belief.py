@@ -12,8 +12,11 @@ from dosefit.errors import NoAnswerError
 from dosefit.physiology import free_living
 from dosefit.statespace import Fit, Named, Posterior, Stop, fit, sample_posterior
 
-USUAL_WEIGHT_KG = 88.0
+_USUAL_WEIGHT_KG = 88.0
 _LINEAR_BELOW_U = 8.0
+_MOST_GRAZING_SD, _MOST_GRAZING_SD_WITH_BOLUSES = 1.8, 1.2
+# Real mornings move by about a fifth from day to day; this is for the mean of three.
+_REAL_NIGHTS_SD = 0.13
 _SENSITIVITY = free_living.PARAMETERS[free_living.MODEL.positions["sensitivity"]]
 
 
@@ -29,7 +32,6 @@ def from_dose_scale(scaled: Value) -> Value:
 @dataclass(frozen=True)
 class Belief:
     evidence: Evidence
-    weight_kg: float
     fit: Fit
     posterior: Posterior
 
@@ -37,24 +39,41 @@ class Belief:
     def draws(self) -> Named:
         return free_living.MODEL.named(self.posterior.values.T)
 
-    def scaled_dose(self, glucose_mmol_l: Floats, drift_sds: float = 0) -> tuple[Floats, Floats]:
-        """The mean and SD, on the dose scale, of the dose that holds each fasting glucose.
+    def scaled_dose(
+        self, glucose_mmol_l: Floats, shift: Value = 0.0, exposure: float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """The mean and SD, on the dose scale, of the dose that holds each glucose.
 
-        `drift_sds` asks this of a day on which the person has drifted by so many SDs.
+        The moment in question may have its level shifted, and not see the day's mean insulin.
         """
         # Where finger-sticks show that the sensor reads low, the sensor must not see lows either.
         true_mmol_l = glucose_mmol_l[:, np.newaxis] / min(1.0, self.fit.parameters.sensor_gain)
-        shift = self._trend_now + drift_sds * self.draws.drift_sd
-        doses_u = free_living.dose_u_per_day(self.draws, true_mmol_l, shift)
-        return self.posterior.mean_and_sd(to_dose_scale(doses_u).T)
+        doses_u = free_living.dose_u_per_day(self.draws, true_mmol_l, self._shift_now + shift)
+        return self.posterior.mean_and_sd(to_dose_scale(doses_u / exposure).T)
 
     @cached_property
-    def _trend_now(self) -> Floats:
-        """The dose is for the body as it is at the record's end: one draw of its trend by then."""
-        model, filtered = free_living.MODEL, self.posterior.filtered
-        mean = filtered.last_state[:, model.states.index("trend")]
+    def is_unruly(self) -> bool:
+        """Whether glucose does more than meals and drift explain, as is usual in real records."""
+        most = _MOST_GRAZING_SD_WITH_BOLUSES if self.evidence.bolus_u else _MOST_GRAZING_SD
+        return bool(self.fit.parameters.grazing_sd > most)
+
+    @cached_property
+    def _shift_now(self) -> Floats:
+        """The dose is for the body as it is at the record's end: draws of its trend by then."""
+        model, filtered, p = free_living.MODEL, self.posterior.filtered, self.draws
+        one_sd = np.resize([1, -1], len(self.posterior.weights))
         variance = filtered.last_variance[:, model.noisy_states.index("trend")]
-        return mean + np.sqrt(abs(variance)) * np.resize([1, -1], len(mean))
+        trend = filtered.last_state[:, model.states.index("trend")] + one_sd * abs(variance) ** 0.5
+        nights = self.evidence.nights
+        if nights is None or not (self.is_unruly or self.evidence.bolus_u):
+            return trend
+        # The model may credit low nights to the day's boluses and meals. Those will go on, so the
+        # dose must answer to the nights as they were.
+        needed_u = free_living.dose_u_per_day(p, nights.sensor_mmol_l / p.sensor_gain)
+        by_nights = p.sensitivity * (nights.basal_u_per_day - needed_u)
+        if self.is_unruly:
+            return by_nights + one_sd * _REAL_NIGHTS_SD
+        return np.minimum(trend, by_nights + p.drift_sd)
 
     @cached_property
     def prior_share(self) -> float:
@@ -64,9 +83,8 @@ class Belief:
 
 
 def believe(evidence: Evidence, weight_kg: float | None) -> Belief:
-    weight_kg = weight_kg or USUAL_WEIGHT_KG
     # The dose grows with weight, though less than in proportion.
-    sensitivity = _SENSITIVITY.default * (USUAL_WEIGHT_KG / weight_kg) ** 0.7
+    sensitivity = _SENSITIVITY.default * (_USUAL_WEIGHT_KG / (weight_kg or _USUAL_WEIGHT_KG)) ** 0.7
     settings = {**evidence.settings, "sensitivity": sensitivity}
     fitted = fit(free_living.MODEL, evidence.data, settings, free=evidence.free, tolerance=0.02)
     if fitted.stop == Stop.NOT_FINITE:
@@ -75,4 +93,4 @@ def believe(evidence: Evidence, weight_kg: float | None) -> Belief:
             "The model cannot follow this record. Check with `dosefit inspect` that its doses "
             "are in U and its food in grams.",
         )
-    return Belief(evidence, weight_kg, fitted, sample_posterior(fitted))
+    return Belief(evidence, fitted, sample_posterior(fitted))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.dosing.belief import USUAL_WEIGHT_KG, Belief, to_dose_scale
+from dosefit.dosing.belief import Belief, to_dose_scale
 from dosefit.network import Network
 from dosefit.physiology.free_living import MODEL
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, LOW_MMOL_L
@@ -36,6 +36,10 @@ class Offsets(NamedTuple):
     maintenance: float
 
 
+# The simulations say nothing of such records, so they get wide margins instead of a correction.
+_BEYOND_TRAINING = Offsets(low=-2.6, estimate=-0.3, high=2.0, maintenance=-1.6)
+
+
 def features(belief: Belief) -> Floats:
     evidence, posterior, free = belief.evidence, belief.posterior, free_parameters(MODEL, None)
     mean, sd = belief.scaled_dose(LEVELS_MMOL_L)
@@ -53,7 +57,7 @@ def features(belief: Belief) -> Floats:
             free.to_scale(belief.fit.values),
             drawn_mean,
             np.log(drawn_sd[:3]),
-            np.log([lowest, middle, belief.weight_kg / USUAL_WEIGHT_KG]),
+            np.log([lowest, middle]),
             np.log1p([evidence.sensor_hours, evidence.fasting_sticks, evidence.meals]),
             np.log1p(
                 [evidence.injections, evidence.bolus_u, evidence.settings["earlier_u_per_day"]]
@@ -83,6 +87,8 @@ def _shipped() -> tuple[Floats, Floats, Network]:
 
 
 def calibrate(belief: Belief) -> Offsets:
+    if belief.is_unruly:
+        return _BEYOND_TRAINING
     centre, scale, network = _shipped()
     offsets, _ = squash(network(standardised(features(belief), centre, scale)))
     low, estimate, high, maintenance = offsets.tolist()

@@ -32,15 +32,16 @@ def estimate_dose(
     _check_usage(method, options)
     try:
         _check_target(target_mmol_l)
-        return _METHODS[method](record, options)
+        result = _METHODS[method](record, options)
     except NoAnswerError as error:
-        return DoseResult(
+        result = DoseResult(
             source=record.source,
             status="refused",
             reason=error.reason,
             message=error.message,
             method=method,
         )
+    return result.about(record)
 
 
 def estimate_doses(
@@ -79,7 +80,7 @@ def _check_usage(method: str, options: DoseOptions) -> None:
     if options.weight_kg is not None and not least_kg <= options.weight_kg <= most_kg:
         raise InputError(
             "bad_option",
-            f"A weight of {options.weight_kg:g} is not an adult's: give {least_kg} to {most_kg} kg.",
+            f"{options.weight_kg:g} kg is no adult's weight. Give {least_kg} to {most_kg} kg.",
         )
     if method == "paper" and (options.three_quarters or options.check_on_pump):
         raise InputError("bad_option", "Only the default method makes a plan. Drop --method paper.")

@@ -1,6 +1,7 @@
 """A record, as the readings and inputs of the free-living model."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +26,21 @@ _EATING_HOURS = (6.5, 21.5)
 _NIGHT_GRAZING = 0.1
 
 
+class Nights(NamedTuple):
+    """Means over the last three nights, from 03:00 to 06:00."""
+
+    sensor_mmol_l: float
+    basal_u_per_day: float
+
+
 @dataclass(frozen=True)
 class Evidence:
     data: Data
     settings: dict[str, float]
     free: tuple[str, ...]
     """The parameters on which this record has any bearing."""
+    by_meter: Bools
+    """At each knot."""
     start_min: float
     sensor_hours: float
     fasting_sticks: int
@@ -42,6 +52,7 @@ class Evidence:
     """The highest basal dose that the person has been on."""
     dose_change: float
     """The range of the basal doses, as a share of the highest."""
+    nights: Nights | None
 
 
 def gather(record: Record, known_from_min: float, end_min: float) -> Evidence:
@@ -92,13 +103,19 @@ def gather(record: Record, known_from_min: float, end_min: float) -> Evidence:
     idle |= set() if bolus_u.any() else {"bolus_potency"}
     idle |= set() if len(smooth) else {p.name for p in free_living.SEEN_BY_SENSOR}
     idle |= set() if settings["earlier_u_per_day"] > 0.5 else {"earlier_share_logit"}
-    daily_u = _daily_doses_u(t_min, pump_u, injected_u)[t_min.searchsorted(start_min) :]
+    daily_u = _daily_doses_u(t_min, pump_u, injected_u)
+    night = (hour > 3) & (hour < 6) & (t_min[1:] > end_min - 3 * MIN_PER_DAY)
+    night &= ~np.isnan(readings[1:]) & (by_meter[1:] == 0)
+    night_u = np.maximum(daily_u[1:], pump_u / step_min * MIN_PER_DAY)[night]
+    daily_u = daily_u[t_min.searchsorted(start_min) :]
     return Evidence(
+        nights=Nights(readings[1:][night].mean(), night_u.mean()) if night.any() else None,
         most_u_per_day=daily_u.max(),
         dose_change=np.ptp(daily_u) / max(daily_u.max(), 1),
         data=data,
         settings=settings,
         free=tuple(p.name for p in free_living.PARAMETERS if p.free and p.name not in idle),
+        by_meter=by_meter > 0,
         start_min=start_min,
         sensor_hours=(~np.isnan(readings) & (by_meter == 0)).sum() * _STEP_MIN / MIN_PER_H,
         fasting_sticks=int((fasting & ~blind[t_min.searchsorted(sticks.t_min)]).sum()),

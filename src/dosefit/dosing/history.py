@@ -1,6 +1,6 @@
 """What a record says of the insulin taken so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -55,6 +55,8 @@ class Regimen:
     days_at_dose: int = 0
     """On injections: for how many days this dose has been taken without a miss."""
     days_between_injections: float = 0
+    day_of_injections: Series = field(default_factory=Series)
+    """The last day's doses, by minute of the day."""
 
 
 def regimen_at(record: Record, end_min: float) -> Regimen:
@@ -80,7 +82,9 @@ def regimen_at(record: Record, end_min: float) -> Regimen:
     # The shortest of the last gaps, so that one holiday does not pass for a weekly insulin.
     between_min = gaps_min[:-1][-3:].min() if len(t_min) > 1 else gaps_min[0]
     days = max(0, round((end_min - since_min) / MIN_PER_DAY))
-    return Regimen(float(day_u[-1]), False, days, between_min / MIN_PER_DAY)
+    last = injections.between(t_min[-1] - _ONE_DOSE_DAY_MIN, np.inf)
+    by_clock = Series(record.clock.minute_of_day(last.t_min), last.values)
+    return Regimen(float(day_u[-1]), False, days, between_min / MIN_PER_DAY, by_clock)
 
 
 def pump_u_per_day(rates: Series, start_min: float, end_min: float) -> float:

@@ -16,7 +16,7 @@ _LOW_LASTS_MIN = 15
 @dataclass(frozen=True)
 class Lately:
     low_at_night: bool
-    """15 minutes under 3.9 or a mean under 4.4 from 00:00 to 06:00; or a morning stick under 3.9."""
+    """15 minutes under 3.9 or a mean under 4.4 from 00:00 to 06:00, or a low morning stick."""
     low_in_last_day: bool
     fasting_mmol_l: float | None
     """The latest morning's: the sensor's mean from 04:00 to 06:00, or the first finger-stick."""

@@ -135,10 +135,15 @@ def _check_assumptions(record: Record, start_min: float, end_min: float) -> None
 
 
 def _check_answer(fitted: Fit, dose_u: float, last_day_u: float) -> None:
-    if fitted.at_bound:
+    # p7 = 0 is a body too, one with no insulin of its own, and a sixth of good studies end there.
+    p7 = fasting.MODEL.positions["insulin_production"]
+    no_secretion = (
+        fitted.at_bound == ("insulin_production",) and fitted.values[p7] < fitted.start[p7]
+    )
+    if fitted.at_bound and not no_secretion:
         names = " and ".join(name.replace("_", " ") for name in fitted.at_bound)
         raise _refuse("estimate_at_bound", f"The fit ran to the bound of {names}.")
-    if fitted.stop != Stop.CONVERGED:
+    if fitted.stop not in (Stop.CONVERGED, Stop.AT_BOUND):
         raise _refuse("fit_failed", f"The fit did not converge ({fitted.stop}).")
     if dose_u > min(_MOST_TIMES_LAST_DAY * last_day_u, _MOST_U_PER_DAY):
         raise _refuse(

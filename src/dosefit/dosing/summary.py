@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from dosefit.arrays import Bools
 from dosefit.dosing.result import FitSummary
 from dosefit.statespace import Fit, check_innovations, run_filter
 
-_MOST_POINTS = 300
+_FINEST_MIN = 30
 
 
-def summarise(fit: Fit, start_min: float) -> FitSummary:
+def summarise(fit: Fit, start_min: float, drawn_at: Bools | bool = True) -> FitSummary:
     # One-step predictions hug any data, so the picture of the fit is the model left to itself.
     unaided = run_filter(fit.model, fit.data.unobserved(), fit.values).predicted[0]
-    shown = np.arange(0, len(unaided), 1 + len(unaided) // _MOST_POINTS)
-    shown = shown[np.isfinite(unaided[shown])]
+    shown = np.flatnonzero(np.isfinite(unaided) & drawn_at)
+    shown = shown[np.diff(fit.data.t_min[shown] // _FINEST_MIN, prepend=-1) > 0]
     return FitSummary(
         stop=fit.stop,
         passes=fit.passes,

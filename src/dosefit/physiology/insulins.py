@@ -7,8 +7,11 @@ half-life under the skin over ln 2; the other time constants are assumptions (do
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+import numpy as np
+
+from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.record.units import MIN_PER_H
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,16 @@ class Insulin:
     injection_cv: float = 0.0
     """Spread of the exposure from one injection to the next."""
     weekly: bool = False
+
+    def daily_profile(self, since_injection_min: Floats) -> Floats:
+        """The rate of absorption under one injection a day, as a share of its mean."""
+        t_min = since_injection_min % MIN_PER_DAY
+        # The formula divides by the difference of the time constants.
+        first_min, second_min = self.first_depot_min, self.second_depot_min + 1e-3
+        first, second = (
+            np.exp(-t_min / tau) / -np.expm1(-MIN_PER_DAY / tau) for tau in (first_min, second_min)
+        )
+        return MIN_PER_DAY * (second - first) / (second_min - first_min)
 
 
 def _long(
