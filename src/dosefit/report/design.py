@@ -33,6 +33,9 @@ def describe(result: "DesignResult", view: View) -> Section:
             )
         ),
     ]
+    warnings = [] if best.within_limits else ["On those further people it broke a limit."]
+    if accuracy.uncertainty > original.accuracy.uncertainty:
+        warnings.append("The protocol as given pins the dose down better than this one.")
     header = ["Protocol", "Dose error", "Overdosed", "In range", "Low on the pump", "U/kg a day"]
     return Section(
         topic="Protocol design",
@@ -48,7 +51,7 @@ def describe(result: "DesignResult", view: View) -> Section:
             f"simulator. These figures come from {accuracy.people} further people, who had no part "
             f"in the choice. {SIMULATED}"
         ),
-        warnings=[] if best.within_limits else ["On those further people it broke a limit."],
+        warnings=warnings,
         overview={fact.label: fact.value for fact in facts},
         body=[
             Table("The protocol", [], _instructions(best, view)),
@@ -85,8 +88,9 @@ def _instructions(candidate: "Candidate", view: View) -> list[list[str]]:
 def _row(name: str, candidate: "Candidate", view: View) -> list[str]:
     accuracy, burden = candidate.accuracy, candidate.burden
     shares = accuracy.uncertainty, accuracy.overdosed, accuracy.in_range, burden.below_3_9
+    remark = "" if candidate.within_limits else " (over a limit)"
     return [
-        f"{name}, {candidate.protocol.pump.hours} h{'' if candidate.within_limits else ' (over a limit)'}",
+        f"{name}, {candidate.protocol.pump.hours} h{remark}",
         *(percent(share, 1) for share in shares),
         f"{burden.u_per_kg_a_day:.2f}",
         view.unit.number(burden.fall_mmol_l_per_h),
@@ -104,7 +108,7 @@ def _study(result: "DesignResult", view: View) -> Figure:
         shaded_range(view, FASTING_RANGE_MMOL_L),
         f"Hours from the start at {clock_time(result.best.protocol.pump.start_hour)}",
         plot.glucose_panel(view.unit, glucose, FASTING_RANGE_MMOL_L, height_px=220),
-        Panel("Pump, U/h", rates, 110, {"rangemode": "tozero"}),
+        Panel("Pump, U/h", rates, 110, plot.FROM_ZERO),
     )
 
 
@@ -125,5 +129,5 @@ def _search(result: "DesignResult") -> Figure:
         "The search",
         "Those tried were judged on few people, so the best of them look better than they are.",
         "Most insulin in a day, U/kg",
-        Panel("Dose error, %", traces, 220, {"rangemode": "tozero"}),
+        Panel("Dose error, %", traces, 220, plot.FROM_ZERO),
     )

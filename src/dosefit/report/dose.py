@@ -9,11 +9,12 @@ from dosefit.physiology import fasting, free_living
 from dosefit.record import Clock
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 from dosefit.report import plot
-from dosefit.report.record import DATES, RANGE_MMOL_L, dates, record_figures, shaded_range
+from dosefit.report.record import RANGE_MMOL_L, record_figures, shaded_range
 from dosefit.report.section import Fact, Figure, Section, Table, View, duration, words
 
 if TYPE_CHECKING:
     from dosefit.dosing.result import DoseCurve, DoseResult, FitSummary, PlanStep
+    from dosefit.statespace import Parameter
 
 _TOPIC = "Basal insulin dose"
 _METHODS = {"robust": "robust (the default)", "paper": "paper (Engell et al. 2022)"}
@@ -59,16 +60,14 @@ def _next_injection(result: "DoseResult") -> Fact:
 
 def _estimate(result: "DoseResult", target: str) -> Section:
     dose, start = f"{result.estimate_u_per_day:.0f} U", _next_injection(result)
-    end = Fact(
-        "Maintenance", f"{result.maintenance_u_per_day:g} U", "a day, to be on the safe side"
-    )
-    steps = f"starts at {start.value} and ends" if start.value != end.value else "stays"
+    end = Fact("Maintenance", f"{result.maintenance_u_per_day:g} U", "a day, a cautious dose")
+    steps = f"starts at {start.value} and ends at" if start.value != end.value else "is"
     return Section(
         topic=_TOPIC,
         verdict="Estimated",
         headline=(
             f"About {dose} of basal insulin a day would hold fasting glucose at {target}. "
-            f"The plan {steps} at {end.value}."
+            f"The plan {steps} {end.value} a day."
         ),
         facts=[start, end, Fact("Estimate", dose, f"90 % interval {_interval(result)}")],
         overview={
@@ -94,7 +93,12 @@ def _fallback(result: "DoseResult", target: str) -> Section:
         ),
         facts=[Fact("Dose needed", "Not known", unknown, known=False), start],
         warnings=[result.message or ""],
-        overview={"Estimate": "none", "90 % interval": _interval(result), start.label: start.value},
+        overview={
+            "Estimate": "none",
+            "90 % interval": _interval(result),
+            start.label: start.value,
+            "Maintenance": "none",
+        },
     )
 
 
@@ -174,7 +178,7 @@ def _plan_figure(result: "DoseResult", steps: "tuple[PlanStep, ...]") -> Figure:
         "The plan beside the estimate",
         "Each step waits until the one before it has shown its effect.",
         "Day",
-        plot.Panel("U a day", traces, 150, {"rangemode": "tozero"}),
+        plot.Panel("U a day", traces, 150, plot.FROM_ZERO),
         x_axis={"tickvals": days[:-1]},
     )
 
@@ -182,14 +186,14 @@ def _plan_figure(result: "DoseResult", steps: "tuple[PlanStep, ...]") -> Figure:
 def _fit(result: "DoseResult", fit: "FitSummary", view: View) -> list[Figure]:
     assert result.data_start and result.data_end
     clock = view.record.clock if view.record else Clock()
-    x = dates(clock, clock.to_minutes(result.data_start) + np.array(fit.minutes))
-    model = plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.8)
+    x = clock.wall_min(clock.to_minutes(result.data_start) + np.array(fit.minutes))
+    model = plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.5)
     caption = "The model runs on insulin and meals alone, with no correction from the readings."
     if view.record:
         end_min = clock.to_minutes(result.data_end)
         return record_figures(view, "The record and the fit", caption, [model], end_min)
     panel = plot.glucose_panel(view.unit, [model], RANGE_MMOL_L)
-    return [plot.figure("The fit", caption, "", panel, x_axis=DATES)]
+    return [plot.figure("The fit", caption, "", panel, x_axis=plot.DATES)]
 
 
 def _diagnostics(result: "DoseResult", fit: "FitSummary", view: View) -> list[Table]:
@@ -197,21 +201,16 @@ def _diagnostics(result: "DoseResult", fit: "FitSummary", view: View) -> list[Ta
     model = fasting.MODEL if result.method == "paper" else free_living.MODEL
     checks = [
         ["Search", f"{words(fit.stop)} after {fit.passes} passes"],
-        ["Readings used", f"{errors.count:,}"],
+        ["Points fitted", f"{errors.count:,}"],
         ["Mean error (ideal: 0)", f"{errors.mean:z.2f}"],
         ["Spread of errors (ideal: 1)", f"{errors.sd:.2f}"],
         ["Autocorrelation (ideal: 0)", f"{errors.lag_1_correlation:z.2f}"],
         ["Checks failed", ", ".join(errors.failed) or "none"],
     ]
     parameters = [
-        [
-            words(p.name),
-            f"{fit.parameters[p.name]:.3g}",
-            f"{p.default:.3g}",
-            p.unit.removeprefix("1") and p.unit,
-        ]
-        for p in model.parameters
-        if p.free and fit.parameters.get(p.name, p.default) != p.default
+        _parameter_row(parameter, fit.parameters[parameter.name], view)
+        for parameter in model.parameters
+        if parameter.free and fit.parameters[parameter.name] != parameter.default  # it was fitted
     ]
     return [
         Table("Checks of the fit", [], checks, "Errors are one-step predictions, standardised."),
@@ -220,3 +219,10 @@ def _diagnostics(result: "DoseResult", fit: "FitSummary", view: View) -> list[Ta
             "Notes on reading", [], [[note] for note in view.record.notes] if view.record else []
         ),
     ]
+
+
+def _parameter_row(parameter: "Parameter", value: float, view: View) -> list[str]:
+    scale = view.unit.per_mmol_l if parameter.unit.startswith("mmol/L") else 1
+    unit = "" if parameter.unit == "1" else parameter.unit.replace("mmol/L", view.unit)
+    values = (f"{scale * x:.3g}" for x in (value, parameter.default))
+    return [words(parameter.name.removesuffix("_min")), *values, unit]

@@ -1,12 +1,11 @@
 """The report of `dosefit inspect` and `dosefit convert`."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L
 from dosefit.report.record import record_figures
-from dosefit.report.section import Fact, Section, Table, View, counted, duration
+from dosefit.report.section import Fact, Section, Table, View, counted, duration, local_time
 
 if TYPE_CHECKING:
     from dosefit.readers.inspection import Day, Inspection
@@ -76,7 +75,10 @@ def describe(result: "Inspection", view: View) -> Section:
             Table(
                 _some("Periods of unknown basal", "first", len(periods)),
                 ["From", "To", "Length"],
-                [[_time(p.start), _time(p.end), duration(p.minutes)] for p in periods[:_MOST_ROWS]],
+                [
+                    [local_time(p.start), local_time(p.end), duration(p.minutes)]
+                    for p in periods[:_MOST_ROWS]
+                ],
             ),
         ],
     )
@@ -85,7 +87,7 @@ def describe(result: "Inspection", view: View) -> Section:
 def _basis(result: "Inspection") -> str:
     readings = counted(result.readings + result.low_markers + result.high_markers, "sensor reading")
     if result.start and result.end:
-        readings += f" from {_time(result.start)} to {_time(result.end)}"
+        readings += f" from {local_time(result.start)} to {local_time(result.end)}"
     unsized = f" and {counted(result.unsized_meals, 'meal')} of unknown size"
     return (
         f"{readings}, and {counted(result.meter_readings, 'finger-stick')}. Logged in all: "
@@ -123,7 +125,3 @@ def _day_row(day: "Day", unit: GlucoseUnit) -> list[str]:
 
 def _some(title: str, which: str, rows: int) -> str:
     return f"{title}: the {which} {_MOST_ROWS} of {rows:,}" if rows > _MOST_ROWS else title
-
-
-def _time(iso: str) -> str:
-    return datetime.fromisoformat(iso).isoformat(" ", "minutes")

@@ -33,6 +33,8 @@ Person = tuple[Record | None, Result]
 _MODULES = {
     "Inspection": "inspection",
     "DoseResult": "dose",
+    "ForecastResult": "forecast",
+    "BacktestResult": "backtest",
     "TrialResult": "trial",
     "DesignResult": "design",
 }
@@ -81,6 +83,7 @@ def _page(people: Sequence[Person], unit: GlucoseUnit | None) -> str:
     scripts = _scripts() if drawn else {}
     return _template().render(
         people=[(result.source, s) for (_, result), s in zip(people, sections, strict=True)],
+        folder=_shared_folder([result.source for _, result in people]),
         topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
         columns=list(dict.fromkeys(name for section in sections for name in section.overview)),
         scripts=scripts,
@@ -102,6 +105,11 @@ def _describe(result: Result, view: View) -> Section:
     if (kind := type(result).__name__) not in _MODULES:
         raise InputError("bad_option", f"There is no report for a {kind}.")
     return import_module(f"dosefit.report.{_MODULES[kind]}").describe(result, view)
+
+
+def _shared_folder(sources: Sequence[str]) -> str:
+    folder = sources[0][: sources[0].rfind(os.sep) + 1]
+    return folder if all(source.startswith(folder) for source in sources) else ""
 
 
 def _origin(record: Record | None, result: Result) -> dict[str, str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from dosefit.arrays import Floats
 from dosefit.record import GlucoseUnit
 from dosefit.report.section import Figure
 
@@ -28,8 +29,12 @@ TIME_OF_DAY = {
     "ticktext": [f"{hour:02}:00" for hour in range(0, 25, 6)],
     "hoverformat": ".1f",
 }
+DATES = {"type": "date", "hoverformat": "%a %e %b %Y, %H:%M"}
+"""An axis whose traces give x in minutes since 1970 on the person's wall clock."""
+MARKED = {"mode": "lines+markers"}
+FROM_ZERO = {"rangemode": "tozero"}
 _AXIS = {"gridcolor": "#e8ecef", "zerolinecolor": "#b6bfc7", "automargin": True}
-_GAP_PX, _FRAME_PX = 22, 80
+_GAP_PX, _FRAME_PX = 22, 56
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,16 @@ def band(
     return _trace(name, *np.hstack(outline), mode="none", **fill)
 
 
+def spread(x: ArrayLike, percentiles: ArrayLike) -> list[Spec]:
+    """From rows of the 5th, 25th, 50th, 75th and 95th percentile."""
+    p5, p25, p50, p75, p95 = np.asarray(percentiles)
+    return [
+        band("5 to 95 %", x, p5, p95, opacity=0.15),
+        band("25 to 75 %", x, p25, p75, opacity=0.35),
+        line("Median", x, p50, INK),
+    ]
+
+
 def glucose_panel(
     unit: GlucoseUnit,
     traces: Sequence[Spec],
@@ -143,7 +158,7 @@ def figure(
     """Panels one above the other, on one x axis. Empty traces and panels are left out."""
     panels = tuple(p for p in panels if any(len(trace["y"]) for trace in p.traces)) or panels[:1]
     total_px = sum(panel.height_px + _GAP_PX for panel in panels) - _GAP_PX
-    layout: Spec = {"height": total_px + _FRAME_PX, "shapes": []}
+    layout: Spec = {"height": total_px + _FRAME_PX + _GAP_PX * bool(x_label), "shapes": []}
     data, in_legend, top_px = [], set(), total_px
     for number, panel in enumerate(panels, 1):
         suffix = str(number) if number > 1 else ""
@@ -159,15 +174,22 @@ def figure(
                 data.append(trace | {"yaxis": f"y{suffix}"} | repeated)
                 in_legend.add(trace.get("name"))
     layout["xaxis"] = _axis(x_label, {"anchor": f"y{suffix}", **(x_axis or {})})
+    if layout["xaxis"].get("type") == "date":
+        data = [trace | {"x": dates(trace["x"])} for trace in data]
     return Figure(title, caption, {"data": data, "layout": layout}, half_width)
 
 
+def dates(wall_min: Floats) -> NDArray[np.datetime64]:
+    return np.rint(wall_min).astype("datetime64[m]")
+
+
 def _axis(label: str, settings: Spec) -> Spec:
-    return {**_AXIS, "title": {"text": label, "standoff": 8}, "hoverformat": ".3~r", **settings}
+    title = {"title": {"text": label, "standoff": 8}} if label else {}
+    return {**_AXIS, **title, "hoverformat": ".3~r", "ticklabelstandoff": 4, **settings}
 
 
 def _shading(y_axis: str, low: float, high: float) -> Spec:
-    across = {"type": "rect", "xref": "paper", "x0": -0.002, "x1": 1, "layer": "below"}
+    across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
     look = {"fillcolor": faded(GREEN, 0.1), "line": {"width": 0.5, "color": faded(GREEN, 0.6)}}
     return {**across, **look, "yref": y_axis, "y0": low, "y1": high}
 
@@ -181,6 +203,7 @@ def encoded(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [encoded(item) for item in value]
     if isinstance(value, np.ndarray):
-        kind = "f8" if (np.abs(value) > 1e6).any() else "f4"  # dates need double precision
-        return {"dtype": kind, "bdata": base64.b64encode(value.astype(f"<{kind}")).decode()}
+        if value.dtype.kind == "M":  # as text, or Plotly would move them to the reader's zone
+            return [None if date == "NaT" else date for date in value.astype(str).tolist()]
+        return {"dtype": "f4", "bdata": base64.b64encode(value.astype("<f4").tobytes()).decode()}
     return value

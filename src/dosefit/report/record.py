@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.record import Clock, Record, Series, grid
+from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
@@ -14,18 +14,12 @@ from dosefit.report.plot import Panel, Spec
 from dosefit.report.section import Figure, View, counted, duration
 
 RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L
-DATES = {"type": "date", "hoverformat": "%a %e %b %Y, %H:%M"}
 _FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
-_MOST_BINS = 400
-
-
-def dates(clock: Clock, t_min: Floats) -> Floats:
-    """Plotly shows milliseconds since 1970 as they are, whatever the reader's time zone."""
-    return 60_000 * clock.wall_min(t_min)
+_LONG_DAYS, _MOST_BINS = 10, 400
 
 
 def shaded_range(view: View, limits: tuple[float, float] = RANGE_MMOL_L) -> str:
-    return f"The shaded range is {view.unit.number(limits[0])} to {view.unit.show(limits[1])}."
+    return f"The green strip is {view.unit.number(limits[0])} to {view.unit.show(limits[1])}."
 
 
 def record_figures(
@@ -41,9 +35,10 @@ def record_figures(
     first_min, last_min = view.record.span_min
     end_min = min(last_min, until_min)
     start_min = max(first_min, end_min - view.detail_days * MIN_PER_DAY)
-    if end_min - start_min > _FIRST_SHOWN_DAYS * MIN_PER_DAY:
-        caption += f" Double-click to see {duration(end_min - start_min)}; drag to zoom."
-    shown_min = np.array([max(start_min, end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY), end_min])
+    shown_min = np.array([start_min, end_min])
+    if end_min - start_min > _LONG_DAYS * MIN_PER_DAY:
+        shown_min[0] = end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY
+        caption += f" The last week: double-click for {duration(end_min - start_min)}."
     shown_min += np.array([-1, 1]) * max(10, np.ptp(shown_min) / 200)
     figures = [
         plot.figure(
@@ -51,10 +46,10 @@ def record_figures(
             f"{shaded_range(view)} {caption}",
             "",
             *record_panels(view.record, view, start_min, end_min, overlay),
-            x_axis=DATES | {"range": dates(view.record.clock, shown_min).tolist()},
+            x_axis=plot.DATES | {"range": plot.dates(view.record.clock.wall_min(shown_min))},
         )
     ]
-    if last_min - first_min > 2 * _FIRST_SHOWN_DAYS * MIN_PER_DAY or start_min > first_min:
+    if last_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
         figures.append(_day_by_day(view.record, view))
     return figures + _daily_profile(view.record, view)
 
@@ -64,16 +59,16 @@ def record_panels(
 ) -> list[Panel]:
     def shown(series: Series) -> tuple[Floats, Floats]:
         part = series.between(start_min, end_min)
-        return dates(record.clock, part.t_min), part.values
+        return record.clock.wall_min(part.t_min), part.values
 
     # Doses and meals before the first reading and after the last belong to the picture too.
     def logged(series: Series) -> tuple[Floats, Floats]:
         part = series.between(start_min - MIN_PER_H, end_min + MIN_PER_H)
-        return dates(record.clock, part.t_min), part.values
+        return record.clock.wall_min(part.t_min), part.values
 
     sensor = record.sensor_mmol_l()
     x, mmol_l = shown(sensor)
-    gaps = np.flatnonzero(np.abs(np.diff(x)) > 60_000 * BRIDGED_GAP_MIN) + 1
+    gaps = np.flatnonzero(np.abs(np.diff(x)) > BRIDGED_GAP_MIN) + 1
     alone = np.isin(np.arange(len(x)), np.intersect1d([0, *gaps], [*(gaps - 1), len(x) - 1]))
     broken = np.insert([x, mmol_l], gaps, np.nan, axis=1)
     low = is_below(mmol_l)
@@ -81,7 +76,9 @@ def record_panels(
         plot.line("Sensor", broken[0], broken[1], width=1.3),
         plot.points("Sensor", x[alone], mmol_l[alone], size=4),
         plot.points("Low", x[low], mmol_l[low], plot.RED, symbol="triangle-down", size=5),
-        plot.points("Finger-stick", *shown(record.meter_mmol_l), plot.INK, symbol="diamond-open"),
+        plot.points(
+            "Finger-stick", *shown(record.meter_mmol_l), plot.INK, symbol="diamond-open", size=6
+        ),
         *overlay,
     ]
     doses = [
@@ -92,7 +89,7 @@ def record_panels(
     unsized = x[np.isnan(carbs_g)]
     meals = [
         plot.stems("Carbs", x[carbs_g > 0], carbs_g[carbs_g > 0], plot.ORANGE, "triangle-up"),
-        plot.points("Meal, size unknown", unsized, 0 * unsized, plot.RED, symbol="x-thin-open"),
+        plot.points("Meal, no size", unsized, 0 * unsized, plot.RED, symbol="x-thin-open"),
     ]
     from_zero = {"rangemode": "tozero", "nticks": 4}
     return [
@@ -114,7 +111,7 @@ def _basal(record: Record, start_min: float, end_min: float) -> list[Spec]:
     # A rate holds up to the start of a gap, which takes a point there.
     ends = np.flatnonzero(np.isnan(rates[1:]) & ~np.isnan(rates[:-1])) + 1
     t_min, rates = np.insert(t_min, ends, t_min[ends]), np.insert(rates, ends, rates[ends - 1])
-    x = dates(record.clock, t_min)
+    x = record.clock.wall_min(t_min)
     return [plot.line("Pump basal", x, rates, plot.GREEN, shape="hv", width=1.3)]
 
 
@@ -122,7 +119,7 @@ def _day_by_day(record: Record, view: View) -> Figure:
     first_day, last_day = record.clock.wall_min(np.array(record.span_min)) // MIN_PER_DAY
     days = math.ceil((last_day - first_day + 1) / _MOST_BINS)
     midnights = MIN_PER_DAY * grid.even_edges(first_day, last_day, days)
-    edges_min, x = record.clock.from_wall(midnights), 60_000 * midnights[:-1]
+    edges_min, x = record.clock.from_wall(midnights), midnights[:-1]
     glucose = record.sensor_mmol_l() or record.meter_mmol_l
     seen = grid.counts(glucose, edges_min) > 0
     firsts = glucose.t_min.searchsorted(edges_min[:-1][seen])
@@ -141,15 +138,15 @@ def _day_by_day(record: Record, view: View) -> Figure:
         if (total_u > 0).any()
     ]
     mean = plot.line("Mean", x, grid.means(glucose, edges_min))
-    mean |= {"mode": "lines+markers", "marker": {"size": 3}}
+    mean |= plot.MARKED | {"marker": {"size": 3}}
     traces = [plot.band("Lowest to highest", x, lowest, highest), mean]
     return plot.figure(
         "The whole record",
         f"Each point covers {counted(days, 'day')}. A gap means no reading, or unknown basal.",
         "",
         plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=200),
-        Panel("Insulin,\nU a day", insulin, 100, {"rangemode": "tozero"}),
-        x_axis=DATES | {"hoverformat": "%e %b %Y"},
+        Panel("Insulin,\nU a day", insulin, 100, plot.FROM_ZERO),
+        x_axis=plot.DATES | {"hoverformat": "%e %b %Y"},
     )
 
 
@@ -172,12 +169,7 @@ def _daily_profile(record: Record, view: View) -> list[Figure]:
         last = np.datetime64(int(days[-1]), "D")
         caption = f"Percentiles by time of day, over {len(days)} days with readings up to {last}."
         x = np.arange(0, 24.5, 0.5)
-        p5, p25, p50, p75, p95 = np.transpose([_percentiles(hour, sensor.values, at) for at in x])
-        traces = [
-            plot.band("5 to 95 %", x, p5, p95, opacity=0.15),
-            plot.band("25 to 75 %", x, p25, p75, opacity=0.35),
-            plot.line("Median", x, p50, plot.INK),
-        ]
+        traces = plot.spread(x, np.transpose([_percentiles(hour, sensor.values, at) for at in x]))
     panel = plot.glucose_panel(view.unit, traces, RANGE_MMOL_L)
     caption += f" {shaded_range(view)}"
     return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY)]

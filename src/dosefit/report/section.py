@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from dosefit.record import GlucoseUnit, Record
@@ -63,6 +64,11 @@ def percent(share: float | None, digits: int = 0) -> str:
     return "\N{EN DASH}" if share is None else f"{100 * share:z.{digits}f} %"
 
 
+def change(mmol_l: float, view: View) -> str:
+    """A difference in glucose, which takes one more digit than a reading."""
+    return f"{mmol_l * view.unit.per_mmol_l:z.{2 if view.unit is GlucoseUnit.MMOL_L else 1}f}"
+
+
 def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
 
@@ -75,6 +81,10 @@ def duration(minutes: float) -> str:
 
 def clock_time(hours: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(60 * hours), 60))
+
+
+def local_time(iso: str) -> str:
+    return datetime.fromisoformat(iso).isoformat(" ", "minutes")
 
 
 def words(name: str) -> str:

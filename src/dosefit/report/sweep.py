@@ -12,7 +12,7 @@ from dosefit.report.section import Figure, Table, View
 if TYPE_CHECKING:
     from dosefit.trial.result import TrialResult
 
-_LIGHT_TO_DARK = {"in_target": plot.BLUE, "below_3_9": "#a34800"}
+_COLOURS = {"in_target": plot.SKY, "below_3_9": plot.ORANGE}
 
 
 def sweep_parts(result: "TrialResult", view: View) -> list[Figure | Table]:
@@ -51,9 +51,9 @@ def _lines(result: "TrialResult", outcomes: dict[str, str]) -> list[Figure]:
                 if arm.name == name
             ]
             x, middle, low, high = np.array(rows, float).T * [[1], [100], [100], [100]]
-            marked = {"mode": "lines+markers", "error_y": plot.whiskers(middle, low, high)}
+            marked = plot.MARKED | {"error_y": plot.whiskers(middle, low, high)}
             traces.append(plot.nth_line(number, name, x, middle) | marked)
-        panels.append(Panel(label, traces, 160, {"rangemode": "tozero"}))
+        panels.append(Panel(label, traces, 160, plot.FROM_ZERO))
     x_axis = _ticks([str(point.settings[setting]) for point in result.sweep])
     caption = "Shares of people, with 95 % intervals."
     return [plot.figure("The sweep", caption, setting, *panels, x_axis=x_axis)]
@@ -79,8 +79,9 @@ def _maps(result: "TrialResult", outcomes: dict[str, str]) -> list[Figure]:
             "z": [[shares.get((row, column)) for column in columns] for row in rows],
             "zmin": 0,
             "zmax": 100 if outcome == "in_target" else max(10, *shares.values()),
-            "colorscale": [[0, "#f5f7f9"], [1, _LIGHT_TO_DARK[outcome]]],
+            "colorscale": [[0, "#f5f7f9"], [1, _COLOURS[outcome]]],
             "texttemplate": "%{z}",
+            "textfont": {"color": plot.INK},
             "hoverinfo": "z",
             "showscale": False,
             "xgap": 2,
@@ -89,5 +90,9 @@ def _maps(result: "TrialResult", outcomes: dict[str, str]) -> list[Figure]:
         plain = {"showgrid": False, "ticks": ""}
         panel = Panel(", ".join(down), [heatmap], max(130, 30 * len(rows)), _ticks(rows) | plain)
         x_axis, small = _ticks(columns) | plain, len(columns) <= 6 and len(down) == 1
-        figures.append(plot.figure(label, "", across, panel, x_axis=x_axis, half_width=small))
+        figures.append(
+            plot.figure(
+                f"Sweep: {label.lower()}", "", across, panel, x_axis=x_axis, half_width=small
+            )
+        )
     return figures

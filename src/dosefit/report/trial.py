@@ -1,7 +1,7 @@
 """The report of `dosefit trial`."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL
 from dosefit.report import plot
 from dosefit.report.plot import Panel
 from dosefit.report.record import shaded_range
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted, listed
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted
 from dosefit.report.sweep import sweep_parts
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from dosefit.trial.scenario import Scenario
 
 _MOST_ARMS_BY_PERSON = 4
-_FROM_ZERO = {"rangemode": "tozero"}
 SIMULATED = (
     "Simulated people are simpler than real ones: this compares methods, and proves none safe."
 )
@@ -27,18 +26,19 @@ SIMULATED = (
 
 def describe(result: "TrialResult", view: View) -> Section:
     scenario, arms = result.scenario, result.arms
-    low = view.unit.show(LOW_MMOL_L)
-    lead = min(arms, key=lambda arm: (_median_days(arm), -arm.in_target))
+    low, very_low = view.unit.show(LOW_MMOL_L), view.unit.show(VERY_LOW_MMOL_L)
+    lead = _soonest_of_the_safest(arms)
     headline = (
         f"{lead.below_3_9:,} of {counted(result.people, 'virtual person', 'virtual people')} went "
         f"under {low} on injections, and {lead.in_target:,} ended in the fasting target range."
     )
     if len(arms) > 1:
-        headline = f"{_ranking(arms, lead)} With {lead.name}, {headline}"
+        opening = f"Of the arms with few lows under {very_low}, {lead.name} reached target soonest."
+        headline = f"{opening * (lead.reached_target > 0)} With {lead.name}, {headline}".lstrip()
     days = lead.median_days_to_target
     facts = [
         _share_fact(f"Under {low}", lead.means["below_3_9"]),
-        _share_fact(f"Ever under {view.unit.show(VERY_LOW_MMOL_L)}", lead.means["ever_below_3_0"]),
+        _share_fact(f"Ever under {very_low}", lead.means["ever_below_3_0"]),
         _share_fact("Ends in target", lead.means["in_target"]),
         Fact("Median days to target", f"{days.value:g}", f"95 % interval {_ends(days, 1, 0)}")
         if days.value is not None
@@ -50,7 +50,7 @@ def describe(result: "TrialResult", view: View) -> Section:
         headline=headline,
         facts=facts,
         rests_on=(
-            f"{counted(result.people, 'person', 'people')} on the {scenario.cohort.body} simulator for "
+            f"{_people(result.people)} on the {scenario.cohort.body} simulator for "
             f"{result.days} days, with the same people and noise in every arm. Outcomes are judged "
             f"by true glucose. {SIMULATED}"
         ),
@@ -60,7 +60,7 @@ def describe(result: "TrialResult", view: View) -> Section:
             *([_outcomes(arms, view)] if len(arms) > 1 else []),
             *sweep_parts(result, view),
             *_over_time(arms, view),
-            *(_arm_figure(number, arm, view) for number, arm in enumerate(arms)),
+            *_each_arm(arms, view),
         ],
         diagnostics=[
             _means("Means", {arm.name: arm.means for arm in arms}, view),
@@ -75,27 +75,29 @@ def describe(result: "TrialResult", view: View) -> Section:
     )
 
 
+def _people(count: int) -> str:
+    return counted(count, "person", "people")
+
+
 def _median_days(arm: "ArmResult") -> float:
     days = arm.median_days_to_target.value
     return np.inf if days is None else days
 
 
-def _ranking(arms: Sequence["ArmResult"], lead: "ArmResult") -> str:
-    """Speed never stands without safety."""
-    soonest = [arm.name for arm in arms if _median_days(arm) == _median_days(lead) < np.inf]
-    fewest = min(arm.below_3_9 for arm in arms)
-    safest = [arm.name for arm in arms if arm.below_3_9 == fewest]
-
-    def named(names: list[str]) -> str:
-        return listed(names) if len(names) <= 3 else f"{len(names)} arms alike"
-
-    speed = f"Soonest to target: {named(soonest)}." if soonest else "No arm got half to target."
-    return f"{speed} Fewest people with a low: {named(safest)}."
+def _soonest_of_the_safest(arms: Sequence["ArmResult"]) -> "ArmResult":
+    """An overdose reaches target quickly, so speed counts only among arms with few serious lows."""
+    limit = min(arm.means["ever_below_3_0"].high or 0 for arm in arms)
+    safest = [arm for arm in arms if (arm.means["ever_below_3_0"].value or 0) <= limit]
+    return min(safest, key=lambda arm: (_median_days(arm), -arm.reached_target, arm.below_3_9))
 
 
 def _ends(figure: "trial.Figure", scale: float, digits: int) -> str:
-    ends = figure.low, figure.high
-    return " to ".join("?" if end is None else f"{scale * end:z.{digits}f}" for end in ends)
+    if figure.low is None:
+        return "unknown"
+    low = f"{scale * figure.low:z.{digits}f}"
+    return (
+        f"{low} or more" if figure.high is None else f"{low} to {scale * figure.high:z.{digits}f}"
+    )
 
 
 def _cell(figure: "trial.Figure", scale: float = 1, digits: int = 1) -> str:
@@ -171,15 +173,14 @@ def _course(arm: "ArmResult") -> "Course":
 def _over_time(arms: Sequence["ArmResult"], view: View) -> list[Figure]:
     if len(arms) == 1:
         return []
-    fasting, doses, reached = [], [], []
-    for number, arm in enumerate(arms):
-        course = _course(arm)
-        for traces, values in (
-            (fasting, course.fasting_mmol_l[2]),
-            (doses, course.dose_u[2]),
-            (reached, 100 * np.array(course.reached_target)),
-        ):
-            traces.append(plot.nth_line(number, arm.name, np.arange(len(values)), values))
+
+    def lines(daily: Callable[["Course"], Sequence[float]]) -> list[plot.Spec]:
+        values = [daily(_course(arm)) for arm in arms]
+        day = np.arange(len(values[0]))
+        return [plot.nth_line(n, arm.name, day, values[n]) for n, arm in enumerate(arms)]
+
+    fasting, doses = lines(lambda c: c.fasting_mmol_l[2]), lines(lambda c: c.dose_u[2])
+    reached = lines(lambda c: [100 * share for share in c.reached_target])
     return [
         plot.figure(
             "The arms over time",
@@ -187,33 +188,36 @@ def _over_time(arms: Sequence["ArmResult"], view: View) -> list[Figure]:
             "Day",
             Panel("Reached target, %", reached, 190, {"range": [0, 102]}),
             plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 190),
-            Panel("Injected, U a day", doses, 170, _FROM_ZERO),
+            Panel("Injected, U a day", doses, 170, plot.FROM_ZERO),
         )
     ]
 
 
-def _arm_figure(number: int, arm: "ArmResult", view: View) -> Figure:
-    if arm.curves and number < _MOST_ARMS_BY_PERSON:
-        return _person_by_person(arm, arm.curves, view)
+def _each_arm(arms: Sequence["ArmResult"], view: View) -> list[Figure]:
+    limits = 2.0, 1.03 * max(max(_course(arm).fasting_mmol_l[-1]) for arm in arms)
+    return [
+        _person_by_person(arm, arm.curves, view)
+        if arm.curves and number < _MOST_ARMS_BY_PERSON
+        else _percentiles(arm, view, limits, half_width=len(arms) > 1)
+        for number, arm in enumerate(arms)
+    ]
+
+
+def _percentiles(
+    arm: "ArmResult", view: View, limits: tuple[float, float], half_width: bool
+) -> Figure:
     course = _course(arm)
-
-    def spread(percentiles: "trial.Rows") -> list[plot.Spec]:
-        p5, p25, p50, p75, p95 = percentiles
-        day = np.arange(len(p50))
-        return [
-            plot.band("5 to 95 %", day, p5, p95, opacity=0.15),
-            plot.band("25 to 75 %", day, p25, p75, opacity=0.35),
-            plot.line("Median", day, p50, plot.INK),
-        ]
-
-    fasting = spread(course.fasting_mmol_l)
+    fasting, doses = (
+        [trace | {"showlegend": False} for trace in plot.spread(np.arange(len(rows[0])), rows)]
+        for rows in (course.fasting_mmol_l, course.dose_u)
+    )
     return plot.figure(
         arm.name,
-        "",
+        "Median, 25 to 75 % and 5 to 95 % of people.",
         "Day",
-        plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 140),
-        Panel("U a day", spread(course.dose_u), 80, _FROM_ZERO),
-        half_width=True,
+        plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 130, limits),
+        Panel("U a day", doses, 70, plot.FROM_ZERO),
+        half_width=half_width,
     )
 
 
@@ -226,10 +230,13 @@ def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
         values = np.array(rows)
         day = np.arange(values.shape[1]) / 24
         return [
-            plot.many_lines("Others", day, values[~low], plot.faded(plot.GREY, 0.55), width=0.7),
+            plot.many_lines("No low", day, values[~low], plot.faded(plot.GREY, 0.55), width=0.7),
             plot.many_lines(f"Under {limit} on injections", day, values[low], plot.RED, width=1.4),
         ]
 
+    last_day = len(curves.injected_u[0])
+    threshold = plot.line("", [0, last_day], [LOW_MMOL_L] * 2, plot.INK, dash="dot", width=1)
+    glucose = [*lines(curves.glucose_mmol_l), threshold]
     injected_u = np.array(curves.injected_u)[:, arm.first_injection_day :]
     days = np.broadcast_to(
         arm.first_injection_day + np.arange(injected_u.shape[1]), injected_u.shape
@@ -250,14 +257,14 @@ def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
     )
     return plot.figure(
         f"{arm.name}: person by person",
-        f"{counted(len(low), 'person', 'people')}, laid out as figures 2 to 4 of Engell et al. 2022: "
+        f"{_people(len(low))}, laid out as figures 2 to 4 of Engell et al. 2022: "
         "the lowest true glucose of each hour, the pump's fast-acting insulin, and the daily "
         f"injections. {shaded_range(view, FASTING_RANGE_MMOL_L)}",
         "Day",
-        plot.glucose_panel(view.unit, lines(curves.glucose_mmol_l), FASTING_RANGE_MMOL_L),
-        Panel("Pump, U/h", lines(curves.pump_u_per_h), 110, _FROM_ZERO),
-        Panel("Injected, U", [boxes, marks], 130, _FROM_ZERO),
-        x_axis={"range": [0, days.shape[1] + arm.first_injection_day]},
+        plot.glucose_panel(view.unit, glucose, FASTING_RANGE_MMOL_L),
+        Panel("Pump, U/h", lines(curves.pump_u_per_h), 110, plot.FROM_ZERO),
+        Panel("Injected, U", [boxes, marks], 130, plot.FROM_ZERO),
+        x_axis={"range": [0, last_day]},
     )
 
 

@@ -6,9 +6,8 @@
   const touch = matchMedia("(pointer: coarse)").matches;
   const look = () => ({
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1b2733" },
-    margin: { l: 56, r: 18, t: 28, b: 36 },
-    showlegend: true,
-    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.01, yanchor: "bottom" },
+    margin: { l: 56, r: 18, t: 8, b: 36 },
+    legend: { orientation: "h", traceorder: "normal", tracegroupgap: 0, x: 0, y: 1.01, yanchor: "bottom" },
     hoverlabel: { namelength: -1 },
     dragmode: touch ? false : "zoom", // a finger must be able to scroll past a figure
   });
@@ -23,7 +22,8 @@
   function draw(plot, width = plot.clientWidth) {
     if (!plot.layout) {
       const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
-      Plotly.newPlot(plot, data, { ...look(), ...layout, width }, config);
+      const buttons = touch && layout.xaxis.type !== "date" ? { displayModeBar: false } : {};
+      Plotly.newPlot(plot, data, { ...look(), ...layout, width }, { ...config, ...buttons });
     } else if (width && width !== plot.layout.width) {
       Plotly.relayout(plot, { width });
     }

@@ -1,0 +1,225 @@
+"""The report of `dosefit backtest`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dosefit.record.units import LOW_MMOL_L, MG_DL_PER_MMOL_L
+from dosefit.report import plot
+from dosefit.report.plot import Panel
+from dosefit.report.record import record_figures
+from dosefit.report.section import (
+    Fact,
+    Figure,
+    Section,
+    Table,
+    View,
+    change,
+    counted,
+    duration,
+    local_time,
+    words,
+)
+
+if TYPE_CHECKING:
+    from dosefit.forecast.result import Accuracy, BacktestResult, Pairs, Warnings
+
+_OURS, _MAIN_MIN = "dosefit", (30, 60)
+_ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
+_GRID_MG_DL = 400
+ZONE_BORDERS_MG_DL = (
+    ((0, 70), (58.3, 70), (333.3, 400)),
+    ((70, 0), (70, 56), (400, 320)),
+    ((70, 84), (70, 400)),
+    ((0, 180), (70, 180), (290, 400)),
+    ((130, 0), (180, 70)),
+    ((180, 0), (180, 70), (400, 70)),
+    ((240, 70), (240, 180), (400, 180)),
+)
+ZONE_LABELS_MG_DL = (
+    *(("A", 30, 30), ("B", 280, 360), ("B", 370, 240), ("C", 150, 360), ("C", 166, 18)),
+    *(("D", 30, 125), ("D", 370, 125), ("E", 30, 360), ("E", 370, 30)),
+)
+
+
+def describe(result: "BacktestResult", view: View) -> Section:
+    ours = [a for a in result.accuracy if a.method == _OURS and a.minutes in _MAIN_MIN]
+    facts = [
+        Fact(f"Error at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result))
+        for a in ours
+    ]
+    headline = "No forecast could be checked against a reading 30 or 60 minutes later."
+    if ours:
+        first = ours[0]
+        headline = (
+            f"Forecasts {first.minutes} minutes ahead were typically off by "
+            f"{view.unit.show(first.rmse_mmol_l)}, {_versus(first, result)}."
+        )
+        band = next(band for band in result.bands if band.minutes == first.minutes)
+        held = f"of readings, at {band.minutes} minutes"
+        facts.append(Fact("The 90 % band held", f"{band.coverage_percent:.0f} %", held))
+    facts.append(_lows_fact(result))
+    warnings = []
+    if result.days < _ENOUGH_DAYS:
+        warnings.append("The test period is short, so these scores may not hold on other days.")
+    if 0 < result.low_events < _ENOUGH_LOWS:
+        warnings.append("There were too few lows to rank the methods' warnings with any certainty.")
+    model = "tuned to this person" if result.personal_forecast else "the population's"
+    return Section(
+        topic="Forecast backtest",
+        verdict="Tested on later data",
+        headline=headline,
+        facts=facts,
+        rests_on=(
+            f"{counted(result.origins, 'forecast')} in {duration(result.days * 1440)} of readings "
+            f"from {local_time(result.train_until)} on, each made from earlier data only. "
+            f"The model was {model}. Errors are root mean squares."
+        ),
+        warnings=warnings,
+        overview={fact.label: fact.value for fact in facts},
+        body=[
+            *([_errors(result, view)] if result.accuracy else []),
+            *(_error_grid(pairs, result, view) for pairs in result.pairs),
+            *([_trade_off(result), _calibration(result, view)] if result.low_events else []),
+            *record_figures(view),
+        ],
+        diagnostics=[_error_table(result, view), _warning_table(result)],
+        settings={"Trained until": result.train_until},
+    )
+
+
+def _versus(ours: "Accuracy", result: "BacktestResult") -> str:
+    others = [a for a in result.accuracy if a.minutes == ours.minutes and a.method != _OURS]
+    best = min(others, key=lambda a: a.rmse_mmol_l)
+    if not best.rmse_mmol_l:
+        return f"where {words(best.method)} made no error"
+    excess = 100 * (ours.rmse_mmol_l / best.rmse_mmol_l - 1)
+    direction = "less" if excess <= 0 else "more"
+    return f"{abs(excess):.0f} % {direction} than the best baseline ({words(best.method)})"
+
+
+def _caught(warnings: "Warnings") -> int:
+    return warnings.at_one_a_day.caught if warnings.at_one_a_day else 0
+
+
+def _lows_fact(result: "BacktestResult") -> Fact:
+    if not result.low_events:
+        return Fact("Lows caught", "Not tested", "there were none", known=False)
+    ours = next(w for w in result.warnings if w.method == _OURS and w.minutes == _MAIN_MIN[0])
+    best = max(_caught(w) for w in result.warnings if w.method != _OURS)
+    detail = f"at one false alarm a day; best baseline: {best}"
+    return Fact("Lows caught", f"{_caught(ours)} of {result.low_events}", detail)
+
+
+def _errors(result: "BacktestResult", view: View) -> Figure:
+    traces = []
+    for number, method in enumerate(dict.fromkeys(a.method for a in result.accuracy)):
+        x, y = np.transpose(
+            [(a.minutes, a.rmse_mmol_l) for a in result.accuracy if a.method == method]
+        )
+        traces.append(plot.nth_line(number, words(method), x, y) | plot.MARKED)
+    # Extrapolation runs away with the horizon, and would flatten the other lines.
+    top = 1.5 * max(a.rmse_mmol_l for a in result.accuracy if a.method == _OURS) + 0.1
+    x, covered = np.transpose([(band.minutes, band.coverage_percent) for band in result.bands])
+    return plot.figure(
+        "Error by horizon",
+        "Below: the share of readings inside the 90 % band, which should lie in the green strip.",
+        "Minutes ahead",
+        plot.glucose_panel(view.unit, traces, label="RMSE", height_px=220, limits=(0, top)),
+        Panel("Held, %", [plot.nth_line(0, _OURS, x, covered) | plot.MARKED], 80, shaded=(87, 93)),
+        x_axis={"dtick": 30},
+    )
+
+
+def _error_grid(pairs: "Pairs", result: "BacktestResult", view: View) -> Figure:
+    scale, unit = view.unit.per_mmol_l / MG_DL_PER_MMOL_L, view.unit
+    inert = {"hoverinfo": "skip"}
+    borders = (scale * np.transpose(border) for border in ZONE_BORDERS_MG_DL)
+    traces = [plot.line("", x, y, plot.GREY, width=1) | inert for x, y in borders]
+    letters, across, up = zip(*ZONE_LABELS_MG_DL, strict=True)
+    labels = plot.points("", scale * np.array(across), scale * np.array(up))
+    traces.append(labels | inert | {"mode": "text", "text": letters})
+    values = unit.per_mmol_l * np.array([pairs.measured_mmol_l, pairs.forecast_mmol_l])
+    x, y = values.clip(0, scale * _GRID_MG_DL)
+    safe = np.isin(list(pairs.zones), ["A", "B"])
+    traces += [
+        plot.points("A or B", x[safe], y[safe], plot.faded(plot.BLUE, 0.5), size=4),
+        plot.points("C, D or E", x[~safe], y[~safe], plot.RED, symbol="x", size=6),
+    ]
+    scores = next(a for a in result.accuracy if (a.method, a.minutes) == (_OURS, pairs.minutes))
+    shares = ", ".join(f"{zone} {share:.1f} %" for zone, share in scores.zone_percent.items())
+    axis = {"range": [0, scale * _GRID_MG_DL], "showgrid": False}
+    return plot.figure(
+        f"Clarke error grid, {pairs.minutes} minutes",
+        f"{shares}. In C, D and E, acting on the forecast could do harm. "
+        f"{len(pairs.zones):,} of {scores.pairs:,} pairs are drawn.",
+        f"Measured, {unit}",
+        Panel(f"Forecast, {unit}", traces, 290, axis),
+        x_axis=axis,
+        half_width=True,
+    )
+
+
+def _trade_off(result: "BacktestResult") -> Figure:
+    traces = []
+    for number, warnings in enumerate(w for w in result.warnings if w.minutes == _MAIN_MIN[0]):
+        x = [alarm.false_alarms_per_day for alarm in warnings.trade_off]
+        y = [alarm.caught for alarm in warnings.trade_off]
+        traces.append(plot.nth_line(number, words(warnings.method), x, y, shape="hv") | plot.MARKED)
+    return plot.figure(
+        "Warnings of lows",
+        f"Lows caught at least 15 minutes ahead by the {_MAIN_MIN[0]}-minute forecast, as the "
+        "alarm is made more eager.",
+        "False alarms a day",
+        Panel(
+            f"Caught, of {result.low_events}", traces, 250, {"range": [0, 1.04 * result.low_events]}
+        ),
+        x_axis={"range": [-0.05, 4]},
+        half_width=True,
+    )
+
+
+def _calibration(result: "BacktestResult", view: View) -> Figure:
+    traces = [plot.line("Ideal", [0, 100], [0, 100], plot.GREY, dash="dot", width=1)]
+    for number, minutes in enumerate(_MAIN_MIN):
+        bins = [b for b in result.calibration if b.minutes == minutes]
+        x, y = [100 * b.mean_p_low for b in bins], [100 * b.observed_share for b in bins]
+        counts = {"hovertext": [counted(b.forecasts, "forecast") for b in bins]}
+        traces.append(plot.nth_line(number, f"{minutes} minutes", x, y) | plot.MARKED | counts)
+    return plot.figure(
+        "Calibration",
+        f"How often a reading under {view.unit.show(LOW_MMOL_L)} followed each stated chance. "
+        "High chances are rare, so those points are noisy.",
+        "Stated chance, %",
+        Panel("Happened, %", traces, 250),
+        half_width=True,
+    )
+
+
+def _error_table(result: "BacktestResult", view: View) -> Table:
+    cells = {
+        (a.minutes, a.method): f"{change(a.rmse_mmol_l, view)} ({change(a.mae_mmol_l, view)})"
+        for a in result.accuracy
+    }
+    methods = dict.fromkeys(method for _, method in cells)
+    rows = [
+        [str(b.minutes), *(cells[b.minutes, m] for m in methods), f"{b.coverage_percent:.0f} %"]
+        for b in result.bands
+    ]
+    header = ["Minutes", *map(words, methods), "Band held"]
+    return Table(f"RMSE (and MAE), {view.unit}", header, rows)
+
+
+def _warning_table(result: "BacktestResult") -> Table:
+    rows = []
+    for w in result.warnings if result.low_events else ():
+        ahead_min = w.at_one_a_day and w.at_one_a_day.median_warning_min
+        ahead = f"{ahead_min:.0f} min" if ahead_min else ""
+        auc = "" if w.auc is None else f"{w.auc:.3f}"
+        rows.append([words(w.method), str(w.minutes), str(_caught(w)), ahead, auc])
+    return Table(
+        f"Warnings of {counted(result.low_events, 'low')}",
+        ["Method", "Minutes", "Caught", "Median warning", "AUC"],
+        rows,
+        "Each at its best threshold, chosen afterwards, with at most one false alarm a day.",
+    )
