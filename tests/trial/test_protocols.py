@@ -11,7 +11,7 @@ SCENARIO = load_scenario("meals-72h")
 PEOPLE = SCENARIO.cohort.draw(range(24), 1)
 
 
-@given(st.lists(st.floats(0, 1), min_size=12, max_size=12))
+@given(st.lists(st.floats(0, 1), min_size=14, max_size=14))
 def test_every_point_is_a_protocol_within_the_space(point):
     meals, space = protocol_at(np.array(point), SCENARIO, 24).meals, SCENARIO.design
     assert sum(meals.carbs_g) >= 110 and 30 <= min(meals.carbs_g) <= max(meals.carbs_g) <= 75

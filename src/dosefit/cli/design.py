@@ -52,11 +52,9 @@ def command(
         write_report(report, [(None, result)])
 
 
-def _clock(hours: float) -> str:
-    return "{:02}:{:02}".format(*divmod(round(60 * hours), 60))
-
-
 def _describe(result: "DesignResult") -> str:
+    from dosefit.report.section import clock_time
+
     pump, meals = result.best.protocol.pump, result.best.protocol.meals
     eaten = zip(meals.at_hours, meals.carbs_g, strict=True)
     rows = [
@@ -66,10 +64,11 @@ def _describe(result: "DesignResult") -> str:
     ]
     return "\n".join(
         [
-            f"Pump: {pump.hours} h from {_clock(pump.start_hour)}, starting at "
+            f"Pump: {pump.hours} h from {clock_time(pump.start_hour)}, starting at "
             f"{pump.start_u_per_h:g} U/h, at most {pump.most_u_per_h:g} U/h, gain {pump.gain:g} "
-            f"from {' to '.join(map(_clock, pump.adapt_hours))}.",
-            f"Meals: {', '.join(f'{g:g} g at {_clock(h)}' for h, g in eaten) or 'none'}.",
+            f"from {' to '.join(map(clock_time, pump.adapt_hours))}, towards "
+            f"{pump.reference_mmol_l:g} mmol/L, paused under {pump.pause_below_mmol_l:g}.",
+            f"Meals: {', '.join(f'{g:g} g at {clock_time(h)}' for h, g in eaten) or 'none'}.",
             f"Doses were checked on {result.best.accuracy.people} fresh people:",
             table(rows),
         ]

@@ -17,9 +17,10 @@ from dosefit.simulation.body import Body, Inputs
 from dosefit.simulation.dalla_man import DALLA_MAN
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.igi import IGI
+from dosefit.simulation.secreting import HOVORKA_TYPE_2
 from dosefit.simulation.settings import Number, Settings
 
-BODIES = {body.name: body for body in (IGI, DALLA_MAN)}
+BODIES = {body.name: body for body in (IGI, DALLA_MAN, HOVORKA_TYPE_2)}
 _WIDEST_SD = 2.5  # further out, some people's rate constants outrun the one-minute step
 _ATTEMPTS = 300
 

@@ -57,6 +57,7 @@ class Integrator(Pump):
     start_hour: Annotated[int, Field(ge=0, le=23, strict=True)] = 7
     gain: Annotated[Number, Field(ge=0, le=1e-3)] = 2e-6
     """U/min per mmol/L per minute."""
+    reference_mmol_l: Annotated[Number, Field(ge=4, le=15)] = FASTING_TARGET_MMOL_L
     adapt_hours: tuple[HourOfDay, HourOfDay] = (0.0, 24.0)
     """The time of day in which the rate moves. It may span midnight."""
     start_u_per_h: Annotated[Number, Field(ge=0, le=10)] = 0.0
@@ -74,6 +75,7 @@ class Integrator(Pump):
             "rate": self.start_u_per_h / MIN_PER_H,
             "most_rate": self.most_u_per_h / MIN_PER_H,
             "gain": self.gain,
+            "reference": self.reference_mmol_l,
             "start_min": self.study_hours[0] * MIN_PER_H,
             "end_min": self.study_hours[1] * MIN_PER_H,
             "adapt_from_min": first * MIN_PER_H,
@@ -86,8 +88,7 @@ class Integrator(Pump):
         since_min = signals.minute_of_day - memory.adapt_from_min
         adapting = where(since_min < 0, since_min + MIN_PER_DAY, since_min) < memory.adapt_for_min
         on = where(signals.elapsed_min < memory.start_min, 0, signals.elapsed_min < memory.end_min)
-        change = memory.gain * (signals.reading_mmol_l - FASTING_TARGET_MMOL_L) * STEP_MIN
+        change = memory.gain * (signals.reading_mmol_l - memory.reference) * STEP_MIN
         rate = np.minimum(np.maximum(0.0, memory.rate + on * adapting * change), memory.most_rate)
-        wanted = on * rate + signals.asked_u_per_min
         paused = signals.reading_mmol_l < memory.pause_below
-        return Delivery({"rate": rate}, where(paused, 0.0, wanted))
+        return Delivery({"rate": rate}, where(paused, 0.0, on * rate + signals.asked_u_per_min))

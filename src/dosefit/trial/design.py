@@ -17,14 +17,14 @@ from dosefit.results import Frozen, Refusal, Result
 from dosefit.simulation import BODIES, Integrator, People
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H
 from dosefit.trial.loading import load_scenario, people_in_table
-from dosefit.trial.protocols import Accuracy, Burden, Protocol, count_choices, protocol_at
+from dosefit.trial.protocols import Accuracy, Burden, Protocol, plain_point, protocol_at
 from dosefit.trial.scenario import Arm, Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DRAWN_A_ROUND, _ESTIMATED_A_ROUND, _ELITE, _FINALISTS = 32, 12, 6, 4
-_LEAST_SPREAD = 0.06
+_DRAWN_A_ROUND, _ESTIMATED_A_ROUND, _ELITE, _FINALISTS = 48, 12, 5, 4
+_FIRST_SPREAD, _LEAST_SPREAD = 0.25, 0.08
 _BURDEN_PEOPLE, _FINAL_BURDEN_PEOPLE, _FINAL_TIMES_PEOPLE = 256, 2000, 4
 # Far beyond any trial's people, so that a trial of the written scenario is a fresh test.
 _SEARCH_FROM, _FINAL_FROM, _CHECK_FROM = 10**9, 2 * 10**9, 3 * 10**9
@@ -80,11 +80,11 @@ class _Search:
         scenario, space = self.scenario, self.scenario.design
         rng = np.random.default_rng([scenario.seed, hours])
         many, few = (self.people(_SEARCH_FROM, n) for n in (_BURDEN_PEOPLE, space.people))
-        points = rng.uniform(size=(2 * _DRAWN_A_ROUND, count_choices(space)))
+        centre, spread = plain_point(space), _FIRST_SPREAD
         scored = []  # within the limits by uncertainty, then the others by their excess
         for _ in range(space.rounds):
             enough = len(self.tried) + _ESTIMATED_A_ROUND
-            for point in points:
+            for point in rng.normal(centre, spread, (_DRAWN_A_ROUND, len(centre))).clip(0, 1):
                 protocol = protocol_at(point, scenario, hours)
                 burden = protocol.burden(scenario, many)
                 excess, uncertainty = burden.excess(space), 0.0
@@ -96,9 +96,7 @@ class _Search:
                     break
             scored.sort(key=lambda entry: entry[0])
             elite = np.array([point for _, point, _ in scored[:_ELITE]])
-            spread = np.maximum(elite.std(axis=0), _LEAST_SPREAD)
-            points = rng.normal(elite.mean(axis=0), spread, (_DRAWN_A_ROUND, len(spread)))
-            points = points.clip(0, 1)
+            centre, spread = elite.mean(axis=0), np.maximum(elite.std(axis=0), _LEAST_SPREAD)
             self._tick()
         return self._best_on_fresh_people([entry[2] for entry in scored if not entry[0][0]])
 

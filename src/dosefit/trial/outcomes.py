@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dosefit.arrays import Bools, Floats
 from dosefit.dosing.rules import Estimate
@@ -13,7 +12,8 @@ from dosefit.simulation import People
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import MOST_DOSE_U, ArmRun
 
-Columns = dict[str, NDArray[Any]]
+Columns = dict[str, Any]
+"""Arrays of numbers or of yes and no, with an entry for each person."""
 _MORNINGS_RUNNING = 3
 
 

@@ -15,7 +15,8 @@ from dosefit.trial.strategies import estimates_of
 
 _GAINS, _MOST_RATES_U_PER_H, _HIGHEST_START_U_PER_H = (5e-7, 5e-5), (0.5, 8.0), 1.5
 _SHORTEST_ADAPTING_H = 3
-_PUMP_CHOICES = 6
+_REFERENCES_MMOL_L, _PAUSES_MMOL_L = (5.8, 9.0), (4.4, 6.5)
+_PUMP_CHOICES = 8
 _SDS_IN_INTERVAL = 3.29
 _WORST_LOG_ERROR = 1.0  # also the price of a refusal
 
@@ -53,7 +54,7 @@ class Protocol(Frozen):
     meals: Meals
 
     def run(self, scenario: Scenario, people: People, with_insulin: bool = True) -> Simulation:
-        changes = {} if with_insulin else {"gain": 0.0, "start_u_per_h": 0.0}
+        changes = {} if with_insulin else {"most_u_per_h": 0.0}
         scenario = scenario.model_copy(update={"pump_meals": self.meals})
         pump = self.pump.model_copy(update=changes)
         return run_study(scenario, people, pump, pump.study_hours[1])
@@ -90,14 +91,16 @@ def _most_gain(running: Floats, steps: int) -> Floats:
     return (running - np.pad(running, ((0, 0), (steps, 0)))[:, :-steps]).max(axis=1)
 
 
-def count_choices(space: DesignSpace) -> int:
-    return _PUMP_CHOICES + 2 * len(space.meal_windows)
+def plain_point(space: DesignSpace) -> Floats:
+    """Near the paper's protocol: early, from zero, adapting most of the day, with small meals."""
+    meals = len(space.meal_windows)
+    return np.array([0.4, 0.0, 0.6, 0.5, 0.7, 0.0, 0.2, 0.4] + [0.5] * meals + [0.0] * meals)
 
 
 def protocol_at(point: Floats, scenario: Scenario, hours: int) -> Protocol:
     """Maps the unit cube onto the design space, in steps that a clinic could follow."""
     space = scenario.design
-    gain, start_rate, most_rate, adapt_from, adapt_for, start = point[:_PUMP_CHOICES]
+    gain, start_rate, most_rate, adapt_from, adapt_for, start, aim, pause = point[:_PUMP_CHOICES]
     times, sizes = point[_PUMP_CHOICES:].reshape(2, -1)
     # The window grows from its middle, and from the top fifth on it is the whole day.
     length_h = round(np.interp(adapt_for, (0, 0.8), (_SHORTEST_ADAPTING_H, 24)))
@@ -109,7 +112,8 @@ def protocol_at(point: Floats, scenario: Scenario, hours: int) -> Protocol:
         adapt_hours=(first_h, (first_h + length_h) % 24) if length_h < 24 else (0, 24),
         start_u_per_h=round(_HIGHEST_START_U_PER_H * start_rate**2, 1),
         most_u_per_h=_geometric(most_rate, _MOST_RATES_U_PER_H),
-        pause_below_mmol_l=scenario.pump.pause_below_mmol_l,
+        reference_mmol_l=round(np.interp(aim, (0, 1), _REFERENCES_MMOL_L), 1),
+        pause_below_mmol_l=round(np.interp(pause, (0, 1), _PAUSES_MMOL_L), 1),
     )
     least_g, most_g = space.meal_carbs_g
     carbs_g = least_g + (most_g - least_g) * sizes
