@@ -20,10 +20,13 @@ from dosefit.simulation import (
     Meals,
     Sensor,
     Simulation,
+    simulate,
 )
 from dosefit.simulation.cohort import BODIES, People
 
 PEOPLE_A_STUDY = 8
+# The benchmarks use lower seeds.
+SEEDS, FIRST_DESIGNED_SEED = range(1000, 15_000), 13_000
 
 
 def log_uniform(rng, low, high):
@@ -97,6 +100,21 @@ def pump_study(rng, people: People) -> list[Record]:
     )
     simulation.run(hours)
     return simulation.records()
+
+
+def designed_study(rng, people: People) -> list[Record]:
+    """Short and brisk, with meals, from any hour: the kind that `dosefit design` searches."""
+    hours = int(rng.choice([12, 24, 24, 24]))
+    reference_mmol_l = max(5.8, rng.uniform(5, 8))
+    pump = Integrator(
+        hours=hours,
+        gain=log_uniform(rng, 2e-6, 1.2e-5),
+        start_hour=int(rng.integers(7, 23)) if hours == 12 or rng.random() < 0.5 else 7,
+        reference_mmol_l=reference_mmol_l,
+        pause_below_mmol_l=rng.uniform(4.4, reference_mmol_l - 1),
+        start_u_per_h=max(0, rng.uniform(-1.5, 0.5)),
+    )
+    return simulate(people, random_conditions(rng, True), pump, pump.study_hours[1]).records()
 
 
 def open_loop(rng, people: People) -> list[Record]:
@@ -174,4 +192,6 @@ def random_study(seed: int) -> tuple[People, list[Record]]:
     rng = np.random.default_rng(seed)
     people = random_cohort(rng).draw(range(PEOPLE_A_STUDY), seed)
     protocol = rng.choice([pump_study, open_loop, injections], p=[0.75, 0.11, 0.14])
+    if seed >= FIRST_DESIGNED_SEED:
+        protocol = designed_study
     return people, protocol(rng, people)

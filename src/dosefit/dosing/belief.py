@@ -54,7 +54,7 @@ class Belief:
     @cached_property
     def is_unruly(self) -> bool:
         """Whether glucose does more than meals and drift explain, as is usual in real records."""
-        most = _MOST_GRAZING_SD_WITH_BOLUSES if self.evidence.bolus_u else _MOST_GRAZING_SD
+        most = _MOST_GRAZING_SD_WITH_BOLUSES if self.evidence.has_boluses else _MOST_GRAZING_SD
         return bool(self.fit.parameters.grazing_sd > most)
 
     @cached_property
@@ -65,7 +65,7 @@ class Belief:
         variance = filtered.last_variance[:, model.noisy_states.index("trend")]
         trend = filtered.last_state[:, model.states.index("trend")] + one_sd * abs(variance) ** 0.5
         nights = self.evidence.nights
-        if nights is None or not (self.is_unruly or self.evidence.bolus_u):
+        if nights is None or not (self.is_unruly or self.evidence.has_boluses):
             return trend
         # The model may credit low nights to the day's boluses and meals. Those will go on, so the
         # dose must answer to the nights as they were.

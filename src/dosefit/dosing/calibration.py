@@ -47,6 +47,8 @@ def features(belief: Belief) -> Floats:
     drawn_mean, drawn_sd = posterior.mean_and_sd(np.log(drawn, out=drawn, where=free.positive))
     last_state, _ = posterior.mean_and_sd(posterior.filtered.last_state)
     acting = to_dose_scale(last_state[MODEL.states.index("action")])
+    delivery = evidence.delivery
+    injections = float(np.count_nonzero(delivery.injected_u))
     readings = belief.fit.data.readings
     lowest, middle = np.percentile(readings[~np.isnan(readings)], [5, 50])
     return np.concatenate(
@@ -59,9 +61,7 @@ def features(belief: Belief) -> Floats:
             np.log(drawn_sd[:3]),
             np.log([lowest, middle]),
             np.log1p([evidence.sensor_hours, evidence.fasting_sticks, evidence.meals]),
-            np.log1p(
-                [evidence.injections, evidence.bolus_u, evidence.settings["earlier_u_per_day"]]
-            ),
+            np.log1p([injections, delivery.bolus_u.sum(), sum(delivery.first_u_per_day)]),
         ]
     )
 
@@ -90,6 +90,6 @@ def calibrate(belief: Belief) -> Offsets:
     if belief.is_unruly:
         return _BEYOND_TRAINING
     centre, scale, network = _shipped()
-    offsets, _ = squash(network(standardised(features(belief), centre, scale)))
+    offsets, _ = squash(network(standardised(features(belief), centre, scale)).astype(float))
     low, estimate, high, maintenance = offsets.tolist()
     return Offsets(min(low, estimate), estimate, max(high, estimate), min(maintenance, estimate))

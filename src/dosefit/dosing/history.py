@@ -6,10 +6,11 @@ import numpy as np
 
 from dosefit.errors import NoAnswerError
 from dosefit.record import Record, Series, grid
+from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 # Injections this close to the last one are parts of one day's dose, even if they come early.
-_ONE_DOSE_DAY_MIN = 18 * MIN_PER_H
+ONE_DOSE_DAY_MIN = 18 * MIN_PER_H
 _MISSED_AFTER_MIN = 36 * MIN_PER_H
 # After this long without a logged injection, what the person takes is unknown.
 _LONGEST_INJECTION_GAP_MIN = 3.5 * MIN_PER_DAY
@@ -72,7 +73,7 @@ def regimen_at(record: Record, end_min: float) -> Regimen:
         return Regimen(pump_u, record.has_pump)
 
     t_min, running_u = injections.t_min, np.append(0, injections.values.cumsum())
-    day_u = (running_u[1:] - running_u[t_min.searchsorted(t_min - _ONE_DOSE_DAY_MIN)]).round(6)
+    day_u = (running_u[1:] - running_u[t_min.searchsorted(t_min - ONE_DOSE_DAY_MIN)]).round(6)
     if pump_u_per_day(rates, min(t_min[-1] + _OVERLAP_MIN, end_min - 1), end_min) > 0:
         still_acts = t_min[-1] > end_min - MIN_PER_DAY
         return Regimen(max(pump_u, float(day_u[-1] * still_acts)), True)
@@ -82,7 +83,7 @@ def regimen_at(record: Record, end_min: float) -> Regimen:
     # The shortest of the last gaps, so that one holiday does not pass for a weekly insulin.
     between_min = gaps_min[:-1][-3:].min() if len(t_min) > 1 else gaps_min[0]
     days = max(0, round((end_min - since_min) / MIN_PER_DAY))
-    last = injections.between(t_min[-1] - _ONE_DOSE_DAY_MIN, np.inf)
+    last = injections.between(t_min[-1] - ONE_DOSE_DAY_MIN, np.inf)
     by_clock = Series(record.clock.minute_of_day(last.t_min), last.values)
     return Regimen(float(day_u[-1]), False, days, between_min / MIN_PER_DAY, by_clock)
 
@@ -103,7 +104,16 @@ def last_day_basal_u(record: Record) -> float:
 
 def takes_boluses(record: Record, end_min: float) -> bool:
     """Mealtime insulin: the mark of people who may have none of their own."""
-    return np.count_nonzero(record.bolus_u.between(end_min - 7 * MIN_PER_DAY, end_min).values) > 1
+    week = record.bolus_u.between(end_min - 7 * MIN_PER_DAY, end_min)
+    return bool(np.count_nonzero(week.values) > 1)
+
+
+def has_patchy_injections(record: Record, start_min: float, end_min: float) -> bool:
+    """Injections that were taken and not logged make insulin look weaker than it is."""
+    unsized = record.unsized_doses.between(start_min, end_min).values == LONG_ACTING
+    gaps_min = np.diff(record.long_acting_u.between(start_min, end_min).t_min)
+    too_long = gaps_min.max(initial=0) > _LONGEST_INJECTION_GAP_MIN
+    return bool(unsized.any() or (too_long and not record.has_pump))
 
 
 def is_closed_loop(record: Record, start_min: float, end_min: float) -> bool:
