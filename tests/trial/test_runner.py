@@ -1,3 +1,4 @@
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,15 @@ def test_dask_gives_identical_results_for_a_users_own_files():
         far = run_trial(scenario, settings=settings, scheduler=address, chunk_people=5)
     near = run_trial(scenario, settings=settings)
     assert far == near and far.people_frame().equals(near.people_frame())
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("dosefit.trial.runner._CONNECT_S", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask workers"):
+            run_trial("paper-24h", scheduler="tcp://{}:{}".format(*silent.getsockname()))
 
 
 def test_arms_share_people_and_noise():

@@ -1,5 +1,6 @@
 """One batch of people through one arm: the pump study, then a prescription every morning."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,6 @@ class ArmRun:
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
         self.simulation = run_study(scenario, people, pump, 24 * scenario.days)
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
-        self._live_on()
 
     def record(self, person: int) -> Record:
         """With the finger-sticks, which begin after the first prescription."""
@@ -55,7 +55,8 @@ class ArmRun:
         meter = Series(START_MIN + MIN_PER_DAY * days, self._fasting_mmol_l[person, days])
         return replace(record, meter_mmol_l=meter)
 
-    def _live_on(self) -> None:
+    def days(self) -> Iterator[int]:
+        """Live on to the trial's end, pausing before each day."""
         simulation, habits, draws = self.simulation, self._scenario.adherence, self.people.draws
         days = self._scenario.days
         log_sd = np.sqrt(np.log1p(habits.injection_cv**2))
@@ -65,6 +66,7 @@ class ArmRun:
         meter_gain[draws.uniform("missed reading", days) < habits.missed_readings] = np.nan
 
         for day in range(self._first_day, days):
+            yield day
             # A study that ends before 07:00 is judged then; its dose waits for the morning.
             wait_hours = 24 * (day - simulation.step / STEPS_PER_DAY)
             if day > self._first_day or not day:

@@ -55,8 +55,10 @@ class DesignResult(Result):
     """With the best protocol, for `run_trial`."""
 
     def to_toml(self) -> str:
-        table = self.scenario.model_dump(mode="json", exclude_none=True, exclude={"sweep"})
-        return tomli_w.dumps(table)
+        """The protocol in full, and whatever else differs from the defaults."""
+        dump = self.scenario.model_dump
+        protocol = dump(mode="json", include={"format_version", "pump", "pump_meals"})
+        return tomli_w.dumps(dump(mode="json", exclude_defaults=True) | protocol)
 
     def to_frame(self) -> "pd.DataFrame":
         """The candidates that were tried."""

@@ -3,11 +3,12 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numba
@@ -37,12 +38,19 @@ class Chunk:
     given: Mapping[str, Floats] | None
     keep: frozenset[int]
 
-    def __call__(self) -> list[Tally]:
+    def run(self, abandoned: Event | None = None) -> list[Tally]:
         people = self.scenario.cohort.draw(self.numbers, self.scenario.seed, self.given)
-        return [
-            Tally.of(ArmRun(self.scenario, people, strategy(**deepcopy(arm.options))), self.keep)
-            for arm, strategy in zip(self.scenario.arms, self.strategies, strict=True)
-        ]
+        tallies = []
+        for arm, strategy in zip(self.scenario.arms, self.strategies, strict=True):
+            run = ArmRun(self.scenario, people, strategy(**deepcopy(arm.options)))
+            for _ in run.days():
+                if abandoned and abandoned.is_set():  # or Ctrl-C would wait for the whole chunk
+                    raise CancelledError
+            tallies.append(Tally.of(run, self.keep))
+        return tallies
+
+
+Submit = Callable[[Chunk], Future[list[Tally]]]
 
 
 class _Trial:
@@ -103,7 +111,7 @@ def run_trial(
         nonlocal done
         tallies: list[Tally] = []
         chunks = trial.chunks(chunk_people, frozenset(keep))
-        for chunk, finished in _in_order(executor, chunks, ahead=4 * workers):
+        for chunk, finished in _in_order(submit, chunks, ahead=4 * workers):
             for tally, later in zip(tallies, finished, strict=False):
                 tally.add(later)
             tallies = tallies or finished
@@ -116,7 +124,7 @@ def run_trial(
         return SweepPoint(settings=point, people=trial.people, arms=arms)
 
     progress(done, total)
-    with _executor(scheduler, threads) as (executor, workers):
+    with _workers(scheduler, threads) as (submit, workers):
         tallies = run(main, keep_records)
         sweep = list(map(sweep_point, swept, points))
     result = TrialResult(
@@ -136,10 +144,10 @@ def run_trial(
 
 
 def _in_order(
-    executor: Executor, chunks: Iterable[Chunk], ahead: int
+    submit: Submit, chunks: Iterable[Chunk], ahead: int
 ) -> Iterator[tuple[Chunk, list[Tally]]]:
     """Unlike `Executor.map`, this holds only a few chunks at a time."""
-    submitted = ((chunk, executor.submit(chunk.__call__)) for chunk in chunks)
+    submitted = ((chunk, submit(chunk)) for chunk in chunks)
     waiting: deque[tuple[Chunk, Future[list[Tally]]]] = deque(itertools.islice(submitted, ahead))
     try:
         while waiting:
@@ -152,22 +160,21 @@ def _in_order(
 
 
 @contextmanager
-def _executor(
-    scheduler: str | Executor | None, threads: int | None
-) -> Iterator[tuple[Executor, int]]:
-    """With the number of chunks that it can run at once."""
+def _workers(scheduler: str | Executor | None, threads: int | None) -> Iterator[tuple[Submit, int]]:
+    """How to hand over a chunk, and how many run at once."""
     threads = threads or numba.config.NUMBA_NUM_THREADS
     if isinstance(scheduler, Executor):
-        yield scheduler, threads
+        yield (lambda chunk: scheduler.submit(chunk.run)), threads
     elif scheduler is None:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            yield pool, threads
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        abandoned = Event()
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                yield (lambda chunk: pool.submit(chunk.run, abandoned)), threads
+            finally:
+                abandoned.set()
     else:
         with _dask_client(scheduler) as client:
-            yield client.get_executor(pure=False), sum(client.nthreads().values())
+            yield client.get_workers(pure=False), sum(client.nthreads().values())
 
 
 def _dask_client(address: str) -> Any:
