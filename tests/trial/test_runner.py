@@ -1,4 +1,5 @@
 import socket
+import time
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,32 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask workers"):
             run_trial("paper-24h", scheduler="tcp://{}:{}".format(*silent.getsockname()))
+
+
+def test_an_interrupt_abandons_the_chunks_that_are_running():
+    days_lived = []
+
+    class Slow:
+        def prescribe(self, morning):
+            if len(morning.last_dose_u) == 1:  # the second chunk
+                days_lived.append(morning.day)
+                time.sleep(0.05)
+            return 0
+
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_trial(
+            "titration",
+            settings={"people": 3, "days_after_pump": 200, "arms": [{"strategy": "slow"}]},
+            strategies={"slow": Slow},
+            chunk_people=2,
+            threads=2,
+            progress=interrupt,
+        )
+    assert len(days_lived) < 200
 
 
 def test_arms_share_people_and_noise():

@@ -93,11 +93,12 @@ def _describe(result: "TrialResult") -> str:
         parts += [f"Minus {first.name}, person by person:", _means(differences)]
     if result.sweep:
         rows = [
-            [*map(str, point.settings.values()), arm.name, *_counts(arm)]
+            [*map(str, point.settings.values()), arm.name, *_counts(arm), *_scores(arm)[1:3]]
             for point in result.sweep
             for arm in point.arms
         ]
-        parts += ["Sweep:", table([[*scenario.sweep, "Arm", *_COUNTS], *rows])]
+        titles = [*scenario.sweep, "Arm", *_COUNTS, "Estimate too high", "Estimate in range"]
+        parts += ["Sweep:", table([titles, *rows])]
     return "\n\n".join(parts).replace(":\n\n", ":\n")
 
 
@@ -117,8 +118,8 @@ def _counts(arm: "ArmResult") -> list[str]:
 
 
 def _scores(arm: "ArmResult") -> list[str]:
-    assert arm.estimate
-    score = arm.estimate
+    if not (score := arm.estimate):
+        return [""] * 4
     counts = score.given, score.overdosed, score.in_range, score.interval_holds_truth
     return ["" if count is None else str(count) for count in counts]
 

@@ -9,12 +9,19 @@ from types import SimpleNamespace
 
 from dosefit.arrays import Floats
 from dosefit.compiled import Value
-from dosefit.simulation import kinetics
 from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.hovorka import HOVORKA
 
 _PARAMETERS = {
-    **kinetics.PARAMETERS,
-    # About half of type 1's sensitivities, and more spread, which gives usual doses.
+    **HOVORKA.parameters,
+    # The means of Wilinska et al. 2010.
+    "f01": Parameter(0.0111, 0.1, "mmol/kg/min"),
+    "k12": Parameter(0.060, 0.4, "1/min"),
+    "ka1": Parameter(0.0034, 0.4, "1/min"),
+    "ka2": Parameter(0.056, 0.4, "1/min"),
+    "ka3": Parameter(0.024, 0.4, "1/min"),
+    "ke": Parameter(0.14, 0.2, "1/min"),
+    # Assumed: about half of its sensitivities, and more spread, which gives usual doses.
     "sit": Parameter(9.6e-4, 0.55, "1/min per mU/L"),
     "sid": Parameter(2.6e-4, 0.55, "1/min per mU/L"),
     "sie": Parameter(99e-4, 0.55, "per mU/L"),
@@ -25,29 +32,33 @@ _PARAMETERS = {
     "ks": Parameter(0.03, 0.3, "1/min"),
     "incretin": Parameter(70.0, 0.4, "per mmol/kg/min"),
 }
-_WITHOUT_PANCREAS = Body("", kinetics.PARAMETERS, kinetics.drift, kinetics.resting)
 
 
 def _stimulus(g: Value, p: SimpleNamespace) -> Value:
     return g**2 / (g**2 + p.half_secretion**2)
 
 
+def _with_uptake_at(g: Value, p: SimpleNamespace) -> SimpleNamespace:
+    """The 2010 form. With the flat one of 2004, some people have no level to return to."""
+    return SimpleNamespace(**vars(p) | {"f01": p.f01 / 0.85 * g / (g + 1)})
+
+
 def _derive(p: SimpleNamespace) -> Mapping[str, Floats]:
-    basal_u_per_min = _WITHOUT_PANCREAS.steady_insulin_u_per_min(p, p.gb)
+    basal_u_per_min = HOVORKA.steady_insulin_u_per_min(_with_uptake_at(p.gb, p), p.gb)
     return {"capacity_u_per_min": basal_u_per_min / _stimulus(p.gb, p)}
 
 
 def _drift(state: Sequence[Value], p: SimpleNamespace, inputs: Inputs) -> Sequence[Value]:
     *rest, secretion = state
-    g, absorption = rest[0], rest[-1] / p.tg
+    g, absorption = rest[0], rest[-1] * p.vg / p.tg
     wanted = p.capacity_u_per_min * _stimulus(g, p) * (1 + p.incretin * absorption)
     both = inputs._replace(insulin_u_per_min=inputs.insulin_u_per_min + secretion)
-    return *kinetics.drift(rest, p, both), p.ks * (wanted - secretion)
+    return *HOVORKA.drift(rest, _with_uptake_at(g, p), both), p.ks * (wanted - secretion)
 
 
 def _resting(g: Value, p: SimpleNamespace, insulin_u_per_min: Value) -> Sequence[Value]:
     secretion = p.capacity_u_per_min * _stimulus(g, p)
-    return *kinetics.resting(g, p, insulin_u_per_min + secretion), secretion
+    return *HOVORKA.resting(g, p, insulin_u_per_min + secretion), secretion
 
 
 HOVORKA_TYPE_2 = Body(

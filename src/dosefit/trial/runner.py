@@ -174,7 +174,8 @@ def _workers(scheduler: str | Executor | None, threads: int | None) -> Iterator[
                 abandoned.set()
     else:
         with _dask_client(scheduler) as client:
-            yield client.get_workers(pure=False), sum(client.nthreads().values())
+            cluster = client.get_executor(pure=False)
+            yield (lambda chunk: cluster.submit(chunk.run)), sum(client.nthreads().values())
 
 
 def _dask_client(address: str) -> Any:
