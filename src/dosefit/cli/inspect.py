@@ -1,5 +1,6 @@
 """`dosefit inspect`."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,7 +35,7 @@ def describe(result: "Inspection", record: "Record", everything: bool) -> str:
     if periods := result.unknown_basal:
         shown = periods if everything else periods[:SHOWN_PERIODS]
         parts.append(_heading("Pump basal is unknown", len(shown), len(periods), "first"))
-        parts.append(table([[_time(p.start), "to", _time(p.end)] for p in shown]))
+        parts.append(table([[_local(p.start, record), "to", _local(p.end, record)] for p in shown]))
     if result.metrics:
         parts += ["\nCGM metrics", table(_metrics(result.metrics, record.unit))]
     days = result.days if everything else result.days[-SHOWN_DAYS:]
@@ -53,7 +54,7 @@ def summary(result: "Inspection", record: "Record") -> str:
     """The totals, and the notes on what was dropped or repaired."""
     sensor = f"{result.readings} readings"
     if result.start and result.end and result.mean_glucose_mmol_l:
-        sensor += f" from {_time(result.start)} to {_time(result.end)}"
+        sensor += f" from {_local(result.start, record)} to {_local(result.end, record)}"
         sensor += f", mean {record.unit.show(result.mean_glucose_mmol_l)}"
     if result.low_markers or result.high_markers:
         sensor += f"; also {result.low_markers} Low and {result.high_markers} High"
@@ -105,6 +106,6 @@ def _amount(value: float | None, unit: str = "") -> str:
     return "unknown" if value is None else f"{value:.2f}".rstrip("0").rstrip(".") + unit
 
 
-def _time(iso: str) -> str:
-    offset = iso[-6:] if iso[-6] in "+-" else ""
-    return f"{iso[:10]} {iso[11:16]}{offset}"
+def _local(iso: str, record: "Record") -> str:
+    t_min = record.clock.to_minutes(datetime.fromisoformat(iso))
+    return record.clock.to_datetime(t_min).isoformat(" ", "minutes")

@@ -50,9 +50,9 @@ def pulses(t_min: Floats, dose_u: Floats, every_min: float = PULSE_MIN) -> Serie
     t_min, slot = np.unique(t_min, return_inverse=True)
     if not len(t_min):
         return Series()
-    dose_u, gap_min = np.bincount(slot, dose_u), np.diff(t_min, append=np.inf)
+    gap_min = np.diff(t_min, append=np.inf)
     duration_min = np.where(gap_min < 1.5 * every_min, gap_min, every_min).clip(0.4 * every_min)
-    rates = dose_u / duration_min * MIN_PER_H
+    rates = np.bincount(slot, dose_u) / duration_min * MIN_PER_H
     # Doses in quick succession overlap, and their rates add.
     edges_min = np.append(t_min, t_min + duration_min)
     sums = [

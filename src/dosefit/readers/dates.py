@@ -24,6 +24,7 @@ _CLOCK = re.compile(
     r"(?:\s*(z|utc|gmt)?\s*([+-]\d\d?)(?::?(\d\d))?(?!\d)|\s*(z|utc|gmt)\b)?",
     re.IGNORECASE,
 )
+_DIGITS_AS_ZEROS, _LONGEST = str.maketrans("123456789", "0" * 9), 80
 _MONTHS = (
     "jan|ene", "feb|fev", "mar|mrt|mrz", "apr|avr|abr", "ma[iy]|mei", "jun|juin",
     "jul|juil", "aug|aou|ago", "sep", "o[ck]t", "nov", "de[cz]|dic",
@@ -52,20 +53,22 @@ class Stamps:
 
 
 def parse(texts: Sequence[str], order: str | None, written_on: str = "") -> Stamps:
-    dates, clocks = [], []
-    for text in texts:
-        clock = _CLOCK.search(text)
-        dates.append(text[: clock.start()] + " " + text[clock.end() :] if clock else text)
-        clocks.append(clock.group() if clock else "")
+    # Where the clock stands depends only on a text's shape, and a file has few shapes.
+    shapes = [text.translate(_DIGITS_AS_ZEROS) for text in texts]
+    found = {shape: _CLOCK.search(shape[:_LONGEST]) for shape in set(shapes)}
+    span_of = {shape: clock.span() if clock else (0, 0) for shape, clock in found.items()}
+    spans = list(map(span_of.__getitem__, shapes))
+    dates = [f"{text[:a]} {text[b:_LONGEST]}" for text, (a, b) in zip(texts, spans, strict=True)]
+    clocks = [text[a:b] for text, (a, b) in zip(texts, spans, strict=True)]
     fields = {text: _date_fields(text) for text in set(dates)}
     guessed = False
     if order is None:
         order, guessed = _settle_order(fields, _date_fields(_CLOCK.sub("", written_on)))
     days = each_distinct(dates, lambda text: _days(fields[text], order), np.float64)
-    minutes, offset_min = each_distinct(clocks, _clock, (np.float64, 2)).reshape(-1, 2).T
+    minutes, offset_min = each_distinct(clocks, _clock, (np.float64, 2)).T
     wall_min = days * MIN_PER_DAY + minutes
-    for row in np.flatnonzero(np.isnan(wall_min)):
-        wall_min[row], offset_min[row] = _count(texts[row])
+    for row in np.flatnonzero(np.isnan(wall_min)).tolist():
+        wall_min[row], offset_min[row] = _count(texts[row][:_LONGEST])
     return Stamps(np.where(in_range(wall_min), wall_min, np.nan), offset_min, order, guessed)
 
 

@@ -49,6 +49,8 @@ class Log:
     options: Options
     clock: Clock = field(init=False)
     date_order: str | None = None
+    lenient: bool = False
+    """Whether impossible amounts are left out, as in a published data set, and not refused."""
     written_on: str = ""
     """The date of the export, if it gives one: no entry can be later."""
     unit: GlucoseUnit | None = None
@@ -68,14 +70,20 @@ class Log:
         if count:
             self.notes[text] += int(count)
 
+    def count(self, stream: str) -> int:
+        return sum(map(len, self.streams[stream]))
+
     def dated(
-        self, table: Table, *columns: str | int, order: str | None = None, strict: bool = True
+        self, table: Table, *columns: str | int, order: str | None = None
     ) -> tuple[Table, Floats]:
         """The table with wholly identical rows once, and its `times`.
 
         Two such rows in the hour that is repeated when clocks go back are not the same.
         """
-        t_min = self.times(table, *columns, order=order, strict=strict)
+        if table.find(columns[0]) is None:
+            message = f"{table.name} has no time column. Name it with --column time=NAME."
+            raise InputError("bad_time", message)
+        t_min = self.times(table, *columns, order=order)
         original = table.first_copies == table.row_numbers
         if not original.all():
             original[:] = False
@@ -85,17 +93,16 @@ class Log:
             return table[original], t_min[original]
         return table, t_min
 
-    def times(
-        self, table: Table, *columns: str | int, order: str | None = None, strict: bool = True
-    ) -> Floats:
+    def times(self, table: Table, *columns: str | int, order: str | None = None) -> Floats:
         """The times in one column, or a date and a time column. NaN for a row without one."""
         texts = table.texts(columns[0])
         for column in columns[1:]:
             texts = texts + " " + table.texts(column)
-        t_min = self.parse_times(texts.tolist(), order)
-        failed = np.isnan(t_min)
+        t_min, written = np.full(len(texts), np.nan), texts != ""
+        t_min[written] = self.parse_times(texts[written].tolist(), order)
+        failed = np.isnan(t_min) & written
         failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
-        if failed.any() and (strict or failed.all()):
+        if failed.any() and (np.isnan(t_min).all() or not self.lenient):
             # Text without a digit is not shown, as it could be a name.
             shown = repr(texts[failed][0][:40]) if re.search(r"\d", texts[failed][0]) else "this"
             problem = f"{shown} is not a time"
@@ -181,17 +188,16 @@ class Log:
         duration_min: Floats | None = None,
     ) -> None:
         dose_u = self._without_unsized(t_min, dose_u, BOLUS)
-        self.check("bolus_u", t_min, dose_u, table)
+        dose_u = self.checked("bolus_u", t_min, dose_u, table)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
         if duration_min is not None:
-            self.check("bolus_minutes", t_min, np.where(given, duration_min, 0), table)
+            duration_min = self.checked("bolus_minutes", t_min, duration_min * given, table)
             duration_min = np.nan_to_num(duration_min[given])
         self.add("bolus_u", t_min[given], dose_u[given], duration_min)
 
     def add_long_acting(self, t_min: Floats, dose_u: Floats, table: Table | None = None) -> None:
         dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
-        weekly = long_acting_insulin(self.options.long_acting or self.long_acting_insulin).weekly
-        self.check("long_acting_u", t_min, dose_u / (7 if weekly else 1), table)
+        dose_u = self.checked("long_acting_u", t_min, dose_u, table)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
         self.add("long_acting_u", t_min[given], dose_u[given])
 
@@ -199,28 +205,33 @@ class Log:
         """`UNKNOWN` is a meal of unknown size."""
         eaten = self._present(t_min, np.where(carbs_g == 0, np.nan, carbs_g))
         carbs_g = np.where(carbs_g == UNKNOWN, np.nan, carbs_g)
-        self.check("carbs_g", t_min, carbs_g, table)
+        carbs_g = self.checked("carbs_g", t_min, carbs_g, table)
         self.add("carbs_g", t_min[eaten], carbs_g[eaten])
 
     def set_basal(self, rates: Series) -> None:
-        self.check("basal_u_per_h", rates.t_min, rates.values)
-        self.basal_u_per_h = rates
+        self.basal_u_per_h = Series(
+            rates.t_min, self.checked("basal_u_per_h", rates.t_min, rates.values)
+        )
 
     def set_unknown_basal(self, why: str) -> None:
         """A pump ran, but this log does not say what it gave."""
         t_min = np.concatenate([[], *(s.t_min for parts in self.streams.values() for s in parts)])
         if len(t_min):
-            self.basal_u_per_h = Series(
-                np.array([np.quantile(t_min, 0.5, method="lower")]), np.array([np.nan])
-            )
+            self.basal_u_per_h = Series(t_min.min(keepdims=True), np.array([np.nan]))
             self.note(f"Basal is unknown: {why}.")
 
-    def check(self, kind: str, t_min: Floats, values: Floats, table: Table | None = None) -> None:
-        """Refuse amounts that are negative or beyond belief."""
+    def checked(
+        self, kind: str, t_min: Floats, values: Floats, table: Table | None = None
+    ) -> Floats:
+        """Refuse amounts that are negative or beyond belief, or if lenient make them NaN."""
         most, noun, unit = LIMITS[kind]
+        if kind == "long_acting_u":
+            name = self.options.long_acting or self.long_acting_insulin
+            most *= 7 if long_acting_insulin(name).weekly else 1
         wrong = ((values < 0) | (values > most)) & ~np.isnan(t_min)
-        if not wrong.any():
-            return
+        if self.lenient or not wrong.any():
+            self.note(f"Left out {{}} impossible amounts ({noun}).", wrong.sum())
+            return np.where(wrong, np.nan, values)
         message = (
             f"a {noun} of {values[wrong][0]:g} {unit} is impossible (0 to {most:g} is read). "
             "Correct or delete it, and check the unit."
@@ -232,7 +243,7 @@ class Log:
 
     def _without_unsized(self, t_min: Floats, dose_u: Floats, kind: float) -> Floats:
         unsized = (dose_u == UNKNOWN) & ~np.isnan(t_min)
-        self.note("{} injections were logged without an amount.", unsized.sum())
+        self.note("{} injections have no readable amount.", unsized.sum())
         self.add("unsized_doses", t_min[unsized], np.full(unsized.sum(), kind))
         return np.where(unsized, np.nan, dose_u)
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY
 
+T = TypeVar("T")
 MAX_SPAN_YEARS = 25
 SAME_EVENT_MIN = 2.5
 """Two files' entries that are closer than this can be the same reading, dose or meal."""
@@ -21,30 +24,20 @@ _AMOUNTS = ("bolus_u", "long_acting_u", "unsized_doses", "carbs_g")
 
 
 def merge(logs: Sequence[Log], source: str) -> Record:
-    if len({(log.format, log.person) for log in logs if log.person}) > len(
-        {log.format for log in logs if log.person}
-    ):
+    people = {(log.format, log.person) for log in logs if log.person}
+    if len(people) > len(dict(people)):
         raise several_people(source)
     notes: Counter[str] = sum((log.notes for log in logs), Counter())
-    streams = {name: _merged_stream(logs, name, notes) for name in (*_READINGS, *_AMOUNTS)}
-    lone_min = np.concatenate([entries.t_min for entries in streams.values()])
-    lone_min = lone_min[strays(lone_min)]
-    notes["Dropped {} entries dated most of a year or more from all others."] += len(lone_min)
-    streams = {
-        name: entries[~np.isin(entries.t_min, lone_min)] for name, entries in streams.items()
-    }
+    streams = _without_strays(
+        {name: _merged_stream(logs, name, notes) for name in (*_READINGS, *_AMOUNTS)}, notes
+    )
     if not any(len(streams[name]) for name in _READINGS):
         raise InputError(
             "no_glucose",
             f"{source} holds no glucose readings. Put the sensor's export in one folder with it, "
             "or name a sheet's column with --column glucose_mg_dl=NAME or glucose_mmol_l=NAME.",
         )
-    rates = merged_basal(logs)
     t_min = np.concatenate([entries.t_min for entries in streams.values()])
-    # Rates from long before the record, or after it, say nothing of it.
-    rates = rates[rates.t_min < t_min.max() + _STRAY_GAP_MIN]
-    rates = rates[np.append(rates.t_min[1:], np.inf)[: len(rates)] > t_min.min() - _STRAY_GAP_MIN]
-    t_min = np.append(t_min, rates.t_min)
     clock = persons_clock(logs)
     if np.ptp(t_min) > MAX_SPAN_YEARS * 365.25 * MIN_PER_DAY:
         first, last = (clock.to_datetime(t).date() for t in (t_min.min(), t_min.max()))
@@ -52,28 +45,47 @@ def merge(logs: Sequence[Log], source: str) -> Record:
         raise InputError("too_large", f"{message} Look for a mistyped year.")
     if clock is UTC_CLOCK:
         notes["The input does not say where the person was: times of day are UTC (--timezone)."] = 1
+    rates = _near(merged_basal(logs), t_min.min(), t_min.max())
+    t_min = np.append(t_min, rates.t_min)
+    series = {name: Series(entries.t_min, entries.values) for name, entries in streams.items()}
+    readings, marks = series["glucose_mmol_l"], series["out_of_range"]
     options = logs[0].options
-    by_readings = sorted(logs, key=lambda log: -sum(map(len, log.streams["glucose_mmol_l"])))
-    plain = {name: Series(entries.t_min, entries.values) for name, entries in streams.items()}
+    logs = sorted(logs, key=lambda log: -log.count("glucose_mmol_l"))
     return Record(
-        glucose_mmol_l=plain["glucose_mmol_l"],
-        out_of_range=plain["out_of_range"][
-            ~np.isin(plain["out_of_range"].t_min, plain["glucose_mmol_l"].t_min)
-        ],
-        meter_mmol_l=plain["meter_mmol_l"],
+        glucose_mmol_l=readings,
+        out_of_range=marks[~np.isin(marks.t_min, readings.t_min)],
+        meter_mmol_l=series["meter_mmol_l"],
         basal_u_per_h=rates,
         bolus_u=streams["bolus_u"],
-        long_acting_u=plain["long_acting_u"],
-        unsized_doses=plain["unsized_doses"],
-        carbs_g=plain["carbs_g"],
+        long_acting_u=series["long_acting_u"],
+        unsized_doses=series["unsized_doses"],
+        carbs_g=series["carbs_g"],
         clock=clock.during(t_min.min(), t_min.max()),
-        insulin=options.insulin or next((log.insulin for log in logs if log.insulin), "rapid"),
-        long_acting_insulin=options.long_acting
-        or next((log.long_acting_insulin for log in logs if log.long_acting_insulin), None),
-        unit=next((log.unit for log in by_readings if log.unit), GlucoseUnit.MMOL_L),
+        insulin=_first(options.insulin, *(log.insulin for log in logs)) or "rapid",
+        long_acting_insulin=_first(options.long_acting, *(log.long_acting_insulin for log in logs)),
+        unit=_first(*(log.unit for log in logs)) or GlucoseUnit.MMOL_L,
         source=source,
         format="+".join(sorted({log.format for log in logs})),
         notes=tuple(text.replace("{}", str(count)) for text, count in notes.items() if count),
+    )
+
+
+def _first(*candidates: T | None) -> T | None:
+    return next(filter(None, candidates), None)
+
+
+def _without_strays(streams: dict[str, Boluses], notes: Counter[str]) -> dict[str, Boluses]:
+    t_min = np.concatenate([entries.t_min for entries in streams.values()])
+    lone_min = t_min[strays(t_min)]
+    notes["Dropped {} entries dated most of a year or more from all others."] += len(lone_min)
+    return {name: entries[~np.isin(entries.t_min, lone_min)] for name, entries in streams.items()}
+
+
+def _near(rates: Series, start_min: float, end_min: float) -> Series:
+    """Without the rates from so long before or after the record that their date is in doubt."""
+    near = rates.between(start_min - _STRAY_GAP_MIN, end_min + _STRAY_GAP_MIN)
+    return (
+        near if len(near) or not len(rates) else Series(np.array([start_min]), np.array([np.nan]))
     )
 
 
@@ -138,11 +150,16 @@ def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Bolus
         entries = stream([log], name)
         parts.append(_one_per_time(entries, name))
         if name in _READINGS:
-            notes["Averaged {} readings with another at the same time."] += len(entries) - len(
-                parts[-1]
-            )
-    merged, *others = sorted(parts, key=len, reverse=True)
-    for part in filter(len, others):
+            averaged = len(entries) - len(parts[-1])
+            notes["Averaged {} readings with another at the same time."] += averaged
+    kept: list[Boluses] = []
+    for part in sorted(filter(len, parts), key=len, reverse=True):
+        start_min, end_min = part.t_min[0] - SAME_EVENT_MIN, part.t_min[-1] + SAME_EVENT_MIN
+        near = [old for old in kept if old.t_min[0] <= end_min and old.t_min[-1] >= start_min]
+        if not near:
+            kept.append(part)
+            continue
+        merged = _joined(near)
         repeated = _repeated_readings(part, merged) if name in _READINGS else repeats(part, merged)
         if name == "glucose_mmol_l" and _disagree(part[repeated], merged):
             raise InputError(
@@ -151,8 +168,9 @@ def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Bolus
                 "each person a path of their own; if this is one person, check --timezone.",
             )
         notes["Counted once {} entries that are in two files."] += int(repeated.sum())
-        merged = _joined([merged, part[~repeated]])
-    return _one_per_time(merged, name)
+        if not repeated.all():
+            kept.append(part[~repeated])
+    return _one_per_time(_joined(kept), name)
 
 
 def _repeated_readings(new: Series, old: Series) -> Bools:
@@ -172,8 +190,8 @@ def repeats(new: Series, old: Series, within_min: float = SAME_EVENT_MIN) -> Boo
     repeated, taken = np.zeros(len(new), bool), set()
     for row in np.flatnonzero(last > first):
         for other in range(first[row], min(last[row], first[row] + 20)):
-            # A meal of unknown size is the same as any other at its time.
-            if other not in taken and not abs(new.values[row] - old.values[other]) > 0.011:
+            unsized = np.isnan(new.values[row])  # such a meal is the same as any at its time
+            if other not in taken and (unsized or abs(new.values[row] - old.values[other]) < 0.011):
                 taken.add(other)
                 repeated[row] = True
                 break
@@ -188,7 +206,7 @@ def merged_basal(logs: Sequence[Log]) -> Series:
     if len(pumps) < 2:
         return pumps[0].basal_u_per_h if pumps else Series()
     ends_min = [
-        max(s.t_min.max() for s in (log.basal_u_per_h, *sum(log.streams.values(), [])) if len(s))
+        max(s.t_min.max() for s in (log.basal_u_per_h, *chain(*log.streams.values())) if len(s))
         for log in pumps
     ]
     layers = []

@@ -1,6 +1,7 @@
 """What the user says about an input, checked once."""
 
 import functools
+import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -52,7 +53,10 @@ def checked_options(
 
 @functools.lru_cache(maxsize=32)
 def named_zone(name: str) -> Clock | None:
-    """The offsets of a tz database zone, whose name may be in any case (Loop writes ETC/GMT+5)."""
+    """A fixed offset such as +02:00, or a tz database zone in any case (Loop writes ETC/GMT+5)."""
+    if fixed := re.fullmatch(r"(?:UTC)?([+-])(0?\d|1[0-4]):([0-5]\d)", name):
+        minutes_east = float(f"{fixed[1]}{int(fixed[2]) * 60 + int(fixed[3])}")
+        return Clock(Series(np.zeros(1), np.array([minutes_east])))
     key = _zone_names().get(name.strip().lower())
     if key is None:
         return None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Protocol
 
 from dosefit.errors import InputError
@@ -36,6 +36,7 @@ class Format(Protocol):
     def read(self, documents: Sequence[Document], options: Options) -> list[Log]: ...
 
 
+_NAMED_SKIPS = 10
 FORMATS: tuple[Format, ...] = (
     tidepool, nightscout, nightscout_csv, glooko, clarity, carelink, libreview, tandem,
     shanghai, azt1d, uom, sheet,
@@ -72,8 +73,8 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     skipped = []
     for document in found:
         reader = next((reader for reader in FORMATS if reader.recognises(document)), None)
-        if reader is None and options.columns and sheet.find_header(document, options) is not None:
-            reader = sheet
+        if reader is None and sheet.find_header(document, options) is not None:
+            reader = sheet  # by the columns that the user names
         if reader is None:
             skipped.append(document)
         else:
@@ -87,12 +88,15 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             message = f"{source}: some files are in UTC and some in local time. Give --timezone."
             raise InputError("unknown_timezone", message)
         return read_documents(found, replace(options, zone=zone), source)
-    logs[0].note("Skipped {} files or sheets in no known format.", len(skipped))
+    for document in skipped[:_NAMED_SKIPS]:
+        if document.text.strip() or document.sheet_rows:
+            logs[0].note(f"Skipped {PurePath(document.name).name}: it is in no known format.")
+    logs[0].note("Skipped {} more files in no known format.", len(skipped[_NAMED_SKIPS:]))
     return merge(logs, source)
 
 
 def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:
-    if len(skipped) == 1 and "\0" in skipped[0].text[:4096]:
+    if len(skipped) == 1 and skipped[0].is_binary:
         message = f"{source} is a binary file, or text in UTF-16. Save it as CSV UTF-8 or xlsx."
         return InputError("unreadable_file", message)
     if not any(document.text.strip() or document.sheet_rows for document in skipped):

@@ -7,9 +7,9 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,7 +18,11 @@ from dosefit.errors import InputError
 MAX_BYTES = 1_000_000_000
 """Of one person's files together, unpacked."""
 MAX_FILES = 2000
-MAX_CELLS = 200_000_000
+MAX_ROWS = 6_000_000
+MAX_CELLS = 150_000_000
+MAX_SHEET_CELLS = 30_000_000
+MAX_PACKING = 200
+"""Data shrinks some 20 times in a zip. A large one that shrank this much is something else."""
 HEAD_ROWS = 40
 """A header is looked for in this many rows."""
 
@@ -52,11 +56,7 @@ class Document:
         try:
             while start := re.compile(r"\S").search(self.text, position):
                 value, position = decoder.raw_decode(self.text, start.start())
-                lists = (
-                    [value.get(key) for key in _WRAPPERS] if isinstance(value, dict) else [value]
-                )
-                lists = [items for items in lists if isinstance(items, list)]
-                found += chain.from_iterable(lists or [[value]])
+                found += _unwrapped(value)
         except (ValueError, RecursionError) as error:
             message = f"{self.name} is damaged JSON ({error}). Export it again."
             raise InputError("unreadable_file", message) from None
@@ -64,7 +64,17 @@ class Document:
 
     @functools.cached_property
     def head(self) -> list[Row]:
-        return [] if self.is_json else list(islice(self.rows(), HEAD_ROWS))
+        """The first rows, by which the format is recognised."""
+        if self.sheet_rows is not None:
+            return self.sheet_rows[:HEAD_ROWS]
+        if self.is_json or self.is_binary:
+            return []
+        return list(map(tuple, islice(self._reader(self.text[:100_000], strict=False), HEAD_ROWS)))
+
+    @property
+    def is_binary(self) -> bool:
+        start = self.text[:4096]
+        return start.count("\0") + start.count("\ufffd") > len(start) / 5
 
     @functools.cached_property
     def delimiter(self) -> str:
@@ -73,17 +83,36 @@ class Document:
         reach = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
         return next(mark for mark in reach if reach[mark] >= 0.7 * max(reach.values()))
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> list[Row]:
+        return list(map(tuple, self.each_row()))
+
+    def each_row(self) -> Iterator[Sequence[str]]:
         if self.sheet_rows is not None:
             yield from self.sheet_rows
             return
-        lines = (line.group() for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", self.text))
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        if max(self.text.count("\n"), self.text.count("\r")) > MAX_ROWS:
+            message = f"{self.name} has over {MAX_ROWS:,} rows. Export a shorter period."
+            raise InputError("too_large", message)
+        whole_rows = 0
         try:
-            yield from map(tuple, reader)
+            for row in self._reader(self.text, strict=True):
+                whole_rows += 1
+                yield row
         except csv.Error as error:
-            message = f"{self.name}, row {reader.line_num}: {error}. Look for an unclosed quote."
+            message = f"{self.name}, row {whole_rows + 1}: {error}. Look for an unclosed quote."
             raise InputError("malformed_row", message) from None
+
+    def _reader(self, text: str, strict: bool) -> Iterator[list[str]]:
+        # A StringIO would take four bytes a character.
+        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    lists = [value.get(key) for key in _WRAPPERS] if isinstance(value, dict) else []
+    return [item for items in lists if isinstance(items, list) for item in items] or [value]
 
 
 def is_url(path: str | os.PathLike[str]) -> bool:
@@ -140,7 +169,7 @@ class _Unpacker:
             raise InputError("too_large", f"{message} Export a shorter period.")
 
     def file(self, path: Path) -> list[Document]:
-        name = source_name(path)
+        name = _without_serial(source_name(path))
         try:
             size = path.stat().st_size
             self.charge(size, name)
@@ -158,21 +187,46 @@ class _Unpacker:
             if data.startswith(_XLS_MAGIC):
                 return _sheets(name, data)
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                self.charge(sum(member.file_size for member in archive.infolist()), name)
+                size = sum(member.file_size for member in archive.infolist())
+                self.charge(size, name)
+                if size > max(MAX_BYTES / 20, MAX_PACKING * len(data)):
+                    message = f"{name} unpacks to over {MAX_PACKING} times its size."
+                    raise InputError("too_large", f"{message} Export the data again.")
                 if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                    _check_sheet_sizes(name, archive)
                     return _sheets(name, data)
                 if in_zip:
                     raise InputError("unreadable_file", f"{name} is a zip in a zip. Unpack it.")
-                return [
-                    document
-                    for member in sorted(_few(filter(_is_data, archive.namelist()), name))
-                    for document in self.contents(f"{name}/{member}", archive.read(member), True)
-                ]
+                found = []
+                for member in sorted(_few(filter(_is_data, archive.namelist()), name)):
+                    label = f"{name}/{_without_serial(member)}"
+                    found += self.contents(label, archive.read(member), in_zip=True)
+                return found
         except (InputError, KeyboardInterrupt):
             raise
         except BaseException as error:  # a panic in calamine is no Exception
             message = f"{name} is a damaged or locked zip or workbook. Export it again."
             raise InputError("unreadable_file", message) from error
+
+
+def _without_serial(name: str) -> str:
+    """Tandem names its files after the person and the pump."""
+    return re.sub(r"[^/\\]*_\d{6,}_\d+[A-Za-z]{3}\d{4}_\d+(?=-)", "...", name)
+
+
+def _check_sheet_sizes(name: str, archive: zipfile.ZipFile) -> None:
+    """Calamine allocates the whole rectangle, so one far-off cell could take all memory."""
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/"):
+            xml = archive.read(member)
+            beyond_z = set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
+            width = max((26 ** (len(c) - 1) * (c[0] - ord("A") + 2) for c in beyond_z), default=0)
+            if (
+                width * max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
+                > MAX_SHEET_CELLS
+            ):
+                message = f"{name} has cells far from its table. Delete them, or save it as CSV."
+                raise InputError("too_large", message)
 
 
 def _sheets(name: str, data: bytes) -> list[Document]:
@@ -182,8 +236,6 @@ def _sheets(name: str, data: bytes) -> list[Document]:
     sheets = []
     for title in book.sheet_names:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-        if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_CELLS:
-            raise InputError("too_large", f"{name} has too many cells. Delete the stray ones.")
         rows = [tuple(map(str, row)) for row in sheet.to_python(skip_empty_area=False)]
         label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
         sheets.append(Document(label, sheet=title, sheet_rows=rows))

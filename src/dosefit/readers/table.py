@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain, count
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ Texts = NDArray[np.object_]
 BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "#n/a", "nan", "nat"})
 BLANKS |= {"null", "none", "<na>", "\\n"}
 ANY_TEXT = "(?s).*"
-_NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(.*)", re.DOTALL)
+_NUMBER = re.compile(r"'?([-+]?\d{0,15}[.,]?\d{1,20})\s*([^\d.,]*)")
 
 
 def words(text: str) -> str:
@@ -34,13 +35,19 @@ def number(text: str, unit: str = "") -> float:
 
     Nothing that is read reaches 1000, so a comma never separates thousands.
     """
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if abs(value) < 1e18 and "_" not in text:
+        return value
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if text in BLANKS:
         return math.nan
     match = _NUMBER.fullmatch(text)
     if not match or (match[2] and not (unit and re.fullmatch(unit, words(match[2])))):
         raise ValueError(text)
-    return max(min(float(match[1].replace(",", ".")), 1e18), -1e18)  # never infinite
+    return float(match[1].replace(",", "."))
 
 
 def json_number(value: object) -> float:
@@ -63,8 +70,11 @@ def header_row(document: Document, *patterns: str) -> int | None:
 def each_distinct(texts: Iterable[str], convert: Callable[[str], Any], dtype: Any) -> Any:
     """Convert a column, paying only once for each of its distinct cells."""
     cells = texts.tolist() if isinstance(texts, np.ndarray) else list(texts)
-    converted = {text: convert(text) for text in dict.fromkeys(cells)}
-    return np.fromiter(map(converted.__getitem__, cells), dtype, len(cells))
+    codes = dict(zip(dict.fromkeys(cells), count()))
+    converted = np.fromiter(map(convert, codes), dtype, len(codes))
+    if len(codes) in (1, len(cells)):
+        return converted.repeat(len(cells) // max(len(codes), 1), axis=0)
+    return converted[np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))]
 
 
 @dataclass(frozen=True)
@@ -82,11 +92,20 @@ class Table:
     """For each row, the number of the first that is wholly identical to it."""
 
     @classmethod
-    def under(cls, document: Document, header_index: int) -> Self:
-        return cls.of(document.name, list(document.rows())[header_index:], header_index + 1)
+    def under(cls, document: Document, header_index: int, even_rows: bool = False) -> Self:
+        """The table of a whole file. Devices may cut rows short; `even_rows` refuses that."""
+        rows = document.rows()[header_index:]
+        if document.sheet_rows is None and (misfit := _misfit(rows, even_rows)):
+            raise InputError(
+                "malformed_row",
+                f"{document.name}, row {header_index + 1 + misfit}: {len(rows[misfit])} fields "
+                f"under a header of {len(rows[0])}. Give it one field a column, with quotes "
+                "around any number or text that holds the separator.",
+            )
+        return cls.of(document.name, rows, header_index + 1)
 
     @classmethod
-    def of(cls, name: str, rows: Sequence[Row], header_number: int, ragged: bool = False) -> Self:
+    def of(cls, name: str, rows: Sequence[Row], header_number: int) -> Self:
         """The table whose header is `rows[0]`. Blank rows and repeated headers are skipped."""
         header, width = rows[0], len(rows[0])
         if len(rows) * width > MAX_CELLS:
@@ -94,12 +113,6 @@ class Table:
         first_seen: dict[Row, int] = {}
         kept, numbers, copies = [], [], []
         for row_number, row in enumerate(rows[1:], header_number + 1):
-            if len(row) > width and not ragged and "".join(row[width:]).strip():
-                raise InputError(
-                    "malformed_row",
-                    f"{name}, row {row_number}: {len(row)} fields under a header of {width}. "
-                    "Put quotes around any number or text that holds the separator.",
-                )
             if any(row) and row != header:
                 kept.append(row if len(row) == width else (row + ("",) * width)[:width])
                 numbers.append(row_number)
@@ -108,14 +121,19 @@ class Table:
         return cls(name, header, cells.reshape(-1, width), *np.array([numbers, copies], np.int64))
 
     @classmethod
-    def sections(cls, document: Document, is_header: Callable[[Row], bool]) -> list[Self]:
-        """The tables of a file that has several, one after another."""
-        rows = list(document.rows())
-        starts = [index for index, row in enumerate(rows) if is_header(row)]
-        return [
-            cls.of(document.name, rows[start:end], start + 1, ragged=True)
-            for start, end in pairwise([*starts, len(rows)])
-        ]
+    def sections(
+        cls, document: Document, is_header: Callable[[Sequence[str]], bool], wanted: str = ".*"
+    ) -> list[Self]:
+        """The tables of a file that has several, one after another, with the wanted columns."""
+        found: list[tuple[list[Row], int]] = []
+        for row_number, row in enumerate(document.each_row(), 1):
+            if is_header(row):
+                kept = [i for i, title in enumerate(row) if re.fullmatch(wanted, words(title))]
+                pick, width = itemgetter(*kept) if len(kept) > 1 else tuple, len(row)
+                found.append((rows := [], row_number))
+            if found:
+                rows.append(pick(row if len(row) >= width else [*row, *[""] * width]))
+        return [cls.of(document.name, rows, row_number) for rows, row_number in found]
 
     @classmethod
     def of_objects(cls, name: str, objects: Sequence[Mapping[str, Any]], keys: Row) -> Self:
@@ -175,6 +193,8 @@ class Table:
         self, column: str | int, named: Mapping[str, float] | None = None, unit: str = ""
     ) -> Floats:
         """NaN for a blank. `named` gives the value of each word that may stand for a number."""
+        if self.find(column) is None:
+            return np.full(len(self), np.nan)
         texts = self.texts(column)
 
         def convert(text: str) -> float:
@@ -201,6 +221,26 @@ class Table:
     def error(self, rows: Bools, reason: str, message: str) -> InputError:
         """An error that names the first of these rows."""
         return InputError(reason, f"{self.name}, row {self.row_numbers[rows.argmax()]}: {message}")
+
+
+def _misfit(rows: Sequence[Row], even_rows: bool) -> int:
+    """The first row whose fields have slipped against the header's; 0 if there is none."""
+    width = len(rows[0])
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    uneven = np.flatnonzero(lengths != width).tolist()
+    uneven = [i for i in uneven if lengths[i] > 1 and "".join(rows[i]).strip()]
+    full = [row for row in rows[1:] if len(row) == width and any(row)] if uneven else []
+    if long := [i for i in uneven if lengths[i] > width]:
+        # A separator at the end of every row is harmless. An unquoted decimal comma looks alike.
+        padded = not full and len(set(lengths[uneven])) == 1
+        spilt = [i for i in long if "".join(rows[i][width:]).strip()]
+        joined = ["|".join(rows[i][1:]) for i in long[:100]]
+        split = all(re.search(r"\d\|\d\d?(\||$)", row) and "." not in row for row in joined)
+        return spilt[0] if spilt else 0 if padded and not split else long[0]
+    # Some programs leave off trailing empty fields; where the others have them, a row is damaged.
+    if any(not row[-1] for row in full) and len(uneven) <= max(1, len(full) / 20):
+        return uneven[0] if uneven and (even_rows or uneven == [len(rows) - 1]) else 0
+    return 0
 
 
 def unit_in(text: str) -> GlucoseUnit | None:

@@ -70,9 +70,9 @@ class Clock:
         after = (changes_min + offsets_min[1:]).searchsorted(wall_min, side="right")
         period = np.minimum(before, after)
         direction = -1 if np.nansum(np.sign(np.diff(wall_min))) < 0 else 1
-        repeated = np.flatnonzero(after > before)[::direction]
-        for change in np.unique(before[repeated]):
-            rows = repeated[before[repeated] == change]
+        repeated = np.flatnonzero(after > before)
+        for run in np.split(repeated, np.flatnonzero(np.diff(repeated) > 1) + 1):
+            rows = run[::direction]
             period[rows[_second_pass(wall_min[rows])]] += 1
         return wall_min - offsets_min[period]
 
@@ -93,5 +93,4 @@ def _second_pass(wall_min: Floats) -> Bools:
     back, tied = steps_min < 0, steps_min == 0
     if not back.any():  # sorted by the clock: the two passes alternate
         return tied & (tied.sum() >= max(2, len(tied) // 3))
-    # Several streams one after another step back a few times, and shuffled rows tell nothing.
-    return (back.cumsum() % 2 == 1) & (back.sum() <= 3)
+    return (back.cumsum() == 1) & (back.sum() == 1)  # shuffled rows tell nothing

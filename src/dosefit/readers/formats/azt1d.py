@@ -31,6 +31,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 def _read(document: Document, log: Log) -> None:
     table = Table.under(document, header_row(document, *_HEADER) or 0)
+    log.lenient = True
     log.person = next(reversed(re.findall(r"Subject ?(\d+)", document.name)), None)
     table, t_min = log.dated(table, "eventdatetime")
     mg_dl = table.numbers("cgm|readings cgm bgm", LOW_AND_HIGH)

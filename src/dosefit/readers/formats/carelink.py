@@ -15,13 +15,18 @@ from dosefit.readers import basal
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document, Row
+from dosefit.readers.sources import Document
 from dosefit.readers.table import ANY_TEXT, Table, each_distinct, header_row, number
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _DATE, _TIME, _NEW_TIME = "date|datum", "time|zeit", "new device time"
 _SENSOR, _METER = "(sensor glucose|sensorglukose).*", "(bg reading|bz messwert).*"
+_WANTED = (
+    f"index|{_DATE}|{_TIME}|{_NEW_TIME}|{_SENSOR}|{_METER}|(basal rate|temp basal|bwz carb input).*"
+    "|bolus (type|volume|duration|number|source).*|al(arm|ert)|suspend|bwz status|event marker"
+    "|sensor exception"
+)
 _NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
 
 
@@ -33,14 +38,16 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     return read_each("carelink", documents, options, _read)
 
 
-def _is_header(row: Row) -> bool:
-    return len(row) > 3 and row[0].strip().lower() == "index"
+def _is_header(row: Sequence[str]) -> bool:
+    return len(row) > 3 and row[0] in ("Index", "index", "INDEX")
 
 
 def _read(document: Document, log: Log) -> None:
     if len(document.head) > 1 and document.head[0][:1] == ("Last Name",):
         log.person = " ".join(document.head[1][:2])
-    sections = [s for s in map(_oldest_first, Table.sections(document, _is_header)) if len(s)]
+    sections = [
+        s for s in map(_oldest_first, Table.sections(document, _is_header, _WANTED)) if len(s)
+    ]
     if not sections:
         return
     table = Table.joined(sections)
@@ -72,7 +79,7 @@ def _oldest_first(table: Table) -> Table:
     """The rows that have an index and a date, each once."""
     index = table.numbers(0, {ANY_TEXT: np.nan})
     rows = np.flatnonzero(~np.isnan(index) & (table.first_copies == table.row_numbers))
-    rows = rows[table.filled(_DATE)[rows] & table.filled(_TIME)[rows]]
+    rows = rows[(table.texts(_DATE)[rows] != "") & (table.texts(_TIME)[rows] != "")]
     return table[rows[np.argsort(-index[rows], kind="stable")]]
 
 
@@ -88,6 +95,9 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -
     jumps_min = (set_to_min - wall_min)[changed]
     right_min = set_to_min[changed[-1:]] if len(changed) else wall_min.min(keepdims=True)
     last_offset_min = right_min - zone.from_wall(right_min)
+    tomorrow_min = zone.offset_min(right_min + MIN_PER_DAY)
+    if (np.abs(tomorrow_min - last_offset_min - jumps_min[-1:]) < 10).any():
+        last_offset_min = tomorrow_min  # set on the eve of a change to or from summer time
     offsets_min = last_offset_min - np.append(jumps_min[::-1].cumsum()[::-1], 0)
     changes_min = np.append(-np.inf, wall_min[changed] - offsets_min[:-1])
     pump = Clock(Series(np.maximum.accumulate(changes_min), offsets_min))

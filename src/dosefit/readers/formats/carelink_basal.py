@@ -34,7 +34,7 @@ def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log)
     if micro.any():
         exits_min = t_min[table.matches("al(arm|ert)", ".*(smartguard|auto mode).* exit.*")]
         span_min = (readings_min if len(readings_min) else t_min)[[0, -1]]
-        log.check("basal_u_per_h", t_min[micro], dose_u[micro], table[micro])
+        log.checked("basal_u_per_h", t_min[micro], dose_u[micro], table[micro])
         # A micro-bolus goes into the sensor interval in which it was given.
         reading_min = Series(readings_min, readings_min).held_at(t_min[micro])
         start_min = np.where(
@@ -57,7 +57,9 @@ def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log)
 def _manual(table: Table, t_min: Floats) -> Series:
     """The logged rates, which include absolute temps but not percentages or every suspend."""
     marked = table.filled("suspend")
-    running = basal.steps(t_min[marked], 1.0 * table[marked].matches("suspend", "normal pumping"))
+    running = basal.steps(
+        t_min[marked], table[marked].matches("suspend", "normal pumping").astype(float)
+    )
     logged = table.numbers("basal rate.*")
     # The zero that a suspend logs must not outlast it.
     rows = ~np.isnan(logged) & ~((logged == 0) & (running.held_at(t_min) == 0))
@@ -82,5 +84,6 @@ def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: Log
     long = next_min - start_min > _LONGEST_PAUSE_MIN
     end_min = np.where(exit_min < next_min, exit_min, np.where(long, start_min, next_min))
     log.note("Auto mode: basal is the micro-boluses, and the schedule logged beside them is idle.")
-    log.note("Took {} pauses of over 4 h in the micro-boluses as manual mode.", long.sum())
+    manual = (end_min < next_min).sum()
+    log.note("The schedule ran {} times, after an exit alarm or in a pause of over 4 h.", manual)
     return basal.changes(basal.segments(start_min, end_min - start_min, 0 * start_min, 1e-3))

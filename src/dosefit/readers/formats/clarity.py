@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import ANY_TEXT, Table, header_row, unit_in
@@ -50,9 +50,14 @@ def _read(document: Document, log: Log) -> None:
     other = table.filled(glucose) & ~meter & ~table.matches(kind, "al[ae]r.*|warn.*")
     if not sensor.any() and other.any():  # EGV in another language
         sensor = table.texts(kind) == Counter(table[other].texts(kind)).most_common(1)[0][0]
+    overlaps = (np.abs(np.diff(t_min[sensor]) + 55) < 2).sum()
+    log.note("The clock went back an hour {} times; give --timezone to keep both hours.", overlaps)
     for rows in (sensor, meter):
         values = log.once(t_min[rows], table[rows].numbers(glucose, LOW_AND_HIGH))
         log.add_glucose(t_min[rows], values, table.glucose_unit(glucose), meter=rows is meter)
     dose_u = table.numbers(table.column("insulin value.*", 8))
+    dose_u[table.matches(kind, "insulin") & np.isnan(dose_u)] = UNKNOWN
     add_injections(log, table, t_min, dose_u, table.texts(table.column("event subtype", 3)))
-    log.add_carbs(t_min, log.once(t_min, table.numbers(table.column("carb value.*", 9))), table)
+    carbs_g = table.numbers(table.column("carb value.*", 9))
+    carbs_g[table.matches(kind, "carbs") & np.isnan(carbs_g)] = UNKNOWN
+    log.add_carbs(t_min, log.once(t_min, carbs_g), table)

@@ -56,7 +56,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     elif totals.values.any() or (
         len(stream(pumps, "bolus_u")) and not len(stream(logs, "long_acting_u"))
     ):
-        fullest = max(logs, key=lambda log: len(stream([log], "glucose_mmol_l")))
+        fullest = max(logs, key=lambda log: log.count("glucose_mmol_l"))
         fullest.set_unknown_basal("the export has no basal rows, as with Omnipod 5 in auto mode")
     return logs
 

@@ -55,17 +55,23 @@ def _header(document: Document) -> int | None:
 
 
 def _positions(table: Table) -> dict[str, int]:
-    anchors = _glucose_columns(table.header)
-    if not anchors or table.find("historic glucose.*") is not None:
-        return {name: table.column(pattern, -1) for name, (pattern, _, _) in _COLUMNS.items()}
-    at = {name: anchors[anchor] + step for name, (_, anchor, step) in _COLUMNS.items()}
-    return at | ({"servings": -1} if at["servings"] == at["long_flag"] else {})
+    named = {name: table.column(pattern, -1) for name, (pattern, _, _) in _COLUMNS.items()}
+    if not (anchors := _glucose_columns(table.header)):
+        return named
+    usual = {name: anchors[anchor] + step for name, (_, anchor, step) in _COLUMNS.items()}
+    if usual["servings"] == usual["long_flag"]:  # the desktop software has none
+        usual["servings"] = -1
+    return {
+        name: usual[name] if index < 0 and usual[name] not in named.values() else index
+        for name, index in named.items()
+    }
 
 
 def _read(document: Document, log: Log) -> None:
     header = _header(document) or 0
     title = document.head[0] if header else ()
     log.written_on = next((cell for cell in title if re.match(r"\d+[-./]\d+[-./]\d", cell)), "")
+    log.person = document.head[1][0] if header == 2 and document.head[1] else None
     table = Table.under(document, header)
     at = _positions(table)
     table, t_min = log.dated(table, at["time"])

@@ -5,7 +5,9 @@ Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, 
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -43,9 +45,14 @@ def recognises(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
-    objects = [item for document in documents for item in document.objects]
-    names = {d.name for d in documents if any("eventType" in item for item in d.objects[:10])}
-    return [read_objects(objects, min(names, default=documents[0].name), options)]
+    folders: dict[str, Objects] = defaultdict(list)
+    for document in documents:
+        folders[str(PurePath(document.name).parent)] += document.objects
+    # Folders that each have readings are exports of their own, and may be different people's.
+    if sum(any("sgv" in item for item in objects) for objects in folders.values()) < 2:
+        name = documents[0].name if len(documents) == 1 else min(folders)
+        folders = {name: [item for objects in folders.values() for item in objects]}
+    return [read_objects(objects, name, options) for name, objects in folders.items()]
 
 
 def read_objects(objects: Objects, name: str, options: Options) -> Log:
@@ -173,7 +180,7 @@ def _read_carbs(table: Table, t_min: Floats, log: Log) -> None:
     carbs_g = table.numbers("carbs")
     log.note("Left out {} negative carb entries.", (carbs_g < 0).sum())
     carbs_g = log.once(t_min, np.where(carbs_g < 0, np.nan, carbs_g), 2 * _ECHO_MIN)
-    log.check("carbs_g", t_min, carbs_g)
+    log.checked("carbs_g", t_min, carbs_g)
     lasting_min = duration_min(table)
     lasting_min = np.where(lasting_min > MIN_PER_DAY, lasting_min / 60_000, lasting_min)  # AAPS
     slow = (carbs_g > 0) & (lasting_min >= _SLOW_MIN) & ~table.filled("insulin")

@@ -26,7 +26,7 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
         | table.filled("percent")
     )
     temp |= table.filled("rate") & table.filled("duration") & ~table.filled("relative")
-    if not temp.any() and any(map(len, log.streams["long_acting_u"])):
+    if not temp.any() and log.count("long_acting_u"):
         log.note(
             "Ignored the profile's basal: there are injections, and no sign of a pump.",
             len(profiles.choices) > 0,
@@ -45,6 +45,8 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
             "Basal is unknown in {} long periods in which the loop uploaded nothing.", silent.sum()
         )
         rates = basal.unknown_during(rates, start_min[silent], end_min[silent])
+    if len(scheduled) and not temp.any():
+        log.note("Basal is the profile's schedule; no temp basal shows that a pump ran.")
     if len(rates) and not len(scheduled):
         log.note("There is no profile, so basal is known only during absolute temp basals.")
     return rates

@@ -36,7 +36,7 @@ def _read(document: Document, log: Log) -> None:
         table = Table.of(document.name, [_API_HEADER, *document.rows()], 0)
         add_entries(table, log.times(table, "date"), log)
         return
-    table = Table.joined(Table.sections(document, lambda row: row[:2] == ("Date", "Time")))
+    table = Table.joined(Table.sections(document, lambda row: tuple(row[:2]) == ("Date", "Time")))
     table, t_min = log.dated(table[table.matches("date", r"\d.*")], "date", "time")
     if table.find("glucose.*") is not None:
         unit, values = table.glucose_unit("glucose.*"), table.numbers("glucose.*", LOW_AND_HIGH)

@@ -14,10 +14,10 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.physiology.insulins import FAST, LONG_ACTING, insulin_in
 from dosefit.readers import basal
-from dosefit.readers.log import UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, header_row
+from dosefit.readers.table import ANY_TEXT, Table, header_row
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_H
 
@@ -40,20 +40,21 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 def _read(document: Document, log: Log) -> None:
     table = Table.under(document, header_row(document, *_HEADER) or 0)
+    log.lenient = True
     person = re.match(r"\d{4}(?=_)", PurePath(document.name).name)
     log.person = person.group() if person else None
-    table, t_min = log.dated(table, TIME, strict=False)
+    table, t_min = log.dated(table, TIME)
     log.note("Dropped {} rows without a time.", np.isnan(t_min).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
     for column in (CGM, METER):
-        values = table.numbers(column, {".*": np.nan})
+        values = table.numbers(column, LOW_AND_HIGH | {ANY_TEXT: np.nan})
         log.add_glucose(t_min, values, GlucoseUnit.MG_DL, meter=column == METER)
     eaten = table.matches(FOOD, ".+") | table.matches(FOOD_CHINESE, ".+")
     log.add_carbs(t_min, np.where(eaten, UNKNOWN, np.nan))
     injected_min, unread_min = _read_injections(table, t_min, log)
-    bolus_u = table.numbers(BOLUS, {"(?s).*": np.nan})
+    bolus_u = table.numbers(BOLUS, {ANY_TEXT: np.nan}, "i?u")
     log.add_boluses(t_min, bolus_u, table)
-    rates = table.numbers(BASAL, {"(?s).*suspend.*": 0.0, "(?s).*": UNKNOWN})
+    rates = table.numbers(BASAL, {"(?s).*suspend.*": 0.0, ANY_TEXT: UNKNOWN}, "i?u h")
     infused_min = t_min[table.matches(INTRAVENOUS, r".*\d ?i?u\b.*")]
     log.note("Left out {} intravenous infusions of insulin, which have no rate.", len(infused_min))
     pumped = ~np.isnan(rates) | ~np.isnan(bolus_u)
@@ -96,7 +97,7 @@ def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Flo
     long_kinds, unread = [], []
     rows = np.flatnonzero(table.matches(INJECTED, ".+"))
     for row in rows[t_min[rows].argsort()]:
-        doses = _DOSE.findall(table.texts(INJECTED)[row])
+        doses = _DOSE.findall(table.texts(INJECTED)[row][:500])
         kinds = [_kinds(name) for name, _ in doses]
         if not doses or (None, None, 0.0) in kinds:
             unread.append(t_min[row])
@@ -109,7 +110,6 @@ def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Flo
                 long_kinds.append(long)
             if fast and long:
                 log.note("Split {} premixed injections into a bolus and a dose of NPH.")
-    log.note("Left out {} injections whose insulin or dose is not understood.", len(unread))
     log.insulin = max(fast_kinds, key=fast_kinds.__getitem__, default=None)
     log.long_acting_insulin = long_kinds[-1] if long_kinds else None
     if len(set(long_kinds)) > 1:
@@ -117,6 +117,7 @@ def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Flo
             f"Several long-acting insulins were used; all count as the last, {long_kinds[-1]}."
         )
     log.add_boluses(t_min, fast_u, table)
+    log.add_boluses(np.array(unread), np.full(len(unread), UNKNOWN))
     log.add_long_acting(t_min, long_u, table)
     return np.sort(t_min[rows]), np.array(unread)
 
@@ -127,6 +128,6 @@ def _kinds(name: str) -> tuple[str | None, str | None, float]:
     if mix := _PREMIX.search(name):
         share = min(percent := int(next(filter(None, mix.groups()))), 100 - percent) / 100
         return fast.name if fast else "regular", "nph", share
-    if long:
+    if long and not fast:
         return None, long.name, 0.0
-    return (fast.name, None, 1.0) if fast else (None, None, 0.0)
+    return (fast.name, None, 1.0) if fast and not long else (None, None, 0.0)

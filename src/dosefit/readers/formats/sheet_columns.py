@@ -1,9 +1,11 @@
 """Which column of a home-made sheet is which column of the plain table."""
 
+import functools
 import re
 from collections.abc import Mapping
 
 from dosefit.errors import InputError
+from dosefit.physiology.insulins import FAST, LONG_ACTING, Insulin
 from dosefit.readers.sources import Row
 from dosefit.readers.table import unit_in, words
 from dosefit.record import GlucoseUnit
@@ -14,19 +16,17 @@ PER_HOUR = rf"{UNITS}? ?(?:per|pro)? ?(?:h|hr|hour|std)"
 GRAMS = r"(?:g|gr|grams?|gramm|grammes|gramos)"
 _GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl)?|mmol(?:per)?l?)"
 _GLUCOSE = r"(?:glucose|glukose|glucosa|glycemie|glucemia|gluc|sugar|zucker)"
-_DETAIL = r"(?:insulin|dose|doses|amount|value|wert|level|readings?|volume|delivered|total|in)*"
-_STAMP = (
-    r"(?:time|timestamp|datetime|dateandtime|ts|zeit|zeitstempel|zeitpunkt|uhrzeit|heure|hora|tijd)"
-)
+_DETAIL = r"(?:insulin|doses?|amount|value|wert|level|readings?|volume|delivered|total|in)*"
+_STAMP = r"(?:time(?:stamp)?|date(?:and)?time|ts|(?:uhr)?zeit(?:stempel|punkt)?|heure|hora|tijd)"
 _SENSOR = rf"(?:(?:sensor|cgm|interstitial)?{_GLUCOSE}|cgm|sgv?|egv|gl|sensor|gewebezucker)"
 _METER = r"(?:meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
 _BLOOD = rf"(?:blood{_GLUCOSE}|bgl?|blutzucker|bz|fasting(?:blood)?{_GLUCOSE}|f[bp]g)"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
-_LONG = r"(?:long(?:acting)?|basalinjection|lantus|glargine|tresiba|degludec|levemir|toujeo|nph)"
+_LONG = r"(?:long(?:acting)?|basalinjection)"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
 
 _NAMES = {
-    "time": rf"(?:local|device|event|display|reading)?{_STAMP}(?:local|utc|iso(?:8601)?|[ymdhst]+)?",
+    "time": rf"(?:local|device|event|display|reading)?{_STAMP}(?:local|utc|iso|[ymdhst]+)?",
     "date": r"(?:date|datum|day|fecha)(?:local|[ymd]+)?",
     "glucose": rf"{_SENSOR}{_DETAIL}{_GLUCOSE_UNIT}?",
     "meter": rf"{_METER}(?:{_BLOOD}|{_GLUCOSE})?{_DETAIL}{_GLUCOSE_UNIT}?",
@@ -40,10 +40,14 @@ _NAMES = {
     "insulin_name": r"insulinname",
     "long_acting_name": r"longactingname",
     "format_version": r"formatversion",
+    "person": r"(?:subject|patient|person|participant|user|pt)(?:id|number|no)?|id",
     "unit": r"(?:glucose)?units?",
 }
-_SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b"
-_NOT_A_DOSE = r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site)\b"
+_SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
+_NOT_A_DOSE = (
+    r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site"
+    r"|fat|protein|fibre|fiber)\b"
+)
 MAPPABLE = (
     "time", "date", "glucose_mmol_l", "glucose_mg_dl", "meter_mmol_l", "meter_mg_dl",
     "basal_u_per_h", "basal_u", "bolus_u", "bolus_minutes", "long_acting_u", "carbs_g", "meal",
@@ -54,9 +58,10 @@ MAPPABLE = (
 def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
     """Each column's name in the plain table; glucose and meter have no unit if none is written.
 
-    A column that may hold insulin or food but is not understood is "unclear".
+    "blood" is the only glucose column, if its name would suit a sensor and a meter alike. A column
+    that may hold insulin or food but is not understood is "unclear".
     """
-    given = {}
+    given: dict[str, str] = {}
     for ours, theirs in mapping.items():
         if ours not in MAPPABLE:
             message = f"--column {ours}={theirs}: OURS must be one of {', '.join(MAPPABLE)}."
@@ -69,20 +74,36 @@ def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
     found = [
         m or (None if g and _kind(g) in taken else g) for m, g in zip(mapped, guessed, strict=True)
     ]
-    blood = "meter" if any(role and _kind(role) == "glucose" for role in found) else "glucose"
-    return [role and role.replace("blood", blood) for role in found]
+    if any(role and _kind(role) == "glucose" for role in found):
+        return [role and role.replace("blood", "meter") for role in found]
+    return found
+
+
+def drug_in(title: str) -> Insulin | None:
+    """The insulin after which a column is named, as in "Lantus (U)"."""
+    name = re.sub(rf"\b({UNITS}|insulin|dose)\b| ", "", words(title))
+    named = (
+        i
+        for i in (*FAST, *LONG_ACTING)
+        for n in (i.name, *i.aliases)
+        if name == words(n).replace(" ", "")
+    )
+    return next(named, None)
 
 
 def _kind(role: str) -> str:
     return re.sub(r"_(mmol_l|mg_dl)$", "", role)
 
 
+@functools.lru_cache(maxsize=1024)
 def _role(title: str) -> str | None:
     name = words(title[:200])
     joined = name.replace(" ", "")
     role = next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, joined)), None)
     if role in ("glucose", "meter", "blood") and (unit := unit_in(joined) or unit_in(name)):
         return f"{role}_{'mg_dl' if unit is GlucoseUnit.MG_DL else 'mmol_l'}"
+    if role is None and (drug := drug_in(title)):
+        return "long_acting_u" if drug in LONG_ACTING else "bolus_u"
     if role is None and re.search(_SOUNDS_LIKE_A_DOSE, name) and not re.search(_NOT_A_DOSE, name):
         return "unclear"
     return role

@@ -45,7 +45,7 @@ def recognises(document: Document) -> bool:
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
     logs = read_each("tandem", documents, options, _read)
     if not any(len(log.basal_u_per_h) for log in logs):
-        fullest = max(logs, key=lambda log: sum(map(len, log.streams["glucose_mmol_l"])))
+        fullest = max(logs, key=lambda log: log.count("glucose_mmol_l"))
         fullest.set_unknown_basal("only Tandem Source's zip has it, in the Basal-doses file")
     return logs
 
@@ -68,7 +68,7 @@ def _translated(document: Document) -> Row | None:
     return header if re.match(r"\d{4}-\d\d-\d\dT", document.head[1][time]) else None
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: Sequence[str]) -> bool:
     return len(row) > 2 and "type" in row[0].lower() and _joined(row[0]) in ("type", "devicetype")
 
 
@@ -86,7 +86,7 @@ def _read(document: Document, log: Log) -> None:
             table, t_min = log.dated(table, _TIME)
             dose_u = log.once(t_min, table.numbers(_BASAL))
             given = ~np.isnan(dose_u) & ~np.isnan(t_min)
-            log.check("basal_u_per_h", t_min, dose_u * 12, table)
+            log.checked("basal_u_per_h", t_min, dose_u * 12, table)
             log.set_basal(basal.pulses(t_min[given], dose_u[given]))
         elif table.find(f"{_READINGS}|bg.*") is not None:
             _read_glucose(table, log)

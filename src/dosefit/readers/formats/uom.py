@@ -13,10 +13,10 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal
 from dosefit.readers.log import LOW, UNKNOWN, Log
-from dosefit.readers.merge import several_people
+from dosefit.readers.merge import several_people, stream
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, header_row
+from dosefit.readers.table import ANY_TEXT, Table, header_row
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -26,6 +26,7 @@ _SIBLINGS = (
     "Insulin Data/Bolus Data/UoMBolus",
     "Nutrition Data/UoMNutrition",
 )
+_NO_NUMBER = {ANY_TEXT: np.nan}
 _LOWEST_MMOL_L = 2.0
 _SAME_DOSE_MIN = 6 * MIN_PER_H
 
@@ -48,29 +49,47 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     people = {m[1] for d in documents if (m := re.search(r"UoM[A-Za-z]+(\d+)[^/\\]*$", d.name))}
     if len(people) > 1:
         raise several_people(str(Path(documents[0].name).parent))
-    log = Log("t1d-uom", documents[0].name, options)
-    tables = sorted((Table.under(document, 0) for document in documents), key=lambda t: t.title(0))
+    log = Log("t1d-uom", documents[0].name, options, lenient=True)
+    tables = sorted((Table.of(d.name, d.rows(), 1) for d in documents), key=lambda t: t.title(0))
     injections = Series()
     for table in tables:  # basal comes before bolus
-        table, t_min = log.dated(table, _TIME, order=options.date_order or "dmy", strict=False)
+        table, t_min = log.dated(table, _TIME, order=options.date_order or "dmy")
         t_min[[":" not in text for text in table.texts(_TIME)]] = np.nan  # a date alone
         if table.find("bg ts") is not None:
-            mmol_l = table.numbers("value")
-            false_low = mmol_l < _LOWEST_MMOL_L
-            log.note("Read {} values under 2 mmol/L as Low.", false_low.sum())
-            log.add_glucose(t_min, np.where(false_low, LOW, mmol_l), GlucoseUnit.MMOL_L)
+            mmol_l = table.numbers("value", _NO_NUMBER)
+            too_low = mmol_l < _LOWEST_MMOL_L
+            log.note("Read {} values under 2 mmol/L as Low.", too_low.sum())
+            log.add_glucose(t_min, np.where(too_low, LOW, mmol_l), GlucoseUnit.MMOL_L)
         elif table.find("basal ts") is not None:
             injections = _read_basal(table, t_min, log)
         elif table.find("bolus ts") is not None:
             _read_boluses(table, t_min, injections, log)
         else:
-            log.add_carbs(t_min, np.nan_to_num(table.numbers("carbs g"), nan=UNKNOWN), table)
+            log.add_carbs(
+                t_min, np.nan_to_num(table.numbers("carbs g", _NO_NUMBER), nan=UNKNOWN), table
+            )
+    _note_short_logs(log)
     return [log]
+
+
+def _note_short_logs(log: Log) -> None:
+    glucose_min = stream([log], "glucose_mmol_l").t_min
+    for name, noun in (
+        ("bolus_u", "Boluses"),
+        ("long_acting_u", "Injections"),
+        ("carbs_g", "Meals"),
+    ):
+        t_min = stream([log], name).t_min
+        if len(t_min) and len(glucose_min):
+            unlogged_min = max(t_min[0] - glucose_min[0], glucose_min[-1] - t_min[-1])
+            first, last = (log.clock.to_datetime(t).date() for t in t_min[[0, -1]])
+            text = f"{noun} are logged only from {first} to {last}; outside that they are unknown."
+            log.note(text, bool(unlogged_min > 2 * MIN_PER_DAY))
 
 
 def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
     """Add the pump rates and the injections, and return the injections."""
-    dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose"))
+    dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER))
     pumped, injected = (table.matches("insulin kind", kind) & ~np.isnan(dose) for kind in "rl")
     log.note("Dropped {} basal rows with no time, dose or kind.", (~pumped & ~injected).sum())
     log.add_long_acting(t_min[injected], dose[injected], table[injected])
@@ -83,7 +102,7 @@ def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
 
 
 def _read_boluses(table: Table, t_min: Floats, injections: Series, log: Log) -> None:
-    dose_u = table.numbers("bolus dose")
+    dose_u = table.numbers("bolus dose", _NO_NUMBER)
     log.note("Dropped {} boluses without a dose.", np.isnan(dose_u).sum())
     if len(injections) and (dose_u > 0).any():
         # A long-acting dose filed as a bolus has the usual injection's size, and no bolus's.

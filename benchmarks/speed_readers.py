@@ -1,0 +1,44 @@
+"""CPU time and peak memory of reading each format: python benchmarks/speed_readers.py [YEARS...]"""
+
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from dosefit.readers import read
+from dosefit.readers.inspection import inspect_record
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "readers"))
+import made_up
+
+
+def write(name: str, years: float, folder: Path) -> Path:
+    return getattr(made_up, name)(made_up.person(365 * years), folder)
+
+
+def measure(path: Path) -> tuple[float, float, float]:
+    start = time.process_time()
+    record = read(path, timezone=made_up.ZONE)
+    middle = time.process_time()
+    inspect_record(record)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return middle - start, time.process_time() - middle, peak_mb
+
+
+def main() -> None:
+    print("| Format | Years | Read, s | Inspect, s | Peak memory, MB |\n|---|---|---|---|---|")
+    # A fresh process for each step keeps one step's memory out of the next one's figure.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for years in map(float, sys.argv[1:] or ["1"]):
+            for name in (writer.__name__ for writer in made_up.WRITERS):
+                with tempfile.TemporaryDirectory() as folder:
+                    path = pool.submit(write, name, years, Path(folder)).result()
+                    read_s, inspect_s, peak_mb = pool.submit(measure, path).result()
+                print(f"| {name} | {years:g} | {read_s:.2f} | {inspect_s:.2f} | {peak_mb:.0f} |")
+
+
+if __name__ == "__main__":
+    main()
