@@ -1,5 +1,17 @@
 """One person's responses to insulin and food."""
 
-from dosefit.response.curves import CURVE_MIN, Curves, learn_curves, population_curves
+from dosefit.response.curves import Curves, learn_curves, population_curves
+from dosefit.response.figures import CURVE_MIN
+from dosefit.response.methods import fit_response
+from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
 
-__all__ = ["CURVE_MIN", "Curves", "learn_curves", "population_curves"]
+__all__ = [
+    "CURVE_MIN",
+    "Curves",
+    "ResponseResult",
+    "ThesisOptions",
+    "ThesisResult",
+    "fit_response",
+    "learn_curves",
+    "population_curves",
+]

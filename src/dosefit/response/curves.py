@@ -9,12 +9,13 @@ from dosefit.errors import NoAnswerError
 from dosefit.record import Record
 from dosefit.response import model
 from dosefit.response.diary import BIN_MIN, read_diary
+from dosefit.response.figures import CURVE_MIN
 from dosefit.response.kernels import FOOD_KERNELS, insulin_kernels
 from dosefit.response.learning import BINS_PER_STEP, learn
+from dosefit.response.trust import weigh
 from dosefit.statespace import Data, Named
 from dosefit.statespace.data import FIRST_INPUT
 
-CURVE_MIN = np.arange(0, 481, BIN_MIN)
 _MOMENTS = 48
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -37,7 +38,7 @@ def learn_curves(record: Record) -> Curves:
         learned = learn(read_diary(record), record.insulin)
     except NoAnswerError:
         return population_curves(record.insulin)
-    drop, rise = paired_runs(learned.fit.data, learned.fit.values, learned.insulin_kernels)
+    drop, rise = paired_runs(learned.fit.data, weigh(learned).values, learned.insulin_kernels)
     return Curves(-drop[0].mean(axis=0), rise[0].mean(axis=0), personal=True)
 
 

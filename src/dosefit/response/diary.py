@@ -51,6 +51,10 @@ class Diary:
     def insulin_u(self) -> Floats:
         return self.basal_u + self.bolus_u + self.long_acting_u
 
+    @property
+    def has_counted_carbs(self) -> bool:
+        return bool(np.count_nonzero(self.carbs_g[self.used]) >= 3)
+
     def per_day(self, amounts: Floats) -> float:
         return float(amounts[self.used].sum() / self.days)
 
@@ -94,7 +98,7 @@ def read_diary(record: Record) -> Diary:
         notes.append("No basal or long-acting insulin is logged, so any counts as drift.")
 
     meals = record.carbs_g
-    return Diary(
+    diary = Diary(
         t_min=edges_min[:-1],
         wall_min=record.clock.wall_min(edges_min[:-1]),
         glucose_mmol_l=glucose,
@@ -108,6 +112,15 @@ def read_diary(record: Record) -> Diary:
         uncounted_meals=grid.counts(meals[np.isnan(meals.values)], edges_min),
         notes=tuple(notes),
     )
+    if np.ptp(diary.insulin_u[diary.used]) < 1e-6:
+        raise NoAnswerError(
+            "no_insulin",
+            "The record shows no bolus and no change in insulin while the sensor was worn, so "
+            "nothing tells what insulin does. Add the pump's or the pen's log.",
+        )
+    if np.ptp(glucose[used]) < 0.5:
+        raise NoAnswerError("flat_glucose", "The sensor's readings never change. Check its export.")
+    return diary
 
 
 def _too_little(days: float) -> NoAnswerError:

@@ -13,6 +13,7 @@ from dosefit.response.model import INPUTS, MODEL
 from dosefit.statespace import Data, Fit, Named, Stop, fit
 
 BINS_PER_STEP = 3
+ENOUGH_INDEPENDENCE = 0.02
 TOLERANCE = 0.1  # in log-likelihood; a small fraction of a standard error
 
 _ISF_TIMES_DAILY_U = 40.0  # mmol/L
@@ -21,7 +22,6 @@ _USUAL_DAILY_U = (8.0, 300.0)
 _ISF_LOG_SD, _ISF_LOG_SD_WITHOUT_TOTAL = 0.4, 0.7
 _MISCOUNT = 0.2
 _MEAL_REACH_BINS = 9
-_ENOUGH_INDEPENDENCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,6 @@ class Learned:
 
 
 def learn(diary: Diary, insulin: str) -> Learned:
-    if np.ptp(diary.insulin_u[diary.used]) < 1e-6:
-        raise NoAnswerError(
-            "no_insulin",
-            "The record shows no bolus and no change in insulin while the sensor was worn, so "
-            "nothing tells what insulin does. Add the pump's or the pen's log.",
-        )
     bolus_u_per_day = diary.per_day(diary.bolus_u)
     logged_u_per_day = bolus_u_per_day + (diary.background_u_per_day or bolus_u_per_day)
     daily_u = float(np.clip(logged_u_per_day, *_USUAL_DAILY_U))
@@ -59,7 +53,7 @@ def learn(diary: Diary, insulin: str) -> Learned:
     independence = _independence(diary, logged_g, lone_g / ratio, kernels[1])
     # Where insulin only ever follows food, the two differ in nothing but their assumed shapes.
     # That is too little to go on, so the fit then stays near the expected sensitivity.
-    freedom = np.clip(np.sqrt(independence / _ENOUGH_INDEPENDENCE), 0.2, 1)
+    freedom = np.clip(np.sqrt(independence / ENOUGH_INDEPENDENCE), 0.2, 1)
     error_variance = _MISCOUNT**2 * (logged_g @ logged_g)
     settings = {
         "mean_glucose": float(np.nanmean(diary.glucose_mmol_l)),
@@ -105,8 +99,7 @@ def _food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
     high = np.clip((_filled(diary.glucose_mmol_l) - 7) / 3, 0, 1)
     lone_g = covered_g * (_around(logged_g) == 0) * (1 - high)
     excess_g = np.where(diary.carbs_g > 0, diary.carbs_g - _usual_meal_g(diary), 0)
-    bolused = _around(diary.bolus_u) > 0
-    return np.array([logged_g, excess_g, lone_g, covered_g - lone_g - logged_g * bolused])
+    return np.array([logged_g, excess_g, lone_g, covered_g - lone_g - logged_g])
 
 
 def _usual_meal_g(diary: Diary) -> Floats:
@@ -140,7 +133,7 @@ def _data(diary: Diary, kernels: Floats, food_g: Floats) -> Data:
     # People eat, mostly unlogged, when glucose is low or will be in half an hour.
     heading = glucose + 2 * np.minimum(np.diff(glucose, prepend=np.nan), 0)
     angle = day_angle(diary.wall_min[1::BINS_PER_STEP])
-    meal_squared = food_g[0] ** 2 + food_g[2] ** 2
+    meal_squared = food_g[0] ** 2 + (food_g[2] + food_g[3] * (_around(food_g[0]) == 0)) ** 2
     return Data.at_knots(
         diary.t_min[::BINS_PER_STEP],
         glucose,

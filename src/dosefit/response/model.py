@@ -14,17 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dosefit.compiled import Value
+from dosefit.response.figures import RATIO_WINDOW_MIN
 from dosefit.response.kernels import FOOD_KERNELS, insulin_kernels, remaining
 from dosefit.statespace import Model, Named, Parameter
 
-RATIO_WINDOW_MIN = (240.0, 360.0)
+RATIO_LOG_SD = 0.25
 _DROP_WINDOW_MIN = (180.0, 240.0)
 _FOOD_WEIGHTS = (0.15, 0.7, 1, 1, 0.9, 0.55, 0.25, 0.08)
 _RAPID_KERNELS = insulin_kernels()
 
 # One Runge-Kutta step of 15 minutes is stable for time constants down to about 12 minutes.
 _SNACK_MIN = 14
-_SENSOR_MIN = (13, 18)
+_SENSOR_MIN = (13, 14)
 _DRIFT_MIN = 400
 _MOST_PULL = 0.07
 
@@ -61,12 +62,12 @@ PARAMETERS = (
     _scale("late_action", "1", 0.5, 0.7),
     _signed("late_saturation", "1", 0.2, 0.3, bounds=(0, 0.8)),
     *(
-        _scale(name, "1", weight, 1.2, free=name != "weight_2")  # only their shares matter
+        _scale(name, "1", weight, 1, free=name != "weight_2")  # only their shares matter
         for name, weight in zip(numbered("weight"), _FOOD_WEIGHTS, strict=True)
     ),
     *(_signed(name, "1", 0, 0.2, free=False, bounds=(-0.6, 0.6)) for name in RHYTHMS),
     # Glucose left to itself
-    _scale("return_rate", "1/min", 0.009, 0.5, bounds=(5e-4, 0.04)),
+    _scale("return_rate", "1/min", 0.008, 0.35, bounds=(5e-4, 0.04)),
     _signed("uptake_share", "1", 0.45, 0.25, bounds=(0, 0.95)),
     *(
         _signed(name, "mmol/L/min", 0, sd)
@@ -84,8 +85,11 @@ PARAMETERS = (
     _scale("snack_noise", "mmol/L/sqrt(min)", 0.1, 1),
     _signed("snack_sin", "1", 0, 1),
     _signed("snack_cos", "1", 0, 1),
+    _scale("burst", "1/sqrt(min)", 0.5, 0.5),
+    _scale("rescue_noise", "mmol/L/sqrt(min)", 0.2, 1),
     _scale("drift_sd", "mmol/L/min", 0.004, 1),
     _scale("sensor_sd", "mmol/L", 0.4, 0.7),
+    _scale("reading_sd", "mmol/L", 0.1, 1, bounds=(0.03, 10)),
 )
 FOOD_INPUTS = ("logged", "excess", "lone", "extra")
 INPUTS = (
@@ -112,7 +116,7 @@ def gains(p: Named) -> Gains:
     isf = p.expected_isf * np.exp(p.isf_log_sd * p.isf_score)
     # A lower ratio means more insulin, so the prior has a log SD of 0.15 below and 0.35 above.
     z = p.ratio_score
-    ratio = p.expected_ratio * np.exp(0.25 * z + 0.1 * (np.sqrt(z**2 + 0.25) - 0.5))
+    ratio = p.expected_ratio * np.exp(RATIO_LOG_SD * z + 0.1 * (np.sqrt(z**2 + 0.25) - 0.5))
     per_u = isf / effect(action, _RAPID_KERNELS, _DROP_WINDOW_MIN)
     late_drop = per_u * effect(action, _RAPID_KERNELS, RATIO_WINDOW_MIN)
     per_g = late_drop / ratio / effect(absorption, FOOD_KERNELS, RATIO_WINDOW_MIN)
@@ -190,12 +194,12 @@ def _diffusion(x: Named, u: Named, p: Named) -> list[Value]:
     per_g = 3.5 * p.expected_isf / p.expected_ratio
     snacks = p.snack_noise**2 * np.exp(p.snack_sin * u.sin + p.snack_cos * u.cos)
     # Unlogged food comes in bursts: once some has shown, more is likely.
-    burst = (0.55 * np.maximum(x.snack, 0)) ** 2
+    burst = (p.burst * np.maximum(x.snack, 0)) ** 2
     digestion = (p.digestion_noise * per_g) ** 2 * (u.digesting_squared + u.meal_squared / 2)
     return [
         (p.miscount * per_g) ** 2 * u.meal_squared,
         0,
-        snacks + burst + digestion + 0.2**2 * u.low,
+        snacks + burst + digestion + p.rescue_noise**2 * u.low,
         2 * p.drift_sd**2 / _DRIFT_MIN,
         0.02**2,
         2 * p.sensor_sd**2 / _SENSOR_MIN[1],
@@ -216,5 +220,5 @@ MODEL = Model(
     drift=_drift,
     jacobian=_jacobian,
     diffusion=_diffusion,
-    observe=lambda x, u, p: (x.glucose + x.sensor_error, [0, 0, 0, 0, 1, 0, 1], 0.1**2),
+    observe=lambda x, u, p: (x.glucose + x.sensor_error, [0, 0, 0, 0, 1, 0, 1], p.reading_sd**2),
 )

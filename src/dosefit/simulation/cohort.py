@@ -16,11 +16,12 @@ from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
 from dosefit.simulation.body import Body, Inputs
 from dosefit.simulation.dalla_man import DALLA_MAN
 from dosefit.simulation.draws import Draws
+from dosefit.simulation.hovorka import HOVORKA
 from dosefit.simulation.igi import IGI
 from dosefit.simulation.secreting import HOVORKA_TYPE_2
 from dosefit.simulation.settings import Number, Settings
 
-BODIES = {body.name: body for body in (IGI, DALLA_MAN, HOVORKA_TYPE_2)}
+BODIES = {body.name: body for body in (IGI, DALLA_MAN, HOVORKA_TYPE_2, HOVORKA)}
 _WIDEST_SD = 2.5  # further out, some people's rate constants outrun the one-minute step
 _ATTEMPTS = 300
 

@@ -1,0 +1,42 @@
+"""The choice between the two methods."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from dosefit.errors import InputError, NoAnswerError
+from dosefit.record import Record
+from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
+from dosefit.response.robust import fit_robust
+from dosefit.response.thesis import fit_thesis
+from dosefit.results import Refusal
+
+
+def fit_response(
+    record: Record, method: str = "robust", **options: Any
+) -> ResponseResult | ThesisResult | Refusal:
+    """How this person's glucose answers to insulin and food, with 90 % intervals.
+
+    `method="thesis"` is that of Bauerle 2016, and takes the fields of `ThesisOptions` as options.
+    """
+    thesis = thesis_options(method, options)
+    try:
+        result = fit_thesis(record, thesis) if thesis else fit_robust(record)
+    except NoAnswerError as error:
+        return Refusal.from_error(record.source, error).about(record)
+    return result.about(record)
+
+
+def thesis_options(method: str, options: dict[str, Any]) -> ThesisOptions | None:
+    """Check the method and its options. The default method has none."""
+    if method not in ("robust", "thesis"):
+        raise InputError("bad_option", f"{method!r} is no method. Use robust or thesis.")
+    if method == "robust":
+        if options:
+            raise InputError("bad_option", f"Only the method thesis takes {', '.join(options)}.")
+        return None
+    try:
+        return ThesisOptions(**options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError("bad_option", f"{first['loc'][0]}: {first['msg']}.") from None
