@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dosefit.physiology import fasting, free_living
-from dosefit.record import Clock
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 from dosefit.report import plot
-from dosefit.report.record import RANGE_MMOL_L, record_figures, shaded_range
+from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
 from dosefit.report.section import Fact, Figure, Section, Table, View, duration, words
 
 if TYPE_CHECKING:
@@ -185,12 +184,11 @@ def _plan_figure(result: "DoseResult", steps: "tuple[PlanStep, ...]") -> Figure:
 
 def _fit(result: "DoseResult", fit: "FitSummary", view: View) -> list[Figure]:
     assert result.data_start and result.data_end
-    clock = view.record.clock if view.record else Clock()
-    x = clock.wall_min(clock.to_minutes(result.data_start) + np.array(fit.minutes))
+    x = view.wall_min(result.data_start, np.array(fit.minutes))
     model = plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.5)
     caption = "The model runs on insulin and meals alone, with no correction from the readings."
     if view.record:
-        end_min = clock.to_minutes(result.data_end)
+        end_min = view.clock.to_minutes(result.data_end)
         return record_figures(view, "The record and the fit", caption, [model], end_min)
     panel = plot.glucose_panel(view.unit, [model], RANGE_MMOL_L)
     return [plot.figure("The fit", caption, "", panel, x_axis=plot.DATES)]
@@ -215,9 +213,7 @@ def _diagnostics(result: "DoseResult", fit: "FitSummary", view: View) -> list[Ta
     return [
         Table("Checks of the fit", [], checks, "Errors are one-step predictions, standardised."),
         Table("Fitted parameters", ["Parameter", "Fitted", "Typical", "Unit"], parameters),
-        Table(
-            "Notes on reading", [], [[note] for note in view.record.notes] if view.record else []
-        ),
+        reading_notes(view),
     ]
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.record import Clock
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel
@@ -91,10 +90,10 @@ def _column(points: Sequence["ForecastPoint"], name: str, first: float = 0.0) ->
 
 
 def _fan(result: "ForecastResult", view: View) -> Figure:
-    origin_min = Clock().to_minutes(datetime.fromisoformat(result.origin))  # on the wall clock
+    origin = datetime.fromisoformat(result.origin)
     now, points = result.last_glucose_mmol_l, result.forecast
-    x = origin_min + _column(points, "minutes")
-    past = [origin_min + reading.minutes for reading in result.recent]
+    x = view.wall_min(origin, _column(points, "minutes"))
+    past = view.wall_min(origin, np.array([reading.minutes for reading in result.recent]))
     traces = [
         plot.points("Sensor", past, [r.glucose_mmol_l for r in result.recent], plot.INK, size=5),
         plot.band("90 % band", x, _column(points, "low", now), _column(points, "high", now)),
@@ -157,5 +156,5 @@ def _record(result: "ForecastResult", view: View) -> list[Figure]:
     """As it stood then, since `--at` can name a time long past."""
     if not view.record:
         return []
-    origin_min = view.record.clock.to_minutes(datetime.fromisoformat(result.origin))
+    origin_min = view.clock.to_minutes(datetime.fromisoformat(result.origin))
     return record_figures(replace(view, record=view.record.until(origin_min + 0.01)))

@@ -33,6 +33,8 @@ Person = tuple[Record | None, Result]
 _MODULES = {
     "Inspection": "inspection",
     "DoseResult": "dose",
+    "ResponseResult": "response",
+    "ThesisResult": "thesis",
     "ForecastResult": "forecast",
     "BacktestResult": "backtest",
     "TrialResult": "trial",

@@ -71,10 +71,16 @@ def nth_line(number: int, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -
     return line(name, x, y, colour, dash=dash, **style) | {"marker": {"symbol": symbol, "size": 7}}
 
 
+def broken(x: Floats, y: Floats, longest_step: float) -> tuple[Floats, Floats]:
+    """With a NaN in each longer step, so that no line is drawn across it."""
+    gaps = np.flatnonzero(np.abs(np.diff(x)) > longest_step) + 1
+    return np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan)
+
+
 def many_lines(name: str, x: ArrayLike, rows: ArrayLike, colour: str, **style: Any) -> Spec:
     """A line for each row, as one trace, which draws far faster than many."""
-    broken = np.pad(np.asarray(rows, float), ((0, 0), (0, 1)), constant_values=np.nan)
-    return line(name, np.tile(np.append(x, np.nan), len(broken)), broken.ravel(), colour, **style)
+    ended = np.pad(np.asarray(rows, float), ((0, 0), (0, 1)), constant_values=np.nan)
+    return line(name, np.tile(np.append(x, np.nan), len(ended)), ended.ravel(), colour, **style)
 
 
 def points(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, **style: Any) -> Spec:
@@ -136,6 +142,10 @@ def glucose_panel(
     """Takes everything in mmol/L, and shows it in `unit`."""
     scale = unit.per_mmol_l
     axis: Spec = {"hoverformat": ".1f"}
+    if shaded:  # with a margin, so that the strip's edges show
+        axis["autorangeoptions"] = {
+            "include": [scale * (shaded[0] - 0.6), scale * (shaded[1] + 0.6)]
+        }
     if limits:
         axis["range"] = [scale * limit for limit in limits]
     return Panel(
@@ -159,7 +169,8 @@ def figure(
     panels = tuple(p for p in panels if any(len(trace["y"]) for trace in p.traces)) or panels[:1]
     total_px = sum(panel.height_px + _GAP_PX for panel in panels) - _GAP_PX
     layout: Spec = {"height": total_px + _FRAME_PX + _GAP_PX * bool(x_label), "shapes": []}
-    data, in_legend, top_px = [], set(), total_px
+    data: list[Spec] = []
+    in_legend, top_px = set(), total_px
     for number, panel in enumerate(panels, 1):
         suffix = str(number) if number > 1 else ""
         layout[f"yaxis{suffix}"] = _axis(panel.label, {"fixedrange": True, **panel.axis}) | {

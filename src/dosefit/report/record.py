@@ -11,7 +11,7 @@ from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel, Spec
-from dosefit.report.section import Figure, View, counted, duration
+from dosefit.report.section import Figure, Table, View, counted, duration
 
 RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L
 _FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
@@ -20,6 +20,11 @@ _LONG_DAYS, _MOST_BINS = 10, 400
 
 def shaded_range(view: View, limits: tuple[float, float] = RANGE_MMOL_L) -> str:
     return f"The green strip is {view.unit.number(limits[0])} to {view.unit.show(limits[1])}."
+
+
+def reading_notes(view: View) -> Table:
+    notes = view.record.notes if view.record else ()
+    return Table("Dropped, repaired or assumed in reading", [], [[note] for note in notes])
 
 
 def record_figures(
@@ -45,7 +50,7 @@ def record_figures(
             title,
             f"{shaded_range(view)} {caption}",
             "",
-            *record_panels(view.record, view, start_min, end_min, overlay),
+            *_panels(view.record, view, start_min, end_min, overlay),
             x_axis=plot.DATES | {"range": plot.dates(view.record.clock.wall_min(shown_min))},
         )
     ]
@@ -54,26 +59,20 @@ def record_figures(
     return figures + _daily_profile(view.record, view)
 
 
-def record_panels(
+def _panels(
     record: Record, view: View, start_min: float, end_min: float, overlay: Sequence[Spec] = ()
 ) -> list[Panel]:
     def shown(series: Series) -> tuple[Floats, Floats]:
-        part = series.between(start_min, end_min)
-        return record.clock.wall_min(part.t_min), part.values
-
-    # Doses and meals before the first reading and after the last belong to the picture too.
-    def logged(series: Series) -> tuple[Floats, Floats]:
         part = series.between(start_min - MIN_PER_H, end_min + MIN_PER_H)
         return record.clock.wall_min(part.t_min), part.values
 
     sensor = record.sensor_mmol_l()
     x, mmol_l = shown(sensor)
-    gaps = np.flatnonzero(np.abs(np.diff(x)) > BRIDGED_GAP_MIN) + 1
-    alone = np.isin(np.arange(len(x)), np.intersect1d([0, *gaps], [*(gaps - 1), len(x) - 1]))
-    broken = np.insert([x, mmol_l], gaps, np.nan, axis=1)
+    apart = np.abs(np.diff(x, prepend=-np.inf, append=np.inf)) > BRIDGED_GAP_MIN
+    alone = apart[:-1] & apart[1:]  # a line cannot show these
     low = is_below(mmol_l)
     glucose = [
-        plot.line("Sensor", broken[0], broken[1], width=1.3),
+        plot.line("Sensor", *plot.broken(x, mmol_l, BRIDGED_GAP_MIN), width=1.3),
         plot.points("Sensor", x[alone], mmol_l[alone], size=4),
         plot.points("Low", x[low], mmol_l[low], plot.RED, symbol="triangle-down", size=5),
         plot.points(
@@ -82,10 +81,10 @@ def record_panels(
         *overlay,
     ]
     doses = [
-        plot.stems("Bolus", *logged(record.bolus_u), plot.PURPLE, "circle"),
-        plot.stems("Long-acting", *logged(record.long_acting_u), plot.INK, "square"),
+        plot.stems("Bolus", *shown(record.bolus_u), plot.PURPLE, "circle"),
+        plot.stems("Long-acting", *shown(record.long_acting_u), plot.INK, "square"),
     ]
-    x, carbs_g = logged(record.carbs_g)
+    x, carbs_g = shown(record.carbs_g)
     unsized = x[np.isnan(carbs_g)]
     meals = [
         plot.stems("Carbs", x[carbs_g > 0], carbs_g[carbs_g > 0], plot.ORANGE, "triangle-up"),
@@ -161,9 +160,8 @@ def _daily_profile(record: Record, view: View) -> list[Figure]:
         caption = "Each day by itself, since percentiles need five days or more."
         traces = []
         for number, one in enumerate(days):
-            x, y = hour[day == one], sensor.values[day == one]
-            gaps = np.flatnonzero(np.abs(np.diff(x)) > BRIDGED_GAP_MIN / MIN_PER_H) + 1
-            x, y = np.insert([x, y], gaps, np.nan, axis=1)
+            rows = day == one
+            x, y = plot.broken(hour[rows], sensor.values[rows], BRIDGED_GAP_MIN / MIN_PER_H)
             traces.append(plot.nth_line(number, str(np.datetime64(int(one), "D")), x, y, width=1.5))
     else:
         last = np.datetime64(int(days[-1]), "D")

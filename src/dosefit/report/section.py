@@ -1,11 +1,12 @@
 """What a report says about one result. All text here is plain: the page escapes it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from dosefit.record import GlucoseUnit, Record
+from dosefit.arrays import Floats
+from dosefit.record import Clock, GlucoseUnit, Record
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,14 @@ class View:
     unit: GlucoseUnit
     detail_days: int
     """How much of the record is drawn reading by reading."""
+
+    @property
+    def clock(self) -> Clock:
+        return self.record.clock if self.record else Clock()
+
+    def wall_min(self, start: datetime, minutes: Floats) -> Floats:
+        """The x on an axis of dates, for the minutes since `start`."""
+        return self.clock.wall_min(self.clock.to_minutes(start) + minutes)
 
 
 class Fact(NamedTuple):
@@ -89,8 +98,3 @@ def local_time(iso: str) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
-
-
-def listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
