@@ -47,6 +47,8 @@ def test_own_strategy_and_cohort_with_every_output(dosefit, tmp_path):
         ("arms = 3", "arms"),
         ("[sweep]\n'pump.gian' = [1]", "Did you mean gain?"),
         ("[sweep]\n'arms.7.name' = ['a']", "arms.7.name is no setting"),
+        ("[pump]\nkind = 'magic'", "closed-loop"),
+        ("[pump]\nkind = 'open-loop'", "hovorka"),
         ("people = 0", "people: Input should be greater than or equal to 1"),
         ("people = 1000000000", "people"),
         ("[pump]\ngain = nan", "pump.gain"),

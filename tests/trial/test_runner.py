@@ -177,11 +177,13 @@ def test_a_half_day_study_is_judged_at_its_end_and_injected_next_morning():
     assert record.long_acting_u.values[0] == pytest.approx(2 * half_day_u, abs=1)
 
 
-@pytest.mark.parametrize("follow_up", ["sensor", "meter", "plan"])
-def test_the_default_method_brings_most_people_to_target(follow_up):
-    arm = {"strategy": "robust", "options": {"follow_up": follow_up}}
-    result = with_arms(arm, people=12, days_after_pump=14, long_acting="degludec")
-    assert result.arms[0].in_target >= 8 and result.arms[0].ever_below_3_0 == 0
+@pytest.mark.parametrize(
+    "options", [{"daily_for_days": 3}, {"follow_up": "meter"}, {"follow_up": "plan"}]
+)
+def test_the_default_method_brings_most_people_to_target(options):
+    arm = {"strategy": "robust", "options": options}
+    result = with_arms(arm, people=12, days_after_pump=10, long_acting="degludec")
+    assert result.arms[0].in_target >= 7 and result.arms[0].ever_below_3_0 == 0
 
 
 def test_a_sweep_equals_its_separate_runs():

@@ -129,7 +129,7 @@ def _keys(kind: Any, parents: list[str | int]) -> list[str]:
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:
-    known = list(dict.fromkeys(known))
+    known = [key for key in dict.fromkeys(known) if key != word]
     if close := difflib.get_close_matches(word, known, 1):
         return f"Did you mean {close[0]}?"
     return f"Use one of {', '.join(known)}." if known else "Leave it out."

@@ -3,14 +3,31 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from dosefit.simulation import Cohort, Conditions, Integrator, Meals
+from dosefit.simulation import Cohort, Conditions, Integrator, Meals, Pump
+from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop
 from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
 
 _MOST_SWEEP_POINTS = 400
 Positive = Annotated[Number, Field(gt=0)]
 ClockHour = Annotated[int, Field(ge=0, le=23, strict=True)]
+
+
+_PUMPS: dict[str, type[Pump]] = {
+    "integrator": Integrator,
+    "open-loop": OpenLoop,
+    "closed-loop": ClosedLoop,
+}
+
+
+def _of_its_kind(pump: Any) -> Pump:
+    """Chosen before validation, so that an error is about this kind's keys alone."""
+    if isinstance(pump, Pump):
+        return pump
+    if not isinstance(pump, dict) or (kind := str(pump.get("kind", "integrator"))) not in _PUMPS:
+        raise ValueError(f"Give a table whose kind is one of {', '.join(_PUMPS)}")
+    return _PUMPS[kind].model_validate(pump)
 
 
 class TrialCohort(Cohort):
@@ -78,7 +95,9 @@ class Scenario(Conditions):
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 1
     days_after_pump: Annotated[int, Field(ge=1, le=730, strict=True)] = 5
     cohort: TrialCohort = Field(default_factory=TrialCohort)
-    pump: Integrator = Field(default_factory=Integrator)
+    pump: Annotated[Integrator | OpenLoop | ClosedLoop, BeforeValidator(_of_its_kind)] = Field(
+        default_factory=Integrator
+    )
     pump_meals: Meals | None = None
     """Until the pump study ends, if they differ from `meals`."""
     adherence: Adherence = Field(default_factory=Adherence)

@@ -11,7 +11,6 @@ from dosefit.arrays import Floats
 from dosefit.dosing import DoseResult, estimate_dose, rules
 from dosefit.dosing.history import last_day_basal_u
 from dosefit.dosing.paper import bare_dose_u_per_day
-from dosefit.dosing.result import PlanStep
 from dosefit.dosing.rules import Days, Estimate, Morning, Prescription, Strategy
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
@@ -79,23 +78,22 @@ class Robust:
     uses_pump = True
     follow_up: Literal["sensor", "meter", "plan"] = "sensor"
     """Estimate anew each morning from the sensor or from finger-sticks, or keep the first plan."""
+    daily_for_days: Annotated[int, pydantic.Field(ge=0)] | None = None
+    """After so many days, estimate weekly and follow each estimate's plan in between."""
 
     def prescribe(self, morning: Morning) -> Prescription:
         if not morning.day:
-            return self._begin(_records(morning))
-        if self.follow_up == "plan":
+            self._study_end_min = morning.record(0).span_min[1]
+        elif not self._estimates_on(morning.day):
             readings = morning.fasting_mmol_l[:, -1]
             return Prescription(np.array(list(map(_Plan.next_dose_u, self._plans, readings))))
         results = [estimate_dose(self._as_kept(record)) for record in _records(morning)]
-        dose_u = np.array([result.start_u_per_day for result in results], float)
-        return Prescription(np.where(np.isnan(dose_u), morning.last_dose_u, dose_u))
+        self._plans = list(map(_Plan, results, morning.last_dose_u))
+        return Prescription(np.array([plan.dose_u for plan in self._plans]), estimates_of(results))
 
-    def _begin(self, records: list[Record]) -> Prescription:
-        results = [estimate_dose(record) for record in records]
-        self._plans = [_Plan(result.plan or ()) for result in results]
-        self._study_end_min = records[0].span_min[1]
-        start_u = np.array([result.start_u_per_day or 0.0 for result in results])
-        return Prescription(start_u, estimates_of(results))
+    def _estimates_on(self, day: int) -> bool:
+        daily = self.daily_for_days is None or day <= self.daily_for_days
+        return self.follow_up != "plan" and (daily or day % 7 == 0)
 
     def _as_kept(self, record: Record) -> Record:
         if self.follow_up == "sensor":
@@ -116,20 +114,20 @@ def estimates_of(results: Sequence[DoseResult]) -> Estimate:
 class _Plan:
     """One person who follows a printed plan by finger-sticks."""
 
-    def __init__(self, steps: Sequence[PlanStep]) -> None:
-        self._steps, self._good_days = list(steps), 0
-        self._dose_u = steps[0].dose_u_per_day if steps else 0.0
+    def __init__(self, result: DoseResult, last_dose_u: float) -> None:
+        self._steps, self._good_days = list(result.plan or ()), 0
+        self.dose_u = last_dose_u if result.start_u_per_day is None else result.start_u_per_day
 
     def next_dose_u(self, fasting_mmol_l: float) -> float:
         if not self._steps:
-            return self._dose_u
+            return self.dose_u
         step, *later = self._steps
         self._good_days = 0 if fasting_mmol_l < step.hold_below_mmol_l else self._good_days + 1
         if fasting_mmol_l < step.cut_below_mmol_l:
-            self._steps, self._dose_u = [], step.cut_to_u_per_day
+            self._steps, self.dose_u = [], step.cut_to_u_per_day
         elif later and self._good_days >= later[0].day - step.day:
-            self._steps, self._good_days, self._dose_u = later, 0, later[0].dose_u_per_day
-        return self._dose_u
+            self._steps, self._good_days, self.dose_u = later, 0, later[0].dose_u_per_day
+        return self.dose_u
 
 
 @pydantic.dataclasses.dataclass
