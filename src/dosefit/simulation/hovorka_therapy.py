@@ -19,7 +19,7 @@ from dosefit.simulation.pumps import Delivery, Pump, Signals
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H, Number
 
 _TARGET_MMOL_L, _MEAL_MMOL_L = 6.5, 9.0
-_MEAL_U_PER_KG_MIN = 8e-4
+_LEAST_STEP_U_PER_MIN = 0.002
 _TREND_MIN = 15
 _PAIRED_HOURS = 6
 
@@ -27,7 +27,7 @@ Factor = Annotated[Number, Field(ge=0, le=3)]
 
 
 class _Therapy(Pump):
-    """Settings are fitted to each body, as a clinic would in time, then scaled by these factors."""
+    """Settings come from what twice the basal rate does in each body, times these factors."""
 
     basal_factor: Factor = 1.0
     bolus_factor: Factor = 1.0
@@ -39,10 +39,10 @@ class _Therapy(Pump):
         if not body.needs_insulin:
             raise InputError("bad_scenario", 'Type 1 therapy needs cohort.body = "hovorka".')
         basal = body.steady_insulin_u_per_min(p, _TARGET_MMOL_L)
-        extra = _MEAL_U_PER_KG_MIN * p.weight_kg
+        extra = basal + _LEAST_STEP_U_PER_MIN
         before, after = (body.rise(_MEAL_MMOL_L, p, Inputs(u)) for u in (basal, basal + extra))
         mmol_l_per_u = (before - after) / extra
-        mmol_l_per_g = 0.7 * MMOL_PER_G / (p.vg * p.weight_kg)  # the rest needs no insulin
+        mmol_l_per_g = MMOL_PER_G / (p.vg * p.weight_kg)
         return {
             "basal": self.basal_factor * basal,
             "u_per_g": self.bolus_factor * mmol_l_per_g / mmol_l_per_u,
