@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.record.units import LOW_MMOL_L, MG_DL_PER_MMOL_L
 from dosefit.report import plot
 from dosefit.report.plot import Panel
-from dosefit.report.record import record_figures
+from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import (
     Fact,
     Figure,
@@ -83,7 +83,7 @@ def describe(result: "BacktestResult", view: View) -> Section:
             *([_trade_off(result), _calibration(result, view)] if result.low_events else []),
             *record_figures(view),
         ],
-        diagnostics=[_error_table(result, view), _warning_table(result)],
+        diagnostics=[_error_table(result, view), _warning_table(result), reading_notes(view)],
         settings={"Trained until": result.train_until},
     )
 

@@ -11,7 +11,7 @@ from dosefit.arrays import Floats
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel
-from dosefit.report.record import RANGE_MMOL_L, record_figures, shaded_range
+from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
 from dosefit.report.section import Fact, Figure, Section, Table, View, duration, local_time, percent
 
 if TYPE_CHECKING:
@@ -26,7 +26,10 @@ def describe(result: "ForecastResult", view: View) -> Section:
     hour = at[60]
     taken = [f"{result.bolus_u:g} U"] * bool(result.bolus_u)
     taken += [f"{result.carbs_g:g} g of carbs"] * bool(result.carbs_g)
-    opening = f"With {' and '.join(taken)} taken then, glucose" if taken else "Glucose"
+    what_if = " and ".join(taken)
+    opening = "An hour after the last reading, glucose should be"
+    if what_if:
+        opening = f"An hour after {what_if} at the last reading, glucose should be"
     facts = [
         Fact("Last reading", unit.show(result.last_glucose_mmol_l), local_time(result.origin)),
         *(
@@ -40,7 +43,7 @@ def describe(result: "ForecastResult", view: View) -> Section:
         Fact(
             "Low within an hour",
             _chance(hour.p_low),
-            f"{_chance(last.p_low)} within {duration(last.minutes)}",
+            f"and {_chance(last.p_low)} within {duration(last.minutes)}",
         ),
     ]
     low_likely = last.p_low >= _LOW_WORTH_A_WARNING
@@ -51,11 +54,11 @@ def describe(result: "ForecastResult", view: View) -> Section:
     whose = {True: "this person's", False: "the population's"}
     return Section(
         topic="Glucose forecast",
-        verdict="Risk of a low" if low_likely else "What if" if taken else "Forecast",
+        verdict="Risk of a low" if low_likely else "What if" if what_if else "Forecast",
         tone="caution" if low_likely else "answer",
         headline=(
-            f"{opening} is expected to be about {unit.show(hour.glucose_mmol_l)} an hour after the "
-            f"last reading, and very likely {_band(hour, view)}. {warning * low_likely}"
+            f"{opening} about {unit.show(hour.glucose_mmol_l)}, and very likely "
+            f"{_band(hour, view)}. {warning * low_likely}"
         ),
         facts=facts,
         rests_on=(
@@ -71,7 +74,8 @@ def describe(result: "ForecastResult", view: View) -> Section:
             _table(result, view),
             *_record(result, view),
         ],
-        settings={"What if": " and ".join(taken) or "nothing"},
+        diagnostics=[reading_notes(view)],
+        settings={"What if": what_if or "nothing"},
     )
 
 

@@ -19,7 +19,7 @@ from dosefit import files
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.report import plot
-from dosefit.report.record import record_figures
+from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import Figure, Section, View
 from dosefit.results import Refusal, Result
 from dosefit.version import __version__
@@ -42,7 +42,6 @@ _MODULES = {
 }
 _TEMPLATES = Path(__file__).with_name("templates")
 _DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
-_MOST_PEOPLE = 500
 
 
 def write_report(
@@ -56,10 +55,8 @@ def write_report(
     Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL".
     """
     given = [people] if isinstance(people, Result) else list(people)
-    if not 0 < len(given) <= _MOST_PEOPLE:
-        raise InputError(
-            "bad_option", f"A report takes 1 to {_MOST_PEOPLE} results, not {len(given)}."
-        )
+    if not given:
+        raise InputError("bad_option", "There is nothing to report. Give at least one result.")
     pairs = [(one.record, one) if isinstance(one, Result) else one for one in given]
     files.check_output(Path(path), [result.source for _, result in pairs])
     files.write_text(Path(path), _page(pairs, GlucoseUnit.named(units) if units else None))
@@ -102,6 +99,7 @@ def _describe(result: Result, view: View) -> Section:
             tone="refusal",
             headline=refusal.message,
             body=record_figures(view),
+            diagnostics=[reading_notes(view)],
             settings={"Reason code": refusal.reason},
         )
     if (kind := type(result).__name__) not in _MODULES:

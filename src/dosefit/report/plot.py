@@ -166,7 +166,7 @@ def figure(
     half_width: bool = False,
 ) -> Figure:
     """Panels one above the other, on one x axis. Empty traces and panels are left out."""
-    panels = tuple(p for p in panels if any(len(trace["y"]) for trace in p.traces)) or panels[:1]
+    panels = tuple(p for p in panels if any(map(_has_values, p.traces))) or panels[:1]
     total_px = sum(panel.height_px + _GAP_PX for panel in panels) - _GAP_PX
     layout: Spec = {"height": total_px + _FRAME_PX + _GAP_PX * bool(x_label), "shapes": []}
     data: list[Spec] = []
@@ -180,7 +180,7 @@ def figure(
         if panel.shaded:
             layout["shapes"].append(_shading(f"y{suffix}", *panel.shaded))
         for trace in panel.traces:
-            if len(trace["y"]):
+            if _has_values(trace):
                 repeated = {"showlegend": False} if trace.get("name") in in_legend else {}
                 data.append(trace | {"yaxis": f"y{suffix}"} | repeated)
                 in_legend.add(trace.get("name"))
@@ -188,6 +188,10 @@ def figure(
     if layout["xaxis"].get("type") == "date":
         data = [trace | {"x": dates(trace["x"])} for trace in data]
     return Figure(title, caption, {"data": data, "layout": layout}, half_width)
+
+
+def _has_values(trace: Spec) -> bool:
+    return not np.isnan(trace["y"]).all()
 
 
 def dates(wall_min: Floats) -> NDArray[np.datetime64]:

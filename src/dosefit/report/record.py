@@ -140,7 +140,7 @@ def _day_by_day(record: Record, view: View) -> Figure:
     mean |= plot.MARKED | {"marker": {"size": 3}}
     traces = [plot.band("Lowest to highest", x, lowest, highest), mean]
     return plot.figure(
-        "The whole record",
+        "Day by day",
         f"Each point covers {counted(days, 'day')}. A gap means no reading, or unknown basal.",
         "",
         plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=200),
