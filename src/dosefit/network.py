@@ -8,7 +8,6 @@ falls, the directions then hold for any input, trained on or not.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -63,10 +62,10 @@ class Network:
             bounds.append((least, np.where(blind | (sign > 0), unlimited, none)))
         return bounds
 
-    def gradients(self, inputs: Array, slope: Callable[[Array], Array]) -> list[Array]:
+    def gradients(self, inputs: Array, slope: LossSlope, rows: Ints) -> list[Array]:
         """Of the mean loss by each layer's weights, by backpropagation."""
         *seen, outputs = _activations(self.layers, inputs)
-        error = slope(outputs) / len(inputs)
+        error = slope(outputs, rows) / len(inputs)
         gradients = []
         for depth in reversed(range(len(self.layers))):
             gradients.append(np.vstack([seen[depth].T @ error, error.sum(axis=0)]))
@@ -76,15 +75,28 @@ class Network:
         return gradients[::-1]
 
     def trained(
-        self, inputs: Array, slope: LossSlope, schedule: Schedule, rng: np.random.Generator
+        self,
+        inputs: Array,
+        slope: LossSlope,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        blur: Array | None = None,
     ) -> Self:
-        """A copy after Adam's steps on random batches, each clipped back into the bounds."""
+        """A copy after Adam's steps on random batches, each clipped back into the bounds.
+
+        `blur` is the standard deviation of noise to add to each input, against overfitting.
+        """
         network = type(self)(self.directions, tuple(w.astype(np.float32) for w in self.layers))
         bounds = self.bounds()
         moments = [(np.zeros_like(w), np.zeros_like(w)) for w in network.layers]
+        if blur is not None:  # drawn once, as fresh noise would take as long as the step
+            noise = rng.normal(0, blur, (8 * schedule.batch, len(blur))).astype(np.float32)
         for step in range(1, schedule.steps + 1):
             rows = rng.integers(len(inputs), size=schedule.batch)
-            gradients = network.gradients(inputs[rows], partial(slope, rows=rows))
+            batch = inputs[rows]
+            if blur is not None:
+                batch += noise[rng.integers(len(noise), size=schedule.batch)]
+            gradients = network.gradients(batch, slope, rows)
             progress = step / (schedule.steps + 1)
             rate = schedule.rate * min(progress / 0.05, 1 - progress)
             unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)

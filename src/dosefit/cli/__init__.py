@@ -10,7 +10,16 @@ from dosefit.cli.terminal import announce_compiling, say_error
 from dosefit.errors import DosefitError, InputError
 from dosefit.version import __version__
 
-COMMANDS: tuple[str, ...] = ("inspect", "convert", "dose", "response", "trial", "design")
+COMMANDS: tuple[str, ...] = (
+    "inspect",
+    "convert",
+    "dose",
+    "response",
+    "forecast",
+    "backtest",
+    "trial",
+    "design",
+)
 
 
 def _show_version(wanted: bool) -> None:

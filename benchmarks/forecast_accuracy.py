@@ -1,0 +1,198 @@
+"""The tables of docs/validation-forecast.md, on people left out of the population's training."""
+
+import argparse
+import runpy
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dosefit.forecast import Forecaster, replay
+from dosefit.forecast.backtesting import MAIN_HORIZONS
+from dosefit.forecast.baselines import baselines
+from dosefit.forecast.ensemble import Ensemble
+from dosefit.forecast.history import since
+from dosefit.forecast.lows import Lows
+from dosefit.forecast.model import Model
+from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.forecast.storage import load_ensemble, save_ensemble
+from dosefit.record import Series
+from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY
+
+TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
+SHOWN_MIN = (30, 60, 120, 240)
+METHODS = ("persistence", "linear", "ridge", "dosefit")
+
+
+def held_out(everyone, folds, members, cache):
+    """Each record with its data set and a population model that has not seen its person."""
+    for fold in range(folds):
+        path = cache / f"fold-{fold}-of-{folds}-{members}.npz"
+        if not path.exists():
+            others = [r for i, (_, own) in enumerate(everyone) if i % folds != fold for r in own]
+            save_ensemble(Ensemble.trained(others, members), path)
+        start = load_ensemble(path)
+        yield from ((name, record, start) for name, own in everyone[fold::folds] for record in own)
+
+
+def show(title, heading, rows):
+    print(f"\n{title}\n")
+    for row in (heading, ["---"] * len(heading), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+
+
+def mean_of(results, field, method, minutes):
+    rows = [a for r in results for a in r.accuracy if (a.method, a.minutes) == (method, minutes)]
+    return np.mean([getattr(a, field) for a in rows]) * MG_DL_PER_MMOL_L
+
+
+def accuracy_rows(name, results):
+    def rmse(method, among=results):
+        return np.array([mean_of(among, "rmse_mmol_l", method, m) for m in SHOWN_MIN])
+
+    for method in METHODS:
+        mae = [mean_of(results, "mae_mmol_l", method, m) for m in SHOWN_MIN]
+        yield name, method, *(f"{r:.1f} ({a:.1f})" for r, a in zip(rmse(method), mae, strict=True))
+    yield (
+        name,
+        "**RMSE under the ridge**",
+        *(f"**{100 * gain:.1f} %**" for gain in 1 - rmse("dosefit") / rmse("ridge")),
+    )
+    wins = sum(rmse("dosefit", [r]) < rmse("ridge", [r]) for r in results)
+    yield name, f"records better than the ridge, of {len(results)}", *wins
+    covered = [
+        [b.coverage_percent for r in results for b in r.bands if b.minutes == m] for m in SHOWN_MIN
+    ]
+    yield (
+        name,
+        "in the 90 % band (range)",
+        *(f"{np.mean(c):.1f} % ({min(c):.0f} to {max(c):.0f})" for c in covered),
+    )
+
+
+def pooled(replays):
+    """Everyone's test periods one after another, so that one threshold serves all."""
+    t_min = [r.origins.t_min - r.origins.t_min[0] // 5 * 5 + 1e5 * i for i, r in enumerate(replays)]
+    lows = Lows(Series(np.concatenate(t_min), np.concatenate([r.origins.values for r in replays])))
+    each = [
+        {**baselines(r.record, r.origins.t_min, HORIZONS_MIN), "dosefit": r.outlook.p_low}
+        for r in replays
+    ]
+    return lows, {method: np.vstack([own[method] for own in each]) for method in METHODS}
+
+
+def warning_rows(name, replays):
+    lows, values = pooled(replays)
+    for method in METHODS:
+        sign = 1 if method == "dosefit" else -1
+        both = [
+            lows.warnings(method, m, values[method][:, c], sign) for m, c in MAIN_HORIZONS.items()
+        ]
+        best = max(both, key=lambda w: w.at_one_a_day.caught if w.at_one_a_day else -1)
+        alarm = best.at_one_a_day
+        yield (
+            f"{name}, {len(lows)} lows",
+            f"{method}, {best.minutes} min",
+            alarm.threshold,
+            f"{alarm.caught} ({100 * alarm.caught / len(lows):.0f} %)",
+            f"{alarm.median_warning_min or 0:.0f} min",
+            f"{alarm.false_alarms_per_day:.2f}",
+            " / ".join(f"{w.auc:.3f}" for w in both),
+        )
+
+
+def calibration_rows(replays):
+    lows, values = pooled(replays)
+    for minutes, column in MAIN_HORIZONS.items():
+        bins = list(lows.calibration(minutes, values["dosefit"][:, column]))
+        yield f"{minutes} min, said", *(f"{100 * b.mean_p_low:.1f}" for b in bins)
+        yield f"{minutes} min, seen", *(f"{100 * b.observed_share:.1f}" for b in bins)
+
+
+def first_days(person, start):
+    """The RMSE when each day of the test period is the first of a new record."""
+    t_min = person.origins.t_min
+    squares, pairs = np.zeros((2, len(MAIN_HORIZONS)))
+    for first_min in np.arange(t_min[0], t_min[-1], MIN_PER_DAY):
+        day = since(person.record, first_min).until(first_min + MIN_PER_DAY)
+        if len(day.glucose_mmol_l) > 48:
+            begin = day.clock.to_datetime(first_min)
+            scores = replay(day, begin, start).score().accuracy
+            for a in scores:
+                if a.method == "dosefit" and a.minutes in MAIN_HORIZONS:
+                    squares[a.minutes // 60] += a.pairs * a.rmse_mmol_l**2
+                    pairs[a.minutes // 60] += a.pairs
+    return np.sqrt(squares / pairs) * MG_DL_PER_MMOL_L
+
+
+def logged_changes(person, start, rng):
+    """How the 60 and 120 minute forecasts move when an entry is added to the record itself."""
+    record = person.record
+    model = Model.fitted(record.until(person.train_until_min), start)
+    for t_min in rng.choice(person.origins.t_min, 10):
+        before = Forecaster(model, record.until(t_min))
+        time = record.clock.to_datetime(t_min - rng.choice([0, 10, 30]))
+        after = (
+            before.add(time, bolus_u=1),
+            before.add(time, bolus_u=10),
+            before.add(time, carbs_g=50),
+        )
+        origin = before.record.sensor_mmol_l()[-1:]
+        g = [model.outlook(f.record, origin)[0].glucose_mmol_l[0] for f in (before, *after)]
+        yield g[1:] - g[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default=TRAINING["DATA_FOLDER"])
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--members", type=int, default=4, help="networks in each model")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the folds' models")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        everyone, cache = TRAINING["people"](options.data), options.cache or Path(scratch)
+        cases = list(held_out(everyone, options.folds, options.members, cache))
+    runs = [(name, replay(record, start=start), start) for name, record, start in cases]
+    groups = {name: [r for n, r, _ in runs if n == name] for name in TRAINING["DATA_SETS"]}
+    groups["Both type 1 sets"] = type_1 = groups["AZT1D"] + groups["T1D-UOM"]
+    scores = {person: person.score() for _, person, _ in runs}
+
+    rows = [
+        row for n, group in groups.items() for row in accuracy_rows(n, [scores[r] for r in group])
+    ]
+    show("RMSE (MAE) in mg/dL", ["Set", "", *(f"{m} min" for m in SHOWN_MIN)], rows)
+    heading = [
+        "Set",
+        "Method",
+        "Threshold",
+        "Caught",
+        "Median warning",
+        "False a day",
+        "AUC 30 / 60",
+    ]
+    show("Lows", heading, [row for n, group in groups.items() for row in warning_rows(n, group)])
+    show("Calibration of p_low in %, type 1 sets", [""] * 9, calibration_rows(type_1))
+
+    starts = {person: start for _, person, start in runs}
+    print("\nRMSE on a first day:", np.mean([first_days(r, starts[r]) for r in type_1], 0).round(1))
+    no_basal = [
+        replace(r, record=replace(r.record, basal_u_per_h=Series())).score()
+        for r in groups["AZT1D"]
+    ]
+    errors = [f"{mean_of(no_basal, 'rmse_mmol_l', 'ridge', m):.2f}" for m in MAIN_HORIZONS]
+    print("RMSE of the ridge on AZT1D without basal:", *errors)
+    rng = np.random.default_rng(0)
+    changes = np.array([c for r in type_1 for c in logged_changes(r, starts[r], rng)])
+    rows = [
+        (entry, np.sum(sign * moves < -1e-9), *np.median(moves, axis=0)[[3, 5, 7]].round(2))
+        for entry, sign, moves in zip(
+            ("1 U", "10 U", "50 g"), (-1, -1, 1), changes.swapaxes(0, 1), strict=True
+        )
+    ]
+    heading = ["Added", "Wrong signs", "60 min", "120 min", "240 min"]
+    show(f"Median change in mmol/L at {len(changes)} origins", heading, rows)
+
+
+if __name__ == "__main__":
+    main()

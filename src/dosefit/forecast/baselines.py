@@ -1,0 +1,78 @@
+"""The simple forecasts that any other must beat. Each gives shape (origins, horizons)."""
+
+from functools import partial
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.forecast.history import earlier_amounts, earlier_glucose, later_glucose
+from dosefit.record import Record, grid
+
+_TREND_MIN = 15.0
+_RISE_LAGS_MIN = np.array([0.0, 5, 10, 15, 20, 30, 45, 60, 90, 120])
+_DOSE_LAGS_MIN = np.arange(0.0, 241, 15)
+_LEAST_RIDGE_READINGS = 96
+_PENALTIES = (1.0, 10.0, 100.0, 1000.0)
+
+
+def baselines(record: Record, origins_min: Floats, horizons_min: Floats) -> dict[str, Floats]:
+    """By name. The ridge is left out if there is too little to fit it on."""
+    fits = record.glucose_mmol_l.t_min.searchsorted(origins_min[0]) >= _LEAST_RIDGE_READINGS
+    methods = (persistence, linear, ridge) if fits else (persistence, linear)
+    return {method.__name__: method(record, origins_min, horizons_min) for method in methods}
+
+
+def persistence(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
+    return earlier_glucose(record.sensor_mmol_l(), origins_min, np.zeros_like(horizons_min))
+
+
+def linear(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
+    """The trend of the last 15 minutes, carried on."""
+    lags_min = np.array([0.0, _TREND_MIN])
+    now, before = earlier_glucose(record.sensor_mmol_l(), origins_min, lags_min).T
+    return now[:, None] + np.outer(now - before, horizons_min / _TREND_MIN)
+
+
+def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
+    """A ridge regression for each horizon, fitted on this person's data before the first origin.
+
+    It predicts the change in glucose from the reading, its rises over 5 to 120 minutes, and 4 hours
+    of insulin and carbs in 15-minute bins. The last quarter of that data picks the penalty.
+    """
+    past = record.glucose_mmol_l[record.glucose_mmol_l.t_min < origins_min[0]]
+    known, asked = _ridge_inputs(record, past.t_min), _ridge_inputs(record, origins_min)
+    changes = later_glucose(past, past.t_min, horizons_min) - past.values[:, None]
+    forecast = persistence(record, origins_min, horizons_min).copy()
+    for column, change in enumerate(changes.T):
+        x, y = known[~np.isnan(change)], change[~np.isnan(change)]
+        cut = len(y) * 3 // 4
+        if cut:
+            errors = _ridge_predictions(x[:cut], y[:cut], x[cut:]) - y[cut:]
+            forecast[:, column] += _ridge_predictions(x, y, asked)[(errors**2).sum(1).argmin()]
+    return forecast
+
+
+def _ridge_inputs(record: Record, origins_min: Floats) -> Floats:
+    def insulin_u(edges_min: Floats) -> Floats:
+        basal_u = np.nan_to_num(grid.basal_u(record.basal_u_per_h, edges_min))
+        return grid.bolus_u(record.bolus_u, edges_min) + basal_u
+
+    glucose = earlier_glucose(record.sensor_mmol_l(), origins_min, _RISE_LAGS_MIN)
+    return np.hstack(
+        [
+            glucose[:, :1],
+            glucose[:, :1] - glucose[:, 1:],
+            earlier_amounts(insulin_u, origins_min, _DOSE_LAGS_MIN),
+            earlier_amounts(partial(grid.totals, record.carbs_g), origins_min, _DOSE_LAGS_MIN),
+        ]
+    )
+
+
+def _ridge_predictions(x: Floats, y: Floats, asked: Floats) -> Floats:
+    """A row for each penalty, with the inputs standardised."""
+    centre, spread = x.mean(axis=0), x.std(axis=0)
+    spread[spread < 1e-6] = np.inf
+    x, asked = (x - centre) / spread, (asked - centre) / spread
+    gram, moment = x.T @ x, x.T @ (y - y.mean())
+    weights = [np.linalg.solve(gram + p * np.eye(len(gram)), moment) for p in _PENALTIES]
+    return y.mean() + np.array(weights) @ asked.T

@@ -1,0 +1,102 @@
+"""The statistical layer: networks trained on a population, then tuned to one person."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.forecast import outputs
+from dosefit.forecast.features import MEMORY_MIN, Inputs, inputs
+from dosefit.forecast.history import since
+from dosefit.forecast.outputs import Loss, Outlook, outcomes
+from dosefit.network import Array, Network, Schedule
+from dosefit.record import Record, Series
+from dosefit.record.units import MIN_PER_DAY
+
+FITTED_MIN = 90 * MIN_PER_DAY
+LEAST_TUNING_DAYS = 2
+_HIDDEN_UNITS = (192, 96)
+_POPULATION_SCHEDULE = Schedule(steps=4500, batch=256, rate=5e-3, decay=0.3)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    networks: tuple[Network, ...]
+    personal: bool = False
+
+    @classmethod
+    def trained(cls, records: Sequence[Record], members: int = 4, seed: int = 0) -> Self:
+        """A population model. No person gives more than their last 90 days."""
+        examples = [_examples(view) for record in records for view in _views(record)]
+        x, y = (np.concatenate(part) for part in zip(*examples, strict=True))
+        rng, loss, blur = np.random.default_rng(seed), Loss(y), _layout().blur
+        untrained = [Network.random(_directions(_HIDDEN_UNITS), rng) for _ in range(members)]
+        return cls(
+            tuple(n.trained(x, loss.slope, _POPULATION_SCHEDULE, rng, blur) for n in untrained)
+        )
+
+    @classmethod
+    def from_layers(cls, layers: Sequence[Array], personal: bool) -> Self:
+        """From weights of shape (networks, units before + 1, units after), a layer at a time."""
+        directions = _directions([layer.shape[-1] for layer in layers[:-1]])
+        networks = [Network(directions, weights) for weights in zip(*layers, strict=True)]
+        for layer, (least, greatest) in zip(layers, Network(directions, ()).bounds(), strict=True):
+            if not (
+                len(layer) and (np.isfinite(layer) & (least <= layer) & (layer <= greatest)).all()
+            ):
+                raise ValueError("a weight is missing or has the wrong sign")
+        return cls(tuple(networks), personal)
+
+    def tuned(self, record: Record) -> Self:
+        """Trained a little further on this person, and the longer the more data there is."""
+        readings = record.sensor_mmol_l()
+        if len(np.unique(readings.t_min // 60)) < 24 * LEAST_TUNING_DAYS:
+            return self
+        x, y = _examples(record)
+        schedule = Schedule(steps=int(1.7 * len(x) ** 0.5), batch=128, rate=8e-4)
+        rng, loss, blur = np.random.default_rng(0), Loss(y), _layout().blur
+        networks = tuple(n.trained(x, loss.slope, schedule, rng, blur) for n in self.networks)
+        return type(self)(networks, personal=True)
+
+    def outlook(self, record: Record, origins: Series) -> Outlook:
+        x = inputs(record, origins.t_min).values
+        mean = np.mean([network(x) for network in self.networks], axis=0)
+        return Outlook.from_outputs(mean, origins.values)
+
+
+def learning_origins(readings: Series) -> Floats:
+    """The times of the last 90 days' readings, at most one in 4 minutes."""
+    t_min = readings.between(readings.t_min[-1] - FITTED_MIN, np.inf).t_min
+    return t_min[np.unique(t_min // 4, return_index=True)[1]]
+
+
+def _examples(record: Record) -> tuple[Array, Array]:
+    readings = record.sensor_mmol_l()
+    origins_min = learning_origins(readings)
+    x = inputs(since(record, origins_min[0] - MEMORY_MIN), origins_min).values
+    return x.astype(np.float32), outcomes(readings, origins_min).astype(np.float32)
+
+
+def _views(record: Record) -> Iterator[Record]:
+    """The record, and one day a week as the first of a new record that has gaps."""
+    yield record
+    readings = record.glucose_mmol_l
+    for start_min in np.arange(readings.t_min[0], readings.t_min[-1], 7 * MIN_PER_DAY)[1:]:
+        day = since(record, start_min).until(start_min + MIN_PER_DAY)
+        worn = day.glucose_mmol_l.t_min % 410 > 50
+        if worn.sum() > 1:
+            yield replace(day, glucose_mmol_l=day.glucose_mmol_l[worn], out_of_range=Series())
+
+
+def _layout() -> Inputs:
+    """The inputs of a single reading, which show what each column is."""
+    reading = Series(np.zeros(1), np.ones(1))
+    return inputs(Record(glucose_mmol_l=reading), reading.t_min)
+
+
+def _directions(hidden_units: Sequence[int]) -> tuple[Array, ...]:
+    """A seventh of the hidden units rise with food and fall with insulin; a seventh the reverse."""
+    hidden = [np.resize([1.0, -1, 0, 0, 0, 0, 0], units) for units in hidden_units]
+    return _layout().directions, *hidden, outputs.DIRECTIONS

@@ -1,0 +1,94 @@
+"""Looking back from an origin, and forward to what then happened.
+
+An origin is the time of a reading. Looking back uses nothing that is later than the origin.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.errors import InputError
+from dosefit.record import Clock, Record, Series
+
+MATCH_MIN = 2.5
+"""A reading this close to a horizon is that horizon's outcome."""
+INSTANT_MIN = 1e-4
+"""Shorter than any device's tick, and longer than the rounding of a time."""
+USUAL_MEAL_G = 50.0
+"""Stands for a meal of unknown size."""
+
+
+def minutes_of(time: datetime | str, clock: Clock) -> float:
+    try:
+        return clock.to_minutes(
+            time if isinstance(time, datetime) else datetime.fromisoformat(time)
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "bad_time", f"{time!r} is no time. Write it as 2025-03-14T08:30."
+        ) from error
+
+
+def since(record: Record, start_min: float) -> Record:
+    """The record from `start_min` on. Each stream keeps one earlier entry, as a rate is held."""
+    streams: dict[str, Any] = {
+        name: stream[max(int(stream.t_min.searchsorted(start_min)) - 1, 0) :]
+        for name, stream in vars(record).items()
+        if isinstance(stream, Series)
+    }
+    return replace(record, **streams)
+
+
+def earlier_glucose(readings: Series, origins_min: Floats, lags_min: Floats) -> Floats:
+    """Shape (origins, lags). As each origin is a reading, no later one enters the interpolation."""
+    return np.interp(origins_min - lags_min[:, None], readings.t_min, readings.values).T
+
+
+def earlier_amounts(
+    on_grid: Callable[[Floats], Floats], origins_min: Floats, lags_min: Floats
+) -> Floats:
+    """What was given between each lag and the next, the origin itself included; NaN if unknown.
+
+    `on_grid` gives the amounts between ascending edges, as the functions of `record.grid` do.
+    """
+    edges_min, places = np.unique(
+        origins_min[:, None] + INSTANT_MIN - lags_min, return_inverse=True
+    )
+    amounts = on_grid(edges_min)
+
+    def between_lags(values: Floats) -> Floats:
+        return -np.diff(np.append(0.0, values.cumsum())[places])
+
+    unknown = np.isnan(amounts)
+    known = between_lags(np.where(unknown, 0.0, amounts))
+    return np.where(between_lags(unknown.astype(np.float64)) > 0, np.nan, known)
+
+
+def food_g(record: Record) -> Series:
+    carbs = record.carbs_g
+    return Series(carbs.t_min, np.where(np.isnan(carbs.values), USUAL_MEAL_G, carbs.values))
+
+
+def later_glucose(readings: Series, origins_min: Floats, horizons_min: Floats) -> Floats:
+    """The measured reading at each horizon, or NaN. Shape (origins, horizons)."""
+    wanted_min = origins_min[:, None] + horizons_min
+    nearest = ((readings.t_min[1:] + readings.t_min[:-1]) / 2).searchsorted(wanted_min)
+    matched = abs(readings.t_min[nearest] - wanted_min) <= MATCH_MIN
+    return np.where(matched, readings.values[nearest], np.nan)
+
+
+def later_any(marks: Series, origins_min: Floats, horizons_min: Floats) -> Floats:
+    """Whether any reading within each horizon is marked 1; NaN where the sensor was mostly off.
+
+    Watched means a reading every 20 minutes on average, whatever the readings were: keeping
+    a half-watched span only when it held a low would overstate the risk.
+    """
+    first = marks.t_min.searchsorted(origins_min, side="right")[:, None]
+    last = marks.t_min.searchsorted(origins_min[:, None] + horizons_min + INSTANT_MIN)
+    running = np.append(0.0, marks.values.cumsum())
+    watched = last - first >= np.maximum(horizons_min // 20, 1)
+    return np.where(watched, running[last] > running[first], np.nan)

@@ -1,0 +1,103 @@
+"""Scoring warnings of lows: events caught, false alarms, ranking and calibration."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.forecast.history import later_any
+from dosefit.forecast.result import Alarm, CalibrationBin, Warnings
+from dosefit.record import Series
+from dosefit.record.metrics import events, is_below
+from dosefit.record.units import MIN_PER_DAY
+
+LEAST_WARNING_MIN, MOST_WARNING_MIN = 15.0, 60.0
+SNOOZE_MIN = 30.0
+_ALARMED_SHARES = np.geomspace(0.002, 0.3, 150)
+_CALIBRATION_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8])
+
+
+class Lows:
+    """The lows of a test period, in which every reading is an origin.
+
+    An event is a consensus low with a reading, not yet low, 15 to 60 minutes before it. It is
+    caught if the risk reached the threshold at such a reading. An alarm sounds at a reading that is
+    not yet low, at most every 30 minutes, and is false if no low reading follows within an hour.
+    """
+
+    def __init__(self, readings: Series) -> None:
+        self.t_min = t_min = readings.t_min
+        low = is_below(readings.values)
+        self._marks, self._not_yet = Series(t_min, low.astype(np.float64)), ~low
+        self._in_vain = self.within(MOST_WARNING_MIN) == 0
+        self.days = float(np.diff(t_min).clip(max=15).sum() + 5) / MIN_PER_DAY
+        self._leads = []
+        for start_min in events(readings).start_min:
+            first = t_min.searchsorted(start_min - MOST_WARNING_MIN)
+            rows = np.arange(first, t_min.searchsorted(start_min - LEAST_WARNING_MIN, "right"))
+            if len(rows := rows[~low[rows]]):
+                self._leads.append((rows, start_min - t_min[rows]))
+
+    def __len__(self) -> int:
+        return len(self._leads)
+
+    def within(self, minutes: float) -> Floats:
+        """1 where a low reading follows in that time, 0 where none does, NaN where unknown."""
+        return later_any(self._marks, self.t_min, np.array([minutes]))[:, 0]
+
+    def warnings(self, method: str, minutes: int, values: Floats, sign: int) -> Warnings:
+        """`sign` is 1 if high `values` mean danger (chances), and -1 if low ones do (glucose)."""
+        risk, follows = sign * values, self.within(minutes)
+        thresholds = np.unique(np.quantile(risk, 1 - _ALARMED_SHARES, method="higher"))[::-1]
+        warning_min = np.zeros((len(self), len(thresholds)))
+        for event, (rows, lead_min) in enumerate(self._leads):
+            warning_min[event] = ((risk[rows] >= thresholds[:, None]) * lead_min).max(axis=1)
+        alarms = [
+            Alarm(
+                threshold=round(sign * threshold, 4),
+                caught=np.count_nonzero(ahead_min),
+                false_alarms_per_day=round(self._false_alarms(risk >= threshold) / self.days, 3),
+                median_warning_min=np.median(ahead_min[ahead_min > 0]) if ahead_min.any() else None,
+            )
+            for threshold, ahead_min in zip(thresholds, warning_min.T, strict=True)
+        ]
+        allowed = [alarm for alarm in alarms if alarm.false_alarms_per_day <= 1]
+        best_by_count = {alarm.caught: alarm for alarm in reversed(alarms)}
+        return Warnings(
+            method=method,
+            minutes=minutes,
+            auc=_auc(risk[self._not_yet & (follows == 1)], risk[self._not_yet & (follows == 0)]),
+            at_one_a_day=max(allowed, key=lambda alarm: alarm.caught, default=None),
+            trade_off=tuple(reversed(best_by_count.values())),
+        )
+
+    def calibration(self, minutes: int, p_low: Floats) -> Iterator[CalibrationBin]:
+        follows = self.within(minutes)
+        known = ~np.isnan(follows)
+        bins = _CALIBRATION_EDGES.searchsorted(p_low)
+        for number in np.unique(bins[known]):
+            rows = known & (bins == number)
+            yield CalibrationBin(
+                minutes=minutes,
+                forecasts=np.count_nonzero(rows),
+                mean_p_low=p_low[rows].mean(),
+                observed_share=follows[rows].mean(),
+            )
+
+    def _false_alarms(self, raised: Bools) -> int:
+        rows = np.flatnonzero(raised & self._not_yet)
+        # Half a reading's interval, so that a sensor's jitter does not lengthen the snooze.
+        next_alarm = self.t_min[rows].searchsorted(self.t_min[rows] + SNOOZE_MIN - 2.5).tolist()
+        sounded, place = [], 0
+        while place < len(rows):
+            sounded.append(place)
+            place = next_alarm[place]
+        return int(self._in_vain[rows[sounded]].sum())
+
+
+def _auc(before_low: Floats, before_none: Floats) -> float | None:
+    if not (len(before_low) and len(before_none)):
+        return None
+    others = np.sort(before_none)
+    beaten = others.searchsorted(before_low, "left") + others.searchsorted(before_low, "right")
+    return float(beaten.mean() / 2 / len(others))
