@@ -57,9 +57,8 @@ def main() -> None:
     print(f"{len(pairs)} people\n\n| Metric | Our mean | iglu's mean | Largest difference |")
     print("|---|---|---|---|")
     for name, (ours, others) in zip(other, np.transpose(pairs, (1, 2, 0)), strict=True):
-        print(
-            f"| `{name}` | {ours.mean():.3f} | {others.mean():.3f} | {np.abs(ours - others).max():.3f} |"
-        )
+        largest = np.abs(ours - others).max()
+        print(f"| `{name}` | {ours.mean():.3f} | {others.mean():.3f} | {largest:.3f} |")
 
 
 if __name__ == "__main__":

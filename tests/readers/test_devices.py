@@ -11,7 +11,7 @@ from dosefit.readers.inspection import inspect_record
 
 
 def test_clarity_in_german(sheet, refusal):
-    header = "Index;Zeitstempel (JJJJ-MM-TTThh:mm:ss);Ereignisart;a;b;c;d;Glukosewert (mmol/l);e;f;g;h;i;j"
+    header = "Index;Zeitstempel (JJJJ-MM-TTThh:mm:ss);a;b;c;d;e;Glukosewert (mmol/l);f;g;h;i;j;k"
     rows = [
         "1;;Warnung;Hoch;;;;13,9;;;;;;",
         "2;2024-05-14T07:00:00;EGV;;;;;5,5;;;;;;",
@@ -101,8 +101,8 @@ def test_carelink_boluses_start_when_they_were_asked_for(tmp_path):
 
 def tandem(folder, delivered, extended, percent):
     files = made_up.tandem_files(made_up.person(0.01))
-    when = "2024-05-13T08:0"
-    row = f"Bolus,,Extended,,1,{when}1:00,{delivered},,,,{when}1:00,2024-05-13T09:01:00,{extended},,{percent},60,,,,"
+    start, end = "2024-05-13T08:01:00", "2024-05-13T09:01:00"
+    row = f"Bolus,,Extended,,1,{start},{delivered},,,,{start},{end},{extended},,{percent},60,,,,"
     list(files.values())[2].append(row)
     return read(made_up.zipped(folder / "t.zip", files))
 
@@ -139,13 +139,27 @@ def test_glooko_holes_are_zero_only_if_the_days_total_says_so(
 ):
     title = "Name:A,Datumsbereich:03.04.2024 - 03.04.2024"
     files = {
-        "cgm_data_1.csv": ["a,b (mmol/l),c", '03.04.2024 12:00,"5,5",', '03.04.2024 11:00,"0,1",', '03.04.2024 10:30,"111,1",', "03.04.2024 10:00,6,"],
-        "Insulin data/basal_data_1.csv": ["a,b,c,d,e,f,g", "03.04.2024 11:30,Eingeplant,30,,1,,", "03.04.2024 10:00,Eingeplant,30,,1,,"],
+        "cgm_data_1.csv": [
+            "a,b (mmol/l),c",
+            '03.04.2024 12:00,"5,5",',
+            '03.04.2024 11:00,"0,1",',
+            '03.04.2024 10:30,"111,1",',
+            "03.04.2024 10:00,6,",
+        ],
+        "Insulin data/basal_data_1.csv": [
+            "a,b,c,d,e,f,g",
+            "03.04.2024 11:30,Eingeplant,30,,1,,",
+            "03.04.2024 10:00,Eingeplant,30,,1,,",
+        ],
         "Insulin data/insulin_data_1.csv": ["a,b,c,d,e", f"03.04.2024 23:00,0,0,{total_u},"],
-        "Insulin data/bolus_data_1.csv": ["a,b,c,d,e,f,g,h,i", "03.04.2024 10:05,Normal,0,40,,5,3,2,", "03.04.2024 10:04,Normal,0,403,,,,,"],
+        "Insulin data/bolus_data_1.csv": [
+            "a,b,c,d,e,f,g,h,i",
+            "03.04.2024 10:05,Normal,0,40,,5,3,2,",
+            "03.04.2024 10:04,Normal,0,403,,,,,",
+        ],
         "Manual data/food_data_1.csv": ["a,Name,Kohlenhydrate (g)", "03.04.2024 10:10,x,40"],
         "Manual data/manual_insulin_data_1.csv": ["a,Name,Wert,Typ", "03.04.2024 10:10,Lantus,10,"],
-    }  # fmt: skip
+    }
     result = inspected(
         made_up.zipped(tmp_path / "g.zip", {k: [title, *v] for k, v in files.items()})
     )
@@ -160,12 +174,17 @@ def test_tidepool_workbook_and_json_in_minutes_agree(tmp_path):
     nutrition = {"carbohydrate": {"net": 12, "units": "grams"}}
     pen = {"dose": {"total": 9}, "formulation": {"simple": {"actingType": "long"}}}
     sheets = {
-        ("CGM", "cbg"): [{"value": v, "units": "mg/dL", "annotations": low * (v < 40)} for v in (100, 39, 120)],
-        ("Basal", "basal"): [{"deliveryType": "temp", "rate": 0.5, "duration": 60}, {"deliveryType": "suspend", "rate": None, "duration": 60}],
+        ("CGM", "cbg"): [
+            {"value": v, "units": "mg/dL", "annotations": low * (v < 40)} for v in (100, 39, 120)
+        ],
+        ("Basal", "basal"): [
+            {"deliveryType": "temp", "rate": 0.5, "duration": 60},
+            {"deliveryType": "suspend", "rate": None, "duration": 60},
+        ],
         ("Bolus", "bolus"): [{"normal": 2, "extended": 1, "duration": 30}],
         ("Food", "food"): [{"nutrition": nutrition}],
         ("Insulin", "insulin"): [pen],
-    }  # fmt: skip
+    }
     book, objects = Workbook(), []
     for (title, kind), items in sheets.items():
         page = book.create_sheet(title)

@@ -51,10 +51,25 @@ BASAL = {
     "a profile that starts late": (None, profile("2024-05-14T11:00:00Z", A=schedule(h00=3))),
     "no zone": (None, profile(A=schedule(None, h00=1, h11=2))),
     "a timed switch": (1.75, FLAT, switch(30, profile="Sport", duration=30)),
-    "back to the switch before": (1.25, FLAT, switch(-60, profile="Sport"), switch(30, profile="Main", duration=30)),
-    "a profile after a switch": (4.5, FLAT, switch(-60, profile="Sport"), profile("2024-05-14T11:00:00Z", A=schedule(h00=4))),
+    "back to the switch before": (
+        1.25,
+        FLAT,
+        switch(-60, profile="Sport"),
+        switch(30, profile="Main", duration=30),
+    ),
+    "a profile after a switch": (
+        4.5,
+        FLAT,
+        switch(-60, profile="Sport"),
+        profile("2024-05-14T11:00:00Z", A=schedule(h00=4)),
+    ),
     "an unknown name": (None, FLAT, switch(30, profile="Gone")),
-    "a shifted, scaled switch": (4.5, switch(0, profileJson=json.dumps(schedule(h00=1, h10=2)), percentage=150, timeshift=3_600_000)),
+    "a shifted, scaled switch": (
+        4.5,
+        switch(
+            0, profileJson=json.dumps(schedule(h00=1, h10=2)), percentage=150, timeshift=3_600_000
+        ),
+    ),
     "percent is a change": (2.5, FLAT, temp(0, percent=50, rate=9, duration=60)),
     "no percent of nothing": (None, temp(0, percent=50, duration=120)),
     "minus 100 percent": (0, temp(0, percent=-100, duration=120)),
@@ -62,11 +77,16 @@ BASAL = {
     "exact duration": (2.025, FLAT, temp(0, absolute=2, duration=1, durationInMilliseconds=90_000)),
     "Loop's amount": (2.45, FLAT, temp(0, rate=2, amount=0.95, duration=30)),
     "a suspend as a temp": (1.5, FLAT, temp(0, type="PUMP_SUSPEND", duration=30)),
-    "suspend and resume": (1.5, FLAT, at(0, eventType="Suspend Pump"), at(30, eventType="Resume Pump")),
+    "suspend and resume": (
+        1.5,
+        FLAT,
+        at(0, eventType="Suspend Pump"),
+        at(30, eventType="Resume Pump"),
+    ),
     "no resume": (None, FLAT, at(0, eventType="Suspend Pump")),
     "a temp with no rate": (None, FLAT, temp(0, duration=30)),
     "a pen user's profile": (0, FLAT, at(5, insulin=20, insulinType="Tresiba")),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", BASAL)

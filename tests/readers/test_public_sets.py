@@ -88,10 +88,25 @@ def uom(root, person):
     boluses = [f"02/01/2024 {hour:02}:00,4" for hour in range(20)]
     files = {
         "Glucose Data/UoMGlucose": ["bg_ts,value", "02/01/2024 08:00,7", "02/01/2024 08:05,0.1"],
-        "Insulin Data/Basal Data/UoMBasal": ["basal_ts,basal_dose,insulin_kind,,", "01/01/2024 22:00,30,L,,"],
-        "Insulin Data/Bolus Data/UoMBolus": ["bolus_ts,bolus_dose", *boluses, "02/01/2024 22:00,30", "02/01/2024 23:00,", "02/01/2204 23:00,5"],
-        "Nutrition Data/UoMNutrition": ["meal_ts,carbs_g", "02/01/2024 08:00,40", "02/01/2024,50", "02/01/2024 12:00,", "02/01/2033 12:00,9"],
-    }  # fmt: skip
+        "Insulin Data/Basal Data/UoMBasal": [
+            "basal_ts,basal_dose,insulin_kind,,",
+            "01/01/2024 22:00,30,L,,",
+        ],
+        "Insulin Data/Bolus Data/UoMBolus": [
+            "bolus_ts,bolus_dose",
+            *boluses,
+            "02/01/2024 22:00,30",
+            "02/01/2024 23:00,",
+            "02/01/2204 23:00,5",
+        ],
+        "Nutrition Data/UoMNutrition": [
+            "meal_ts,carbs_g",
+            "02/01/2024 08:00,40",
+            "02/01/2024,50",
+            "02/01/2024 12:00,",
+            "02/01/2033 12:00,9",
+        ],
+    }
     for stem, lines in files.items():
         (root / stem).parent.mkdir(parents=True, exist_ok=True)
         (root / f"{stem}{person}.csv").write_text("\n".join(lines))

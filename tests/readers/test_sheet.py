@@ -39,7 +39,8 @@ def test_the_plain_table(sheet):
 SAME_AS_CLEAN = {
     "semicolons": "Zeit;Glukose (mmol/l);Basalrate (IE/h);Bolus (IE);KH (g)\n"
     "14.05.2024 13:00;5,5;0,8;;\n14.05.2024 13:05;6,5;;4,5;45",
-    "title, blanks, unsorted": "Date,May,Insulin,Humalog\n\nTIME,Sensor Glucose [MMOL/L],Basal U/h,Bolus,Carbs\n"
+    "title, blanks, unsorted": "Date,May,Insulin,Humalog\n\n"
+    "TIME,Sensor Glucose [MMOL/L],Basal U/h,Bolus,Carbs\n"
     "5/14/2024 1:05 PM,6.5,,4.5,45\n,,,,\n5/14/2024 1:00 PM,5.5,0.8,0,0",
     "date apart": "Date\tTime\tCGM\tbasal rate\tNovoRapid (U)\tCarbohydrates (grams)\n"
     "14 May 2024\t13:00\t5.5\t0.8\t\t\n\t13:05\t6.5\t\t4.5\t45",

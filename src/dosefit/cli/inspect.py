@@ -10,8 +10,7 @@ from dosefit.cli.terminal import table
 
 if TYPE_CHECKING:
     from dosefit.readers.inspection import Inspection
-    from dosefit.record import GlucoseUnit, Record
-    from dosefit.record.metrics import CgmMetrics
+    from dosefit.record import Record
 
 SHOWN_DAYS, SHOWN_PERIODS = 14, 5
 
@@ -31,13 +30,16 @@ def command(
 
 
 def describe(result: "Inspection", record: "Record", everything: bool) -> str:
+    from dosefit.report.inspection import metric_rows
+
     parts = [summary(result, record)]
     if periods := result.unknown_basal:
         shown = periods if everything else periods[:SHOWN_PERIODS]
         parts.append(_heading("Pump basal is unknown", len(shown), len(periods), "first"))
         parts.append(table([[_local(p.start, record), "to", _local(p.end, record)] for p in shown]))
     if result.metrics:
-        parts += ["\nCGM metrics", table(_metrics(result.metrics, record.unit))]
+        header = ["", "value", "usual aim", "events"]
+        parts += ["\nCGM metrics", table([header, *metric_rows(result.metrics, record.unit)])]
     days = result.days if everything else result.days[-SHOWN_DAYS:]
     rows = [["day", "readings", "mean", "bolus U", "basal U", "long-acting U", "carbs g"]]
     for day in days:
@@ -62,7 +64,7 @@ def summary(result: "Inspection", record: "Record") -> str:
     if result.basal_u is None:
         basal = f"unknown in part or whole; {_amount(result.known_basal_u)} U is known"
     long_acting = f" ({result.long_acting_insulin})" if result.long_acting_insulin else ""
-    meals = f"; {result.unsized_meals} meals of unknown size" if result.unsized_meals else ""
+    meals = f"; meals of unknown size: {result.unsized_meals}" if result.unsized_meals else ""
     rows = [
         ["Sensor", sensor],
         ["Meter", f"{result.meter_readings} readings"],
@@ -75,26 +77,6 @@ def summary(result: "Inspection", record: "Record") -> str:
     if result.notes:
         lines += ["\nDropped, repaired or assumed", *(f"  {note}" for note in result.notes)]
     return "\n".join(lines)
-
-
-def _metrics(m: "CgmMetrics", unit: "GlucoseUnit") -> list[list[str]]:
-    very_low, low, tight, high, very_high = map(unit.number, (3.0, 3.9, 7.78, 10.0, 13.88))
-    return [
-        ["Sensor worn", f"{m.coverage_percent:.0f} %", "aim: over 70 % of 14 days", ""],
-        [f"Over {very_high}", f"{m.very_high_percent:.1f} %", "aim: under 5 %",
-         f"{m.very_high_events} events, {m.extended_high_events} over 2 h"],
-        [f"Over {high}", f"{m.high_percent:.1f} %", "aim: under 25 %", f"{m.high_events} events"],
-        [f"{low} to {high} {unit}", f"{m.in_range_percent:.1f} %", "aim: over 70 %", ""],
-        [f"{low} to {tight}", f"{m.tight_range_percent:.1f} %", "", ""],
-        [f"Under {low}", f"{m.low_percent:.1f} %", "aim: under 4 %",
-         f"{m.low_events} events, {m.extended_low_events} over 2 h"],
-        [f"Under {very_low}", f"{m.very_low_percent:.1f} %", "aim: under 1 %",
-         f"{m.very_low_events} events"],
-        ["CV", f"{m.cv_percent:.1f} %", "aim: under 36 %", ""],
-        ["GMI", f"{m.gmi_percent:.1f} %", "", ""],
-        ["GRI", f"{m.gri:.0f}", "", ""],
-        ["LBGI, HBGI", f"{m.lbgi:.1f}, {m.hbgi:.1f}", "", ""],
-    ]  # fmt: skip
 
 
 def _heading(title: str, shown: int, total: int, which: str) -> str:

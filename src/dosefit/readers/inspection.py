@@ -41,6 +41,7 @@ class Inspection(Result):
     mean_glucose_mmol_l: float | None
     start: str | None
     end: str | None
+    """In UTC if the input is and no zone was asked for; all other times are the person's own."""
     low_markers: int
     high_markers: int
     meter_readings: int
@@ -78,7 +79,10 @@ def inspect_record(record: Record) -> Inspection:
     lows = int((record.out_of_range.values == BELOW_RANGE).sum())
     unsized, meals = record.unsized_doses.values, int(np.isnan(record.carbs_g.values).sum())
 
-    def shown(t_min: float) -> str:
+    def local(t_min: float) -> str:
+        return record.clock.to_datetime(t_min).isoformat()
+
+    def as_given(t_min: float) -> str:
         moment = record.clock.to_datetime(t_min)
         return (moment.astimezone(UTC) if record.clock.inferred else moment).isoformat()
 
@@ -87,8 +91,8 @@ def inspect_record(record: Record) -> Inspection:
         format=record.format,
         readings=len(readings),
         mean_glucose_mmol_l=_rounded(readings.values.mean()) if len(readings) else None,
-        start=shown(start_min) if len(readings) else None,
-        end=shown(end_min) if len(readings) else None,
+        start=as_given(start_min) if len(readings) else None,
+        end=as_given(end_min) if len(readings) else None,
         low_markers=lows,
         high_markers=len(record.out_of_range) - lows,
         meter_readings=len(record.meter_mmol_l),
@@ -96,7 +100,7 @@ def inspect_record(record: Record) -> Inspection:
         basal_u=_rounded(basal_u.sum()),
         known_basal_u=_total(basal_u),
         unknown_basal=tuple(
-            Period(start=shown(first), end=shown(last), minutes=round(last - first, 3))
+            Period(start=local(first), end=local(last), minutes=round(last - first, 3))
             for first, last in edges_min[holes].reshape(-1, 2)
         ),
         long_acting_u=None if LONG_ACTING in unsized else _total(record.long_acting_u.values),

@@ -87,9 +87,9 @@ class Log:
         original = table.first_copies == table.row_numbers
         if not original.all():
             original[:] = False
-            pairs = table.first_copies + 1j * np.nan_to_num(t_min)
-            original[np.unique(pairs, return_index=True)[1]] = True
-            self.note("Dropped {} repeated rows.", (~original).sum())
+            pairs = np.column_stack([table.first_copies, np.nan_to_num(t_min)])
+            original[np.unique(pairs, axis=0, return_index=True)[1]] = True
+            self.note("Repeated rows dropped: {}.", (~original).sum())
             return table[original], t_min[original]
         return table, t_min
 
@@ -99,7 +99,7 @@ class Log:
         for column in columns[1:]:
             texts = texts + " " + table.texts(column)
         t_min, written = np.full(len(texts), np.nan), texts != ""
-        t_min[written] = self.parse_times(texts[written].tolist(), order)
+        t_min[written] = self._parsed(texts[written].tolist(), order)
         failed = np.isnan(t_min) & written
         failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
         if failed.any() and (np.isnan(t_min).all() or not self.lenient):
@@ -116,13 +116,14 @@ class Log:
         order = np.lexsort((t_min, values))
         echo = (values[order][1:] == values[order][:-1]) & (np.diff(t_min[order]) <= within_min)
         values = values.copy()
+        repeats = order[1:][echo]
         self.note(
-            "Counted once {} entries that were logged twice.", (values[order[1:][echo]] != 0).sum()
+            "Entries that were logged twice, counted once: {}.", np.count_nonzero(values[repeats])
         )
-        values[order[1:][echo]] = np.nan
+        values[repeats] = np.nan
         return values
 
-    def parse_times(self, texts: Sequence[str], order: str | None = None) -> Floats:
+    def _parsed(self, texts: Sequence[str], order: str | None = None) -> Floats:
         try:
             stamps = dates.parse(
                 texts, order or self.options.date_order or self.date_order, self.written_on
@@ -170,10 +171,10 @@ class Log:
             if not _USUAL_MEDIAN_MMOL_L[0] <= median <= _USUAL_MEDIAN_MMOL_L[1]:
                 message = f"{self.name}: glucose around {unit.show(median)} is not possible."
                 raise InputError("unknown_unit", f"{message} Correct the unit in the header.")
-        self.note("Dropped {} impossible glucose values.", (~possible & ~marked).sum())
+        self.note("Impossible glucose values dropped: {}.", (~possible & ~marked).sum())
         self.add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
         if meter:
-            self.note("Dropped {} meter readings of Low or High.", marked.sum())
+            self.note("Meter readings of Low or High dropped: {}.", marked.sum())
         else:
             sides = np.where(mmol_l[marked] == LOW, BELOW_RANGE, ABOVE_RANGE)
             self.add("out_of_range", t_min[marked], sides)
@@ -230,7 +231,7 @@ class Log:
             most *= 7 if long_acting_insulin(name).weekly else 1
         wrong = ((values < 0) | (values > most)) & ~np.isnan(t_min)
         if self.lenient or not wrong.any():
-            self.note(f"Left out {{}} impossible amounts ({noun}).", wrong.sum())
+            self.note(f"Impossible amounts dropped ({noun}): {{}}.", wrong.sum())
             return np.where(wrong, np.nan, values)
         message = (
             f"a {noun} of {values[wrong][0]:g} {unit} is impossible (0 to {most:g} is read). "
@@ -243,13 +244,13 @@ class Log:
 
     def _without_unsized(self, t_min: Floats, dose_u: Floats, kind: float) -> Floats:
         unsized = (dose_u == UNKNOWN) & ~np.isnan(t_min)
-        self.note("{} injections have no readable amount.", unsized.sum())
+        self.note("Injections with no readable amount: {}.", unsized.sum())
         self.add("unsized_doses", t_min[unsized], np.full(unsized.sum(), kind))
         return np.where(unsized, np.nan, dose_u)
 
     def _present(self, t_min: Floats, values: Floats) -> Bools:
         undated = np.isnan(t_min) & ~np.isnan(values)
-        self.note("Dropped {} entries without a usable time.", undated.sum())
+        self.note("Entries dropped for lack of a usable time: {}.", undated.sum())
         return ~np.isnan(t_min) & ~np.isnan(values)
 
     def add(

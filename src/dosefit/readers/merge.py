@@ -77,7 +77,7 @@ def _first(*candidates: T | None) -> T | None:
 def _without_strays(streams: dict[str, Boluses], notes: Counter[str]) -> dict[str, Boluses]:
     t_min = np.concatenate([entries.t_min for entries in streams.values()])
     lone_min = t_min[strays(t_min)]
-    notes["Dropped {} entries dated most of a year or more from all others."] += len(lone_min)
+    notes["Entries dropped for a date over 300 days from all others: {}."] += len(lone_min)
     return {name: entries[~np.isin(entries.t_min, lone_min)] for name, entries in streams.items()}
 
 
@@ -151,7 +151,7 @@ def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Bolus
         parts.append(_one_per_time(entries, name))
         if name in _READINGS:
             averaged = len(entries) - len(parts[-1])
-            notes["Averaged {} readings with another at the same time."] += averaged
+            notes["Readings averaged with another at the same time: {}."] += averaged
     kept: list[Boluses] = []
     for part in sorted(filter(len, parts), key=len, reverse=True):
         start_min, end_min = part.t_min[0] - SAME_EVENT_MIN, part.t_min[-1] + SAME_EVENT_MIN
@@ -167,7 +167,7 @@ def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Bolus
                 f"The files beside {logs[0].name} give different glucose at the same times. Give "
                 "each person a path of their own; if this is one person, check --timezone.",
             )
-        notes["Counted once {} entries that are in two files."] += int(repeated.sum())
+        notes["Entries that are in two files, counted once: {}."] += int(repeated.sum())
         if not repeated.all():
             kept.append(part[~repeated])
     return _one_per_time(_joined(kept), name)

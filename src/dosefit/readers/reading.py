@@ -91,7 +91,7 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     for document in skipped[:_NAMED_SKIPS]:
         if document.text.strip() or document.sheet_rows:
             logs[0].note(f"Skipped {PurePath(document.name).name}: it is in no known format.")
-    logs[0].note("Skipped {} more files in no known format.", len(skipped[_NAMED_SKIPS:]))
+    logs[0].note("Further files skipped: {}.", len(skipped[_NAMED_SKIPS:]))
     return merge(logs, source)
 
 

@@ -90,7 +90,7 @@ class Clock:
 def _second_pass(wall_min: Floats) -> Bools:
     """Which of a repeated hour's times, oldest first, belong to its second pass."""
     steps_min = np.diff(wall_min, prepend=-np.inf)
-    back, tied = steps_min < 0, steps_min == 0
-    if not back.any():  # sorted by the clock: the two passes alternate
+    back, tied = steps_min < -10, steps_min == 0
+    if (steps_min >= 0).all():  # sorted by the clock: the two passes alternate
         return tied & (tied.sum() >= max(2, len(tied) // 3))
     return (back.cumsum() == 1) & (back.sum() == 1)  # shuffled rows tell nothing

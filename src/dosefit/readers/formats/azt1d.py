@@ -44,6 +44,6 @@ def _read(document: Document, log: Log) -> None:
     whole = rates == rates.round()
     usual = np.quantile(rates[~whole], 0.999) if (~whole).any() else _PUMP_MAX_U_PER_H
     slipped = whole & (rates > min(_PUMP_MAX_U_PER_H, 2 * usual + 1))
-    log.note("Restored the decimal point of {} basal rates (825 for 0.825).", slipped.sum())
+    log.note("Basal rates whose decimal point was restored (825 for 0.825): {}.", slipped.sum())
     rates = np.where(slipped, rates / 1000, rates)
     log.set_basal(basal.changes(basal.segments(t_min, basal.PULSE_MIN, rates, MIN_PER_H)))

@@ -89,7 +89,7 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -
     changed = changed[section[changed] == section[changed[:1]]]
     zone = log.options.zone
     if not zone.has_zone:
-        text = "The pump's clock was changed {} times; give --timezone to undo the jumps."
+        text = "Changes of the pump's clock, which only --timezone can undo: {}."
         log.note(text, (np.abs(set_to_min - wall_min) >= 5).sum())
         return wall_min
     jumps_min = (set_to_min - wall_min)[changed]
@@ -107,7 +107,7 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -
             t_min[rows] = wall_min[rows] - offsets_min[changed.searchsorted(rows)]
         else:
             t_min[rows] = pump.from_wall(wall_min[rows])
-    log.note("Undid {} changes of the pump's clock.", len(changed))
+    log.note("Changes of the pump's clock undone: {}.", len(changed))
     # The pump's clock is the person's own, but for a few minutes' drift or a wrong date.
     starts_min = np.append(min(t_min.min(), *changes_min[1:], np.inf) - 1, changes_min[1:])
     own_min = np.round(offsets_min / 15) * 15
@@ -133,17 +133,17 @@ def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
         elif asked[row]:
             unfinished += keys[row] in started
             started[keys[row]] = t_min[row]
-    log.note("Left out {} boluses that have a start but no delivery.", unfinished + len(started))
+    log.note("Boluses left out for a start but no delivery: {}.", unfinished + len(started))
     log.add_boluses(start_min, delivered_u, table, np.where(square, t_min - start_min, 0))
 
 
 def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
     carbs_g = table.numbers("bwz carb input grams")
     exchanges = table.numbers("bwz carb input exchanges") > 0
-    log.note("{} meals are in exchanges, whose size is not given.", exchanges.sum())
+    log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
     carbs_g[exchanges] = UNKNOWN
     abandoned = table.matches("bwz status", "not delivered") & (carbs_g > 0)
-    log.note("Left out {} meals whose bolus was not delivered.", abandoned.sum())
+    log.note("Meals left out as their bolus was not delivered: {}.", abandoned.sum())
     log.add_carbs(t_min, np.where(abandoned, np.nan, carbs_g), table)
 
     def marked(label: str) -> Floats:
@@ -155,7 +155,7 @@ def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
 
     insulin_u = marked("insulin")
     log.note(
-        "Counted {} insulin markers as boluses; the export does not say if any was long-acting.",
+        "Insulin markers counted as boluses, though any could be long-acting: {}.",
         (insulin_u > 0).sum(),
     )
     log.add_boluses(t_min, insulin_u, table)

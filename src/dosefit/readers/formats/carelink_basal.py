@@ -45,7 +45,7 @@ def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log)
     totalled = table.matches(SOURCE, "closed loop auto insulin") & (dose_u > 0)
     days, pulsed = (log.clock.wall_min(t_min[rows]) // MIN_PER_DAY for rows in (totalled, micro))
     if len(days := np.setdiff1d(days, pulsed)):
-        log.note("Basal is unknown on {} days of auto mode that have only a total.", len(days))
+        log.note("Days of auto mode with only a total, so basal is unknown: {}.", len(days))
         start_min, end_min = (log.clock.from_wall(d * MIN_PER_DAY) for d in (days, days + 1))
         rates = basal.unknown_during(rates, start_min, end_min)
     if not len(rates) and table.filled(DELIVERED).any():
@@ -85,5 +85,5 @@ def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: Log
     end_min = np.where(exit_min < next_min, exit_min, np.where(long, start_min, next_min))
     log.note("Auto mode: basal is the micro-boluses, and the schedule logged beside them is idle.")
     manual = (end_min < next_min).sum()
-    log.note("The schedule ran {} times, after an exit alarm or in a pause of over 4 h.", manual)
+    log.note("Returns to the schedule, after an exit alarm or in a pause of over 4 h: {}.", manual)
     return basal.changes(basal.segments(start_min, end_min - start_min, 0 * start_min, 1e-3))

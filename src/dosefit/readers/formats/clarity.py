@@ -44,14 +44,14 @@ def _read(document: Document, log: Log) -> None:
     table, t_min = log.dated(table[np.lexsort((seconds, transmitter))], time)
 
     event = table.matches(kind, "egv|insulin|carbs")
-    log.note("Dropped {} entries without a usable time.", (event & np.isnan(t_min)).sum())
+    log.note("Entries dropped for lack of a usable time: {}.", (event & np.isnan(t_min)).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
     sensor, meter = table.matches(kind, "egv"), table.matches(kind, _CALIBRATION)
     other = table.filled(glucose) & ~meter & ~table.matches(kind, "al[ae]r.*|warn.*")
     if not sensor.any() and other.any():  # EGV in another language
         sensor = table.texts(kind) == Counter(table[other].texts(kind)).most_common(1)[0][0]
     overlaps = (np.abs(np.diff(t_min[sensor]) + 55) < 2).sum()
-    log.note("The clock went back an hour {} times; give --timezone to keep both hours.", overlaps)
+    log.note("Repeated hours, which only --timezone can keep apart: {}.", overlaps)
     for rows in (sensor, meter):
         values = log.once(t_min[rows], table[rows].numbers(glucose, LOW_AND_HIGH))
         log.add_glucose(t_min[rows], values, table.glucose_unit(glucose), meter=rows is meter)

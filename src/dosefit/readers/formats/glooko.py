@@ -45,7 +45,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
         if kinds[log.name] in ("food", "cgm_carbs", "carbs"):
             meals = stream([log], "carbs_g")
             again = repeats(meals, pump_carbs, _SAME_MEAL_MIN)
-            log.note("Counted once {} meals that are also beside a bolus.", again.sum())
+            log.note("Meals that are also beside a bolus, counted once: {}.", again.sum())
             log.streams["carbs_g"] = [meals[~again]]
     totals = stream(logs, "daily_basal_u")
     rates = merged_basal(logs)
@@ -121,13 +121,13 @@ def _read_basal(table: Table, t_min: Floats, log: Log) -> None:
 def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     carbs_g, dose_u, extended_u = (table.numbers(column) for column in (3, 5, 7))
     extended_u = np.minimum(np.nan_to_num(extended_u), np.nan_to_num(dose_u).clip(0))
-    log.note("Spread {} extended boluses over 2 h: no duration is given.", (extended_u > 0).sum())
+    log.note("Extended boluses spread over an assumed 2 h: {}.", (extended_u > 0).sum())
     log.add_boluses(t_min, (dose_u - extended_u).round(6), table)
     log.add_boluses(t_min, extended_u, table, np.full(len(table), _EXTENDED_MIN))
     meals_min = np.sort(t_min[(carbs_g > 0) & (carbs_g <= _MISTYPED_G)])
     followed = meals_min.searchsorted(t_min + _SAME_MEAL_MIN) > meals_min.searchsorted(t_min)
     mistyped = (carbs_g > _MISTYPED_G) & followed & ~(dose_u > 0)
-    log.note("Dropped {} meals of over 250 g that a smaller one corrects.", mistyped.sum())
+    log.note("Meals of over 250 g dropped as a smaller one corrects them: {}.", mistyped.sum())
     log.add_carbs(t_min, np.where(mistyped, np.nan, carbs_g), table)
 
 
@@ -141,9 +141,9 @@ def _reconciled(rates: Series, totals_u: Series, log: Log) -> Series:
     filled = basal.overlay(Series(edges_min[:1], np.zeros(1)), rates)
     ours_u, theirs_u = grid.basal_u(filled, edges_min)[::2], totals_u.values[::-1][last]
     agree = np.abs(ours_u - theirs_u) <= 0.1 + 0.03 * theirs_u
-    log.note("Basal adds up to the export's own total on {} days.", agree.sum())
+    log.note("Days on which basal adds up to the export's own total: {}.", agree.sum())
     log.note(
-        "Basal does not add up to the export's own total on {} days; time without a basal row is "
+        "Days on which basal does not add up to the export's own total: {}. Time without a row is "
         "unknown (Omnipod 5 does not export automated basal).",
         (~agree).sum(),
     )

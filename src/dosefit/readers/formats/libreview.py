@@ -78,7 +78,9 @@ def _read(document: Document, log: Log) -> None:
     unit = table.glucose_unit(at["historic"])
     log.add_glucose(t_min, table.numbers(at["historic"], LOW_AND_HIGH), unit)
     log.add_glucose(t_min, table.numbers(at["strip"], LOW_AND_HIGH), unit, meter=True)
-    log.note("Left out {} scans, which lie between the readings.", table.filled(at["scan"]).sum())
+    log.note(
+        "Scans left out, as they lie between the readings: {}.", table.filled(at["scan"]).sum()
+    )
 
     def amounts(values: Floats, *flags: str) -> Floats:
         flagged = np.any([table.numbers(at[f], {ANY_TEXT: 1}) > 0 for f in flags], axis=0)

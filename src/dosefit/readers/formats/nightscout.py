@@ -60,7 +60,7 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
     entries, treatments, profiles = [], [], []
     for item in objects:
         if item.get("isValid") is False or item.get("type") == "PRIMING":
-            log.note("Left out {} deleted entries and priming doses.")
+            log.note("Deleted entries and priming doses left out: {}.")
         elif "sgv" in item or "mbg" in item:
             entries.append(item)
         elif "store" in item or isinstance(item.get("basal"), list):
@@ -73,7 +73,7 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
 
     table = Table.of_objects(name, treatments, _TREATMENT_FIELDS)
     t_min = _times(table, log, "created at", "date", "timestamp")
-    log.note("Dropped {} treatments without a usable time.", np.isnan(t_min).sum())
+    log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
     table, t_min, treatments = table[order], t_min[order], [treatments[row] for row in order]
     _read_insulin(table, t_min, treatments, log)
@@ -115,12 +115,12 @@ def add_entries(table: Table, t_min: Floats, log: Log) -> None:
     mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
     mg_dl[table.matches("type", "mbg|cal")] = np.nan
     codes = mg_dl < _LOWEST_MG_DL
-    log.note("Dropped {} sensor status codes (values under 39).", codes.sum())
+    log.note("Sensor status codes (values under 39) dropped: {}.", codes.sum())
     mg_dl = np.select([codes, mg_dl == _LOWEST_MG_DL], [np.nan, LOW], mg_dl)
     rows = np.flatnonzero(~np.isnan(mg_dl))
     rows = rows[np.lexsort((mg_dl[rows], t_min[rows]))]
     echoes = rows[np.diff(t_min[rows], prepend=-np.inf) < _ECHO_MIN]
-    log.note("Counted once {} readings that were uploaded twice.", len(echoes))
+    log.note("Readings that were uploaded twice, counted once: {}.", len(echoes))
     mg_dl[echoes] = np.nan
     log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL)
     log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
@@ -138,7 +138,7 @@ def _read_insulin(table: Table, t_min: Floats, treatments: Objects, log: Log) ->
             if label not in kinds:
                 kinds[label] = is_long_acting(label, log)
             long_u[row] += units if kinds[label] else 0
-            log.note("Counted {} doses of an unknown insulin as boluses.", kinds[label] is None)
+            log.note("Doses of an unknown insulin counted as boluses: {}.", kinds[label] is None)
     fast_u = np.where(long_u > 0, (dose_u - long_u).clip(0).round(6), dose_u)
     combo = table.filled("relative") | table.matches("eventtype", "combo bolus")
     square = ~combo & (lasting_min >= _SLOW_MIN) & table.matches("eventtype", ".*bolus|smb")
@@ -178,14 +178,14 @@ def _pens(treatment: dict[str, Any], dose_u: float) -> list[tuple[str, float]]:
 
 def _read_carbs(table: Table, t_min: Floats, log: Log) -> None:
     carbs_g = table.numbers("carbs")
-    log.note("Left out {} negative carb entries.", (carbs_g < 0).sum())
+    log.note("Negative carb entries left out: {}.", (carbs_g < 0).sum())
     carbs_g = log.once(t_min, np.where(carbs_g < 0, np.nan, carbs_g), 2 * _ECHO_MIN)
     log.checked("carbs_g", t_min, carbs_g)
     lasting_min = duration_min(table)
     lasting_min = np.where(lasting_min > MIN_PER_DAY, lasting_min / 60_000, lasting_min)  # AAPS
     slow = (carbs_g > 0) & (lasting_min >= _SLOW_MIN) & ~table.filled("insulin")
     log.add_carbs(t_min[~slow], carbs_g[~slow])
-    log.note("Spread {} slow meals over their duration.", slow.sum())
+    log.note("Slow meals spread over their duration: {}.", slow.sum())
     for row in np.flatnonzero(slow):
         after_min = np.arange(0, min(lasting_min[row], MIN_PER_DAY), 15.0)
         log.add_carbs(

@@ -41,9 +41,7 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
         start_min = np.append(profiles.start_min - MIN_PER_H, active_min) + MIN_PER_H
         end_min = np.append(active_min, profiles.end_min)
         silent = end_min - start_min > _LOOP_SILENCE_MIN
-        log.note(
-            "Basal is unknown in {} long periods in which the loop uploaded nothing.", silent.sum()
-        )
+        log.note("Periods of over 12 h without uploads, so basal is unknown: {}.", silent.sum())
         rates = basal.unknown_during(rates, start_min[silent], end_min[silent])
     if len(scheduled) and not temp.any():
         log.note("Basal is the profile's schedule; no temp basal shows that a pump ran.")
@@ -66,7 +64,7 @@ def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Se
     rates[table.matches("type", ".*pump suspend") | table.matches("reason", "suspend")] = 0
     factors = np.where(np.isnan(rates), 1 + percent / 100, np.nan)
     rateless = np.isnan(rates) & np.isnan(factors) & (ran_min > 0)
-    log.note("Basal is unknown during {} temp basals that have no rate.", rateless.sum())
+    log.note("Temp basals without a rate, so basal is unknown: {}.", rateless.sum())
     known = basal.overlay(
         basal.scaled(scheduled, basal.segments(t_min, lasting_min, factors)),
         basal.segments(t_min, lasting_min, rates, bridge_min=0 if len(scheduled) else 0.25),
@@ -86,6 +84,6 @@ def _under_suspends(
     ended = end_min - start_min <= MIN_PER_DAY
     zeros = basal.segments(start_min[ended], (end_min - start_min)[ended], np.zeros(ended.sum()))
     next_min = np.append(temps_min, np.inf)[temps_min.searchsorted(start_min)]
-    log.note("Basal is unknown after {} suspends that have no resume.", (~ended).sum())
+    log.note("Suspends without a resume, so basal is unknown: {}.", (~ended).sum())
     open_min = start_min[~ended], np.minimum(end_min, next_min)[~ended]
     return basal.unknown_during(basal.scaled(rates, zeros), *open_min)

@@ -44,7 +44,7 @@ def _read(document: Document, log: Log) -> None:
     person = re.match(r"\d{4}(?=_)", PurePath(document.name).name)
     log.person = person.group() if person else None
     table, t_min = log.dated(table, TIME)
-    log.note("Dropped {} rows without a time.", np.isnan(t_min).sum())
+    log.note("Rows dropped for lack of a time: {}.", np.isnan(t_min).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
     for column in (CGM, METER):
         values = table.numbers(column, LOW_AND_HIGH | {ANY_TEXT: np.nan})
@@ -56,7 +56,7 @@ def _read(document: Document, log: Log) -> None:
     log.add_boluses(t_min, bolus_u, table)
     rates = table.numbers(BASAL, {"(?s).*suspend.*": 0.0, ANY_TEXT: UNKNOWN}, "i?u h")
     infused_min = t_min[table.matches(INTRAVENOUS, r".*\d ?i?u\b.*")]
-    log.note("Left out {} intravenous infusions of insulin, which have no rate.", len(infused_min))
+    log.note("Intravenous insulin infusions left out, having no rate: {}.", len(infused_min))
     pumped = ~np.isnan(rates) | ~np.isnan(bolus_u)
     if not pumped.any():
         return
@@ -109,7 +109,7 @@ def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Flo
                 long_u[row] += float(dose_u) * (1 - fast_share)
                 long_kinds.append(long)
             if fast and long:
-                log.note("Split {} premixed injections into a bolus and a dose of NPH.")
+                log.note("Premixed injections split into a bolus and a dose of NPH: {}.")
     log.insulin = max(fast_kinds, key=fast_kinds.__getitem__, default=None)
     log.long_acting_insulin = long_kinds[-1] if long_kinds else None
     if len(set(long_kinds)) > 1:

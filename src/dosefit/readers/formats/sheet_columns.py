@@ -14,29 +14,33 @@ from dosefit.record import GlucoseUnit
 UNITS = r"(?:u|iu|ie|ui|e|units?|einheiten|unites|unidades)"
 PER_HOUR = rf"{UNITS}? ?(?:per|pro)? ?(?:h|hr|hour|std)"
 GRAMS = r"(?:g|gr|grams?|gramm|grammes|gramos)"
-_GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl)?|mmol(?:per)?l?)"
+_GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl|100ml)?|mmol(?:per)?l?)"
 _GLUCOSE = r"(?:glucose|glukose|glucosa|glycemie|glucemia|gluc|sugar|zucker)"
 _DETAIL = r"(?:insulin|doses?|amount|value|wert|level|readings?|volume|delivered|total|in)*"
-_STAMP = r"(?:time(?:stamp)?|date(?:and)?time|ts|(?:uhr)?zeit(?:stempel|punkt)?|heure|hora|tijd)"
-_SENSOR = rf"(?:(?:sensor|cgm|interstitial)?{_GLUCOSE}|cgm|sgv?|egv|gl|sensor|gewebezucker)"
-_METER = r"(?:meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
+_STAMP = (
+    r"(?:time(?:stamp|ofday)?|date(?:and)?time|ts|(?:recorded|created)at|heure|hora|tijd"
+    r"|(?:datum(?:und)?)?(?:uhr)?zeit(?:stempel|punkt)?)"
+)
+_SOURCE = r"(?:sensor|cgm|interstitial|historic)"
+_SENSOR = rf"(?:{_SOURCE}?{_GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
+_METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
 _BLOOD = rf"(?:blood{_GLUCOSE}|bgl?|blutzucker|bz|fasting(?:blood)?{_GLUCOSE}|f[bp]g)"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
 _LONG = r"(?:long(?:acting)?|basalinjection)"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
 
 _NAMES = {
-    "time": rf"(?:local|device|event|display|reading)?{_STAMP}(?:local|utc|iso|[ymdhst]+)?",
+    "time": rf"(?:local|device|event|reading|measurement)?{_STAMP}(?:local|utc|iso|[ymdhst]+)?",
     "date": r"(?:date|datum|day|fecha)(?:local|[ymd]+)?",
     "glucose": rf"{_SENSOR}{_DETAIL}{_GLUCOSE_UNIT}?",
-    "meter": rf"{_METER}(?:{_BLOOD}|{_GLUCOSE})?{_DETAIL}{_GLUCOSE_UNIT}?",
+    "meter": rf"(?:{_BLOOD}|{_GLUCOSE})?{_METER}(?:{_BLOOD}|{_GLUCOSE})?{_DETAIL}{_GLUCOSE_UNIT}?",
     "blood": rf"{_BLOOD}{_DETAIL}{_GLUCOSE_UNIT}?",
     "basal_u_per_h": rf"(?:pump|insulin)?basal{_DETAIL}(?:rate|(?:rate)?(?:in)?{PER_HOUR})",
-    "bolus_minutes": r"bolus(?:duration(?:in)?)?min(?:s|utes)?",
+    "bolus_minutes": r"(?:bolus|extended)+(?:duration(?:in)?)?min(?:s|utes)?",
     "bolus_u": rf"(?:insulin)?(?:{_FAST}|correction(?:bolus)?){_DETAIL}{UNITS}?",
     "long_acting_u": rf"(?:insulin)?{_LONG}{_DETAIL}{UNITS}?",
     "carbs_g": rf"(?:meal)?{_CARBS}(?:input|intake|eaten)?{_DETAIL}{GRAMS}?",
-    "meal": r"meal",
+    "meal": r"meal(?:type|flag|10|01|yesno|yn)?",
     "insulin_name": r"insulinname",
     "long_acting_name": r"longactingname",
     "format_version": r"formatversion",

@@ -30,7 +30,7 @@ def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
         table = table[1:]
     ends = np.arange(len(table))[-5:]
     summary = ends[table[ends].matches(0, _SUMMARY)]
-    log.note("Left out {} rows of totals.", len(summary))
+    log.note("Rows of totals left out: {}.", len(summary))
     table = table[~np.isin(np.arange(len(table)), summary)] if len(summary) else table
     columns: Columns = {}
     for index, role in enumerate(found):
@@ -65,7 +65,7 @@ def _refuse_unclear(table: Table, columns: Columns) -> None:
             choices = "basal_u_per_h (U/h), basal_u (U per row), long_acting_u (injections)"
         else:
             problem = "may hold insulin or food, but its kind or unit is unclear"
-            choices = "bolus_u, long_acting_u, basal_u_per_h, carbs_g"
+            choices = "bolus_u, bolus_minutes, long_acting_u, basal_u_per_h, carbs_g"
         raise InputError(
             "unknown_unit",
             f"{table.name}: the column {title!r} {problem}. Give --column 'OURS={title}', where "

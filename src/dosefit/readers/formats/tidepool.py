@@ -123,7 +123,7 @@ def _read_carbs(tables: dict[str, Table], times: dict[str, Floats], log: Log) ->
         exchanges |= ~wizard.filled("carb ?units")
     carbs_g = wizard.numbers("carb ?input")
     exchanges &= carbs_g > 0
-    log.note("{} meals are in exchanges, whose size is not given.", exchanges.sum())
+    log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
     food_g = _nested(tables["food"], "nutrition.*", "net")
     t_min = np.append(times["wizard"], times["food"])
     log.add_carbs(t_min, log.once(t_min, np.append(np.where(exchanges, UNKNOWN, carbs_g), food_g)))

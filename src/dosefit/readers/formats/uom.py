@@ -58,7 +58,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
         if table.find("bg ts") is not None:
             mmol_l = table.numbers("value", _NO_NUMBER)
             too_low = mmol_l < _LOWEST_MMOL_L
-            log.note("Read {} values under 2 mmol/L as Low.", too_low.sum())
+            log.note("Values under 2 mmol/L read as Low: {}.", too_low.sum())
             log.add_glucose(t_min, np.where(too_low, LOW, mmol_l), GlucoseUnit.MMOL_L)
         elif table.find("basal ts") is not None:
             injections = _read_basal(table, t_min, log)
@@ -91,7 +91,9 @@ def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
     """Add the pump rates and the injections, and return the injections."""
     dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER))
     pumped, injected = (table.matches("insulin kind", kind) & ~np.isnan(dose) for kind in "rl")
-    log.note("Dropped {} basal rows with no time, dose or kind.", (~pumped & ~injected).sum())
+    log.note(
+        "Basal rows dropped for lack of a time, dose or kind: {}.", (~pumped & ~injected).sum()
+    )
     log.add_long_acting(t_min[injected], dose[injected], table[injected])
     rates = basal.steps(t_min[pumped], dose[pumped])
     # Pumps log a rate at least every midnight, so a longer silence is a hole in the log.
@@ -103,7 +105,7 @@ def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
 
 def _read_boluses(table: Table, t_min: Floats, injections: Series, log: Log) -> None:
     dose_u = table.numbers("bolus dose", _NO_NUMBER)
-    log.note("Dropped {} boluses without a dose.", np.isnan(dose_u).sum())
+    log.note("Boluses dropped for lack of a dose: {}.", np.isnan(dose_u).sum())
     if len(injections) and (dose_u > 0).any():
         # A long-acting dose filed as a bolus has the usual injection's size, and no bolus's.
         usual_u = np.interp(t_min, injections.t_min, injections.values)
@@ -111,9 +113,9 @@ def _read_boluses(table: Table, t_min: Floats, injections: Series, log: Log) -> 
         misfiled &= dose_u > 2 * np.quantile(dose_u[dose_u > 0], 0.9)
         for row in np.flatnonzero(misfiled):
             if len(injections.between(t_min[row] - _SAME_DOSE_MIN, t_min[row] + _SAME_DOSE_MIN)):
-                log.note("Dropped {} boluses that repeat a long-acting dose.")
+                log.note("Boluses dropped as they repeat a long-acting dose: {}.")
             else:
-                log.note("Read {} boluses as long-acting: they have its size, and none is logged.")
+                log.note("Boluses read as a missing long-acting dose, having its size: {}.")
                 log.add_long_acting(t_min[[row]], dose_u[[row]])
         dose_u[misfiled] = np.nan
     log.add_boluses(t_min, dose_u, table)
