@@ -53,19 +53,17 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
 
 
 def _ridge_inputs(record: Record, origins_min: Floats) -> Floats:
-    def insulin_u(edges_min: Floats) -> Floats:
-        basal_u = np.nan_to_num(grid.basal_u(record.basal_u_per_h, edges_min))
-        return grid.bolus_u(record.bolus_u, edges_min) + basal_u
-
-    glucose = earlier_glucose(record.sensor_mmol_l(), origins_min, _RISE_LAGS_MIN)
-    return np.hstack(
-        [
-            glucose[:, :1],
-            glucose[:, :1] - glucose[:, 1:],
-            earlier_amounts(insulin_u, origins_min, _DOSE_LAGS_MIN),
-            earlier_amounts(partial(grid.totals, record.carbs_g), origins_min, _DOSE_LAGS_MIN),
-        ]
+    bolus_u, basal_u, carbs_g = (
+        np.nan_to_num(earlier_amounts(on_grid, origins_min, _DOSE_LAGS_MIN))
+        for on_grid in (
+            partial(grid.bolus_u, record.bolus_u),
+            partial(grid.basal_u, record.basal_u_per_h),
+            partial(grid.totals, record.carbs_g),
+        )
     )
+    glucose = earlier_glucose(record.sensor_mmol_l(), origins_min, _RISE_LAGS_MIN)
+    now = glucose[:, :1]
+    return np.hstack([now, now - glucose[:, 1:], bolus_u + basal_u, carbs_g])
 
 
 def _ridge_predictions(x: Floats, y: Floats, asked: Floats) -> Floats:

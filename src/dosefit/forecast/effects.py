@@ -80,5 +80,5 @@ def shifted(outlook: Outlook, effects: Effects, curves: Curves) -> Outlook:
         outlook.low + least,
         outlook.high + most,
         risk(outlook.p_low, -shifts),
-        risk(outlook.p_high, shifts),
+        risk(outlook.p_high, shifts / 2),  # errors are about twice as wide at high glucose
     )

@@ -5,8 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dosefit.arrays import Bools, Floats
+from dosefit.arrays import Floats
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose, food_g
 from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import is_below
@@ -178,11 +179,11 @@ def _usual_doses(record: Record, origins_min: Floats) -> tuple[Floats, Floats, l
 
 
 def _trailing_sums(
-    t_min: Floats, streams: Sequence[Floats | Bools], ends_min: Floats, spans_min: Floats
+    t_min: Floats, streams: Sequence[ArrayLike], ends_min: Floats, spans_min: Floats
 ) -> Floats:
     """Each stream's sum over each span up to each end. Shape (streams, ends, spans)."""
     running = np.zeros((len(streams), len(t_min) + 1))
-    np.cumsum(streams, axis=1, out=running[:, 1:])
+    np.cumsum(np.array(streams), axis=1, out=running[:, 1:])
     last = t_min.searchsorted(ends_min + INSTANT_MIN)[:, None]
     first = t_min.searchsorted(ends_min[:, None] + INSTANT_MIN - spans_min)
     return running[:, last] - running[:, first]

@@ -1,6 +1,5 @@
 """One person's fitted forecaster: it takes new data without refitting, and answers what-ifs."""
 
-import math
 import os
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,14 +11,13 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.forecast import effects, storage
-from dosefit.forecast.ensemble import LEAST_TUNING_DAYS
 from dosefit.forecast.features import MEMORY_MIN
-from dosefit.forecast.history import USUAL_MEAL_G, minutes_of, since
+from dosefit.forecast.history import minutes_of, since
 from dosefit.forecast.model import Model
+from dosefit.forecast.notes import notes
 from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L, HORIZONS_MIN
 from dosefit.forecast.result import ForecastPoint, ForecastResult, Reading
 from dosefit.record import Boluses, Record, Series
-from dosefit.record.units import LOW_MMOL_L
 from dosefit.results import Refusal
 
 STALE_MIN = 30.0
@@ -90,7 +88,7 @@ class Forecaster:
         try:
             self._check_readings(readings, at)
         except NoAnswerError as error:
-            return Refusal.from_error(record.source, error)
+            return Refusal.from_error(record.source, error).about(record)
         origin_min, last_mmol_l = readings.t_min[-1], readings.values[-1]
         outlook, acting = self.model.outlook(record, readings[-1:])
 
@@ -117,7 +115,7 @@ class Forecaster:
             ),
             personal_forecast=self.model.ensemble.personal,
             personal_curves=self.model.curves.personal,
-            notes=self._notes(shown, forecast),
+            notes=notes(self.model, record, shown, forecast),
         ).about(record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -159,46 +157,6 @@ class Forecaster:
                 f"A forecast needs {TREND_READINGS} sensor readings in the 2 hours up to {last}, "
                 f"and there are only {count}. Wait for more, or choose another time with --at.",
             )
-
-    def _notes(self, shown: Series, forecast: tuple[ForecastPoint, ...]) -> tuple[str, ...]:
-        record, origin_min = self.record, shown.t_min[-1]
-        boluses, meals = (
-            s.between(origin_min - 240, math.inf) for s in (record.bolus_u, record.carbs_g)
-        )
-        by_curves = shown.values[-1] + min(p.insulin_mmol_l + p.carbs_mmol_l for p in forecast)
-        notes = {
-            "The insulin still acting is enough for a low unless there is more food than was "
-            "logged. The forecast expects drift to offset it, as it does by habit.": (
-                by_curves
-                < LOW_MMOL_L
-                <= min(shown.values[-1], *(p.glucose_mmol_l for p in forecast))
-            ),
-            f"There are under {LEAST_TUNING_DAYS} days of readings to learn from, so this is the "
-            "population's forecast.": not self.model.ensemble.personal,
-            "The record is too thin to give this person's own responses to insulin and food. The "
-            "parts and what-ifs use the population's, which can be several times off.": (
-                not self.model.curves.personal
-            ),
-            "Background insulin is unknown or not from a pump, so it is treated as drift.": (
-                np.isnan(record.basal_u_per_h.held_at(shown.t_min[-1:])[0])
-            ),
-            "The last hour has gaps in the readings, so the trend is less sure.": (
-                np.diff(
-                    shown.between(origin_min - 60, origin_min).t_min, prepend=origin_min - 60
-                ).max()
-                > 25
-            ),
-            "The sensor is out of its range, so glucose may be well beyond the last value.": (
-                origin_min in record.out_of_range.t_min[-1:]
-            ),
-            f"A recent meal of unknown size is taken as {USUAL_MEAL_G:.0f} g.": (
-                np.isnan(meals.values).any()
-            ),
-            "Insulin or food logged after the last reading is included.": any(
-                (s.t_min > origin_min).any() for s in (boluses, meals)
-            ),
-        }
-        return tuple(note for note, applies in notes.items() if applies)
 
 
 def _check(name: str, value: float, least: float, most: float) -> None:

@@ -47,12 +47,13 @@ class Outlook(NamedTuple):
         return cls(*levels, *logistic(np.clip(log_odds, -12, 12)))
 
     def tidied(self) -> Self:
-        """With possible values, a band around the forecast, and risks that grow with time."""
+        """With possible values, a band around the forecast, and risks that agree with both."""
         g = self.glucose_mmol_l
-        levels = np.clip(
-            [g, np.minimum(self.low, g), np.maximum(self.high, g)], *GLUCOSE_RANGE_MMOL_L
-        )
-        return type(self)(*levels, *np.maximum.accumulate([self.p_low, self.p_high], axis=-1))
+        levels = [g, np.minimum(self.low, g), np.maximum(self.high, g)]
+        g, low, high = np.clip(levels, *GLUCOSE_RANGE_MMOL_L)
+        p_low = np.max([self.p_low, 0.05 * is_below(low), 0.5 * is_below(g)], axis=0)
+        p_high = np.max([self.p_high, 0.05 * is_above(high), 0.5 * is_above(g)], axis=0)
+        return type(self)(g, low, high, *np.maximum.accumulate([p_low, p_high], axis=-1))
 
 
 def outcomes(readings: Series, origins_min: Floats) -> Floats:

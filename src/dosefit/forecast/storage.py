@@ -17,14 +17,16 @@ from dosefit.files import whole_file
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.model import Model
 from dosefit.forecast.outputs import HORIZONS_MIN
-from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
+from dosefit.record import Clock, GlucoseUnit, Record, Series
 from dosefit.response import CURVE_MIN, Curves
 
 FORMAT_VERSION = 1
 """Goes up whenever the networks' inputs or outputs change their meaning."""
 POPULATION_FILE = Path(__file__).with_name("population.npz")
 MOST_BYTES = 100_000_000
-_STREAMS = ("glucose_mmol_l", "out_of_range", "basal_u_per_h", "bolus_u", "carbs_g")
+_STREAMS = {
+    name: type(value) for name, value in vars(Record()).items() if isinstance(value, Series)
+}
 
 Arrays = Mapping[str, Any]
 
@@ -67,9 +69,7 @@ def load_forecaster(path: Path) -> tuple[Model, Record]:
         insulin, carbs = arrays["curves"].reshape(2, len(CURVE_MIN))
         if not ((insulin <= 0).all() and (carbs >= 0).all()):
             raise ValueError("a response curve has the wrong sign")
-        streams: dict[str, Any] = {
-            name: (Boluses if name == "bolus_u" else Series)(*arrays[name]) for name in _STREAMS
-        }
+        streams: dict[str, Any] = {name: kind(*arrays[name]) for name, kind in _STREAMS.items()}
         record = Record(
             **streams,
             clock=Clock(Series(*arrays["offsets_min"])),
