@@ -58,7 +58,7 @@ def test_home_made_sheets(sheet, variant):
     assert sheet(SAME_AS_CLEAN[variant]) == sheet(*CLEAN)
 
 
-def test_a_workbook(sheet, tmp_path):
+def test_a_workbook(sheet, tmp_path, refusal):
     book = Workbook()
     book.active.append(["Notes only"])
     page = book.create_sheet("Data")
@@ -67,6 +67,9 @@ def test_a_workbook(sheet, tmp_path):
     page.append([datetime(2024, 5, 14, 13, 5), 6.5, None, 4.5, 45])
     book.save(tmp_path / "log.xlsx")
     assert read(tmp_path / "log.xlsx") == sheet(*CLEAN)
+    page["D3"] = "#DIV/0!"
+    book.save(tmp_path / "log.xlsx")
+    assert "row 3: '#DIV/0!'" in refusal(read, tmp_path / "log.xlsx").message
 
 
 def test_columns_can_be_named(sheet, refusal):
@@ -148,6 +151,7 @@ MANY = [f"2024-05-14T12:{minute:02},6.0,,," for minute in range(30)]
         ((*CLEAN, "2024-05-14T13:10,1"), "malformed_row", "row 4"),
         ((*CLEAN, '2024-05-14T13:10,"5,,,', *MANY), "malformed_row", "row 4"),
         ((*CLEAN, "2024-05-14T13:10Z,5,,,"), "unknown_timezone", "--timezone"),
+        (("time,bg,insulin_name", "2024-05-14T13:10,5,tea"), "unknown_insulin", "row 2"),
         (("time,bolus_u", "2024-05-14T13:10,5"), "no_glucose", "--column"),
         (("time,glucose", "03/04/2024 13:10,5"), "ambiguous_date_order", "--date-order"),
         (("time,glucose_mmol_l", "2024-05-14T13:10,140"), "unknown_unit", "header"),

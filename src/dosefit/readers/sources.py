@@ -14,13 +14,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dosefit.errors import InputError
+from dosefit.readers import workbooks
 
 MAX_BYTES = 1_000_000_000
 """Of one person's files together, unpacked."""
 MAX_FILES = 2000
 MAX_ROWS = 6_000_000
 MAX_CELLS = 150_000_000
-MAX_SHEET_CELLS = 30_000_000
 MAX_PACKING = 200
 """Data shrinks some 20 times in a zip. A large one that shrank this much is something else."""
 HEAD_ROWS = 40
@@ -193,8 +193,7 @@ class _Unpacker:
                     message = f"{name} unpacks to over {MAX_PACKING} times its size."
                     raise InputError("too_large", f"{message} Export the data again.")
                 if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                    _check_sheet_sizes(name, archive)
-                    return _sheets(name, data)
+                    return _sheets(name, workbooks.prepared(name, archive) or data)
                 if in_zip:
                     raise InputError("unreadable_file", f"{name} is a zip in a zip. Unpack it.")
                 found = []
@@ -214,29 +213,9 @@ def _without_serial(name: str) -> str:
     return re.sub(r"[^/\\]*_\d{6,}_\d+[A-Za-z]{3}\d{4}_\d+(?=-)", "...", name)
 
 
-def _check_sheet_sizes(name: str, archive: zipfile.ZipFile) -> None:
-    """Calamine allocates the whole rectangle, so one far-off cell could take all memory."""
-    for member in archive.namelist():
-        if member.startswith("xl/worksheets/"):
-            xml = archive.read(member)
-            beyond_z = set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
-            width = max((26 ** (len(c) - 1) * (c[0] - ord("A") + 2) for c in beyond_z), default=0)
-            if (
-                width * max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
-                > MAX_SHEET_CELLS
-            ):
-                message = f"{name} has cells far from its table. Delete them, or save it as CSV."
-                raise InputError("too_large", message)
-
-
 def _sheets(name: str, data: bytes) -> list[Document]:
-    from python_calamine import CalamineWorkbook
-
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    sheets = []
-    for title in book.sheet_names:
-        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-        rows = [tuple(map(str, row)) for row in sheet.to_python(skip_empty_area=False)]
-        label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
-        sheets.append(Document(label, sheet=title, sheet_rows=rows))
-    return sheets
+    sheets = workbooks.sheets(data)
+    return [
+        Document(f"{name}, sheet {title}" if len(sheets) > 1 else name, "", title, rows)
+        for title, rows in sheets.items()
+    ]

@@ -1,12 +1,12 @@
 """The plain table, and home-made sheets that hold the same things under other names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
+from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
 from dosefit.readers import basal
 from dosefit.readers.formats.sheet_columns import GRAMS, PER_HOUR, UNITS, drug_in, roles
 from dosefit.readers.formats.sheet_layout import Columns, laid_out, with_full_times
@@ -79,9 +79,13 @@ def _read(document: Document, log: Log) -> None:
 
 
 def _read_settings(table: Table, columns: Columns, log: Log) -> None:
-    def first(role: str) -> str | None:
+    def named(role: str, find: Callable[[str], Insulin]) -> str | None:
         index = columns.get(role, [-1])[0]
-        return next(iter(table.texts(index)[table.filled(index)]), None)
+        filled = table.filled(index)
+        try:
+            return find(table.texts(index)[filled][0]).name if filled.any() else None
+        except InputError as error:
+            raise table.error(filled, error.reason, error.message) from None
 
     if (table.numbers(columns.get("format_version", [-1])[0]) > FORMAT_VERSION).any():
         message = f"{table.name} was written by a newer dosefit. Upgrade to read it."
@@ -89,10 +93,11 @@ def _read_settings(table: Table, columns: Columns, log: Log) -> None:
     for index in (*columns.get("bolus_u", ()), *columns.get("long_acting_u", ())):
         if drug_in(table.title(index)):
             is_long_acting(table.title(index), log)  # the log keeps the drug's name
-    if (name := first("insulin_name")) and not log.options.insulin:
-        log.insulin = fast_insulin(name).name
-    if (name := first("long_acting_name")) and not log.options.long_acting:
-        log.long_acting_insulin = long_acting_insulin(name).name
+    if not log.options.insulin:
+        log.insulin = named("insulin_name", fast_insulin) or log.insulin
+    if not log.options.long_acting:
+        name = named("long_acting_name", long_acting_insulin)
+        log.long_acting_insulin = name or log.long_acting_insulin
 
 
 def _dated(table: Table, columns: Columns, log: Log) -> tuple[Table, Floats]:
