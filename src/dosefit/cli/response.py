@@ -55,26 +55,10 @@ def command(
     answer_each(paths, shared, lambda record: fit_response(record, method, **options), _describe)
 
 
-def _number(value: float) -> str:
-    return f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
-
-
 def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:
-    unit, per_mmol_l = record.unit.value, record.unit.per_mmol_l
-    rows = []
-    for label, key, scale, per in (
-        ("Insulin sensitivity", "isf_mmol_l_per_u", per_mmol_l, f"{unit} per U"),
-        ("Carb sensitivity", "csf_mmol_l_per_g", 10 * per_mmol_l, f"{unit} per 10 g"),
-        ("Carb ratio", "carb_ratio_g_per_u", 1, "g per U"),
-        ("Peak of insulin action", "insulin_peak_min", 1, "min"),
-        ("Duration of action", "insulin_duration_min", 1 / 60, "h"),
-        ("Basal need", "basal_need_u_per_day", 1, "U a day"),
-    ):
-        if getattr(result, key, None) is not None:
-            ends = getattr(result, key), *getattr(result, f"{key}_interval")
-            value, low, high = (_number(end * scale) for end in ends)
-            doubt = "mostly the prior" * (key in getattr(result, "mostly_prior", ()))
-            rows.append((label, f"{value} {per}", f"({low} to {high})", doubt))
+    from dosefit.report.response import figures_of
+
+    rows = [(f.label, f.value, f"({f.detail})") for f in figures_of(result, record.unit).values()]
     lines = [f"{result.source}: {result.days:.0f} days, with 90 % intervals", table(rows)]
     lines += _scores(result) if result.method == "thesis" else _by_hour(result, record)
     lines += [f"Note: {note}" for note in result.notes]
@@ -82,10 +66,12 @@ def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:
 
 
 def _by_hour(result: "ResponseResult", record: "Record") -> list[str]:
+    from dosefit.report.response import number
+
     day, unit = result.by_hour, record.unit
     need, isf, ratio = day.basal_need_u_per_h, day.isf_mmol_l_per_u, day.carb_ratio_g_per_u
     rows = [
-        (label, *(_number(values[hour] * scale) for hour in _SHOWN_HOURS))
+        (label, *(number(values[hour] * scale) for hour in _SHOWN_HOURS))
         for label, values, scale in (
             ("Basal need, U/h", need.value if need else None, 1),
             ("Basal given, U/h", day.basal_given_u_per_h, 1),
@@ -102,7 +88,7 @@ def _scores(result: "ThesisResult") -> list[str]:
     hours = "{:g} to {:g} h, with offsets".format(*result.subset_hours)
     names = {"all": "All data", "offsets": "With daily offsets", "subset": hours}
     rows = [
-        (names[s.data], s.model, f"{s.explained:.0%}", f"{s.explained_later:.0%}")
+        (names[s.data], s.model, f"{s.explained:z.0%}", f"{s.explained_later:z.0%}")
         for s in result.scores
     ]
     return ["Share explained", table([("", "", "fitted days", "later days"), *rows])]

@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.response import model
-from dosefit.response.learning import TOLERANCE, Learned, day_angle
+from dosefit.response.learning import Learned, day_angle, tolerance
 from dosefit.statespace import Named, fit
 
 HOURS = np.arange(24.0)
@@ -58,14 +58,20 @@ class Rhythm:
     log_sd: Floats
 
 
-def find_rhythms(learned: Learned, unexplained: float) -> tuple[Rhythm | None, Rhythm | None]:
+def find_rhythms(learned: Learned, doubt: float) -> tuple[Rhythm | None, Rhythm | None]:
     """Of sensitivity and of the carb ratio; None where the record does not show one."""
     first = learned.fit
     free = model.RHYTHMS + model.BACKGROUND
-    second = fit(model.MODEL, first.data, vars(first.parameters), free=free, tolerance=TOLERANCE)
+    second = fit(
+        model.MODEL,
+        first.data,
+        vars(first.parameters),
+        free=free,
+        tolerance=tolerance(learned.diary),
+    )
     amplitudes = np.array([getattr(second.parameters, name) for name in model.RHYTHMS])
     covariance = np.linalg.pinv(second.information)[:4, :4] * _SE_INFLATION**2
-    covariance += (_CONFOUNDING * unexplained) ** 2 * np.eye(4)
+    covariance += (_CONFOUNDING * doubt) ** 2 * np.eye(4)
     insulin, food = (
         np.c_[*_clock(delay).values()] for delay in (_INSULIN_DELAY_MIN, _FOOD_DELAY_MIN)
     )

@@ -8,6 +8,7 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record, Series, grid
+from dosefit.record.record import BOLUS
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 BIN_MIN = 5.0
@@ -18,6 +19,7 @@ MOST_DAYS = 3660
 _LONGEST_BRIDGE_MIN = 21.0
 _LONGEST_SILENCE_MIN = 36 * MIN_PER_H
 _LOG_REACH_MIN = 9 * MIN_PER_H
+_BOLUS_ACTS_MIN = 6 * MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,11 @@ def _sample(sensor: Series, t_min: Floats) -> Floats:
 def _while_logged(record: Record, t_min: Floats, glucose: Floats) -> tuple[Floats, list[str]]:
     """Blank the readings at which a log had lapsed, since no entry then does not mean no dose."""
     notes = []
+    unsized = record.unsized_doses[record.unsized_doses.values == BOLUS]
+    if len(unsized):
+        since_min = t_min - Series(unsized.t_min, unsized.t_min).held_at(t_min)
+        glucose = np.where(since_min < _BOLUS_ACTS_MIN, np.nan, glucose)
+        notes.append(f"Left out the 6 h after each bolus of unknown size ({len(unsized)}).")
     for name, log in (("bolus", record.bolus_u), ("food", record.carbs_g)):
         silences_min = np.diff(log.t_min, prepend=-np.inf, append=np.inf)
         entries_min, after = np.r_[-np.inf, log.t_min, np.inf], log.t_min.searchsorted(t_min)
@@ -163,14 +170,12 @@ def _long_acting(record: Record, edges_min: Floats, used: Bools) -> tuple[Floats
     start_min, end_min = edges_min[:-1][used][[0, -1]]
     doses = record.long_acting_u.between(edges_min[0] - period_min, end_min)
     if not len(doses):
-        return np.zeros(len(used)), 0.0
+        on_pens = len(record.long_acting_u) and not record.has_pump
+        return np.zeros(len(used)), _usual_u(record.long_acting_u, period_days) if on_pens else 0.0
     # Someone with a pump may have injected for only part of the record.
     bounds_min = [] if record.has_pump else [start_min, end_min]
     if np.diff(np.sort([*doses.t_min, *bounds_min])).max(initial=0) > 1.5 * period_min:
-        daily_u = np.bincount(
-            ((doses.t_min - doses.t_min[0]) / period_min + 0.25).astype(int), doses.values
-        )
-        return np.zeros(len(used)), float(np.median(daily_u[daily_u > 0]) / period_days)
+        return np.zeros(len(used)), _usual_u(doses, period_days)
 
     # Before the log, the person is taken to have injected as in its first day or week.
     opening = doses.between(-np.inf, doses.t_min[0] + 0.75 * period_min)
@@ -184,6 +189,13 @@ def _long_acting(record: Record, edges_min: Floats, used: Bools) -> tuple[Floats
     injected_u = grid.totals(history, edges_min[0] + BIN_MIN * np.arange(-lead, len(edges_min)))
     absorbed_u = convolve(injected_u, _absorption(insulin, lead))[lead:]
     return absorbed_u, float(absorbed_u[used].mean() * BINS_PER_DAY)
+
+
+def _usual_u(doses: Series, period_days: int) -> float:
+    """A day's insulin, judged by the days or weeks in which any was logged."""
+    period = (doses.t_min - doses.t_min[0]) / (period_days * MIN_PER_DAY) + 0.25
+    totals_u = np.bincount(np.unique(period // 1, return_inverse=True)[1], doses.values)
+    return float(np.median(totals_u) / period_days)
 
 
 def _absorption(insulin: Insulin, bins: int) -> Floats:

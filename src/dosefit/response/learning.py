@@ -6,22 +6,21 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import NoAnswerError
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.response.diary import BIN_MIN, Diary, convolve
+from dosefit.record.units import MIN_PER_DAY
+from dosefit.response.diary import BIN_MIN, BINS_PER_DAY, Diary, convolve
 from dosefit.response.kernels import FOOD_KERNELS, insulin_kernels
 from dosefit.response.model import INPUTS, MODEL
 from dosefit.statespace import Data, Fit, Named, Stop, fit
 
 BINS_PER_STEP = 3
 ENOUGH_INDEPENDENCE = 0.02
-TOLERANCE = 0.1  # in log-likelihood; a small fraction of a standard error
 
-_ISF_TIMES_DAILY_U = 40.0  # mmol/L
+_ISF_TIMES_DAILY_U = 38.0  # mmol/L
 _CARBS_OVER_DAILY_U = 450.0  # g
 _USUAL_DAILY_U = (8.0, 300.0)
 _ISF_LOG_SD, _ISF_LOG_SD_WITHOUT_TOTAL = 0.4, 0.7
-_MISCOUNT = 0.2
-_MEAL_REACH_BINS = 9
+_MISCOUNT = 0.22
+_MEAL_REACH_BINS, _SKIP_REACH_BINS = 9, 21
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def learn(diary: Diary, insulin: str) -> Learned:
     habitual_ratio = _habitual_ratio(diary)
     ratio = habitual_ratio or _CARBS_OVER_DAILY_U / daily_u
     food_g = _food_inputs(diary, ratio)
-    logged_g, excess_g, lone_g, _ = food_g
+    logged_g, excess_g, lone_g, *_ = food_g
     kernels = insulin_kernels(insulin)
     independence = _independence(diary, logged_g, lone_g / ratio, kernels[1])
     # Where insulin only ever follows food, the two differ in nothing but their assumed shapes.
@@ -63,7 +62,7 @@ def learn(diary: Diary, insulin: str) -> Learned:
         "expected_ratio": ratio,
         "count_shrinkage": min(0.9, error_variance / (excess_g @ excess_g + 1e-9)),
     }
-    fitted = fit(MODEL, _data(diary, kernels, food_g), settings, tolerance=TOLERANCE)
+    fitted = fit(MODEL, _data(diary, kernels, food_g), settings, tolerance=tolerance(diary))
     if fitted.stop is Stop.NOT_FINITE:
         raise NoAnswerError(
             "no_fit", "The model cannot follow this record. Check the units of doses and carbs."
@@ -73,9 +72,13 @@ def learn(diary: Diary, insulin: str) -> Learned:
     return Learned(diary, fitted, kernels, fasting, isf_log_sd, independence, habitual_ratio)
 
 
-def _around(amounts: Floats) -> Floats:
-    """The total within 45 minutes of each bin."""
-    return np.convolve(amounts, np.ones(2 * _MEAL_REACH_BINS + 1), "same")
+def tolerance(diary: Diary) -> float:
+    """In log-likelihood. It grows with the record, whose intervals soon stop narrowing."""
+    return max(0.1, diary.days / 150)
+
+
+def _around(amounts: Floats, reach_bins: int = _MEAL_REACH_BINS) -> Floats:
+    return np.convolve(amounts, np.ones(2 * reach_bins + 1), "same")
 
 
 def _habitual_ratio(diary: Diary) -> float | None:
@@ -91,23 +94,30 @@ def _food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
     """In grams: food as logged, its excess over the usual, and what boluses would have covered.
 
     A lone bolus comes with no logged meal and no high glucose to explain it. Extra is the rest
-    of the bolus insulin, less what the logged food accounts for.
+    of the bolus insulin, less what the logged food accounts for. Skipped is the food that is
+    usual at that time of day, when nothing shows within two hours.
     """
     covered_g, uncounted = diary.bolus_u * ratio_g_per_u, diary.uncounted_meals > 0
     unknown_size_g = _around(covered_g)[uncounted].mean() if uncounted.any() else 0.0
     logged_g = diary.carbs_g + unknown_size_g * uncounted
     high = np.clip((_filled(diary.glucose_mmol_l) - 7) / 3, 0, 1)
     lone_g = covered_g * (_around(logged_g) == 0) * (1 - high)
-    excess_g = np.where(diary.carbs_g > 0, diary.carbs_g - _usual_meal_g(diary), 0)
-    return np.array([logged_g, excess_g, lone_g, covered_g - lone_g - logged_g])
+    counted = np.sign(diary.carbs_g)
+    usual_g, usual_meals = (_daily_pattern(diary, x, 80) for x in (diary.carbs_g, counted))
+    excess_g = counted * (diary.carbs_g - usual_g / np.maximum(usual_meals, 1e-12))
+    skipped_g = _daily_pattern(diary, logged_g) * (
+        _around(logged_g + lone_g, _SKIP_REACH_BINS) == 0
+    )
+    return np.array([logged_g, excess_g, lone_g, covered_g - lone_g - logged_g, skipped_g])
 
 
-def _usual_meal_g(diary: Diary) -> Floats:
-    """The mean of the meals logged at about each bin's time of day."""
-    hour = (diary.wall_min % MIN_PER_DAY // MIN_PER_H).astype(int)
-    nearness = np.exp(8 * np.cos(np.subtract.outer(range(24), range(24)) * 2 * np.pi / 24))
-    grams, meals = (nearness @ np.bincount(hour, x, 24) for x in (diary.carbs_g, diary.carbs_g > 0))
-    return (grams / np.maximum(meals, 1e-9))[hour]
+def _daily_pattern(diary: Diary, amounts: Floats, sd_min: float = 30) -> Floats:
+    """The mean amount in the bins at about each bin's time of day."""
+    slot = (diary.wall_min % MIN_PER_DAY // BIN_MIN).astype(int)
+    angle = day_angle(np.arange(0, MIN_PER_DAY, BIN_MIN, dtype=np.float64))
+    nearness = np.exp((np.cos(np.c_[angle] - angle) - 1) / day_angle(np.array(sd_min)) ** 2)
+    total, bins = (nearness @ np.bincount(slot, x * diary.used, BINS_PER_DAY) for x in (amounts, 1))
+    return (total / bins)[slot]
 
 
 def _filled(glucose_mmol_l: Floats) -> Floats:
@@ -133,7 +143,9 @@ def _data(diary: Diary, kernels: Floats, food_g: Floats) -> Data:
     # People eat, mostly unlogged, when glucose is low or will be in half an hour.
     heading = glucose + 2 * np.minimum(np.diff(glucose, prepend=np.nan), 0)
     angle = day_angle(diary.wall_min[1::BINS_PER_STEP])
-    meal_squared = food_g[0] ** 2 + (food_g[2] + food_g[3] * (_around(food_g[0]) == 0)) ** 2
+    logged_g, _, lone_g, extra_g, skipped_g = food_g
+    meal_squared = logged_g**2 + (lone_g + extra_g * (_around(logged_g) == 0)) ** 2
+    meal_squared += skipped_g * _around(skipped_g, _SKIP_REACH_BINS)
     return Data.at_knots(
         diary.t_min[::BINS_PER_STEP],
         glucose,

@@ -20,7 +20,7 @@ from dosefit.statespace import Model, Named, Parameter
 
 RATIO_LOG_SD = 0.25
 _DROP_WINDOW_MIN = (180.0, 240.0)
-_FOOD_WEIGHTS = (0.15, 0.7, 1, 1, 0.9, 0.55, 0.25, 0.08)
+_FOOD_WEIGHTS = (0.15, 0.7, 1, 1, 0.9, 0.5, 0.18, 0.04)
 _RAPID_KERNELS = insulin_kernels()
 
 # One Runge-Kutta step of 15 minutes is stable for time constants down to about 12 minutes.
@@ -60,6 +60,7 @@ PARAMETERS = (
     _signed("ratio_score", "SD", 0, 1),
     _scale("early_action", "1", 0.3, 0.6),
     _scale("late_action", "1", 0.5, 0.7),
+    _signed("saturation", "1", 0.05, 0.15, bounds=(0, 0.8)),
     _signed("late_saturation", "1", 0.2, 0.3, bounds=(0, 0.8)),
     *(
         _scale(name, "1", weight, 1, free=name != "weight_2")  # only their shares matter
@@ -77,6 +78,7 @@ PARAMETERS = (
     _signed("count_shrinkage", "1", 0.3, 0.08),
     _signed("lone_bolus_food", "1", 0.6, 0.3),
     _signed("extra_bolus_food", "1", 0, 0.08),
+    _signed("skipped_meal_food", "1", 0.3, 0.4),
     _signed("rescue", "mmol/L/min", 0, 0.05),
     # Noise
     _scale("miscount", "1", 0.2, 0.7),
@@ -91,7 +93,7 @@ PARAMETERS = (
     _scale("sensor_sd", "mmol/L", 0.4, 0.7),
     _scale("reading_sd", "mmol/L", 0.1, 1, bounds=(0.03, 10)),
 )
-FOOD_INPUTS = ("logged", "excess", "lone", "extra")
+FOOD_INPUTS = ("logged", "excess", "lone", "extra", "skipped")
 INPUTS = (
     *numbered("insulin", len(_RAPID_KERNELS)),
     *(name for kind in FOOD_INPUTS for name in numbered(kind)),
@@ -127,10 +129,16 @@ def insulin_rates(u: Named, p: Named, gain: Gains) -> tuple[Value, Value]:
     """How fast insulin lowers glucose at its mean, and how hard glucose is pulled back there.
 
     Insulin's early and main action is uptake, which grows with glucose. Its late action is on the
-    liver, and saturates.
+    liver. Both may saturate.
     """
-    late = u.insulin_2 / (1 + p.late_saturation * u.insulin_2 / p.mean_insulin)
-    lowering = _dot(gain.insulin_mmol_l_per_u, [u.insulin_0, u.insulin_1, late])
+    acting = (
+        (u.insulin_0, p.saturation),
+        (u.insulin_1, p.saturation),
+        (u.insulin_2, p.late_saturation),
+    )
+    lowering = _dot(
+        gain.insulin_mmol_l_per_u, [x / (1 + k * x / p.mean_insulin) for x, k in acting]
+    )
     uptake = (p.early_action * u.insulin_0 + u.insulin_1) / (p.early_action + 1) / p.mean_insulin
     pull = np.minimum(p.return_rate * (1 + p.uptake_share * uptake), _MOST_PULL)
     return lowering * (1 + p.insulin_sin * u.sin + p.insulin_cos * u.cos), pull
@@ -138,12 +146,13 @@ def insulin_rates(u: Named, p: Named, gain: Gains) -> tuple[Value, Value]:
 
 def food_rate(u: Named, p: Named, gain: Gains) -> Value:
     """A count far from the usual is partly error, and a bolus may tell of food not logged."""
-    logged, excess, lone, extra = (
+    logged, excess, lone, extra, skipped = (
         _dot(gain.food_mmol_l_per_g, _members(u, kind)) for kind in FOOD_INPUTS
     )
     # The cube gives the prior long tails: for most people this share is near 0, for some near 1.
     extra_share = p.extra_bolus_food + 15 * p.extra_bolus_food**3
-    eaten = logged - p.count_shrinkage * excess + p.lone_bolus_food * lone + extra_share * extra
+    hinted = p.lone_bolus_food * lone + extra_share * extra + p.skipped_meal_food * skipped
+    eaten = logged - p.count_shrinkage * excess + hinted
     return eaten * (1 + p.food_sin * u.sin + p.food_cos * u.cos)
 
 

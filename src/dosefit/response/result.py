@@ -40,7 +40,7 @@ class Band(Frozen):
 def _frame(part: Frozen, index: str) -> "pd.DataFrame":
     import pandas as pd
 
-    columns = {}
+    columns: dict[str, Numbers] = {}
     for name, member in part:
         if isinstance(member, Band):
             columns |= {name: member.value, f"{name}_low": member.low, f"{name}_high": member.high}

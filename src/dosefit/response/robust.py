@@ -20,9 +20,8 @@ from dosefit.statespace import Named, Stop
 PEAK, DURATION, BASAL = "insulin_peak_min", "insulin_duration_min", "basal_need_u_per_day"
 _Z_90 = 1.645
 _NUDGE = 1e-4
-# Log SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
-_CARB_SHAPE_ERROR, _TIMING_ERROR = 0.2, 0.15
-_BASAL_ERROR = 0.1  # of the mean insulin: food eaten daily and never logged looks like basal need
+# Relative SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
+_CARB_SHAPE_ERROR, _RATIO_ERROR, _TIMING_ERROR, _BASAL_ERROR = 0.15, 0.1, 0.15, 0.1
 _SPENT = 0.9
 
 
@@ -72,7 +71,7 @@ def fit_robust(record: Record) -> ResponseResult:
     figures: dict[str, Floats | None] = {
         ISF: spread.around_positive(isf),
         CSF: spread.around_positive(largest(rises).mean(axis=1), _CARB_SHAPE_ERROR),
-        RATIO: spread.around_positive(ratio),
+        RATIO: spread.around_positive(ratio, _RATIO_ERROR),
         PEAK: spread.around_positive(peak_min, _TIMING_ERROR),
         DURATION: spread.around_positive(duration_min, _TIMING_ERROR),
     }
@@ -87,19 +86,16 @@ def fit_robust(record: Record) -> ResponseResult:
         figures |= {CSF: None, RATIO: None}
         del shares[CSF], shares[RATIO]
 
-    need_u_per_h = figures[BASAL] = None
-    if diary.background_u_per_day:
-        need = daily.basal_need_u_per_h(learned, p)
-        error_u_per_h = _BASAL_ERROR * p.mean_insulin[0, 0] * 60
-        need_u_per_h = Band.of(*spread.around(need, error_u_per_h).clip(0))
-        figures[BASAL] = spread.around(need.sum(axis=1), 24 * error_u_per_h).clip(0)
+    need_u_per_h, figures[BASAL] = _basal_need(learned, belief, spread, p)
+    if need_u_per_h:
+        shares[BASAL] = belief.ratio_prior_share  # it is the insulin that food does not need
 
     def by_hour(figure: Floats, rhythm: daily.Rhythm | None) -> Band | None:
         if rhythm is None:
             return None
         return Band.of(*spread.around_positive(np.c_[figure] * rhythm.factor, rhythm.log_sd))
 
-    isf_rhythm, ratio_rhythm = daily.find_rhythms(learned, belief.unexplained)
+    isf_rhythm, ratio_rhythm = daily.find_rhythms(learned, belief.doubt)
     given_u_per_h = daily.basal_given_u_per_h(learned)
     keys: dict[str, Any] = {}
     for key, ends in figures.items():
@@ -110,7 +106,7 @@ def fit_robust(record: Record) -> ResponseResult:
         source=record.source,
         **keys,
         days=diary.days,
-        notes=(*diary.notes, *_notes(learned, belief)),
+        notes=(*diary.notes, *_notes(learned, belief, need_u_per_h)),
         curves=ResponseCurves(
             minutes=numbers(CURVE_MIN),
             insulin_mmol_l_per_u=Band.of(*0 - spread.around_positive(drop)),
@@ -137,6 +133,23 @@ def fit_robust(record: Record) -> ResponseResult:
     )
 
 
+def _basal_need(
+    learned: Learned, belief: Belief, spread: _Spread, p: Named
+) -> tuple[Band | None, Floats | None]:
+    """By hour, and for the day.
+
+    Food that is eaten daily and never logged looks like a need for basal insulin. So the more the
+    logs are in doubt, the less is believed of any need beyond what is given.
+    """
+    if not (given_u_per_day := learned.diary.background_u_per_day):
+        return None, None
+    need = daily.basal_need_u_per_h(learned, p)
+    need -= belief.doubt / 2 * max(0, need[0].mean() - given_u_per_day / 24)
+    error_u_per_h = _BASAL_ERROR * (1 + belief.doubt) * given_u_per_day / 24
+    by_hour = Band.of(*spread.around(need, error_u_per_h).clip(0))
+    return by_hour, spread.around(need.sum(axis=1), 24 * error_u_per_h).clip(0)
+
+
 def _action_times_min(learned: Learned, p: Named) -> tuple[Floats, Floats]:
     """Read between the bins, so that both move smoothly with the parameters."""
     early, main, late = learned.insulin_kernels
@@ -148,7 +161,7 @@ def _action_times_min(learned: Learned, p: Named) -> tuple[Floats, Floats]:
     return peak_min, np.array([np.interp(_SPENT, row, LAGS_MIN + BIN_MIN / 2) for row in spent])
 
 
-def _notes(learned: Learned, belief: Belief) -> list[str]:
+def _notes(learned: Learned, belief: Belief, need_u_per_h: Band | None) -> list[str]:
     notes = []
     if not learned.diary.has_counted_carbs:
         notes.append("Carb sensitivity and ratio need at least three meals logged in grams.")
@@ -161,6 +174,11 @@ def _notes(learned: Learned, belief: Belief) -> list[str]:
         notes.append(
             "The logs explain too little of this glucose to settle the sensitivities. More days, "
             "with every snack and treatment of a low logged, would help."
+        )
+    if need_u_per_h and sum(need_u_per_h.value) > 1.1 * (learned.diary.background_u_per_day or 0):
+        notes.append(
+            "The basal need includes insulin that boluses now supply, and any food that is never "
+            "logged. Raising the basal alone would give too much."
         )
     if learned.fit.stop in (Stop.STALLED, Stop.TOO_MANY_PASSES):
         notes.append("The fit stopped short of its optimum, so the intervals may be too narrow.")

@@ -44,7 +44,7 @@ def _kernels(t_min: Floats, options: ThesisOptions, liver: bool = False) -> Floa
 
 def model_matrix(diary: Diary, options: ThesisOptions) -> Floats:
     """Equation 8 with a column for each weight: carbs, then insulin, then the liver."""
-    midnights = np.diff(diary.wall_min // MIN_PER_DAY, prepend=-np.inf) > 0
+    midnights = np.sign(np.diff(diary.wall_min // MIN_PER_DAY, prepend=-np.inf))
     reach = 1 + 6 * options.width_min / (options.kernels * options.spacing_min)
     columns = []
     for amounts, liver in (diary.carbs_g, False), (-diary.insulin_u, False), (midnights, True):
@@ -77,12 +77,12 @@ class Problem:
             both = np.c_[matrix[rows], readings[rows]]
             if offsets:
                 both -= _daily_means(both, day[rows])
-            factor[: len(both)] = np.linalg.qr(both, mode="r")
+            factor[: len(both)] = _triangle(both)
         return cls(matrix, readings, day, offsets, factors)
 
     def solve(self, nonnegative: bool, blocks: Any = slice(None)) -> Floats:
         """Equation 9, or 11."""
-        factor = np.linalg.qr(np.vstack(self.factors[blocks]), mode="r")
+        factor = _triangle(np.vstack(self.factors[blocks]))
         norms = np.linalg.norm(factor[:, :-1], axis=0)
         # What is left of a column that the offsets explain is rounding error.
         scales = np.where(norms > 1e-9 * norms.max(), norms, np.inf)
@@ -96,7 +96,7 @@ class Problem:
     def explained(self, weights: Floats, blocks: Any = slice(None)) -> float:
         """One less equation 10. The baseline is the same problem with no weights."""
         residual = np.linalg.norm(self.factors[blocks] @ np.append(weights, -1))
-        return float(1 - residual / max(np.linalg.norm(self.factors[blocks][..., -1]), 1e-9))
+        return float(1 - residual / (np.linalg.norm(self.factors[blocks][..., -1]) + 1e-9))
 
     def fitted(self, weights: Floats) -> Floats:
         responses = self.matrix @ weights
@@ -114,6 +114,10 @@ class Problem:
             explained=self.explained(self.solve(nonnegative)),
             explained_later=self.explained(earlier, slice(split, None)),
         )
+
+
+def _triangle(columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def _daily_means(columns: Floats, day: Ints) -> Floats:

@@ -16,8 +16,14 @@ from dosefit.response.model import INPUTS, MODEL, RATIO_LOG_SD
 from dosefit.statespace import Data, run_filter
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 
-# The log SD of that error when the logs explain all, and its rise until they explain nothing.
-_ISF_ERROR, _RATIO_ERROR = (0.1, 0.3), (0.08, 0.12)
+# Sensor error and an odd snack leave this share of the variance unexplained by the best of logs.
+_USUALLY_UNEXPLAINED = 0.35
+# The log SD of that error without doubt, and what full doubt adds.
+_ISF_ERROR, _RATIO_ERROR = (0.1, 0.2), (0.12, 0.06)
+# Between the halves of real records, estimates vary this much more than the likelihood says.
+_OVERDISPERSION = 2.5
+# Unlogged food answers insulin, so the error has a side: it makes insulin look weaker.
+_BIAS = 0.15
 
 
 @dataclass(frozen=True)
@@ -27,8 +33,8 @@ class Belief:
     """Of the free parameters, on the scale of the fit."""
     isf_prior_share: float
     ratio_prior_share: float
-    unexplained: float
-    """The share of glucose's variance that `from_logs_mmol_l` misses, at most 1."""
+    doubt: float
+    """From 0 if the logs explain glucose as well as can be hoped, to 1 if they explain none."""
     from_logs_mmol_l: Floats
     """Glucose as the model runs on from the logs alone."""
 
@@ -39,20 +45,23 @@ def weigh(learned: Learned) -> Belief:
     blind[:, [IS_OBSERVED, FIRST_INPUT + INPUTS.index("low")]] = 0
     from_logs = run_filter(MODEL, Data(fit.data.t_min, blind), fit.values).predicted[0]
     readings = fit.data.readings
-    unexplained = min(1.0, float(np.nanvar(readings - from_logs) / np.nanvar(readings)))
-    values, covariance = fit.values.copy(), np.linalg.inv(fit.information)
+    unexplained = np.nanvar(readings - from_logs) / np.nanvar(readings)
+    doubt = float(np.interp(unexplained, [_USUALLY_UNEXPLAINED, 1], [0, 1]))
+    values, covariance = fit.values.copy(), np.linalg.inv(fit.information).astype(np.float64)
 
-    def discount(name: str, errors: tuple[float, float], log_sd: float, fit_log_sd: float) -> float:
-        """Weigh a score, whose prior is standard normal, anew. Return the prior's share in it."""
+    def discount(name: str, error: float, bias: float, widening: float = 1) -> float:
+        """Weigh a score anew against its standard normal prior, and return the prior's share."""
         i, position = fit.free.names.index(name), MODEL.positions[name]
         weight = max(1 - covariance[i, i], 1e-6)
-        error = (errors[0] + errors[1] * unexplained**2) / log_sd
-        new_weight = 1 / (1 / weight + error**2)
-        # Doubt moves a figure toward the prior only where that means less insulin.
-        values[position] = max(values[position], values[position] * new_weight / weight)
-        covariance[i, i] = (1 - new_weight) * (log_sd / fit_log_sd) ** 2
+        variance = (1 / weight - 1) * _OVERDISPERSION**doubt + error**2
+        new_weight = 1 / (1 + variance)
+        values[position] = new_weight * (values[position] / weight + bias)
+        covariance[i, i] = max(covariance[i, i], (1 - new_weight) * widening**2)
         return float(1 - new_weight)
 
-    isf_share = discount("isf_score", _ISF_ERROR, learned.isf_log_sd, fit.parameters.isf_log_sd)
-    ratio_share = discount("ratio_score", _RATIO_ERROR, RATIO_LOG_SD, RATIO_LOG_SD)
-    return Belief(values, covariance, isf_share, ratio_share, unexplained, from_logs)
+    isf_error, ratio_error = (least + more * doubt for least, more in (_ISF_ERROR, _RATIO_ERROR))
+    log_sd = learned.isf_log_sd
+    held_back = log_sd / fit.parameters.isf_log_sd
+    isf_share = discount("isf_score", isf_error / log_sd, _BIAS * doubt / log_sd, held_back)
+    ratio_share = discount("ratio_score", ratio_error / RATIO_LOG_SD, _BIAS * doubt / RATIO_LOG_SD)
+    return Belief(values, covariance, isf_share, ratio_share, doubt, from_logs)

@@ -20,6 +20,7 @@ from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H, Number
 
 _TARGET_MMOL_L, _MEAL_MMOL_L = 6.5, 9.0
 _LEAST_STEP_U_PER_MIN = 0.002
+_COVERED = 0.85  # of a meal; the rest is not absorbed, or leaves without insulin
 _TREND_MIN = 15
 _PAIRED_HOURS = 6
 
@@ -42,7 +43,7 @@ class _Therapy(Pump):
         extra = basal + _LEAST_STEP_U_PER_MIN
         before, after = (body.rise(_MEAL_MMOL_L, p, Inputs(u)) for u in (basal, basal + extra))
         mmol_l_per_u = (before - after) / extra
-        mmol_l_per_g = MMOL_PER_G / (p.vg * p.weight_kg)
+        mmol_l_per_g = _COVERED * MMOL_PER_G / (p.vg * p.weight_kg)
         return {
             "basal": self.basal_factor * basal,
             "u_per_g": self.bolus_factor * mmol_l_per_g / mmol_l_per_u,

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from response.planted import planted
+
+from dosefit import fit_response
+from dosefit.record import Series
+from dosefit.record.record import BOLUS
+from dosefit.response.diary import read_diary
+
+DAY = 1440
+
+
+def on_pens(days_injected, dose_u=24.0, **changes):
+    t_min = DAY * np.array(days_injected, float) + 1320
+    doses = Series(t_min, np.full(len(t_min), dose_u))
+    return replace(planted(), basal_u_per_h=Series(), long_acting_u=doses, **changes)
+
+
+def test_daily_injections_are_absorbed_in_full_from_the_first_day():
+    diary = read_diary(on_pens(range(14)))
+    np.testing.assert_allclose(diary.long_acting_u.reshape(14, -1).sum(axis=1), 24, rtol=1e-3)
+    assert diary.background_u_per_day == pytest.approx(24, rel=1e-3)
+    assert not diary.notes
+
+
+def test_weekly_injections_are_no_patchy_log():
+    diary = read_diary(on_pens([0, 7], 140, long_acting_insulin="icodec"))
+    assert diary.background_u_per_day == pytest.approx(20, rel=0.05)
+    assert not diary.notes
+
+
+def test_a_patchy_log_counts_as_drift_and_not_as_missed_doses():
+    record = on_pens([0, 1, 5, 9])
+    diary = read_diary(record)
+    assert not diary.long_acting_u.any()
+    assert diary.background_u_per_day == 24
+    assert "patchy" in diary.notes[0]
+    on_pump = fit_response(planted()).isf_mmol_l_per_u
+    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(on_pump, rel=0.02)
+
+
+def test_unknown_basal_is_not_zero_basal():
+    diary = read_diary(replace(planted(), basal_u_per_h=Series(np.array([7.0 * DAY]), np.ones(1))))
+    np.testing.assert_allclose(diary.basal_u, 1 / 12)
+    assert "unknown for 50%" in diary.notes[0]
+
+
+def test_no_background_insulin_gives_no_basal_need():
+    result = fit_response(replace(planted(), basal_u_per_h=Series()))
+    assert result.basal_need_u_per_day is None
+    assert "drift" in result.notes[0]
+
+
+def test_days_without_a_bolus_log_are_left_out():
+    record = planted()
+    diary = read_diary(replace(record, bolus_u=record.bolus_u.between(4 * DAY, np.inf)))
+    assert diary.days == pytest.approx(10, abs=0.2)
+    assert "bolus log had lapsed" in diary.notes[0]
+
+
+def test_the_hours_after_a_bolus_of_unknown_size_are_left_out():
+    unsized = Series(np.array([3000.0]), np.array([BOLUS]))
+    diary = read_diary(replace(planted(), unsized_doses=unsized))
+    assert diary.t_min[~diary.used][[0, -1]].tolist() == [3000, 3355]

@@ -1,0 +1,159 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from response.planted import planted, truth
+
+from dosefit import InputError, fit_response, read
+from dosefit.record import Boluses, Record, Series
+from dosefit.response import ResponseResult, learn_curves, population_curves
+from dosefit.response.figures import CSF, ISF, RATIO
+from dosefit.response.kernels import FOOD_KERNELS, LAGS_MIN, insulin_kernels, remaining
+from dosefit.response.model import MODEL
+
+
+def assert_recovers(result, true, within):
+    for key, value in true.items():
+        low, high = getattr(result, f"{key}_interval")
+        assert getattr(result, key) == pytest.approx(value, rel=within), key
+        assert low < value < high, key
+
+
+@pytest.mark.parametrize("feedback", [0, 0.2])
+@pytest.mark.parametrize("per_u", [4.0, 6.0])
+def test_recovers_planted_figures_far_from_the_prior(per_u, feedback):
+    result = fit_response(planted(per_u=per_u, feedback=feedback))
+    assert_recovers(result, truth(per_u), within=0.2)
+    assert not {ISF, CSF, RATIO} & set(result.mostly_prior)
+
+
+def test_times_of_action_match_the_planted_insulin():
+    # Lags of 60, 60 and 45 minutes peak at about 105 minutes, and are 90 % spent at about 290.
+    result = fit_response(planted(28))
+    assert_recovers(result, {"insulin_peak_min": 105, "insulin_duration_min": 290}, within=0.3)
+
+
+def test_a_fifteen_minute_sensor_with_gaps_gives_the_same():
+    record = planted()
+    t_min = record.glucose_mmol_l.t_min
+    thinned = record.glucose_mmol_l[(t_min % 15 == 5) & (t_min % 4000 > 500)]
+    assert_recovers(fit_response(replace(record, glucose_mmol_l=thinned)), truth(), within=0.25)
+
+
+def test_one_ratio_leaves_the_sensitivities_to_the_prior_and_says_so():
+    result = fit_response(planted(one_ratio=True))
+    assert {ISF, CSF} <= set(result.mostly_prior)
+    assert RATIO not in result.mostly_prior
+    assert result.carb_ratio_g_per_u == pytest.approx(truth()[RATIO], rel=0.2)
+    low, high = result.isf_mmol_l_per_u_interval
+    assert high / low > 3
+    assert any("one ratio" in note for note in result.notes)
+
+
+def test_a_rhythm_is_reported_only_where_there_is_one():
+    assert fit_response(planted(28)).by_hour.isf_mmol_l_per_u is None
+    day = fit_response(planted(28, rhythm=0.35)).by_hour
+    for band in day.isf_mmol_l_per_u, day.carb_ratio_g_per_u:
+        assert abs(np.argmax(band.value) - 6) <= 3
+
+
+def test_basal_need_follows_a_dawn_rise():
+    # A rise of 0.01 mmol/L/min takes 0.12 U/h; glucose's own return makes the planted wave lead.
+    result = fit_response(planted(28, dawn=0.01))
+    need = np.array(result.by_hour.basal_need_u_per_h.value)
+    assert 0.15 < np.ptp(need) < 0.5
+    assert need[[23, 0, 1, 2, 3]].mean() > need[11:16].mean() + 0.1
+    assert need.mean() == pytest.approx(1, rel=0.15)
+
+
+def test_without_counted_carbs_there_is_no_carb_figure():
+    record = planted()
+    unsized = Series(record.carbs_g.t_min, record.carbs_g.values * np.nan)
+    for carbs in unsized, Series():
+        result = fit_response(replace(record, carbs_g=carbs))
+        assert result.csf_mmol_l_per_g is result.carb_ratio_g_per_u_interval is None
+        assert result.curves.carbs_mmol_l_per_g is None
+        assert any("grams" in note for note in result.notes)
+
+
+def test_the_result_survives_json_and_gives_frames():
+    result = fit_response(planted(4))
+    assert ResponseResult.model_validate_json(result.model_dump_json()) == result
+    assert result.to_frame().loc[0, "insulin_mmol_l_per_u"] == 0
+    assert len(result.by_hour.to_frame()) == 24
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 1000),
+    insulin=st.sampled_from(["rapid", "ultra-rapid", "regular"]),
+    dose_scale=st.sampled_from([0.01, 1, 50]),
+    flipped=st.booleans(),
+)
+def test_curves_are_right_signed_whatever_the_record_says(seed, insulin, dose_scale, flipped):
+    record = planted(3, seed)
+    glucose, bolus = record.glucose_mmol_l, record.bolus_u
+    record = replace(
+        record,
+        glucose_mmol_l=Series(glucose.t_min, 20 - glucose.values) if flipped else glucose,
+        bolus_u=Boluses.at_once(bolus.t_min, bolus.values * dose_scale),
+        insulin=insulin,
+    )
+    curves = fit_response(record).curves
+    for band, sign in (curves.insulin_mmol_l_per_u, -1), (curves.carbs_mmol_l_per_g, 1):
+        assert (sign * np.array([band.low, band.value, band.high]) >= 0).all()
+        assert (np.diff([band.low, band.value, band.high], axis=0) >= 0).all()
+
+
+def test_learned_curves_are_those_of_the_result_or_else_the_populations():
+    record = planted(5)
+    curves, shown = learn_curves(record), fit_response(record).curves.insulin_mmol_l_per_u
+    assert curves.personal
+    np.testing.assert_allclose(curves.insulin_mmol_l_per_u, shown.value, atol=1e-4)
+    assert not learn_curves(record.until(600)).personal
+    assert population_curves().insulin_mmol_l_per_u.min() == pytest.approx(-1, rel=0.1)
+    rapid, regular = (population_curves(n).insulin_mmol_l_per_u for n in ("rapid", "regular"))
+    assert regular.argmin() > rapid.argmin()
+
+
+def test_refusals():
+    record = planted(3)
+    flat = Series(record.glucose_mmol_l.t_min, np.full(len(record.glucose_mmol_l), 6.0))
+    for reason, changed in {
+        "too_little_data": record.until(1500),
+        "no_insulin": replace(record, bolus_u=Boluses()),
+        "flat_glucose": replace(record, glucose_mmol_l=flat),
+    }.items():
+        for method in "robust", "thesis":
+            assert fit_response(changed, method).reason == reason
+    with pytest.raises(InputError, match="at most"):
+        fit_response(Record(glucose_mmol_l=Series(np.array([0, 1e7]), np.ones(2))))
+    with pytest.raises(InputError, match="Only the method thesis"):
+        fit_response(record, kernels=5)
+
+
+def test_the_jacobian_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    p, x = MODEL.named(MODEL.values()), rng.normal(size=len(MODEL.states))
+    named = type(p)
+    u = named(**dict(zip(MODEL.inputs, rng.uniform(0, 0.02, len(MODEL.inputs)), strict=True)))
+
+    def at(function, x):
+        return np.array(function(named(**dict(zip(MODEL.states, x, strict=True))), u, p), float)
+
+    slopes = [at(MODEL.drift, x + step) - at(MODEL.drift, x) for step in np.eye(len(x))]
+    np.testing.assert_allclose(at(MODEL.jacobian, x), np.transpose(slopes), atol=1e-12)
+
+
+def test_the_short_form_of_a_fading_effect_is_near_the_convolution():
+    for kernel in *insulin_kernels(), *FOOD_KERNELS[:6]:
+        exact = np.convolve(kernel, np.exp(-0.008 * LAGS_MIN))[48:73].mean()
+        assert remaining(kernel, (240, 360), 0.008) == pytest.approx(exact, rel=0.06)
+
+
+def test_a_real_closed_loop_record_is_plausible(shared):
+    result = fit_response(read(shared / "data/azt1d/CGM Records/Subject 13"))
+    assert 0.8 < result.isf_mmol_l_per_u < 5
+    assert result.carb_ratio_g_per_u == pytest.approx(11, rel=0.3)  # the pump's own
