@@ -80,6 +80,7 @@ def _instructions(candidate: "Candidate", view: View) -> list[list[str]]:
             "Adapts",
             f"from {' to '.join(map(clock_time, pump.adapt_hours))}, with gain {pump.gain:g}",
         ],
+        ["Aims at", view.unit.show(pump.reference_mmol_l)],
         ["Pauses", f"under {view.unit.show(pump.pause_below_mmol_l)}"],
         ["Meals", ", ".join(f"{g:g} g at {clock_time(hour)}" for hour, g in eaten) or "none"],
     ]

@@ -59,7 +59,7 @@ def _next_injection(result: "DoseResult") -> Fact:
 
 def _estimate(result: "DoseResult", target: str) -> Section:
     dose, start = f"{result.estimate_u_per_day:.0f} U", _next_injection(result)
-    end = Fact("Maintenance", f"{result.maintenance_u_per_day:g} U", "a day, a cautious dose")
+    end = Fact("Maintenance", f"{result.maintenance_u_per_day:g} U", "a day, where the plan ends")
     steps = f"starts at {start.value} and ends at" if start.value != end.value else "is"
     return Section(
         topic=_TOPIC,

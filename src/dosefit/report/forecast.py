@@ -27,9 +27,9 @@ def describe(result: "ForecastResult", view: View) -> Section:
     taken = [f"{result.bolus_u:g} U"] * bool(result.bolus_u)
     taken += [f"{result.carbs_g:g} g of carbs"] * bool(result.carbs_g)
     what_if = " and ".join(taken)
-    opening = "An hour after the last reading, glucose should be"
+    opening = "An hour after the last reading, glucose is expected to be"
     if what_if:
-        opening = f"An hour after {what_if} at the last reading, glucose should be"
+        opening = f"An hour after {what_if} at the last reading, glucose is expected to be"
     facts = [
         Fact("Last reading", unit.show(result.last_glucose_mmol_l), local_time(result.origin)),
         *(

@@ -88,12 +88,23 @@ def _basis(result: "Inspection") -> str:
     readings = counted(result.readings + result.low_markers + result.high_markers, "sensor reading")
     if result.start and result.end:
         readings += f" from {local_time(result.start)} to {local_time(result.end)}"
-    unsized = f" and {counted(result.unsized_meals, 'meal')} of unknown size"
+    totals = {
+        "U of pump basal": result.known_basal_u,
+        "U of boluses": result.bolus_u,
+        "U of long-acting insulin": result.long_acting_u,
+        "g of carbs": result.carbs_g or 0,
+    }
+    logged = [
+        f"{'an unknown number of' if total is None else f'{total:,.1f}'} {what}"
+        for what, total in totals.items()
+        if total != 0
+    ]
+    logged += [f"{counted(result.unsized_meals, 'meal')} of unknown size"] * bool(
+        result.unsized_meals
+    )
     return (
-        f"{readings}, and {counted(result.meter_readings, 'finger-stick')}. Logged in all: "
-        f"{result.known_basal_u:,.1f} U of pump basal, {result.bolus_u:,.1f} U of boluses, "
-        f"{result.long_acting_u:,.1f} U of long-acting insulin, "
-        f"{result.carbs_g:,.0f} g of carbs{unsized if result.unsized_meals else ''}."
+        f"{readings}, and {counted(result.meter_readings, 'finger-stick')}. "
+        f"Logged in all: {', '.join(logged) or 'no insulin and no food'}."
     )
 
 

@@ -108,8 +108,8 @@ def _describe(result: Result, view: View) -> Section:
 
 
 def _shared_folder(sources: Sequence[str]) -> str:
-    folder = sources[0][: sources[0].rfind(os.sep) + 1]
-    return folder if all(source.startswith(folder) for source in sources) else ""
+    folders = (sources[0][: end + 1] for end, letter in enumerate(sources[0]) if letter == os.sep)
+    return max((f for f in folders if all(s.startswith(f) for s in sources)), default="")
 
 
 def _origin(record: Record | None, result: Result) -> dict[str, str]:

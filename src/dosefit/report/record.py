@@ -80,9 +80,11 @@ def _panels(
         ),
         *overlay,
     ]
+    unsized = shown(record.unsized_doses)[0]
     doses = [
         plot.stems("Bolus", *shown(record.bolus_u), plot.PURPLE, "circle"),
         plot.stems("Long-acting", *shown(record.long_acting_u), plot.INK, "square"),
+        plot.points("Dose, no size", unsized, 0 * unsized, plot.INK, symbol="cross-thin-open"),
     ]
     x, carbs_g = shown(record.carbs_g)
     unsized = x[np.isnan(carbs_g)]

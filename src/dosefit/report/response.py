@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from dosefit.response.result import Band, ByHour, ResponseResult, Stretch, ThesisResult
 
 TOPIC = "Insulin and carb responses"
-_ISF, _RATIO = "isf_mmol_l_per_u", "carb_ratio_g_per_u"
+_ISF, _CSF, _RATIO = "isf_mmol_l_per_u", "csf_mmol_l_per_g", "carb_ratio_g_per_u"
 
 
 def _quantities(unit: GlucoseUnit) -> dict[str, tuple[str, float, str]]:
     """By the result's key: the label, and the factor to the unit in which it is shown."""
     return {
         _ISF: ("Insulin sensitivity", unit.per_mmol_l, f"{unit} per U"),
-        "csf_mmol_l_per_g": ("Carb sensitivity", 10 * unit.per_mmol_l, f"{unit} per 10 g"),
+        _CSF: ("Carb sensitivity", 10 * unit.per_mmol_l, f"{unit} per 10 g"),
         _RATIO: ("Carb ratio", 1, "g per U"),
         "insulin_peak_min": ("Peak of insulin action", 1, "min"),
         "insulin_duration_min": ("Duration of action", 1 / MIN_PER_H, "h"),
@@ -54,7 +54,8 @@ def with_intervals(facts: dict[str, Fact]) -> list[Fact]:
 
 
 def overview(facts: dict[str, Fact]) -> dict[str, str]:
-    return {f.label: f"{f.value} ({f.detail})" for f in list(facts.values())[:3]}
+    chosen = (facts[key] for key in (_ISF, _CSF, _RATIO) if key in facts)
+    return {fact.label: f"{fact.value} ({fact.detail})" for fact in chosen}
 
 
 def describe(result: "ResponseResult", view: View) -> Section:

@@ -30,7 +30,7 @@ def describe(result: "TrialResult", view: View) -> Section:
     lead = _soonest_of_the_safest(arms)
     headline = (
         f"{lead.below_3_9:,} of {counted(result.people, 'virtual person', 'virtual people')} went "
-        f"under {low} on injections, and {lead.in_target:,} ended in the fasting target range."
+        f"under {low}{_while(lead)}, and {lead.in_target:,} ended in the fasting target range."
     )
     if len(arms) > 1:
         opening = f"Of the arms with few lows under {very_low}, {lead.name} reached target soonest."
@@ -77,6 +77,14 @@ def describe(result: "TrialResult", view: View) -> Section:
 
 def _people(count: int) -> str:
     return counted(count, "person", "people")
+
+
+def _injects(arm: "ArmResult") -> bool:
+    return arm.strategy != "pump-only"
+
+
+def _while(arm: "ArmResult") -> str:
+    return " on injections" if _injects(arm) else ""
 
 
 def _median_days(arm: "ArmResult") -> float:
@@ -216,7 +224,7 @@ def _percentiles(
         "Median, 25 to 75 % and 5 to 95 % of people.",
         "Day",
         plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 130, limits),
-        Panel("U a day", doses, 70, plot.FROM_ZERO),
+        Panel("U a day", doses * _injects(arm), 70, plot.FROM_ZERO),
         half_width=half_width,
     )
 
@@ -231,7 +239,7 @@ def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
         day = np.arange(values.shape[1]) / 24
         return [
             plot.many_lines("No low", day, values[~low], plot.faded(plot.GREY, 0.55), width=0.7),
-            plot.many_lines(f"Under {limit} on injections", day, values[low], plot.RED, width=1.4),
+            plot.many_lines(f"Under {limit}{_while(arm)}", day, values[low], plot.RED, width=1.4),
         ]
 
     last_day = len(curves.injected_u[0])
@@ -263,7 +271,7 @@ def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
         "Day",
         plot.glucose_panel(view.unit, glucose, FASTING_RANGE_MMOL_L),
         Panel("Pump, U/h", lines(curves.pump_u_per_h), 110, plot.FROM_ZERO),
-        Panel("Injected, U", [boxes, marks], 130, plot.FROM_ZERO),
+        Panel("Injected, U", [boxes, marks] * _injects(arm), 130, plot.FROM_ZERO),
         x_axis={"range": [0, last_day]},
     )
 

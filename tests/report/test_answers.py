@@ -1,0 +1,102 @@
+"""What each report says and draws, against the result behind it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dosefit import estimate_dose, fit_forecaster, fit_response, read, run_trial
+from dosefit.forecast.error_grid import ZONES, clarke_zones
+from dosefit.record import GlucoseUnit, Series
+from dosefit.report.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
+
+CURVE = "Fasting glucose against dose"
+
+
+def test_a_dose_comes_first_with_its_interval_and_plan(type2, report):
+    record = replace(type2, unit=GlucoseUnit.MG_DL)
+    result = estimate_dose(record)
+    page = report(result)
+    answer = page.text.partition(CURVE)[0]
+    assert f"About {result.estimate_u_per_day:.0f} U" in answer
+    assert "90 % interval {:.0f} to {:.0f} U".format(*result.interval_u_per_day) in answer
+    assert f"Next injection {result.start_u_per_day:g} U" in answer
+    assert page.trace(CURVE, "Estimate")["y"] == pytest.approx(104.5, abs=2)
+    assert all(step.instruction in page.text for step in result.plan)
+    assert "mmol" not in page.text
+
+
+def test_a_fallback_does_not_look_like_an_estimate(type2, report):
+    flat = replace(type2, basal_u_per_h=Series(type2.basal_u_per_h.t_min[:1], np.array([0.5])))
+    result = estimate_dose(flat)
+    page = report([result, result])
+    assert result.status == "fallback"
+    assert "Fallback: no estimate none" in page.text
+    assert "Dose needed Not known" in page.text
+    assert "would hold" not in page.text
+    assert CURVE not in page.figures
+
+
+def test_the_papers_figure_marks_those_who_went_low(report):
+    result = run_trial("paper-24h", people=20, settings={"pump.hours": 12})
+    marked = report(result).trace("paper: person by person", "Under 3.9 on injections")["y"]
+    rows = marked.reshape(result.arms[0].below_3_9, -1)
+    assert np.isnan(rows).sum() == len(rows)
+    assert (np.nanmin(rows, axis=1) <= 3.9).all()
+
+
+def test_the_headline_does_not_crown_an_arm_that_overdoses(report):
+    arms = [{"strategy": "paper"}, {"strategy": "one-unit-a-day"}]
+    result = run_trial("meals-72h", people=40, settings={"arms": arms, "days_after_pump": 20})
+    paper, slow = result.arms
+    assert paper.reached_target > slow.reached_target
+    assert "one-unit-a-day reached target soonest" in report(result).text
+
+
+def test_a_sweeps_map_has_each_point_in_its_cell(report):
+    sweep = {"pump.gain": [5e-7, 1e-6, 3e-6], "pump.hours": [12, 24]}
+    result = run_trial("paper-24h", people=10, settings={"sweep": sweep})
+    cells = report(result).figures["Sweep: under 3.9, %"]["data"][0]["z"]
+    for point in result.sweep:
+        column, row = (sweep[name].index(point.settings[name]) for name in sweep)
+        assert cells[row][column] == 10 * point.arms[0].below_3_9
+
+
+def test_the_drawn_error_grid_is_the_one_that_scores():
+    def zone(x, y):
+        return ZONES[clarke_zones(np.array([x / 18.016]), np.array([y / 18.016]))[0]]
+
+    assert all(zone(x, y) == letter for letter, x, y in ZONE_LABELS_MG_DL)
+    for border in map(np.array, ZONE_BORDERS_MG_DL):
+        for x, y in (border[1:] + border[:-1]) / 2:
+            assert zone(x - 1, y + 1) != zone(x + 1, y - 1)
+
+
+@pytest.fixture(scope="module")
+def type1(examples):
+    return replace(read(examples / "type1-pump.csv"), unit=GlucoseUnit.MG_DL)
+
+
+def test_an_assumed_sensitivity_is_not_stated_as_found(type1, report):
+    result = fit_response(type1).model_copy(update={"mostly_prior": ()})
+    page, drop = report(result), 18.016 * result.isf_mmol_l_per_u
+    stated = re.search(r"lowers glucose by about ([\d.]+) mg/dL", page.text)[1]
+    assert float(stated) == pytest.approx(drop, abs=0.5)
+    assert page.figures["After 1 U of insulin"]["data"][1]["y"].min() == pytest.approx(
+        -drop, rel=0.1
+    )
+    assumed = report(result.model_copy(update={"mostly_prior": ("isf_mmol_l_per_u",)})).text
+    assert "does not settle" in assumed
+    assert "lowers glucose by" not in assumed
+
+
+def test_the_fan_starts_at_the_reading_asked_for_and_warns_of_a_low(type1, report):
+    at = type1.clock.to_datetime(type1.glucose_mmol_l.t_min[3000])
+    result = fit_forecaster(type1.until(type1.glucose_mmol_l.t_min[3000])).forecast(bolus_u=15)
+    page = report([(type1, result)])
+    fan = page.trace("The next hours", "Forecast")
+    assert fan["x"][0] == page.trace("The record", "Sensor")["x"][-1] == f"{at:%Y-%m-%dT%H:%M}"
+    assert fan["y"][0] == pytest.approx(18.016 * type1.glucose_mmol_l.values[3000])
+    assert fan["y"][-1] < page.trace("The next hours", "Without what-if")["y"][-1]
+    assert "Risk of a low An hour after 15 U" in page.text

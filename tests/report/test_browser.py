@@ -1,0 +1,129 @@
+"""Reports in headless Chromium: figures are drawn, nothing is fetched, and text stays text."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from dosefit import estimate_dose, run_trial
+from dosefit.readers.inspection import inspect_record
+from dosefit.results import Refusal
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+MARKUP = "</script><!--<img src=x.png onerror=alert(1)><a href='x'>&amp;\"{{7*7}}$x$</a>"
+PHONE = {"width": 360, "height": 740}
+DRAWN = """[...document.querySelectorAll('.plot')].map((plot) =>
+    [...plot.querySelectorAll('.cartesianlayer :is(.js-line, .point), .hm image')]
+    .some((mark) => mark.getBBox().width > 0))"""
+TYPE1, TYPE2 = "type1-pump.csv", "type2-pump.csv"
+TWO_ARMS = 'arms=[{strategy="ada"}, {strategy="paper"}]'
+COMMANDS = {
+    "dose": (["dose", TYPE2, "--units", "mg/dL"], 3),
+    "response": (["response", TYPE1], 5),
+    "thesis": (["response", TYPE1, "--method", "thesis"], 4),
+    "forecast": (["forecast", TYPE1, "--bolus", "2"], 4),
+    "backtest": (["backtest", TYPE1], 5),
+    "sweep": (["trial", "paper-24h", "--people", "8", "--set", TWO_ARMS,
+               "--set", 'sweep={"pump.gain"=[1e-6, 3e-6], "pump.hours"=[12, 24]}'], 5),
+    "long trial": (["trial", "paper-24h", "--people", "8", "--set", "days_after_pump=14",
+                    "--set", 'sweep={"pump.gain"=[1e-6, 3e-6]}'], 2),
+    "design": (["design", "fasting-24h", "--set", "design.people=8",
+                "--set", "design.rounds=1"], 2),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file on a phone's screen. Any request, console message or dialog fails the test."""
+    context = browser.new_context(viewport=PHONE, offline=True, timezone_id="Pacific/Auckland")
+    tab, faults = context.new_page(), []
+    tab.on("console", lambda message: faults.append(message.text))
+    tab.on("pageerror", faults.append)
+    tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+
+    def open_file(path):
+        own = path.as_uri(), "data:", "blob:"
+        tab.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        tab.goto(path.as_uri(), timeout=120_000)
+        return tab
+
+    open_file.faults = faults
+    yield open_file
+    context.close()
+    assert faults == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_draws_its_figures(name, dosefit, examples, page, visit):
+    arguments, least_figures = COMMANDS[name]
+    arguments = [examples / word if word.endswith(".csv") else word for word in arguments]
+    assert dosefit(*arguments, "--report", page.path).status == 0
+    tab = visit(page.path)
+    drawn = tab.evaluate(DRAWN)
+    assert all(drawn)
+    assert len(drawn) >= least_figures
+    assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert not {"None", "nan", "inf"} & set(page.text.split())
+
+
+def test_users_text_stays_text(type2, report, visit):
+    record = replace(type2, source=MARKUP, notes=(MARKUP,))
+    arms = [{"strategy": "ada", "name": MARKUP}, {"strategy": "paper"}]
+    trial = run_trial("paper-24h", people=4, settings={"arms": arms})
+    refusal = Refusal(source=MARKUP, reason="unreadable", message=MARKUP)
+    tab = visit(report([(record, inspect_record(record)), trial, refusal]).path)
+    assert all(tab.evaluate(DRAWN))
+    assert tab.locator("img, a[href=x], svg a").count() == 0
+    assert tab.locator("h2").all_text_contents() == [MARKUP, "paper-24h", MARKUP]
+    assert MARKUP in tab.locator(".legendtext").all_text_contents()
+    assert MARKUP in tab.locator("td").all_text_contents()
+
+
+def test_the_policy_stops_a_script_that_is_not_ours(type2, report, visit):
+    page = report(inspect_record(type2))
+    added = page.html.replace("</main>", "</main><script>window.ran = true</script>")
+    page.path.write_text(added, encoding="utf-8")
+    assert visit(page.path).evaluate("window.ran") is None
+    assert "Content Security Policy" in visit.faults.pop()
+
+
+def test_the_overview_leads_to_each_person_and_print_draws_everyone(type2, report, visit):
+    records = [replace(type2, source=f"study/person {number}") for number in range(13)]
+    tab = visit(report([(record, inspect_record(record)) for record in records]).path)
+    assert not any(tab.evaluate(DRAWN)[-2:])
+    tab.get_by_role("link", name="person 12").click()
+    tab.wait_for_selector("#result-13 .js-line", state="attached")
+    assert tab.locator("section:target h2").inner_text() == "study/person 12"
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert all(tab.evaluate(DRAWN))
+    widths = tab.evaluate("[...document.querySelectorAll('.main-svg')].map((s) => s.clientWidth)")
+    assert set(widths) == {680}
+
+
+def test_a_refusal_shows_the_record_on_the_persons_clock(type2, report, visit):
+    tab = visit(report(estimate_dose(type2, "paper")).path)
+    assert "assumes fasting" in tab.locator(".headline").inner_text()
+    first = tab.evaluate(
+        "const p = document.querySelector('.plot'); p._fullLayout.xaxis.c2d(p.calcdata[0][0].x)"
+    )
+    assert first == f"{type2.clock.to_datetime(type2.span_min[0]):%Y-%m-%d %H:%M}"
+
+
+def test_a_notebook_shows_the_same_figures(type2, report, visit, tmp_path):
+    result = estimate_dose(type2)
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(f"<meta charset=utf-8>{result._repr_html_()}", encoding="utf-8")
+    frame = visit(notebook).frames[1]
+    assert all(frame.evaluate(DRAWN))
+    titles = frame.locator("figure h3").all_text_contents()
+    assert titles == list(report([(type2, result)]).figures)
