@@ -3,7 +3,6 @@
 import argparse
 import runpy
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -176,12 +175,6 @@ def main():
 
     starts = {person: start for _, person, start in runs}
     print("\nRMSE on a first day:", np.mean([first_days(r, starts[r]) for r in type_1], 0).round(1))
-    no_basal = [
-        replace(r, record=replace(r.record, basal_u_per_h=Series())).score()
-        for r in groups["AZT1D"]
-    ]
-    errors = [f"{mean_of(no_basal, 'rmse_mmol_l', 'ridge', m):.2f}" for m in MAIN_HORIZONS]
-    print("RMSE of the ridge on AZT1D without basal:", *errors)
     rng = np.random.default_rng(0)
     changes = np.array([c for r in type_1 for c in logged_changes(r, starts[r], rng)])
     rows = [

@@ -16,7 +16,8 @@ from dosefit.files import spreadsheet_text, whole_file
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.error_grid import ZONES, clarke_zones
-from dosefit.forecast.history import INSTANT_MIN, later_glucose, minutes_of
+from dosefit.forecast.features import MEMORY_MIN
+from dosefit.forecast.history import INSTANT_MIN, later_glucose, minutes_of, since
 from dosefit.forecast.lows import Lows
 from dosefit.forecast.model import Model
 from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
@@ -34,6 +35,7 @@ MAIN_HORIZONS = {minutes: HORIZONS_MIN.tolist().index(minutes) for minutes in (3
 """The horizons of the predictions file and of the warnings, with their columns."""
 COLUMNS = ("source", "origin", "minutes", "glucose_mmol_l", "low", "high", "p_low")
 _DRAWN_PAIRS = 800
+_ORIGINS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ def backtest(record: Record, train_until: datetime | str | None = None) -> Backt
     try:
         return replay(record, train_until).score()
     except NoAnswerError as error:
-        return Refusal.from_error(record.source, error)
+        return Refusal.from_error(record.source, error).about(record)
 
 
 def replay(
@@ -125,7 +127,12 @@ def replay(
             "nothing_to_test", f"The last reading is at {last}. Give an earlier --train-until."
         )
     model = Model.fitted(record.until(split_min - 2 * INSTANT_MIN), start or population())
-    outlook, _ = model.outlook(record, origins)
+    outlooks = []
+    for first in range(0, len(origins), _ORIGINS_AT_ONCE):
+        some = origins[first : first + _ORIGINS_AT_ONCE]
+        known = since(record, some.t_min[0] - MEMORY_MIN).until(some.t_min[-1] + INSTANT_MIN)
+        outlooks.append(model.outlook(known, some)[0])
+    outlook = Outlook(*np.concatenate(outlooks, axis=1))
     return Replay(record, split_min, origins, outlook, model.ensemble.personal)
 
 

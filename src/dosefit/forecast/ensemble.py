@@ -13,7 +13,7 @@ from dosefit.forecast.history import since
 from dosefit.forecast.outputs import Loss, Outlook, outcomes
 from dosefit.network import Array, Network, Schedule
 from dosefit.record import Record, Series
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 FITTED_MIN = 90 * MIN_PER_DAY
 LEAST_TUNING_DAYS = 2
@@ -50,12 +50,13 @@ class Ensemble:
         return cls(tuple(networks), personal)
 
     def tuned(self, record: Record) -> Self:
-        """Trained a little further on this person, and the longer the more data there is."""
-        readings = record.sensor_mmol_l()
-        if len(np.unique(readings.t_min // 60)) < 24 * LEAST_TUNING_DAYS:
+        """Trained a little further on this person, and the further the more data there is."""
+        days = len(np.unique(record.sensor_mmol_l().t_min // MIN_PER_H)) / 24
+        if days < LEAST_TUNING_DAYS:
             return self
         x, y = _examples(record)
-        schedule = Schedule(steps=int(1.7 * len(x) ** 0.5), batch=128, rate=8e-4)
+        rate = 8e-4 * min(days / 28, 1) ** 0.5
+        schedule = Schedule(steps=int(1.7 * len(x) ** 0.5), batch=128, rate=rate)
         rng, loss, blur = np.random.default_rng(0), Loss(y), _layout().blur
         networks = tuple(n.trained(x, loss.slope, schedule, rng, blur) for n in self.networks)
         return type(self)(networks, personal=True)

@@ -96,15 +96,14 @@ def _time_of_day(record: Record, origins_min: Floats) -> list[Floats]:
 
 def _variability(readings: Series, origins_min: Floats) -> list[Floats]:
     """Level, swings, sensor noise and how well a trend has held, over an hour to two weeks."""
-    g, g_5, g_10, g_15, g_30 = earlier_glucose(
-        readings, readings.t_min, np.array([0.0, 5, 10, 15, 30])
-    ).T
+    t_min = readings.t_min[readings.t_min.searchsorted(origins_min[0] - _WINDOWS_MIN[-1]) :]
+    g, g_5, g_10, g_15, g_30 = earlier_glucose(readings, t_min, np.array([0.0, 5, 10, 15, 30])).T
     step, last_step, rise, last_rise = g - g_5, g_5 - g_10, g - g_15, g_15 - g_30
     streams = [np.ones_like(g), g, g**2, 1.0 * is_below(g), abs(step - last_step)]
     streams += [step**2 + last_step**2, 2 * step * last_step]
     streams += [rise**2 + last_rise**2, 2 * rise * last_rise]
     count, level, square, low, noise, steps, steps_held, rises, rises_held = _trailing_sums(
-        readings.t_min, streams, origins_min, _WINDOWS_MIN
+        t_min, streams, origins_min, _WINDOWS_MIN
     )
     mean = level / count
     return [

@@ -36,9 +36,9 @@ def minutes_of(time: datetime | str, clock: Clock) -> float:
 def since(record: Record, start_min: float) -> Record:
     """The record from `start_min` on. Each stream keeps one earlier entry, as a rate is held."""
     streams: dict[str, Any] = {
-        name: stream[max(int(stream.t_min.searchsorted(start_min)) - 1, 0) :]
+        name: stream[int(stream.t_min.searchsorted(start_min)) - 1 :]
         for name, stream in vars(record).items()
-        if isinstance(stream, Series)
+        if isinstance(stream, Series) and len(stream) and stream.t_min[0] < start_min
     }
     return replace(record, **streams)
 
@@ -55,17 +55,17 @@ def earlier_amounts(
 
     `on_grid` gives the amounts between ascending edges, as the functions of `record.grid` do.
     """
-    edges_min, places = np.unique(
-        origins_min[:, None] + INSTANT_MIN - lags_min, return_inverse=True
-    )
+    edges_min = origins_min[:, None] + INSTANT_MIN - lags_min
+    if len(origins_min) == 1:  # a live forecast, for which the sorting would be most of the work
+        return on_grid(edges_min[0, ::-1])[None, ::-1]
+    edges_min, places = np.unique(edges_min, return_inverse=True)
     amounts = on_grid(edges_min)
-
-    def between_lags(values: Floats) -> Floats:
-        return -np.diff(np.append(0.0, values.cumsum())[places])
-
     unknown = np.isnan(amounts)
-    known = between_lags(np.where(unknown, 0.0, amounts))
-    return np.where(between_lags(unknown.astype(np.float64)) > 0, np.nan, known)
+    known, unknowns = (
+        -np.diff(np.append(0.0, values.cumsum())[places])
+        for values in (np.where(unknown, 0.0, amounts), unknown)
+    )
+    return np.where(unknowns > 0, np.nan, known)
 
 
 def food_g(record: Record) -> Series:

@@ -13,8 +13,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.forecast.effects import ACTING_MIN, Effects, shifted, still_acting
 from dosefit.forecast.ensemble import FITTED_MIN, Ensemble, learning_origins
-from dosefit.forecast.features import MEMORY_MIN
-from dosefit.forecast.history import INSTANT_MIN, since
+from dosefit.forecast.history import since
 from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
 from dosefit.record import Record, Series
 from dosefit.response import Curves, learn_curves, population_curves
@@ -22,7 +21,6 @@ from dosefit.response import Curves, learn_curves, population_curves
 _UNFAMILIAR_SHARE = 0.002
 # Falls that always pass as familiar. The population's curves overstate a resistant person's.
 _PERSONAL_FALL_MMOL_L, _POPULATION_FALL_MMOL_L = 1.5, 8.0
-_ORIGINS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +47,8 @@ class Model:
 
     def outlook(self, record: Record, origins: Series) -> tuple[Outlook, Effects]:
         """The forecast at each of these readings, and the parts of it that the curves explain."""
-        outlooks, effects = [], []
-        for first in range(0, len(origins), _ORIGINS_AT_ONCE):
-            some = origins[first : first + _ORIGINS_AT_ONCE]
-            known = since(record, some.t_min[0] - MEMORY_MIN).until(some.t_min[-1] + INSTANT_MIN)
-            acting = still_acting(known, self.curves, some.t_min)
-            excess = np.minimum(acting.insulin + acting.carbs - self.familiar_mmol_l, 0)
-            unfamiliar = Effects(excess, np.zeros_like(excess))
-            outlooks.append(shifted(self.ensemble.outlook(known, some), unfamiliar, self.curves))
-            effects.append(acting)
-        outlook = Outlook(*np.concatenate(outlooks, axis=1))
-        return outlook.tidied(), Effects(*np.concatenate(effects, axis=1))
+        acting = still_acting(record, self.curves, origins.t_min)
+        excess = np.minimum(acting.insulin + acting.carbs - self.familiar_mmol_l, 0)
+        unfamiliar = Effects(excess, np.zeros_like(excess))
+        outlook = shifted(self.ensemble.outlook(record, origins), unfamiliar, self.curves)
+        return outlook.tidied(), acting
