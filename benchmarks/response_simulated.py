@@ -15,7 +15,7 @@ import simglucose_cohort as simglucose
 from dosefit import fit_response
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.response.figures import CSF, ISF, RATIO
-from dosefit.simulation import Cohort, Conditions, Meals, Sensor, simulate
+from dosefit.simulation import Cohort, Conditions, Meals, simulate
 from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop, true_responses
 
 # The method was tuned on the odd-numbered people (positions 0, 2, ...) with seeds under 100.
@@ -61,6 +61,7 @@ def summary(people):
     for name, key in ("ISF", ISF), ("CSF", CSF), ("ratio", RATIO):
         row[name] = f"{error(people, key, f'true {key}')} ({people[f'holds {key}'].mean():.0%})"
     row["ISF bias"] = f"{(people[ISF] / people[f'true {ISF}']).median() - 1:+.0%}"
+    row["ratio bias"] = f"{(people[RATIO] / people[f'true {RATIO}']).median() - 1:+.0%}"
     row["ISF high/low"] = f"{people[f'width {ISF}'].median():.1f}"
     row |= {name: f"{people[name].mean():.0%}" for name in ("flagged", "rhythm")}
     row |= {name: error(people, name, f"true {ISF}") for name in ("thesis", "1700 rule")}
@@ -98,10 +99,9 @@ def simglucose_people(cache):
                 )
 
 
-def hovorka_people(pump, sensor_min=5):
+def hovorka_people(pump):
     people = Cohort(body="hovorka").draw(range(32), SEED)
-    conditions = Conditions(meals=MEALS, sensor=Sensor(stored_every_min=sensor_min))
-    lived = simulate(people, conditions, pump, 14 * 24)
+    lived = simulate(people, Conditions(meals=MEALS), pump, 14 * 24)
     rows = pd.DataFrame(map(compare, lived.records(), *true_responses(lived)))
     steady = people.body.steady_insulin_u_per_min(people.parameters, rows["mean glucose"].values)
     return rows.assign(**{"true basal": 1440 * steady})
@@ -127,7 +127,6 @@ def main(cache):
         {
             "open loop": hovorka_people(OpenLoop()),
             "closed loop": hovorka_people(ClosedLoop()),
-            "closed loop, 15-minute sensor": hovorka_people(ClosedLoop(), 15),
             "closed loop, half the bolus": hovorka_people(ClosedLoop(bolus_factor=0.5)),
             "one ratio": hovorka_people(OpenLoop(correction_factor=0)),
         }

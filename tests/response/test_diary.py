@@ -64,3 +64,13 @@ def test_the_hours_after_a_bolus_of_unknown_size_are_left_out():
     unsized = Series(np.array([3000.0]), np.array([BOLUS]))
     diary = read_diary(replace(planted(), unsized_doses=unsized))
     assert diary.t_min[~diary.used][[0, -1]].tolist() == [3000, 3355]
+
+
+@pytest.mark.parametrize("stream", ["bolus_u", "carbs_g"])
+def test_one_slip_of_a_finger_does_not_move_the_figures(stream):
+    record = planted(7)
+    expected = fit_response(record).isf_mmol_l_per_u
+    getattr(record, stream).values[4] *= 100
+    result = fit_response(record)
+    assert result.isf_mmol_l_per_u == pytest.approx(expected, rel=0.1)
+    assert "implausible size (1)" in result.notes[0]

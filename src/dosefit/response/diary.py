@@ -20,6 +20,7 @@ _LONGEST_BRIDGE_MIN = 21.0
 _LONGEST_SILENCE_MIN = 36 * MIN_PER_H
 _LOG_REACH_MIN = 9 * MIN_PER_H
 _BOLUS_ACTS_MIN = 6 * MIN_PER_H
+_SLIP_FACTOR = 4
 
 
 @dataclass(frozen=True)
@@ -99,14 +100,17 @@ def read_diary(record: Record) -> Diary:
     if not record.has_pump and not injected_u_per_day:
         notes.append("No basal or long-acting insulin is logged, so any counts as drift.")
 
-    meals = record.carbs_g
+    boluses, meals = (
+        record.bolus_u[~_slips(record.bolus_u)],
+        record.carbs_g[~_slips(record.carbs_g)],
+    )
     diary = Diary(
         t_min=edges_min[:-1],
         wall_min=record.clock.wall_min(edges_min[:-1]),
         glucose_mmol_l=glucose,
         basal_u=basal_u,
         basal_unknown=unknown,
-        bolus_u=grid.bolus_u(record.bolus_u, edges_min),
+        bolus_u=grid.bolus_u(boluses, edges_min),
         long_acting_u=long_acting_u,
         background_u_per_day=float(basal_u[used].mean() * BINS_PER_DAY + injected_u_per_day)
         or None,
@@ -143,11 +147,15 @@ def _sample(sensor: Series, t_min: Floats) -> Floats:
 def _while_logged(record: Record, t_min: Floats, glucose: Floats) -> tuple[Floats, list[str]]:
     """Blank the readings at which a log had lapsed, since no entry then does not mean no dose."""
     notes = []
-    unsized = record.unsized_doses[record.unsized_doses.values == BOLUS]
-    if len(unsized):
-        since_min = t_min - Series(unsized.t_min, unsized.t_min).held_at(t_min)
+    unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == BOLUS]
+    slips_min = [log.t_min[_slips(log)] for log in (record.bolus_u, record.carbs_g)]
+    if len(doubted_min := np.sort(np.concatenate([unsized_min, *slips_min]))):
+        since_min = t_min - Series(doubted_min, doubted_min).held_at(t_min)
         glucose = np.where(since_min < _BOLUS_ACTS_MIN, np.nan, glucose)
-        notes.append(f"Left out the 6 h after each bolus of unknown size ({len(unsized)}).")
+        notes.append(
+            f"Left out each bolus or meal of unknown or implausible size ({len(doubted_min)}), "
+            "with the 6 h after it."
+        )
     for name, log in (("bolus", record.bolus_u), ("food", record.carbs_g)):
         silences_min = np.diff(log.t_min, prepend=-np.inf, append=np.inf)
         entries_min, after = np.r_[-np.inf, log.t_min, np.inf], log.t_min.searchsorted(t_min)
@@ -160,6 +168,15 @@ def _while_logged(record: Record, t_min: Floats, glucose: Floats) -> tuple[Float
             if (days := (used & lapsed).sum() / BINS_PER_DAY) >= 0.5:
                 notes.append(f"Left out {days:.1f} days in which the {name} log had lapsed.")
     return glucose, notes
+
+
+def _slips(log: Series) -> Bools:
+    """Entries so far above the usual day's largest that a finger has probably slipped."""
+    sized = log[log.values > 0]
+    firsts = np.flatnonzero(np.diff(sized.t_min // MIN_PER_DAY, prepend=-np.inf))
+    largest = np.maximum.reduceat(sized.values, firsts)
+    usual = np.quantile(largest, 0.75, method="lower") if len(largest) > 1 else np.inf
+    return log.values > _SLIP_FACTOR * usual
 
 
 def _long_acting(record: Record, edges_min: Floats, used: Bools) -> tuple[Floats, float]:

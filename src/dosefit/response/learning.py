@@ -19,6 +19,7 @@ _ISF_TIMES_DAILY_U = 38.0  # mmol/L
 _CARBS_OVER_DAILY_U = 450.0  # g
 _USUAL_DAILY_U = (8.0, 300.0)
 _ISF_LOG_SD, _ISF_LOG_SD_WITHOUT_TOTAL = 0.4, 0.7
+_RATIO_LOG_SD, _RATIO_LOG_SD_WITHOUT_HABIT = 0.25, 0.6
 _MISCOUNT = 0.22
 _MEAL_REACH_BINS, _SKIP_REACH_BINS = 9, 21
 
@@ -60,6 +61,7 @@ def learn(diary: Diary, insulin: str) -> Learned:
         "expected_isf": _ISF_TIMES_DAILY_U / daily_u,
         "isf_log_sd": isf_log_sd * freedom,
         "expected_ratio": ratio,
+        "ratio_log_sd": _RATIO_LOG_SD if habitual_ratio else _RATIO_LOG_SD_WITHOUT_HABIT,
         "count_shrinkage": min(0.9, error_variance / (excess_g @ excess_g + 1e-9)),
     }
     fitted = fit(MODEL, _data(diary, kernels, food_g), settings, tolerance=tolerance(diary))

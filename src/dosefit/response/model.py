@@ -18,7 +18,6 @@ from dosefit.response.figures import RATIO_WINDOW_MIN
 from dosefit.response.kernels import FOOD_KERNELS, insulin_kernels, remaining
 from dosefit.statespace import Model, Named, Parameter
 
-RATIO_LOG_SD = 0.25
 _DROP_WINDOW_MIN = (180.0, 240.0)
 _FOOD_WEIGHTS = (0.15, 0.7, 1, 1, 0.9, 0.5, 0.18, 0.04)
 _RAPID_KERNELS = insulin_kernels()
@@ -55,6 +54,7 @@ PARAMETERS = (
     _given("expected_isf", "mmol/L/U", 1),
     _given("isf_log_sd", "1", 0.4),
     _given("expected_ratio", "g/U", 10),
+    _given("ratio_log_sd", "1", 0.25),
     # Insulin and food
     _signed("isf_score", "SD", 0, 1),
     _signed("ratio_score", "SD", 0, 1),
@@ -116,9 +116,9 @@ def gains(p: Named) -> Gains:
 
     action, absorption = [p.early_action, 1, p.late_action], _members(p, "weight")
     isf = p.expected_isf * np.exp(p.isf_log_sd * p.isf_score)
-    # A lower ratio means more insulin, so the prior has a log SD of 0.15 below and 0.35 above.
+    # A lower ratio means more insulin, so the prior is 40 % narrower below and wider above.
     z = p.ratio_score
-    ratio = p.expected_ratio * np.exp(RATIO_LOG_SD * z + 0.1 * (np.sqrt(z**2 + 0.25) - 0.5))
+    ratio = p.expected_ratio * np.exp(p.ratio_log_sd * (z + 0.4 * (np.sqrt(z**2 + 0.25) - 0.5)))
     per_u = isf / effect(action, _RAPID_KERNELS, _DROP_WINDOW_MIN)
     late_drop = per_u * effect(action, _RAPID_KERNELS, RATIO_WINDOW_MIN)
     per_g = late_drop / ratio / effect(absorption, FOOD_KERNELS, RATIO_WINDOW_MIN)

@@ -21,7 +21,7 @@ PEAK, DURATION, BASAL = "insulin_peak_min", "insulin_duration_min", "basal_need_
 _Z_90 = 1.645
 _NUDGE = 1e-4
 # Relative SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
-_CARB_SHAPE_ERROR, _RATIO_ERROR, _TIMING_ERROR, _BASAL_ERROR = 0.15, 0.1, 0.15, 0.1
+_CARB_SHAPE_ERROR, _RATIO_ERROR, _TIMING_ERROR, _BASAL_ERROR = 0.15, 0.15, 0.15, 0.1
 _SPENT = 0.9
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.response.learning import Learned
-from dosefit.response.model import INPUTS, MODEL, RATIO_LOG_SD
+from dosefit.response.model import INPUTS, MODEL
 from dosefit.statespace import Data, run_filter
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 
@@ -49,19 +49,19 @@ def weigh(learned: Learned) -> Belief:
     doubt = float(np.interp(unexplained, [_USUALLY_UNEXPLAINED, 1], [0, 1]))
     values, covariance = fit.values.copy(), np.linalg.inv(fit.information).astype(np.float64)
 
-    def discount(name: str, error: float, bias: float, widening: float = 1) -> float:
+    def discount(name: str, error: tuple[float, float], log_sd: float, fit_log_sd: float) -> float:
         """Weigh a score anew against its standard normal prior, and return the prior's share."""
         i, position = fit.free.names.index(name), MODEL.positions[name]
         weight = max(1 - covariance[i, i], 1e-6)
-        variance = (1 / weight - 1) * _OVERDISPERSION**doubt + error**2
-        new_weight = 1 / (1 + variance)
-        values[position] = new_weight * (values[position] / weight + bias)
-        covariance[i, i] = max(covariance[i, i], (1 - new_weight) * widening**2)
+        own_error = (error[0] + error[1] * doubt) / log_sd
+        new_weight = 1 / (1 + (1 / weight - 1) * _OVERDISPERSION**doubt + own_error**2)
+        score = new_weight * (values[position] / weight + _BIAS * doubt / log_sd)
+        # Where record and prior disagree, the interval must reach to what the record says.
+        variance = (1 - new_weight) * (log_sd / fit_log_sd) ** 2 + (score - values[position]) ** 2
+        values[position], covariance[i, i] = score, max(covariance[i, i], variance)
         return float(1 - new_weight)
 
-    isf_error, ratio_error = (least + more * doubt for least, more in (_ISF_ERROR, _RATIO_ERROR))
-    log_sd = learned.isf_log_sd
-    held_back = log_sd / fit.parameters.isf_log_sd
-    isf_share = discount("isf_score", isf_error / log_sd, _BIAS * doubt / log_sd, held_back)
-    ratio_share = discount("ratio_score", ratio_error / RATIO_LOG_SD, _BIAS * doubt / RATIO_LOG_SD)
+    p = fit.parameters
+    isf_share = discount("isf_score", _ISF_ERROR, learned.isf_log_sd, p.isf_log_sd)
+    ratio_share = discount("ratio_score", _RATIO_ERROR, p.ratio_log_sd, p.ratio_log_sd)
     return Belief(values, covariance, isf_share, ratio_share, doubt, from_logs)
