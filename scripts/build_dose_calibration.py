@@ -19,11 +19,11 @@ from dosefit.dosing.history import known_span_min
 from dosefit.network import Network, Schedule
 
 HIDDEN_UNITS = (48, 24)
-SCHEDULE = Schedule(steps=12_000, batch=256, rate=3e-3, decay=0.15)
+SCHEDULE = Schedule(steps=20_000, batch=256, rate=3e-3, decay=0.1)
 # Of the interval and the estimate. A little wider than 90 %, for bodies that no one has simulated.
 QUANTILES = np.array([0.04, 0.5, 0.96])
-OVERDOSE_COST = 6.0
-"""In people kept out of the target range."""
+OVERDOSE_COST = 2.5
+"""In people kept out of the target range, on top of being out of it."""
 EDGE = 0.03
 """How soft the edges of the target range are, on the dose scale."""
 

@@ -11,7 +11,7 @@ from dosefit.errors import InputError
 
 def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any work is done, a path that cannot or must not be written."""
-    if path.is_dir() or not path.parent.is_dir():
+    if (path.exists() and not path.is_file()) or not path.parent.is_dir():
         raise InputError("bad_output", f"Cannot write {path}. Name a file in a folder that exists.")
     if not path.exists():
         return
@@ -27,6 +27,7 @@ def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block finishes."""
+    path = path.resolve()  # through a link, not over it
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch

@@ -84,7 +84,7 @@ def test_a_low_last_night_cuts_the_dose(value, rows):
     assert result.maintenance_u_per_day == result.start_u_per_day
 
 
-def test_one_low_reading_or_an_older_low_night_does_not():
+def test_one_low_reading_does_not():
     frame = with_events(pump_frame(), "glucose_mmol_l", 3.6, 43)
     result = dose_of(frame)
     assert result.start_u_per_day > result.last_day_basal_u
@@ -201,3 +201,15 @@ def test_real_type_1_closed_loops_are_refused(shared):
     for subject in (1, 13, 15):
         record = read(shared / f"data/azt1d/CGM Records/Subject {subject}")
         assert estimate_dose(record).reason == "automated_delivery"
+
+
+def test_on_injections_alone_a_low_by_day_cuts_the_dose_too():
+    frame = pen_frame([20.0] * 6, [8.0] * 7)
+    low = pd.DataFrame({"time": [frame.time.max() - pd.Timedelta("13h")], "meter_mmol_l": 3.4})
+    assert dose_of(frame).start_u_per_day >= 20
+    assert dose_of(pd.concat([frame, low])).start_u_per_day <= 17
+
+
+def test_a_log_with_days_of_injections_missing_gets_no_estimate():
+    frame = pen_frame([10.0] * 4 + [np.nan] * 5 + [20.0] * 4, np.linspace(12, 9, 14))
+    assert dose_of(frame).reason == "patchy_log"

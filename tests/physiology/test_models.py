@@ -81,3 +81,14 @@ def test_insulins_are_found_by_kind_drug_or_brand_and_never_guessed():
     assert long_acting_insulin("Glargine U300").name == "glargine-u300"
     with pytest.raises(InputError, match="Use one of"):
         fast_insulin("Novolin 30R")
+
+
+@pytest.mark.parametrize("name", ["nph", "glargine", "degludec"])
+def test_the_daily_profile_is_where_daily_injections_settle(name):
+    insulin, first, second, rates = long_acting_insulin(name), 0.0, 0.0, []
+    for minute in range(20 * 1440):
+        first += minute % 1440 == 0
+        rates.append(1440 * second / insulin.second_depot_min)
+        second += first / insulin.first_depot_min - second / insulin.second_depot_min
+        first -= first / insulin.first_depot_min
+    np.testing.assert_allclose(insulin.daily_profile(np.arange(1440.0)), rates[-1440:], atol=0.01)

@@ -73,8 +73,9 @@ def _describe(result: "DoseResult", record: "Record") -> str:
             table(rows),
             "Plan",
             table([(f"Day {step.day}", step.instruction) for step in result.plan]),
-            f"  After a fasting reading under {show(first.hold_below_mmol_l)}, do not step up.",
+            f"  Step up only while fasting glucose is {show(first.hold_below_mmol_l)} or more.",
             f"  After any reading under {show(first.cut_below_mmol_l)}, cut by 15 % and hold.",
         ]
     lines += [f"Note: {warning}" for warning in result.warnings]
+    lines += [f"In reading: {note}" for note in record.notes]
     return "\n".join([*lines, f"Assumes: {result.assumes}", result.not_for])

@@ -2,26 +2,15 @@
 
 from dataclasses import dataclass
 
-from dosefit.dosing.history import Regimen
-from dosefit.dosing.lately import Lately
 from dosefit.dosing.plan import (
     CUT_SHARE,
-    HOLD_BELOW_MMOL_L,
+    HOLD_WITHIN_MMOL_L,
     TITRATION_STEP_U,
+    Situation,
     highest_next_u,
     rounded_down,
 )
-from dosefit.physiology.insulins import Insulin
 from dosefit.record.units import FASTING_RANGE_MMOL_L
-
-
-@dataclass(frozen=True)
-class Situation:
-    regimen: Regimen
-    lately: Lately
-    insulin: Insulin
-    with_boluses: bool
-    target_mmol_l: float
 
 
 @dataclass(frozen=True)
@@ -34,29 +23,45 @@ class Decision:
 def towards(maintenance_u: float, now: Situation) -> Decision:
     """The next injection on the way to a dose that the record supports."""
     last_u = now.regimen.basal_u_per_day
-    if now.lately.low_at_night:
+    if _must_cut(now):
         return _after_low(min(maintenance_u, CUT_SHARE * last_u))
     highest_u = highest_next_u(last_u, from_pump=now.regimen.on_pump, with_boluses=now.with_boluses)
+    if now.regimen.on_pump:  # an injection has a peak that the pump had not
+        highest_u = min(highest_u, max(last_u, maintenance_u / now.insulin.daily_peak))
     reason = _reason_to_hold(now) if maintenance_u > last_u else None
     start_u = min(maintenance_u, last_u if reason else highest_u)
     warnings = (f"The dose is not raised yet: {reason}.",) if reason else ()
+    if maintenance_u < last_u + 1 and _is_high_in_the_morning(now) and not now.regimen.on_pump:
+        warnings += (
+            "The last morning was above the range, but a higher dose could cause lows at other "
+            "times. If that goes on, an evening injection or a flatter insulin may help.",
+        )
     return Decision(rounded_down(start_u), rounded_down(maintenance_u), warnings)
 
 
 def unit_for_unit(now: Situation) -> Decision:
     """The fallback. For someone who injects already, ordinary titration has begun."""
-    dose_u, fasting_mmol_l = now.regimen.basal_u_per_day, now.lately.fasting_mmol_l
-    if now.lately.low_at_night:
+    dose_u = now.regimen.basal_u_per_day
+    if _must_cut(now):
         return _after_low(CUT_SHARE * dose_u)
-    is_high = (fasting_mmol_l or 0) > max(FASTING_RANGE_MMOL_L[1], now.target_mmol_l + 0.5)
-    if is_high and now.regimen.days_at_dose >= 3 and not _reason_to_hold(now):
+    if _is_high_in_the_morning(now) and now.regimen.days_at_dose >= 3 and not _reason_to_hold(now):
         highest_u = highest_next_u(dose_u, from_pump=False, with_boluses=now.with_boluses)
         dose_u = min(dose_u + TITRATION_STEP_U, highest_u)
     return Decision(rounded_down(dose_u), rounded_down(dose_u))
 
 
+def _is_high_in_the_morning(now: Situation) -> bool:
+    return (now.lately.fasting_mmol_l or 0) > max(FASTING_RANGE_MMOL_L[1], now.target_mmol_l)
+
+
+def _must_cut(now: Situation) -> bool:
+    """A low by day is the basal's doing only if no bolus or passing pump rate can be blamed."""
+    by_pen_alone = not (now.regimen.on_pump or now.with_boluses)
+    return now.lately.low_at_night or (by_pen_alone and now.lately.low_in_last_day)
+
+
 def _after_low(dose_u: float) -> Decision:
-    warning = "Glucose was low last night, so the dose is cut. Estimate again after a few nights."
+    warning = "Glucose has been low, so the dose is cut. Estimate again after a few nights."
     return Decision(rounded_down(dose_u), rounded_down(dose_u), (warning,))
 
 
@@ -69,8 +74,10 @@ def _reason_to_hold(now: Situation) -> str | None:
         return (
             f"{now.insulin.name} needs {now.insulin.steady_days} days at a dose to show its effect"
         )
+    if now.lately.near_low_in_last_day:
+        return "glucose came near a low in the last 24 hours"
     if now.lately.fasting_mmol_l is None:
         return "there is no fasting reading from the last morning"
-    if now.lately.fasting_mmol_l < HOLD_BELOW_MMOL_L:
-        return "the last fasting reading was near the low end of the range"
+    if now.lately.fasting_mmol_l < now.target_mmol_l + HOLD_WITHIN_MMOL_L:
+        return "the last fasting reading was at or near the target"
     return None

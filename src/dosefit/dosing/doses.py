@@ -15,7 +15,7 @@ from dosefit.record.units import FASTING_TARGET_MMOL_L, LOW_MMOL_L, MIN_PER_H
 
 _WIDTH_OFFSET_U = 2
 _GLUCOSE_TRAILS_MIN = 3 * MIN_PER_H
-_NIGHT_TO_BREAKFAST_MIN = MIN_PER_H * np.arange(8.0)
+_BREAKFAST_HOUR = 7
 _MORNING_ALLOWANCE_MMOL_L, _MOST_FOR_MORNING = 0.8, 1.2
 
 
@@ -37,7 +37,7 @@ class Doses:
 def doses_for(
     target_mmol_l: float, belief: Belief, offsets: Offsets, regimen: Regimen, insulin: Insulin
 ) -> Doses:
-    exposure = _exposure_through_night(regimen, insulin)
+    exposure = _exposure_by_hour(regimen, insulin)
 
     def holding(glucose_mmol_l: float, shift: Value = 0.0, exposure: float = 1.0) -> Floats:
         mean, sd = belief.scaled_dose(np.array([glucose_mmol_l]), shift, exposure)
@@ -49,7 +49,7 @@ def doses_for(
         # An injection may be wearing off by breakfast, which is where the target is read. A little
         # more makes up for that; much more would cause lows at the other end of the day.
         morning_mmol_l = glucose_mmol_l + _MORNING_ALLOWANCE_MMOL_L
-        by_morning = holding(morning_mmol_l, belief.draws.dawn_rise, exposure[-1])
+        by_morning = holding(morning_mmol_l, belief.draws.dawn_rise, exposure[_BREAKFAST_HOUR])
         steady = holding(glucose_mmol_l)
         return np.maximum(steady, np.minimum(by_morning, _MOST_FOR_MORNING * steady))
 
@@ -58,17 +58,17 @@ def doses_for(
         # The cautious offset is learned at the usual target. A lower one leaves less room for
         # error, so only a dose that is almost surely needed may exceed the usual one.
         cautious = min(cautious, max(aiming_at(FASTING_TARGET_MMOL_L)[-1], low))
-    # No low at the night's peak of insulin, even on a day that drifts down by two SDs.
-    most = holding(LOW_MMOL_L, -2 * belief.draws.drift_sd, max(1.0, exposure.max()))[-1]
+    # No low at the day's peak of insulin, even on a day that drifts down by two SDs.
+    most = holding(LOW_MMOL_L, -2 * belief.draws.drift_sd, exposure.max())[-1]
     return Doses(*np.maximum([low, estimate, high, min(cautious, most)], 0).tolist())
 
 
-def _exposure_through_night(regimen: Regimen, insulin: Insulin) -> Floats:
-    """The insulin that glucose feels at each hour from 00:00 to 07:00, as a share of its mean."""
+def _exposure_by_hour(regimen: Regimen, insulin: Insulin) -> Floats:
+    """The insulin that glucose feels at each hour of the day, as a share of its mean."""
     if not len(regimen.day_of_injections):
-        return np.ones(1)
+        return np.ones(24)
     minute_of_day, doses_u = regimen.day_of_injections.t_min, regimen.day_of_injections.values
-    since_min = _NIGHT_TO_BREAKFAST_MIN[:, np.newaxis] - _GLUCOSE_TRAILS_MIN - minute_of_day
+    since_min = MIN_PER_H * np.arange(24)[:, np.newaxis] - _GLUCOSE_TRAILS_MIN - minute_of_day
     return insulin.daily_profile(since_min) @ doses_u / doses_u.sum()
 
 

@@ -18,6 +18,8 @@ class Lately:
     low_at_night: bool
     """15 minutes under 3.9 or a mean under 4.4 from 00:00 to 06:00, or a low morning stick."""
     low_in_last_day: bool
+    near_low_in_last_day: bool
+    """Under the fasting range."""
     fasting_mmol_l: float | None
     """The latest morning's: the sensor's mean from 04:00 to 06:00, or the first finger-stick."""
 
@@ -38,9 +40,11 @@ def lately(record: Record, end_min: float) -> Lately:
         late_night = night.between(dawn_min - 2 * MIN_PER_H, dawn_min).values
         fasting += [_mean(late_night), _mean(sticks.values[:1])]
     day_min = end_min - MIN_PER_DAY, end_min
+    last_day = sensor.between(*day_min), meter.between(*day_min)
     return Lately(
         low_at_night=low_at_night,
-        low_in_last_day=_has_low(sensor.between(*day_min), meter.between(*day_min)),
+        low_in_last_day=_has_low(*last_day),
+        near_low_in_last_day=_has_low(*last_day, under_mmol_l=FASTING_RANGE_MMOL_L[0]),
         fasting_mmol_l=next((value for value in fasting if not np.isnan(value)), None),
     )
 
@@ -49,10 +53,10 @@ def _mean(values: Floats) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
-def _has_low(sensor: Series, sticks: Series) -> bool:
-    if (sticks.values < LOW_MMOL_L).any():
+def _has_low(sensor: Series, sticks: Series, *, under_mmol_l: float = LOW_MMOL_L) -> bool:
+    if (sticks.values < under_mmol_l).any():
         return True
-    low_readings = np.count_nonzero(sensor.values < LOW_MMOL_L)
+    low_readings = np.count_nonzero(sensor.values < under_mmol_l)
     if not low_readings:
         return False
     interval_min = np.median(np.diff(sensor.t_min)) if len(sensor) > 1 else _LOW_LASTS_MIN

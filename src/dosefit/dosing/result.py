@@ -30,7 +30,7 @@ class DoseOptions:
 class PlanStep(Frozen):
     """Take `dose_u_per_day` from `day` on, where day 1 is the next injection.
 
-    Go on to the next step only if no fasting reading since was under `hold_below_mmol_l`.
+    Go on to the next step only while fasting glucose is at or above `hold_below_mmol_l`.
     After any reading under `cut_below_mmol_l`, take `cut_to_u_per_day` and stop stepping.
     """
 

@@ -17,7 +17,7 @@ from dosefit.record.units import MIN_PER_DAY
 
 def estimate(record: Record, options: DoseOptions) -> DoseResult:
     known_from_min, end_min = history.known_span_min(record)
-    now = decision.Situation(
+    now = plan.Situation(
         regimen=history.regimen_at(record, end_min),
         lately=lately(record, end_min),
         insulin=long_acting_insulin(record.long_acting_insulin),
@@ -44,14 +44,8 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
     else:
         decided = decision.towards(max(doses.cautious, least_u), now)
 
-    steps = plan.steps_to(
-        decided.start_u,
-        decided.maintenance_u,
-        now.regimen,
-        now.insulin,
-        with_boluses=now.with_boluses,
-        check_on_pump=options.check_on_pump and not doubt,
-    )
+    check_on_pump = options.check_on_pump and not doubt
+    steps = plan.steps_to(decided.start_u, decided.maintenance_u, now, check_on_pump=check_on_pump)
     drawn_at = ~evidence.by_meter | (not evidence.by_sensor.any())  # the sensor has its own gain
     return DoseResult(
         source=record.source,
@@ -65,7 +59,7 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
         interval_u_per_day=(round(doses.low, 2), round(doses.high, 2)),
         maintenance_u_per_day=decided.maintenance_u,
         start_u_per_day=decided.start_u,
-        plan=plan.with_ordinary_titration(steps, now.insulin) if doubt else steps,
+        plan=plan.with_ordinary_titration(steps, now) if doubt else steps,
         long_acting_insulin=now.insulin.name,
         last_day_basal_u=now.regimen.basal_u_per_day,
         data_start=record.clock.to_datetime(evidence.start_min),
@@ -91,6 +85,8 @@ def _data_warnings(record: Record, evidence: Evidence, end_min: float) -> list[s
         )
     if evidence.delivery.injected_u.any() and record.long_acting_insulin is None:
         warnings.append("The long-acting insulin is taken as glargine U100; see --long-acting.")
+    if len(record.unsized_doses.between(evidence.start_min, end_min)):
+        warnings.append("Some injections are logged without an amount, and are not counted.")
     if evidence.unlogged_meals:
         warnings.append(
             f"Meals that seem not to be logged, and are allowed for: {evidence.unlogged_meals}."

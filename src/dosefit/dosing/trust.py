@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from dosefit.dosing import history
 from dosefit.dosing.belief import Belief
-from dosefit.dosing.decision import Situation
 from dosefit.dosing.doses import Doses
 from dosefit.dosing.evidence import Evidence
+from dosefit.dosing.plan import Situation
 from dosefit.errors import NoAnswerError
 from dosefit.record import Record
 
 _LEAST_SENSOR_HOURS, _LEAST_FASTING_STICKS = 6, 2
 _MOST_U_PER_DAY = 200
 _NARROW, _WIDEST = 2.0, 4.5
-_MOST_PRIOR_SHARE = 0.8
+_MOST_PRIOR_SHARE = 0.9
 _LEAST_DOSE_CHANGE = 0.3
 _MOST_CALIBRATED_DRIFT_SD = 0.25
 
