@@ -12,7 +12,7 @@ DESIGNS = [
     (24, "dalla-man", 0.01),
     (24, "dalla-man", 0.1),
     (24, "igi", 0.01),
-    (12, "dalla-man", 0.01),
+    (12, "dalla-man", 0.1),
 ]
 
 
@@ -21,12 +21,14 @@ def row(*cells):
 
 
 def design(hours, body, most_below_3_9):
-    settings = {"hours": [hours], "most_below_3_9": most_below_3_9, "people": 96, "rounds": 7}
+    settings = {"hours": [hours], "most_below_3_9": most_below_3_9, "people": 80}
     return design_protocol("meals-72h", settings={"cohort.body": body, "design": settings})
 
 
 def tried_on(body, scenario, people):
-    result = run_trial(scenario, people=people, settings={"cohort.body": body})
+    result = run_trial(
+        scenario, people=people, settings={"cohort.body": body, "days_after_pump": 1}
+    )
     arm = result.arms[0]
     shares = arm.estimate.overdosed / people, arm.estimate.in_range / people
     low = arm.means["below_3_9_on_pump"].value

@@ -85,7 +85,7 @@ def simulation():
         a_day["simglucose"] = simglucose_seconds()
     print("| Simulator | Person-days a second | Times the plain loop |\n|---|---|---|")
     for name, seconds in a_day.items():
-        print(f"| {name} | {1 / seconds:,.1f} | {a_day['plain Numba loop, igi'] / seconds:.2g} |")
+        print(f"| {name} | {1 / seconds:,.6g} | {a_day['plain Numba loop, igi'] / seconds:.2g} |")
 
 
 def commands(counts):

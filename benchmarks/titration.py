@@ -4,29 +4,43 @@ python benchmarks/titration.py [--people N] [--results FOLDER]
 """
 
 import argparse
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from os import cpu_count
 from pathlib import Path
 from tempfile import mkdtemp
 
 from matplotlib.figure import Figure
 
 from dosefit import run_trial
-from dosefit.trial import TrialResult
+from dosefit.trial import TrialResult, load_scenario
 
 BODIES = {"igi": "IGI", "dalla-man": "Dalla Man"}
+ARMS = {arm.label: arm for arm in load_scenario("titration").arms}
+BY_METER = {"strategy": "robust", "options": {**ARMS["robust"].options, "follow_up": "meter"}}
 DRAWN = {
     "robust": ("#0072B2", "-"),
     "ada": ("#D55E00", "--"),
     "treat-to-target": ("#009E73", "-."),
     "extremum-seeking": ("#CC79A7", ":"),
 }
+VARIANTS = {
+    "glargine": {},
+    "degludec": {"long_acting": "degludec", "arms": [ARMS[name] for name in sorted(DRAWN)]},
+    "glargine, no sensor": {"arms": [ARMS["ada"], BY_METER]},
+}
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "titration.png"
 
 
-def trial(body, people, folder):
+def trial(body, variant, people, folder):
     """A result that is in the folder already is not run again."""
-    path = folder / f"{body}-{people}.json"
+    path = folder / f"{body}, {variant}, {people}.json"
     if not path.exists():
-        result = run_trial("titration", people=people, settings={"cohort.body": body})
+        settings = {"cohort.body": body, **VARIANTS[variant]}
+        with ProcessPoolExecutor() as pool:
+            result = run_trial(
+                "titration", people=people, settings=settings, scheduler=pool, threads=cpu_count()
+            )
         path.write_text(result.model_dump_json())
     return TrialResult.model_validate_json(path.read_text())
 
@@ -54,18 +68,19 @@ def print_table(title, result):
 
 
 def draw(results):
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    panels = figure.subplots(1, len(results), sharey=True)
-    for axes, (title, result) in zip(panels, results.items(), strict=True):
+    figure = Figure(figsize=(9, 6.4), layout="constrained")
+    panels = figure.subplots(2, 2, sharex=True, sharey=True)
+    for axes, (title, result) in zip(panels.flat, results.items(), strict=True):
         for arm in (arm for arm in result.arms if arm.name in DRAWN):
             colour, line = DRAWN[arm.name]
             reached = [100 * share for share in arm.course.reached_target[:-2]]
             label = f"{arm.name}: {100 * arm.ever_below_3_0 / result.people:.1f} % under 3.0"
             axes.step(range(len(reached)), reached, line, where="post", color=colour, label=label)
-        axes.set(title=title, xlabel="Day", ylim=(0, 100))
+        axes.set(title=title, ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, loc="lower right")
-    panels[0].set_ylabel("People who have reached target, %")
+    figure.supxlabel("Day")
+    figure.supylabel("People who have reached target, %")
     figure.savefig(PICTURE, dpi=110)
 
 
@@ -75,7 +90,9 @@ if __name__ == "__main__":
     parser.add_argument("--results", type=Path)
     options = parser.parse_args()
     folder = options.results or Path(mkdtemp())
-    results = {title: trial(body, options.people, folder) for body, title in BODIES.items()}
-    for title, result in results.items():
-        print_table(title, result)
-    draw(results)
+    results = {}
+    for variant, (body, name) in product(VARIANTS, BODIES.items()):
+        results[f"{name}, {variant}"] = result = trial(body, variant, options.people, folder)
+        print_table(f"{name}, {variant}", result)
+        if len(results) == 4:
+            draw(results)

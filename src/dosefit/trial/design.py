@@ -82,7 +82,7 @@ class _Search:
         scenario, space = self.scenario, self.scenario.design
         rng = np.random.default_rng([scenario.seed, hours])
         many, few = (self.people(_SEARCH_FROM, n) for n in (_BURDEN_PEOPLE, space.people))
-        centre, spread = plain_point(space), _FIRST_SPREAD
+        centre, spread = plain_point(space, hours), _FIRST_SPREAD
         scored = []  # within the limits by uncertainty, then the others by their excess
         for _ in range(space.rounds):
             enough = len(self.tried) + _ESTIMATED_A_ROUND

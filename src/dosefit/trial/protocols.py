@@ -91,10 +91,11 @@ def _most_gain(running: Floats, steps: int) -> Floats:
     return (running - np.pad(running, ((0, 0), (steps, 0)))[:, :-steps]).max(axis=1)
 
 
-def plain_point(space: DesignSpace) -> Floats:
-    """Near the paper's protocol: early, from zero, adapting most of the day, with small meals."""
+def plain_point(space: DesignSpace, hours: int) -> Floats:
+    """Near the paper's protocol: from zero, adapting most of the day, and ending after a night."""
+    start = np.interp((7 - hours) % 24, space.start_hour, (0, 1))
     meals = len(space.meal_windows)
-    return np.array([0.4, 0.0, 0.6, 0.5, 0.7, 0.0, 0.2, 0.4] + [0.5] * meals + [0.0] * meals)
+    return np.array([0.4, 0.0, 0.6, 0.5, 0.7, start, 0.2, 0.4] + [0.5] * meals + [0.0] * meals)
 
 
 def protocol_at(point: Floats, scenario: Scenario, hours: int) -> Protocol:

@@ -115,18 +115,19 @@ class _Plan:
     """One person who follows a printed plan by finger-sticks."""
 
     def __init__(self, result: DoseResult, last_dose_u: float) -> None:
-        self._steps, self._good_days = list(result.plan or ()), 0
+        self._steps, self._days_at_step = list(result.plan or ()), 0
         self.dose_u = last_dose_u if result.start_u_per_day is None else result.start_u_per_day
 
     def next_dose_u(self, fasting_mmol_l: float) -> float:
         if not self._steps:
             return self.dose_u
         step, *later = self._steps
-        self._good_days = 0 if fasting_mmol_l < step.hold_below_mmol_l else self._good_days + 1
+        self._days_at_step += 1
+        due = later and self._days_at_step >= later[0].day - step.day
         if fasting_mmol_l < step.cut_below_mmol_l:
             self._steps, self.dose_u = [], step.cut_to_u_per_day
-        elif later and self._good_days >= later[0].day - step.day:
-            self._steps, self._good_days, self.dose_u = later, 0, later[0].dose_u_per_day
+        elif due and fasting_mmol_l >= step.hold_below_mmol_l:
+            self._steps, self._days_at_step, self.dose_u = later, 0, later[0].dose_u_per_day
         return self.dose_u
 
 
