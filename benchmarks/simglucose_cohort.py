@@ -1,4 +1,4 @@
-"""Records of the 30 people of simglucose (Xie 2018), with true responses from paired runs.
+"""Records of the 30 people of simglucose, with true responses from paired runs.
 
 Needs `pip install --no-deps simglucose==0.2.11`. Its own equations, parameters, therapy settings
 and sensor noise are used. The equations are compiled, which makes a fortnight take a second.

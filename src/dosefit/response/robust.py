@@ -182,4 +182,8 @@ def _notes(learned: Learned, belief: Belief, need_u_per_h: Band | None) -> list[
         )
     if learned.fit.stop in (Stop.STALLED, Stop.TOO_MANY_PASSES):
         notes.append("The fit stopped short of its optimum, so the intervals may be too narrow.")
-    return notes
+    return [
+        *notes,
+        "This sensitivity leaves out glucose's own return from a high. As a pump's correction "
+        "factor it would give too much insulin.",
+    ]
