@@ -4,6 +4,7 @@ python benchmarks/dose_accuracy.py [--people 1000] [--cohorts NAME...]
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 
@@ -59,15 +60,16 @@ def row(study, settings, count, seed):
     records = simulate(people, during, scenario.pump, scenario.pump.hours).records()
     results = estimate_doses(records)
     low, high = np.array([r.interval_u_per_day or (np.nan, np.nan) for r in results]).T
+    line = partial(straight_line_u, with_meals=bool(during.meals.at_hours))
+    baselines = bare_dose_u_per_day, line, last_day_basal_u
     true_u = people.true_dose_u_per_day
     return [
         shares(people, [r.maintenance_u_per_day for r in results]),
         f"{100 * ((low <= true_u) & (true_u <= high)).mean():.0f}",
         f"{np.nanmedian(high / np.maximum(low, 1e-9)):.2f}",
         f"{100 * np.mean([r.status != 'estimated' for r in results]):.1f}",
-        shares(people, [bare_dose_u_per_day(record) for record in records]),
-        shares(people, [straight_line_u(r, bool(during.meals.at_hours)) for r in records]),
-        shares(people, [last_day_basal_u(record) for record in records]),
+        # A sensor that reads very low never starts the pump.
+        *(shares(people, [dose(r) if r.has_pump else 0 for r in records]) for dose in baselines),
     ]
 
 

@@ -28,11 +28,9 @@ def known_span_min(record: Record) -> tuple[float, float]:
     first_min, last_min = record.span_min
     rates, injections = record.basal_u_per_h, record.long_acting_u
     known = ~np.isnan(rates.values)
-    starts_min = np.append(rates.t_min[known], injections.t_min)
-    ends_min = np.append(
-        np.append(rates.t_min[1:], np.inf)[: len(rates)][known],
-        injections.t_min + _LONGEST_INJECTION_GAP_MIN,
-    )
+    held_to_min = np.concatenate([rates.t_min, [np.inf]])[1:][known]
+    starts_min = np.concatenate([rates.t_min[known], injections.t_min])
+    ends_min = np.concatenate([held_to_min, injections.t_min + _LONGEST_INJECTION_GAP_MIN])
     with_glucose = (starts_min < last_min) & (ends_min > first_min)
     if not with_glucose.any():
         raise NoAnswerError(
@@ -90,11 +88,10 @@ def regimen_at(record: Record, end_min: float) -> Regimen:
 
 def pump_u_per_day(rates: Series, start_min: float, end_min: float) -> float:
     """The mean rate over the part of that time in which it is known."""
-    edges_min = np.concatenate([[start_min], rates.between(start_min, end_min).t_min, [end_min]])
-    pump_u = grid.basal_u(rates, edges_min)
-    known = ~np.isnan(pump_u)
-    known_min = np.diff(edges_min)[known].sum()
-    return float(pump_u[known].sum() * MIN_PER_DAY / known_min) if known_min else 0.0
+    known = ~np.isnan(rates.values)
+    steps_min = np.concatenate([rates.t_min, [end_min]]).clip(start_min, end_min)
+    held_min = (steps_min[1:] - steps_min[:-1])[known]
+    return float(24 * rates.values[known] @ held_min / held_min.sum()) if held_min.any() else 0.0
 
 
 def last_day_basal_u(record: Record) -> float:

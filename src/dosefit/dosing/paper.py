@@ -11,7 +11,7 @@ from dosefit.dosing.summary import summarise
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
 from dosefit.physiology.insulins import fast_insulin
-from dosefit.record import Record, grid
+from dosefit.record import Record, Series, grid
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
 from dosefit.statespace import Data, Fit, Stop, fit, knots_min
 
@@ -26,8 +26,10 @@ _USE_DEFAULT = "The default method (--method robust) can use this record."
 
 def fit_paper_model(record: Record, settings: Mapping[str, float] | None = None) -> Fit:
     """`settings` replace defaults of `physiology.fasting`, such as the fixed noise levels."""
-    start_min, end_min = known_span_min(record)
-    glucose = record.glucose_mmol_l.between(start_min, end_min)
+    return _fit(record, record.glucose_mmol_l.between(*known_span_min(record)), settings or {})
+
+
+def _fit(record: Record, glucose: Series, settings: Mapping[str, float]) -> Fit:
     if not len(glucose):
         raise NoAnswerError("too_little_glucose", "The paper's method needs sensor readings.")
     # The filter stops at each change of rate too, so that no input is averaged.
@@ -40,8 +42,8 @@ def fit_paper_model(record: Record, settings: Mapping[str, float] | None = None)
     return fit(
         fasting.MODEL,
         Data.at_knots(t_min, readings, rate_u_per_min),
-        {"first_glucose": first, "resting_glucose": first, **(settings or {})},
-        tolerance=1e-5,
+        {"first_glucose": first, "resting_glucose": first, **settings},
+        tolerance=1e-4,
     )
 
 
@@ -62,7 +64,7 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
     target_mmol_l, weight_kg = options.target_mmol_l, options.weight_kg
     start_min, end_min = known_span_min(record)
     _check_assumptions(record, start_min, end_min)
-    fitted = fit_paper_model(record)
+    fitted = _fit(record, record.glucose_mmol_l.between(start_min, end_min), {})
     dose_u = _dose_u_per_day(fitted, target_mmol_l)
     last_day_u = regimen_at(record, end_min).basal_u_per_day
     _check_answer(fitted, dose_u, last_day_u)
@@ -135,11 +137,9 @@ def _check_assumptions(record: Record, start_min: float, end_min: float) -> None
 
 
 def _check_answer(fitted: Fit, dose_u: float, last_day_u: float) -> None:
+    p = fitted.parameters
     # p7 = 0 is a body too, one with no insulin of its own, and a sixth of good studies end there.
-    p7 = fasting.MODEL.positions["insulin_production"]
-    no_secretion = (
-        fitted.at_bound == ("insulin_production",) and fitted.values[p7] < fitted.start[p7]
-    )
+    no_secretion = fitted.at_bound == ("insulin_production",) and not p.insulin_production
     if fitted.at_bound and not no_secretion:
         names = " and ".join(name.replace("_", " ") for name in fitted.at_bound)
         raise _refuse("estimate_at_bound", f"The fit ran to the bound of {names}.")

@@ -13,7 +13,8 @@ def summarise(fit: Fit, start_min: float, drawn_at: Bools | bool = True) -> FitS
     # One-step predictions hug any data, so the picture of the fit is the model left to itself.
     unaided = run_filter(fit.model, fit.data.unobserved(), fit.values).predicted[0]
     shown = np.flatnonzero(np.isfinite(unaided) & drawn_at)
-    shown = shown[np.diff(fit.data.t_min[shown] // _FINEST_MIN, prepend=-1) > 0]
+    periods = (fit.data.t_min[shown] / _FINEST_MIN).astype(int)
+    shown = shown[1:][periods[1:] > periods[:-1]]
     return FitSummary(
         stop=fit.stop,
         passes=fit.passes,

@@ -16,9 +16,13 @@ _P4, _P5, _P6, _P7 = 0.44, 0.0023, 0.0672, 0.0018
 _RESTING_MMOL_L = (math.sqrt(_P5**2 + 4 * _P4 * _P7 * _P6) - _P5) / (2 * _P4 * _P7)
 
 
-def _estimated(name: str, unit: str, default: float, symbol: str) -> Parameter:
-    bounds = (default / 1000, default * 1000)
-    return Parameter(name, unit, default, _TABLE, symbol, free=True, bounds=bounds)
+def _estimated(
+    name: str, unit: str, default: float, symbol: str, may_be_zero: bool = False
+) -> Parameter:
+    bounds = (0 if may_be_zero else default / 1000, default * 1000)
+    return Parameter(
+        name, unit, default, _TABLE, symbol, True, bounds=bounds, positive=not may_be_zero
+    )
 
 
 PARAMETERS = (
@@ -27,7 +31,7 @@ PARAMETERS = (
     _estimated("insulin_sensitivity", "1/U", _P4, "p4"),
     Parameter("glucose_clearance", "1/min", _P5, _TABLE, "p5"),
     _estimated("resting_glucose", "mmol/L", _RESTING_MMOL_L, "G0"),
-    _estimated("insulin_production", "U L/mmol/min", _P7, "p7"),
+    _estimated("insulin_production", "U L/mmol/min", _P7, "p7", may_be_zero=True),
     Parameter("diffusion", "mmol/L/sqrt(min)", 0.02, _OURS, "sigma"),
     Parameter("sensor_variance", "(mmol/L)^2", 0.16, _OURS, "R"),
     Parameter("first_glucose", "mmol/L", 10, "the first reading", "y0"),

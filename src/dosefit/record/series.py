@@ -1,6 +1,6 @@
 """Values at times."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -33,10 +33,12 @@ class Series:
         return type(self)(*(column[rows] for column in self._columns()))
 
     def _columns(self) -> list[Floats]:
-        return [getattr(self, column.name) for column in fields(self)]
+        return list(vars(self).values())
 
     def between(self, start_min: float, end_min: float) -> Self:
         """The entries from `start_min` to `end_min`, both included."""
+        if not len(self.t_min) or (start_min <= self.t_min[0] and self.t_min[-1] <= end_min):
+            return self
         first = self.t_min.searchsorted(start_min)
         return self[first : self.t_min.searchsorted(end_min, side="right")]
 

@@ -120,7 +120,8 @@ def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
     """Filter the data once for each row of `values`."""
     scan, values = filter_scan(model), np.atleast_2d(values)
     count, blocks = len(values), -(-len(values) // scan.lanes)
-    in_lanes = np.resize(values, (blocks, scan.lanes, values.shape[1])).transpose(0, 2, 1).copy()
+    padded = values.take(np.arange(blocks * scan.lanes).reshape(blocks, -1), axis=0, mode="clip")
+    in_lanes = padded.transpose(0, 2, 1).copy()
     state = np.zeros((blocks, scan.sizes["state"], scan.lanes))
     no_own_inputs = np.empty((blocks, len(data.rows), 0, scan.lanes))
     outputs = scan(state, in_lanes, data.rows, no_own_inputs)
@@ -129,11 +130,11 @@ def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
         return in_blocks.transpose(0, 2, 1).reshape(blocks * scan.lanes, -1)[:count]
 
     last = by_vector(state)
-    row, column = np.tril_indices(len(model.noisy_states))
+    diagonal = [len(model.states) + i * (i + 3) // 2 for i in range(len(model.noisy_states))]
     return Filtered(
         cost=last[:, -1],
         predicted=by_vector(outputs[:, :, PREDICTED]),
         variance=by_vector(outputs[:, :, VARIANCE]),
         last_state=last[:, : len(model.states)],
-        last_variance=last[:, len(model.states) : -1][:, row == column],
+        last_variance=last[:, diagonal],
     )

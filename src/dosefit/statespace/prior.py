@@ -24,7 +24,7 @@ class FreeParameters:
 
     def to_values(self, z: Floats, fixed: Floats) -> Floats:
         """Whole parameter vectors, one for each row of `z`."""
-        values = np.tile(fixed, (len(z), 1))
+        values = fixed[np.newaxis].repeat(len(z), axis=0)
         values[:, self.positions] = np.exp(z, out=z.copy(), where=self.positive)
         return values
 

@@ -17,7 +17,7 @@ from dosefit.statespace.model import Model
 
 CONVERGED, STALLED, TOO_MANY_PASSES, NOT_FINITE = range(4)
 MOST_PASSES = 200
-_NUDGE = 1e-6
+_NUDGE = 1e-7
 _LONGEST_STEP = 1.0
 
 
