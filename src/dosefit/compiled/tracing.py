@@ -82,7 +82,8 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     """The branch of an equation, which must not use Python's `if` on a value."""
     if type(condition) is Term:
         return _record("where", condition, if_true, if_false)
-    return np.where(np.asarray(condition, bool), if_true, if_false)[()]
+    chosen: Value = np.where(condition, if_true, if_false)
+    return chosen[()]
 
 
 _UFUNCS: dict[str, Callable[..., Value]] = {

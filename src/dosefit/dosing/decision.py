@@ -30,7 +30,7 @@ def towards(maintenance_u: float, now: Situation) -> Decision:
         highest_u = min(highest_u, max(last_u, maintenance_u / now.insulin.daily_peak))
     reason = _reason_to_hold(now) if maintenance_u > last_u else None
     start_u = min(maintenance_u, last_u if reason else highest_u)
-    warnings = (f"The dose is not raised yet: {reason}.",) if reason else ()
+    warnings: tuple[str, ...] = (f"The dose is not raised yet: {reason}.",) if reason else ()
     if maintenance_u < last_u + 1 and _is_high_in_the_morning(now) and not now.regimen.on_pump:
         warnings += (
             "The last morning was above the range, but a higher dose could cause lows at other "

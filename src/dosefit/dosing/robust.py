@@ -30,6 +30,10 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
     belief = believe(evidence, options.weight_kg)
     offsets = calibrate(belief)
     doses = doses_for(options.target_mmol_l, belief, offsets, now.regimen, now.insulin)
+    if belief.is_unruly and not now.lately.near_low_in_last_day:
+        # Wide margins alone must not wear down, day by day, a dose that is doing no harm.
+        borne_u = min(now.regimen.basal_u_per_day, doses.estimate)
+        doses = replace(doses, cautious=max(doses.cautious, borne_u))
     if options.three_quarters:
         doses = replace(doses, cautious=min(doses.cautious, 0.75 * doses.estimate))
 
