@@ -150,14 +150,13 @@ def _plan(result: "DoseResult", view: View) -> list[Figure | Table]:
     if not result.plan:
         return []
     steps, show = result.plan, view.unit.show
-    table = Table(
-        "The plan",
-        ["From day", "What to do", "After a low"],
-        [[str(step.day), step.instruction, f"{step.cut_to_u_per_day:g} U"] for step in steps],
-        f"Do not step up after a fasting reading under {show(steps[0].hold_below_mmol_l)}. After "
-        f"any reading under {show(steps[0].cut_below_mmol_l)}, take the dose in the last column "
-        "and stop stepping.",
-    )
+    hold, cut = show(steps[0].hold_below_mmol_l), show(steps[0].cut_below_mmol_l)
+    rows = [[str(step.day), step.instruction, f"{step.cut_to_u_per_day:g} U"] for step in steps]
+    rows += [
+        ["Always", f"Step up only while fasting glucose is {hold} or more.", ""],
+        ["Always", f"After any reading under {cut}, cut the dose as shown, and hold.", ""],
+    ]
+    table = Table("The plan", ["From day", "What to do", "After a low"], rows)
     if len({step.dose_u_per_day for step in steps}) == 1:
         return [table]
     return [table, _plan_figure(result, steps)]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dosefit.trial.scenario import Scenario
 
 _MOST_ARMS_BY_PERSON = 4
+_AS_SAFE_SHARE = 0.01
 SIMULATED = (
     "Simulated people are simpler than real ones: this compares methods, and proves none safe."
 )
@@ -27,13 +28,15 @@ SIMULATED = (
 def describe(result: "TrialResult", view: View) -> Section:
     scenario, arms = result.scenario, result.arms
     low, very_low = view.unit.show(LOW_MMOL_L), view.unit.show(VERY_LOW_MMOL_L)
-    lead = _soonest_of_the_safest(arms)
+    lead = _soonest_of_the_safest(arms, result.people)
     headline = (
         f"{lead.below_3_9:,} of {counted(result.people, 'virtual person', 'virtual people')} went "
         f"under {low}{_while(lead)}, and {lead.in_target:,} ended in the fasting target range."
     )
     if len(arms) > 1:
-        opening = f"Of the arms with few lows under {very_low}, {lead.name} reached target soonest."
+        opening = (
+            f"Of the safest arms (by lows under {very_low}), {lead.name} reached target soonest."
+        )
         headline = f"{opening * (lead.reached_target > 0)} With {lead.name}, {headline}".lstrip()
     days = lead.median_days_to_target
     facts = [
@@ -92,10 +95,10 @@ def _median_days(arm: "ArmResult") -> float:
     return np.inf if days is None else days
 
 
-def _soonest_of_the_safest(arms: Sequence["ArmResult"]) -> "ArmResult":
+def _soonest_of_the_safest(arms: Sequence["ArmResult"], people: int) -> "ArmResult":
     """An overdose reaches target quickly, so speed counts only among arms with few serious lows."""
-    limit = min(arm.means["ever_below_3_0"].high or 0 for arm in arms)
-    safest = [arm for arm in arms if (arm.means["ever_below_3_0"].value or 0) <= limit]
+    limit = min(arm.ever_below_3_0 for arm in arms) + _AS_SAFE_SHARE * people
+    safest = [arm for arm in arms if arm.ever_below_3_0 <= limit]
     return min(safest, key=lambda arm: (_median_days(arm), -arm.reached_target, arm.below_3_9))
 
 
@@ -121,15 +124,15 @@ def _share_fact(label: str, share: "trial.Figure") -> Fact:
 
 def _outcomes(arms: Sequence["ArmResult"], view: View) -> Table:
     low, very_low = view.unit.number(LOW_MMOL_L), view.unit.number(VERY_LOW_MMOL_L)
-    shares = "in_target", "below_3_9", "ever_below_3_0"
+    shares = "ever_below_3_0", "below_3_9", "in_target"
     return Table(
         "The arms",
         [
             "Arm",
             "Median days to target",
-            "Ends in target, %",
-            f"Under {low}, %",
             f"Ever under {very_low}, %",
+            f"Under {low}, %",
+            "Ends in target, %",
         ],
         [
             [arm.name, _cell(arm.median_days_to_target, digits=0)]
