@@ -109,7 +109,8 @@ def test_a_wrong_model_fails_the_innovation_checks():
 def test_each_way_of_stopping_has_its_name():
     soft = fit(SPRING, simulated(3, stiffness=2e-4))
     assert (soft.stop, soft.at_bound) == (Stop.AT_BOUND, ("stiffness",))
-    assert fit(SPRING, simulated(3), {"push": np.nan}).stop == Stop.NOT_FINITE
+    broken = fit(SPRING, simulated(3), {"push": np.nan})
+    assert (broken.stop, sample_posterior(broken)) == (Stop.NOT_FINITE, None)
 
 
 def test_the_posterior_matches_quadrature_where_it_is_skewed():

@@ -10,7 +10,7 @@ from dosefit.compiled import Value
 from dosefit.dosing.evidence import Evidence
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import free_living
-from dosefit.statespace import Fit, Named, Posterior, Stop, fit, sample_posterior
+from dosefit.statespace import Fit, Named, Posterior, fit, sample_posterior
 
 _USUAL_WEIGHT_KG = 88.0
 _LINEAR_BELOW_U = 8.0
@@ -87,10 +87,11 @@ def believe(evidence: Evidence, weight_kg: float | None) -> Belief:
     sensitivity = _SENSITIVITY.default * (_USUAL_WEIGHT_KG / (weight_kg or _USUAL_WEIGHT_KG)) ** 0.7
     settings = {**evidence.settings, "sensitivity": sensitivity}
     fitted = fit(free_living.MODEL, evidence.data, settings, free=evidence.free, tolerance=0.02)
-    if fitted.stop == Stop.NOT_FINITE:
+    posterior = sample_posterior(fitted)
+    if posterior is None:
         raise NoAnswerError(
             "fit_failed",
             "The model cannot follow this record. Check with `dosefit inspect` that its doses "
             "are in U and its food in grams.",
         )
-    return Belief(evidence, fitted, sample_posterior(fitted))
+    return Belief(evidence, fitted, posterior)

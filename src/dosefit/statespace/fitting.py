@@ -85,6 +85,8 @@ def fit(
         chosen.upper,
         tolerance,
     )
+    if not np.isfinite(information.sum()):
+        code = scoring.NOT_FINITE
     pinned = np.flatnonzero((z <= chosen.lower) | (z >= chosen.upper))
     return Fit(
         model=model,

@@ -11,9 +11,10 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.statespace.filter import Filtered, run_filter
-from dosefit.statespace.fitting import Fit
+from dosefit.statespace.fitting import Fit, Stop
 
 _PROPOSAL_DOF = 12
+_LEAST_POSSIBLE_DRAWS = 16
 _LEAST_EFFECTIVE_SHARE = 0.12
 
 
@@ -49,7 +50,10 @@ def _standard_draws(count: int, dimensions: int) -> tuple[Floats, Floats]:
     return draws, -(_PROPOSAL_DOF + dimensions) / 2 * np.log1p(squares / _PROPOSAL_DOF)
 
 
-def sample_posterior(fit: Fit, draws: int = 256) -> Posterior:
+def sample_posterior(fit: Fit, draws: int = 256) -> Posterior | None:
+    """None if the fit is so poor that hardly any draw around it is possible."""
+    if fit.stop == Stop.NOT_FINITE:
+        return None
     free = fit.free
     standard, log_proposal = _standard_draws(draws, len(free.names))
     z = free.to_scale(fit.values) + standard @ np.linalg.inv(np.linalg.cholesky(fit.information))
@@ -58,6 +62,8 @@ def sample_posterior(fit: Fit, draws: int = 256) -> Posterior:
     log_prior = -((z - free.to_scale(fit.start)) ** 2) @ free.precision / 2
     log_weights = log_prior - filtered.cost - log_proposal
     possible = np.isfinite(log_weights) & ((z >= free.lower) & (z <= free.upper)).all(axis=1)
+    if possible.sum() < _LEAST_POSSIBLE_DRAWS:
+        return None
     log_weights = np.where(possible, log_weights, -np.inf)
     # A few lucky draws must not pass for a narrow posterior, so such weights are flattened.
     for power in 0.8 ** np.arange(40):
