@@ -83,7 +83,8 @@ def regimen_at(record: Record, end_min: float) -> Regimen:
     days = max(0, round((end_min - since_min) / MIN_PER_DAY))
     last = injections.between(t_min[-1] - ONE_DOSE_DAY_MIN, np.inf)
     by_clock = Series(record.clock.minute_of_day(last.t_min), last.values)
-    return Regimen(float(day_u[-1]), False, days, between_min / MIN_PER_DAY, by_clock)
+    # On the change-over day, the injection so far may be only half of a split dose.
+    return Regimen(max(float(day_u[-1]), pump_u), False, days, between_min / MIN_PER_DAY, by_clock)
 
 
 def pump_u_per_day(rates: Series, start_min: float, end_min: float) -> float:

@@ -11,6 +11,7 @@ from dosefit.errors import NoAnswerError
 from dosefit.record import Record
 
 _LEAST_SENSOR_HOURS, _LEAST_FASTING_STICKS = 6, 2
+_LEAST_HOURS_WITH_BOLUSES = 36
 _MOST_U_PER_DAY = 200
 _NARROW, _WIDEST = 2.0, 4.5
 _MOST_PRIOR_SHARE = 0.9
@@ -89,7 +90,9 @@ def doubt_about(
         cause = "Basal insulin changed too little to show what it does."
         return Doubt("too_little_excitation", cause)
     restless = belief.fit.parameters.drift_sd > _MOST_CALIBRATED_DRIFT_SD
-    far_beyond = belief.is_unruly and doses.estimate > 2 * highest_u
+    # In a day or so, a fall after the pump began cannot be told from one after a bolus.
+    brief = evidence.has_boluses and evidence.sensor_hours < _LEAST_HOURS_WITH_BOLUSES
+    far_beyond = (belief.is_unruly or brief) and doses.estimate > 2 * highest_u
     if doses.width > _WIDEST or restless or far_beyond:
         cause = "Glucose moves too much on its own to show what insulin does."
         return Doubt("too_uncertain", cause)
