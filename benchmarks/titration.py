@@ -17,7 +17,7 @@ from dosefit.trial import TrialResult, load_scenario
 
 BODIES = {"igi": "IGI", "dalla-man": "Dalla Man"}
 ARMS = {arm.label: arm for arm in load_scenario("titration").arms}
-BY_METER = {"strategy": "robust", "options": {**ARMS["robust"].options, "follow_up": "meter"}}
+BRISK_PUMP = {"hours": 48, "gain": 4e-6, "adapt_hours": [22, 9], "pause_below_mmol_l": 5.5}
 DRAWN = {
     "robust": ("#0072B2", "-"),
     "ada": ("#D55E00", "--"),
@@ -27,7 +27,12 @@ DRAWN = {
 VARIANTS = {
     "glargine": {},
     "degludec": {"long_acting": "degludec", "arms": [ARMS[name] for name in sorted(DRAWN)]},
-    "glargine, no sensor": {"arms": [ARMS["ada"], BY_METER]},
+    "degludec, 48 h study": {
+        "long_acting": "degludec",
+        "pump": BRISK_PUMP,
+        "days_after_pump": 54,
+        "arms": [ARMS["ada"], ARMS["robust"]],
+    },
 }
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "titration.png"
 
@@ -78,7 +83,7 @@ def draw(results):
             axes.step(range(len(reached)), reached, line, where="post", color=colour, label=label)
         axes.set(title=title, ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize=8, loc="lower right")
+        axes.legend(frameon=False, fontsize=7, loc="lower right")
     figure.supxlabel("Day")
     figure.supylabel("People who have reached target, %")
     figure.savefig(PICTURE, dpi=110)
