@@ -84,6 +84,7 @@ class Robust:
     def prescribe(self, morning: Morning) -> Prescription:
         if not morning.day:
             self._study_end_min = morning.record(0).span_min[1]
+            self._plans: list[_Plan] = []
         elif not self._estimates_on(morning.day):
             readings = morning.fasting_mmol_l[:, -1]
             return Prescription(np.array(list(map(_Plan.next_dose_u, self._plans, readings))))
