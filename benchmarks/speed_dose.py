@@ -98,7 +98,8 @@ def main():
     assert sum(r.status == "estimated" for r in estimate_doses(fasts, "paper")) > 450
     objective = casadi_objective()
     gaps = [casadi_fit(objective, r).fun - fit_paper_model(r).cost for r in fasts[:100]]
-    print(f"CasADi's minimum less ours: median {np.median(gaps):.1e}, least {min(gaps):.1e}")
+    median, least, failed = np.nanmedian(gaps), np.nanmin(gaps), np.isnan(gaps).sum()
+    print(f"CasADi's minimum less ours: median {median:.1e}, least {least:.1e}; {failed} failed")
     peer = ms_each(lambda records: [casadi_fit(objective, r) for r in records], fasts)
     print(f"CasADi, fit only, one core: {peer:.2f} ms")
     for cores, threads in (("one core", 1), ("all cores", None)):
@@ -107,7 +108,8 @@ def main():
     for days in (3, 7, 14, 30):
         studies = records_of("meals-72h", 30, {"pump.hours": 24 * days})
         ours = ms_each(lambda records: estimate_doses(records, threads=1), studies)
-        print(f"robust, {days} days with meals, one core: {ours:.1f} ms")
+        both = ms_each(estimate_doses, studies)
+        print(f"robust, {days} days with meals: {ours:.1f} ms on one core, {both:.1f} ms on all")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Fitting, backtesting and live forecasts, in CPU time: python benchmarks/speed_forecast.py"""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,15 +28,13 @@ def repeated(days):
 
 
 def seconds(function, *arguments):
-    start = time.process_time()
+    start = time.perf_counter()
     function(*arguments)
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
 def command_seconds(*arguments):
-    before = sum(os.times()[2:4])
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return sum(os.times()[2:4]) - before
+    return seconds(subprocess.check_output, [sys.executable, *arguments])
 
 
 def follow(forecaster, readings):

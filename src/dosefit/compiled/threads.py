@@ -1,7 +1,9 @@
 """Spreading work over cores. Kernels release the interpreter's lock, so threads are enough."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Lock, local
 from typing import TypeVar
 
 import numba
@@ -9,16 +11,42 @@ import numba
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 
+_worker = local()
+
 
 def map_in_threads(
     function: Callable[[Item], Out], items: Sequence[Item], threads: int | None = None
 ) -> list[Out]:
-    """Results in order. By default on every core, or on NUMBA_NUM_THREADS if that is set."""
+    """Results in order. By default on every core, or on NUMBA_NUM_THREADS if that is set.
+
+    Threads take turns, except within `side_by_side`. Left to themselves they would trade the
+    interpreter's lock at every small NumPy call, which costs more than a second core gains.
+    """
     threads = min(threads or numba.config.NUMBA_NUM_THREADS, len(items))
     if threads <= 1:
         return [function(item) for item in items]
+    turn = Lock()
+
+    def in_turn(item: Item) -> Out:
+        _worker.turn = turn
+        with turn:
+            return function(item)
+
     pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(function, items))
+        return list(pool.map(in_turn, items))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+@contextmanager
+def side_by_side() -> Iterator[None]:
+    """Around a long kernel call: lets another thread of `map_in_threads` have its turn."""
+    turn = getattr(_worker, "turn", None)
+    if turn:
+        turn.release()
+    try:
+        yield
+    finally:
+        if turn:
+            turn.acquire()

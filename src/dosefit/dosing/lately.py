@@ -11,6 +11,7 @@ from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, 
 _NIGHT_MIN = 6 * MIN_PER_H
 _BREAKFAST_BY_MIN = 10 * MIN_PER_H
 _LOW_LASTS_MIN = 15
+_STEEPEST_DAWN_MMOL_L = 1.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Lately:
     near_low_in_last_day: bool
     """Under the fasting range."""
     fasting_mmol_l: float | None
-    """The latest morning's: the sensor's mean from 04:00 to 06:00, or the first finger-stick."""
+    """The latest morning's: the sensor's mean from 06:00 to 07:00, or the first finger-stick."""
 
 
 def lately(record: Record, end_min: float) -> Lately:
@@ -37,8 +38,11 @@ def lately(record: Record, end_min: float) -> Lately:
         sticks = meter.between(midnight_min, midnight_min + _BREAKFAST_BY_MIN)
         readings = night.values if len(night) else sticks.between(midnight_min, dawn_min).values
         low_at_night |= _has_low(night, sticks) or _mean(readings) < FASTING_RANGE_MMOL_L[0]
-        late_night = night.between(dawn_min - 2 * MIN_PER_H, dawn_min).values
-        fasting += [_mean(late_night), _mean(sticks.values[:1])]
+        early = _mean(sensor.between(dawn_min - 2 * MIN_PER_H, dawn_min).values)
+        late = _mean(sensor.between(dawn_min, dawn_min + MIN_PER_H).values)
+        # Nearest to breakfast is best, unless so steep a rise shows that it has been eaten.
+        by_sensor = late if late < early + _STEEPEST_DAWN_MMOL_L else early
+        fasting += [by_sensor, _mean(sticks.values[:1])]
     day_min = end_min - MIN_PER_DAY, end_min
     last_day = sensor.between(*day_min), meter.between(*day_min)
     return Lately(

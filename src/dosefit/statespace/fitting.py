@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.compiled import side_by_side
 from dosefit.statespace import scoring
 from dosefit.statespace.data import Data
 from dosefit.statespace.filter import PREDICTED, VARIANCE
@@ -74,17 +75,19 @@ def fit(
     """
     chosen, start = free_parameters(model, free), model.values(settings)
     z = chosen.to_scale(start)
-    code, passes, cost, information, outputs = scoring.minimiser(model)(
-        data.rows,
-        start,
-        z,
-        chosen.positions,
-        chosen.positive,
-        chosen.precision,
-        chosen.lower,
-        chosen.upper,
-        tolerance,
-    )
+    minimise = scoring.minimiser(model)
+    with side_by_side():
+        code, passes, cost, information, outputs = minimise(
+            data.rows,
+            start,
+            z,
+            chosen.positions,
+            chosen.positive,
+            chosen.precision,
+            chosen.lower,
+            chosen.upper,
+            tolerance,
+        )
     if not np.isfinite(information.sum()):
         code = scoring.NOT_FINITE
     pinned = np.flatnonzero((z <= chosen.lower) | (z >= chosen.upper))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.compiled import side_by_side
 from dosefit.statespace.filter import Filtered, run_filter
 from dosefit.statespace.fitting import Fit, Stop
 
@@ -58,7 +59,8 @@ def sample_posterior(fit: Fit, draws: int = 256) -> Posterior | None:
     standard, log_proposal = _standard_draws(draws, len(free.names))
     z = free.to_scale(fit.values) + standard @ np.linalg.inv(np.linalg.cholesky(fit.information))
     values = free.to_values(z, fit.values)
-    filtered = run_filter(fit.model, fit.data, values)
+    with side_by_side():
+        filtered = run_filter(fit.model, fit.data, values)
     log_prior = -((z - free.to_scale(fit.start)) ** 2) @ free.precision / 2
     log_weights = log_prior - filtered.cost - log_proposal
     possible = np.isfinite(log_weights) & ((z >= free.lower) & (z <= free.upper)).all(axis=1)
