@@ -1,7 +1,9 @@
 """Recognising each of a person's documents and handing it to its reader."""
 
+import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Protocol
@@ -64,8 +66,21 @@ def read(
 
         name = source_name(path)
         return merge([nightscout.read_objects(download(os.fspath(path)), name, options)], name)
-    found = documents(uom.with_siblings(files_at(Path(path))))
-    return read_documents(found, options, source_name(path))
+    with _collector_paused():
+        found = documents(uom.with_siblings(files_at(Path(path))))
+        return read_documents(found, options, source_name(path))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of them for some slows a long file down."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_documents(found: Sequence[Document], options: Options, source: str) -> Record:

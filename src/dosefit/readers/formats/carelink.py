@@ -65,8 +65,8 @@ def _read(document: Document, log: Log) -> None:
             unit = table.glucose_unit(column)
             log.add_glucose(t_min, log.once(t_min, values), unit, meter=column == _METER)
     readings_min = np.unique(t_min[~np.isnan(sensor)])
-    table, t_min = table[np.isnan(sensor)], t_min[np.isnan(sensor)]
-    order = t_min.argsort(kind="stable")
+    others = np.flatnonzero(np.isnan(sensor))
+    order = others[t_min[others].argsort(kind="stable")]
     table, t_min = table[order], t_min[order]
     log.set_basal(delivered_basal(table, t_min, readings_min, log))
     boluses = table.filled("bolus type") | table.filled(DELIVERED)
