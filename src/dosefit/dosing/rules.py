@@ -127,7 +127,7 @@ class TreatToTarget(_Weekly):
         return rise_u * (morning.lowest(7) >= 4.0)
 
     def cut_at_once_u(self, morning: Morning) -> Floats:
-        return 3.0 * (morning.lowest(1) < 3.1)
+        return np.where(morning.lowest(1) < 3.1, 3.0, 0.0)
 
 
 class TwoZeroTwo(_Weekly):
@@ -140,7 +140,7 @@ class Stepwise(_Weekly):
         return _look_up(morning.mean(3), [3.1, 4, 5, 7, 8, 9], [-4, -2, 0, 2, 4, 6, 8])
 
     def cut_at_once_u(self, morning: Morning) -> Floats:
-        return 2.0 * (morning.lowest(1) < 4.0)
+        return np.where(morning.lowest(1) < 4.0, 2.0, 0.0)
 
 
 @pydantic.dataclasses.dataclass
@@ -154,7 +154,7 @@ class ExtremumSeeking:
 
     def prescribe(self, morning: Morning) -> Floats:
         if morning.day:
-            self._centre_u = np.maximum(0.0, self._centre_u + self._step_u(morning))
+            self._centre_u: Floats = np.maximum(0.0, self._centre_u + self._step_u(morning))
         else:
             self._centre_u = np.full_like(morning.last_dose_u, self.start_u)
             # Recursive least squares, as weighted sums of 1, u, u^2, J and uJ.
