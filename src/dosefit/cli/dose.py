@@ -75,6 +75,7 @@ def _describe(result: "DoseResult", record: "Record") -> str:
             table([(f"Day {step.day}", step.instruction) for step in result.plan]),
             f"  Step up only while fasting glucose is {show(first.hold_below_mmol_l)} or more.",
             f"  After any reading under {show(first.cut_below_mmol_l)}, cut by 15 % and hold.",
+            "  Run this again with each new morning's readings for the next dose.",
         ]
     lines += [f"Note: {warning}" for warning in result.warnings]
     lines += [f"In reading: {note}" for note in record.notes]
