@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.physiology.insulins import LONG_ACTING
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
 from dosefit.simulation import (
     FASTING,
@@ -149,7 +149,7 @@ def injections(rng, people: People) -> list[Record]:
     simulation.run(pump_hours)
     dose_u = 24 * simulation.basal_u_per_h[:, simulation.step - 1] if pump_hours else 0
     dose_u = np.maximum(dose_u * rng.uniform(1, 1.7), rng.uniform(6, 14, len(people)))
-    cv = next(i.injection_cv for i in LONG_ACTING if i.name == conditions.long_acting)
+    cv = long_acting_insulin(conditions.long_acting).injection_cv
     cv, every, boldness = cv * rng.uniform(0, 1), rng.integers(2, 5), rng.uniform(0.2, 1)
     sticks = [morning_reading(rng, simulation)]
     for day in range(1, days + 1):

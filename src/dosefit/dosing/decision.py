@@ -1,7 +1,8 @@
-"""From an estimate to what to take. Every safety rule on the doses is in this file or plan.py."""
+"""From an estimate to what to take. The limits on a single step are in plan.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dosefit.dosing.doses import Doses
 from dosefit.dosing.plan import (
     CUT_SHARE,
     HOLD_WITHIN_MMOL_L,
@@ -12,12 +13,28 @@ from dosefit.dosing.plan import (
 )
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 
+_TRIFLING_SHARE = 0.93
+
 
 @dataclass(frozen=True)
 class Decision:
     start_u: float
     maintenance_u: float
     warnings: tuple[str, ...] = ()
+
+
+def keeping_what_is_borne(doses: Doses, now: Situation, unruly: bool) -> Doses:
+    """Margins alone must not wear down, day by day, a dose that is doing no harm."""
+    last_u = now.regimen.basal_u_per_day
+    trifling_cut = not now.regimen.on_pump and doses.cautious > _TRIFLING_SHARE * last_u
+    if (unruly or trifling_cut) and not now.lately.near_low_in_last_day:
+        return replace(doses, cautious=max(doses.cautious, min(last_u, doses.estimate)))
+    return doses
+
+
+def least_u(now: Situation, unruly: bool) -> float:
+    """Type 1 cannot be ruled out in someone on boluses, and there too little is dangerous."""
+    return CUT_SHARE * now.regimen.basal_u_per_day * (now.with_boluses or unruly)
 
 
 def towards(maintenance_u: float, now: Situation) -> Decision:

@@ -63,8 +63,9 @@ def _dose_u_per_day(fitted: Fit, target_mmol_l: float) -> float:
 def estimate(record: Record, options: DoseOptions) -> DoseResult:
     target_mmol_l, weight_kg = options.target_mmol_l, options.weight_kg
     start_min, end_min = known_span_min(record)
-    _check_assumptions(record, start_min, end_min)
-    fitted = _fit(record, record.glucose_mmol_l.between(start_min, end_min), {})
+    glucose = record.glucose_mmol_l.between(start_min, end_min)
+    _check_assumptions(record, glucose, start_min, end_min)
+    fitted = _fit(record, glucose, {})
     dose_u = _dose_u_per_day(fitted, target_mmol_l)
     last_day_u = regimen_at(record, end_min).basal_u_per_day
     _check_answer(fitted, dose_u, last_day_u)
@@ -98,7 +99,7 @@ def _refuse(reason: str, cause: str) -> NoAnswerError:
     return NoAnswerError(reason, f"{cause} {_USE_DEFAULT}")
 
 
-def _check_assumptions(record: Record, start_min: float, end_min: float) -> None:
+def _check_assumptions(record: Record, glucose: Series, start_min: float, end_min: float) -> None:
     """The paper's study: a fast of a day or two, on a pump of rapid insulin that starts low."""
     earlier_min = start_min - 4 * MIN_PER_H
     if (record.carbs_g.between(earlier_min, end_min).values != 0).any():
@@ -110,7 +111,6 @@ def _check_assumptions(record: Record, start_min: float, end_min: float) -> None
     if fast_insulin(record.insulin).name == "regular":
         raise _refuse("slow_insulin", "The paper's method assumes rapid insulin in the pump.")
 
-    glucose = record.glucose_mmol_l.between(start_min, end_min)
     if len(glucose) < _LEAST_READINGS or end_min - start_min < _SHORTEST_H * MIN_PER_H:
         raise NoAnswerError(
             "too_little_glucose",

@@ -14,8 +14,6 @@ from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 
-_TRIFLING_SHARE = 0.93
-
 
 def estimate(record: Record, options: DoseOptions) -> DoseResult:
     known_from_min, end_min = history.known_span_min(record)
@@ -32,18 +30,11 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
     belief = believe(evidence, options.weight_kg)
     offsets = calibrate(belief)
     doses = doses_for(options.target_mmol_l, belief, offsets, now.regimen, now.insulin)
-    last_u = now.regimen.basal_u_per_day
-    trifling_cut = not now.regimen.on_pump and doses.cautious > _TRIFLING_SHARE * last_u
-    if (belief.is_unruly or trifling_cut) and not now.lately.near_low_in_last_day:
-        # Margins alone must not wear down, day by day, a dose that is doing no harm.
-        borne_u = min(last_u, doses.estimate)
-        doses = replace(doses, cautious=max(doses.cautious, borne_u))
+    doses = decision.keeping_what_is_borne(doses, now, belief.is_unruly)
     if options.three_quarters:
         doses = replace(doses, cautious=min(doses.cautious, 0.75 * doses.estimate))
 
-    # Type 1 cannot be ruled out in someone on boluses, and there too little insulin is dangerous.
-    cut_slowly = now.with_boluses or belief.is_unruly
-    least_u = plan.CUT_SHARE * last_u * cut_slowly
+    least_u = decision.least_u(now, belief.is_unruly)
     doubt = trust.doubt_about(record, belief, doses, now, least_u)
     if doubt:
         decided = decision.unit_for_unit(now)
@@ -69,7 +60,7 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
         start_u_per_day=decided.start_u,
         plan=plan.with_ordinary_titration(steps, now) if doubt else steps,
         long_acting_insulin=now.insulin.name,
-        last_day_basal_u=last_u,
+        last_day_basal_u=now.regimen.basal_u_per_day,
         data_start=record.clock.to_datetime(evidence.start_min),
         data_end=record.clock.to_datetime(end_min),
         warnings=(

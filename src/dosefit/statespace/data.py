@@ -43,8 +43,8 @@ class Data:
     def readings(self) -> Floats:
         return np.where(self.rows[:, IS_OBSERVED] > 0, self.rows[:, READING], np.nan)
 
-    def unobserved(self, from_min: float = -np.inf) -> Self:
-        """Without the readings from that time on, so that the filter has to predict them."""
+    def unobserved(self) -> Self:
+        """Without the readings, so that the filter has to predict them."""
         rows = self.rows.copy()
-        rows[self.t_min >= from_min, IS_OBSERVED] = 0
+        rows[:, IS_OBSERVED] = 0
         return type(self)(self.t_min, rows)
