@@ -44,6 +44,7 @@ def with_unlogged_meal(frame):
         (with_events(pump_frame(), "bolus_u", 4, 5), "boluses"),
         (with_events(pump_frame(), "long_acting_u", 10, 5), "long_acting"),
         (pump_frame(gain=0, start_u_per_h=0.5), "too_little_excitation"),
+        (pump_frame(start_u_per_h=0.7), "too_little_excitation"),
         (pump_frame(hours=6), "too_little_glucose"),
         (pump_frame(hours=24, true_dose_u=120), "dose_beyond_record"),
         (pump_frame().drop(columns="basal_u_per_h"), "unknown_basal"),

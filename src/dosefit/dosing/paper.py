@@ -128,8 +128,13 @@ def _check_assumptions(record: Record, glucose: Series, start_min: float, end_mi
     first_u, _, last_u = thirds_u = grid.basal_u(record.basal_u_per_h, thirds_min)
     if np.isnan(thirds_u).any():
         raise _refuse("unknown_basal", "The pump's rate is unknown for part of the record.")
+    third_h = (end_min - start_min) / 3 / MIN_PER_H
     first_mmol_l, _, last_mmol_l = grid.means(glucose, thirds_min)
-    if not (last_u > 1.2 * first_u and first_mmol_l - last_mmol_l > _LEAST_FALL_MMOL_L):
+    # The model starts without insulin. Any that was acting already would inflate the dose.
+    from_zero = record.basal_u_per_h.held_at(thirds_min[:1])[0] < 0.2 * last_u / third_h
+    if not (
+        from_zero and last_u > 1.2 * first_u and first_mmol_l - last_mmol_l > _LEAST_FALL_MMOL_L
+    ):
         raise _refuse(
             "too_little_excitation",
             "The paper's method needs a pump rate that climbs from zero and glucose that falls.",

@@ -36,7 +36,7 @@ PARAMETERS = (
     Parameter("sensor_variance", "(mmol/L)^2", 0.16, _OURS, "R"),
     Parameter("first_glucose", "mmol/L", 10, "the first reading", "y0"),
     Parameter("first_variance", "(mmol/L)^2", 1, _OURS, "P0"),
-    Parameter("first_rate", "U/min", 0, "the first pump rate", "u0"),
+    Parameter("first_rate", "U/min", 0, _OURS, "u0"),
 )
 
 
