@@ -25,6 +25,12 @@ class Insulin:
     injection_cv: float = 0.0
     """Spread of the exposure from one injection to the next."""
     weekly: bool = False
+    fast_share: float = 0.0
+    """Of a premixed insulin's units, the share that is mealtime insulin."""
+    combined_with: str | None = None
+    """The other drug in a fixed combination, which a change of dose changes too."""
+    most_u: float | None = None
+    """The highest single dose that the label allows, where it sets one."""
 
     def daily_profile(self, since_injection_min: Floats) -> Floats:
         """The rate of absorption under one injection a day, as a share of its mean."""

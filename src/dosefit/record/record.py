@@ -1,5 +1,6 @@
 """One person's glucose, insulin and food, as readers and simulators both produce it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
 BOLUS, LONG_ACTING = 0.0, 1.0
 SENSOR_RANGE_MMOL_L = (2.2, 22.2)
+METER_RANGE_MMOL_L = (1.1, 33.3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +29,14 @@ class Record:
     out_of_range: Series = field(default_factory=Series)
     """The sensor's Low (`BELOW_RANGE`) and High (`ABOVE_RANGE`)."""
     meter_mmol_l: Series = field(default_factory=Series)
+    """Finger-sticks. A meter's LO and HI are the ends of `METER_RANGE_MMOL_L`."""
+    other_unit_mmol_l: Series = field(default_factory=Series)
+    """Typed readings that only make sense in the other glucose unit, converted from that unit."""
     basal_u_per_h: Series = field(default_factory=Series)
     """Pump rates, each held until the next. Unknown before the first and at NaN. Empty: no pump."""
     bolus_u: Boluses = field(default_factory=Boluses)
     long_acting_u: Series = field(default_factory=Series)
+    """Basal injections; 0 is a dose logged as not taken. A premix's fast part is in `bolus_u`."""
     unsized_doses: Series = field(default_factory=Series)
     """Injections that were logged without an amount: `BOLUS` or `LONG_ACTING`."""
     carbs_g: Series = field(default_factory=Series)
@@ -39,6 +45,11 @@ class Record:
     insulin: str = "rapid"
     """The insulin in the pump and the boluses, by its name in `physiology.insulins`."""
     long_acting_insulin: str | None = None
+    """The insulin of the latest basal injection, and of all that are not named below."""
+    other_long_acting: Mapping[float, str] = field(default_factory=dict, compare=False)
+    """The insulin of each basal injection that had another one, by the injection's time."""
+    injection_times_known: bool = True
+    """False for a diary that gives only the day of each injection."""
     unit: GlucoseUnit = field(default=GlucoseUnit.MMOL_L, compare=False)
     """The unit in which this person reads glucose."""
     source: str = field(default="record", compare=False)
@@ -75,6 +86,10 @@ class Record:
         order = t_min.argsort(kind="stable")
         return Series(t_min[order], np.append(self.glucose_mmol_l.values, limits)[order])
 
+    def long_acting_at(self, t_min: float) -> str | None:
+        """The insulin of the basal injection at that time."""
+        return self.other_long_acting.get(t_min, self.long_acting_insulin)
+
     def until(self, end_min: float) -> Self:
         """The record as it stood at `end_min`."""
         return replace(
@@ -82,6 +97,7 @@ class Record:
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),
             out_of_range=self.out_of_range.between(-np.inf, end_min),
             meter_mmol_l=self.meter_mmol_l.between(-np.inf, end_min),
+            other_unit_mmol_l=self.other_unit_mmol_l.between(-np.inf, end_min),
             basal_u_per_h=self.basal_u_per_h.between(-np.inf, end_min),
             bolus_u=self.bolus_u.between(-np.inf, end_min),
             long_acting_u=self.long_acting_u.between(-np.inf, end_min),
