@@ -1,7 +1,6 @@
 """What all results share: they are frozen, versioned, and survive a trip through JSON."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
@@ -47,8 +46,10 @@ class Result(Frozen):
         return self._origin.record
 
     def _repr_html_(self) -> str:
-        # Reports are a layer above results, so they are loaded only when a notebook asks.
-        return import_module("dosefit.report").notebook_html(self)
+        # Reports are a layer above results. The layer check in pyproject.toml lists this import.
+        from dosefit.report import notebook_html
+
+        return notebook_html(self)
 
 
 class Refusal(Result):

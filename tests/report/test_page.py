@@ -12,6 +12,7 @@ from dosefit.readers import write_table
 from dosefit.readers.inspection import Inspection, inspect_record
 from dosefit.record import GlucoseUnit, Series
 from dosefit.report import plot
+from dosefit.report.section import Section
 from dosefit.results import Refusal
 
 
@@ -73,3 +74,11 @@ def test_a_report_loads_no_slow_library(examples, page):
     )
     command = [sys.executable, "-c", program, examples / "type2-pump.csv", page.path]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_alerts_come_before_the_answer_in_their_order(type2, report, monkeypatch):
+    section = Section(topic="Dose", alerts=["A low.", "A <gap>."], verdict="Read", headline="Fine.")
+    monkeypatch.setattr("dosefit.report.inspection.describe", lambda result, view: section)
+    text = report([inspect_record(type2)] * 2).text
+    assert "A low. A <gap>. Read Fine." in text
+    assert "Read 2 alerts" in text

@@ -7,7 +7,7 @@ import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
 from dosefit.cli.terminal import table
-from dosefit.files import check_output
+from dosefit.files import PREDICTIONS
 
 if TYPE_CHECKING:
     from dosefit.forecast.result import BacktestResult, Warnings
@@ -44,9 +44,7 @@ def command(
         if predictions and results:
             write_predictions([replays[id(result)] for result in results], predictions)
 
-    if predictions:
-        check_output(predictions, paths)
-    answer_each(paths, shared, answer, describe, finish)
+    answer_each(paths, shared, answer, describe, finish, outputs=[(predictions, PREDICTIONS)])
 
 
 def describe(result: "BacktestResult", record: "Record") -> str:

@@ -7,7 +7,7 @@ import typer
 
 from dosefit.cli.inspect import summary
 from dosefit.cli.people import PathArgument, Shared, answer_each, with_shared_options
-from dosefit.files import check_output
+from dosefit.files import table_kind
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -23,10 +23,11 @@ def command(
     from dosefit.readers import write_table
     from dosefit.readers.inspection import Inspection, inspect_record
 
-    check_output(out, [path])
-
     def convert(record: "Record") -> Inspection:
         write_table(record, out)
         return inspect_record(record)
 
-    answer_each([path], shared, convert, lambda r, record: f"{summary(r, record)}\n\nWrote {out}")
+    def describe(result: Inspection, record: "Record") -> str:
+        return f"{summary(result, record)}\n\nWrote {out}"
+
+    answer_each([path], shared, convert, describe, outputs=[(out, table_kind(out))])

@@ -7,9 +7,9 @@ import typer
 
 from dosefit.cli import scenarios
 from dosefit.cli.people import JsonOption, ReportOption
-from dosefit.cli.terminal import say, table
+from dosefit.cli.terminal import say, say_json, table
 from dosefit.errors import NoAnswerError
-from dosefit.files import write_text
+from dosefit.files import REPORT, SCENARIO, write_text
 
 if TYPE_CHECKING:
     from dosefit.trial.design import Candidate, DesignResult
@@ -32,15 +32,16 @@ def command(
 
     with scenarios.refusal_as_json(scenario, json):
         settings = scenarios.parse_settings(changes, seed=seed)
-        scenarios.check_outputs(scenario, load_scenario(scenario, settings), out, report)
+        outputs = (out, SCENARIO), (report, REPORT)
+        scenarios.check_outputs(scenario, load_scenario(scenario, settings), *outputs)
         with scenarios.progress_bar("Rounds") as bar:
             result = design_protocol(scenario, settings=settings, threads=threads, progress=bar)
         if isinstance(result, Refusal):
             raise NoAnswerError(result.reason, result.message)
     if out:
-        write_text(out, result.to_toml())
+        write_text(out, f"# Written by dosefit design.\n{result.to_toml()}", SCENARIO)
     if json:
-        typer.echo(result.model_dump_json())
+        say_json(result)
     elif out:
         say(f"{_describe(result)}\n\nTest it with: dosefit trial {out} --people 1000")
     else:  # as comments, so that the whole output is a scenario file

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
-from dosefit.cli.terminal import say, say_error
+from dosefit.cli.terminal import say, say_error, say_json
 from dosefit.errors import DosefitError, InputError
-from dosefit.files import check_output
+from dosefit.files import REPORT, Output, check_outputs
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -98,13 +98,16 @@ def answer_each(
     answer: Callable[["Record"], "R | Refusal"],
     describe: Callable[[R, "Record"], str],
     finish: Callable[[list[R]], None] = lambda answers: None,
+    outputs: Sequence[Output] = (),
 ) -> None:
-    """Print each person's answer in order, call `finish`, write the report, and exit."""
+    """Print each person's answer in order, call `finish`, write the report, and exit.
+
+    `outputs` are the files that the command writes besides the report.
+    """
     from dosefit.readers import source_name
     from dosefit.results import Refusal
 
-    if shared.report:
-        check_output(shared.report, paths)
+    check_outputs([*outputs, (shared.report, REPORT)], paths)
 
     def one_person(path: str) -> "tuple[Record | None, Result, int]":
         record = None
@@ -122,7 +125,7 @@ def answer_each(
         for record, result, status in pool.map(one_person, paths):
             exit_status = max(exit_status, status)
             if shared.json:
-                typer.echo(result.model_dump_json())
+                say_json(result)
             if record is None or status:
                 message = cast(Refusal, result).message
                 say_error(message if result.source in message else f"{result.source}: {message}")

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dosefit import files
+from dosefit.cli.terminal import say_json
 from dosefit.errors import DosefitError, InputError
-from dosefit.files import check_output
 
 if TYPE_CHECKING:
     from dosefit.trial import Scenario
@@ -47,14 +47,10 @@ def parse_settings(assignments: list[str] | None, **chosen: int | None) -> dict[
     return settings | {key: value for key, value in chosen.items() if value is not None}
 
 
-def check_outputs(source: str, scenario: "Scenario", *outputs: Path | None) -> None:
+def check_outputs(source: str, scenario: "Scenario", *outputs: files.Output) -> None:
     strategy_files = [arm.strategy.rpartition(":")[0] for arm in scenario.arms]
     inputs = [path for path in (source, scenario.cohort.table, *strategy_files) if path]
-    paths = [path for path in outputs if path]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("bad_output", "Two outputs have one name. Give each its own file.")
-    for path in paths:
-        check_output(path, inputs)
+    files.check_outputs(outputs, inputs)
 
 
 @contextmanager
@@ -65,7 +61,7 @@ def refusal_as_json(source: str, wanted: bool) -> Iterator[None]:
         if wanted:
             from dosefit.results import Refusal
 
-            typer.echo(Refusal.from_error(source, error).model_dump_json())
+            say_json(Refusal.from_error(source, error))
         raise
 
 

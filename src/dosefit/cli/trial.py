@@ -8,9 +8,9 @@ import typer
 
 from dosefit.cli import scenarios
 from dosefit.cli.people import JsonOption, ReportOption
-from dosefit.cli.terminal import say, table
+from dosefit.cli.terminal import say, say_json, table
 from dosefit.errors import InputError
-from dosefit.files import spreadsheet_text, write_text
+from dosefit.files import REPORT, TRIAL_PEOPLE, spreadsheet_text, write_text
 
 if TYPE_CHECKING:
     from dosefit.trial.result import ArmResult, Figure, TrialResult
@@ -42,7 +42,8 @@ def command(
 
     with scenarios.refusal_as_json(scenario, json):
         settings = scenarios.parse_settings(changes, people=people, seed=seed)
-        scenarios.check_outputs(scenario, load_scenario(scenario, settings), csv, report)
+        outputs = (csv, TRIAL_PEOPLE), (report, REPORT)
+        scenarios.check_outputs(scenario, load_scenario(scenario, settings), *outputs)
         if (person or records) and not (records and records.is_dir()):
             raise InputError("bad_output", "Name a folder that exists in --records.")
         with scenarios.progress_bar("People") as progress:
@@ -55,13 +56,14 @@ def command(
                 progress=progress,
             )
     if json:
-        typer.echo(result.model_dump_json())
+        say_json(result)
     else:
         say(_describe(result))
     if csv:
         frame = result.people_frame()
         frame["arm"] = frame["arm"].map(spreadsheet_text)
-        write_text(csv, frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+        text = frame.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+        write_text(csv, text, TRIAL_PEOPLE)
     if records:
         _write_records(result, records)
     if report:

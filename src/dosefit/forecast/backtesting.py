@@ -12,7 +12,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import NoAnswerError
-from dosefit.files import spreadsheet_text, whole_file
+from dosefit.files import PREDICTIONS, spreadsheet_text, whole_file
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.error_grid import ZONES, clarke_zones
@@ -137,7 +137,10 @@ def replay(
 
 
 def write_predictions(replays: Iterable[Replay], path: str | os.PathLike[str]) -> None:
-    with whole_file(Path(path)) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with (
+        whole_file(Path(path), PREDICTIONS) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(COLUMNS)
         for person in replays:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dosefit.errors import InputError
-from dosefit.files import whole_file
+from dosefit.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.model import Model
 from dosefit.forecast.outputs import HORIZONS_MIN
@@ -97,7 +97,7 @@ def _ensemble(arrays: Arrays) -> Ensemble:
 
 
 def _write(path: Path, arrays: Arrays) -> None:
-    with whole_file(path) as scratch, scratch.open("wb") as file:
+    with whole_file(path, FORECASTER) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 
 

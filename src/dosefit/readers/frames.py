@@ -10,7 +10,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.files import whole_file
+from dosefit.files import WORKBOOK, table_kind, whole_file
 from dosefit.readers.formats import sheet
 from dosefit.readers.merge import merge
 from dosefit.readers.options import checked_options
@@ -63,8 +63,9 @@ def write_table(record: Record, path: str | os.PathLike[str]) -> None:
     """Write the plain table, which reads back to an equal Record: CSV, or xlsx by the suffix."""
     t_min, columns = _columns(record)
     header, times = ["time", *columns], _iso_times(t_min, record.clock)
-    with whole_file(Path(path)) as scratch:
-        if scratch.suffix.lower() == ".xlsx":
+    kind = table_kind(Path(path))
+    with whole_file(Path(path), kind, [record.source]) as scratch:
+        if kind is WORKBOOK:
             rows = zip(times, *(column.tolist() for column in columns.values()), strict=True)
             _write_workbook([header, *rows], scratch)
             return

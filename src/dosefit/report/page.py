@@ -58,8 +58,9 @@ def write_report(
     if not given:
         raise InputError("bad_option", "There is nothing to report. Give at least one result.")
     pairs = [(one.record, one) if isinstance(one, Result) else one for one in given]
-    files.check_output(Path(path), [result.source for _, result in pairs])
-    files.write_text(Path(path), _page(pairs, GlucoseUnit.named(units) if units else None))
+    files.write_text(
+        Path(path), _page(pairs, GlucoseUnit.named(units) if units else None), files.REPORT
+    )
 
 
 def notebook_html(result: Result) -> str:

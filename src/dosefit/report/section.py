@@ -55,6 +55,8 @@ class Figure:
 @dataclass(frozen=True, kw_only=True)
 class Section:
     topic: str
+    alerts: Sequence[str] = ()
+    """What needs attention before the answer, most urgent first. They open the section."""
     verdict: str
     """A word or two on what kind of answer this is."""
     tone: Literal["answer", "caution", "refusal"] = "answer"
