@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from dosefit.record import Record as Record
     from dosefit.report import write_report as write_report
     from dosefit.response import fit_response as fit_response
+    from dosefit.saved import load_result as load_result
+    from dosefit.saved import load_results as load_results
     from dosefit.trial import design_protocol as design_protocol
     from dosefit.trial import run_trial as run_trial
 
@@ -30,6 +32,8 @@ _HOMES = {
     "estimate_doses": "dosing",
     "fit_forecaster": "forecast",
     "fit_response": "response",
+    "load_result": "saved",
+    "load_results": "saved",
     "read": "readers",
     "run_trial": "trial",
     "write_report": "report",

@@ -1,7 +1,7 @@
 """What all results share: they are frozen, versioned, and survive a trip through JSON."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
@@ -9,6 +9,8 @@ from dosefit.errors import DosefitError
 
 if TYPE_CHECKING:
     from dosefit.record import Record
+
+FORMAT_VERSION: Final = 1
 
 
 class Frozen(BaseModel):
@@ -30,7 +32,7 @@ class Result(Frozen):
     `model_dump_json()` is what `--json` prints, and `model_validate_json()` reads it back.
     """
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1] = FORMAT_VERSION
     source: str
     status: str = "ok"
     _origin: _Origin = PrivateAttr(default_factory=_Origin)

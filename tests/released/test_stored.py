@@ -1,0 +1,71 @@
+"""What version 0.1.0 stored still opens, whole. write_stored.sh says how it was written."""
+
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dosefit import load_result, read, write_report
+from dosefit.readers import write_table
+from dosefit.readers.inspection import inspect_record
+from dosefit.trial import load_scenario
+
+STORED = Path(__file__).with_name("stored")
+CLASSES = {
+    "backtest": "BacktestResult",
+    "design": "DesignResult",
+    "dose": "DoseResult",
+    "dose-fallback": "DoseResult",
+    "dose-paper": "DoseResult",
+    "dose-refused": "DoseResult",
+    "forecast": "ForecastResult",
+    "inspect": "Inspection",
+    "refusal": "Refusal",
+    "response": "ResponseResult",
+    "thesis": "ThesisResult",
+    "trial": "TrialResult",
+}
+
+
+def leaves(value, place=()):
+    if not isinstance(value, dict | list):
+        return {place: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for key, item in items for k, v in leaves(item, (*place, key)).items()}
+
+
+def lost(stored, opened):
+    """The stored values that the opened model lacks or has changed. It may have more."""
+    now = leaves(opened.model_dump(mode="json"))
+    return {place: value for place, value in leaves(stored).items() if now.get(place, ...) != value}
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_result_opens_whole_and_can_be_reported(name, tmp_path):
+    result = load_result(path := STORED / f"{name}.json")
+    assert type(result).__name__ == CLASSES[name]
+    assert lost(json.loads(path.read_text()), result) == {}
+    write_report(tmp_path / "report.html", result)
+    if result.status != "refused":
+        result.to_frame()
+
+
+def test_a_designed_scenario_opens_whole():
+    path = STORED / "designed.toml"
+    assert lost(tomllib.loads(path.read_text()), load_scenario(path)) == {}
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
+def test_a_plain_table_opens_whole_and_can_be_replaced(name, tmp_path):
+    record = read(STORED / name)
+    stored = json.loads((STORED / "inspect.json").read_text())
+    kept = "readings", "start", "end", "low_markers", "high_markers", "meter_readings", "bolus_u"
+    kept += "known_basal_u", "unknown_basal", "long_acting_u", "carbs_g", "unsized_meals"
+    kept += "insulin", "long_acting_insulin", "mean_glucose_mmol_l"
+    assert lost({key: stored[key] for key in kept}, inspect_record(record)) == {}
+    np.testing.assert_equal([record.bolus_u.values, record.bolus_u.duration_min], [[4], [90]])
+    write_table(record, shutil.copy(STORED / name, tmp_path))
+    assert read(tmp_path / name) == record
