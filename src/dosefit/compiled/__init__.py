@@ -3,6 +3,6 @@
 from dosefit.compiled.kernels import kernel
 from dosefit.compiled.scan import Scan, run_scan
 from dosefit.compiled.threads import map_in_threads, side_by_side
-from dosefit.compiled.tracing import Value, where
+from dosefit.compiled.tracing import ZERO, Value, where
 
-__all__ = ["Scan", "Value", "kernel", "map_in_threads", "run_scan", "side_by_side", "where"]
+__all__ = ["ZERO", "Scan", "Value", "kernel", "map_in_threads", "run_scan", "side_by_side", "where"]

@@ -12,6 +12,8 @@ import numba
 from numba.core import event
 from numba.extending import is_jitted
 
+from dosefit.compiled.cache import CheckedCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without nnan and ninf: NaN marks what is unknown.
@@ -28,7 +30,7 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_fingerprint(function)}"
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # nowhere to write: compile in every process
-        compiled.enable_caching()
+        compiled._cache = CheckedCache(function)
     return cast(Function, compiled)
 
 

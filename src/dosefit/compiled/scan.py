@@ -16,7 +16,8 @@ from numba.extending import intrinsic
 from dosefit.arrays import Floats
 from dosefit.compiled import vectors
 from dosefit.compiled.kernels import digest, file_digest, kernel
-from dosefit.compiled.tracing import Operand, Tape, Value, operand
+from dosefit.compiled.tape import Operand, Tape
+from dosefit.compiled.tracing import Value, inputs, operand
 
 Step = Callable[
     [list[Value], list[Value], list[Value], list[Value]], tuple[Sequence[Value], Sequence[Value]]
@@ -38,12 +39,12 @@ class Scan:
         self.lanes = lanes
         self.sizes = {"state": states, "parameters": parameters, "shared": shared, "own": own}
         tape = Tape()
-        state, outputs = step(*(tape.inputs(name, size) for name, size in self.sizes.items()))
+        state, outputs = step(*(inputs(tape, name, size) for name, size in self.sizes.items()))
         if len(state) != states:
             raise ValueError(f"The step returned {len(state)} states instead of {states}.")
         self.operations = tape.operations
-        self.next_state = [operand(value) for value in state]
-        self.outputs = [operand(value) for value in outputs]
+        self.next_state = [operand(value, tape) for value in state]
+        self.outputs = [operand(value, tape) for value in outputs]
         # The key names the compiled code on disk, so it covers all that the code depends on.
         generators = file_digest(__file__), file_digest(vectors.__file__)
         program = self.operations, self.next_state, self.outputs, lanes, generators

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.compiled import Scan, Value, where
+from dosefit.compiled import ZERO, Scan, Value, where
 from dosefit.statespace.data import FIRST_INPUT, Data
 from dosefit.statespace.model import Model, Named, name_values
 
@@ -20,7 +20,7 @@ def _update(
 ) -> tuple[Value, Value, Value, Value, Value]:
     """Equations 4 to 7 and one term of 14. Without a reading, the gain and the term are 0."""
     y_hat, slope, R = model.observe(name_values(model.states, x), u, p)
-    C = np.array(slope, dtype=object)
+    C = _sparse(slope)
     e = y - y_hat
     PC = P @ C
     Re = C @ PC + R
@@ -48,23 +48,29 @@ def _predict(
 
     def f_and_A(x: Value) -> tuple[Value, Value]:
         at = name_values(model.states, x)
-        return np.array(model.drift(at, u, p), object), np.array(model.jacobian(at, u, p), object)
+        return np.array(model.drift(at, u, p), object), _sparse(model.jacobian(at, u, p))
 
     f1, A1 = f_and_A(x)
     f2, A2 = f_and_A(x + f1 * (dt / 2))
     f3, A3 = f_and_A(midway := x + f2 * (dt / 2))
     f4, A4 = f_and_A(x + f3 * dt)
-    identity = np.eye(len(P)).astype(object)
+    identity = _sparse(np.eye(len(P)))
     dF2 = A2 @ (identity + A1 * (dt / 2))
     dF3 = A3 @ (identity + dF2 * (dt / 2))
     dF4 = A4 @ (identity + dF3 * dt)
     F = identity + (A1 + dF4 + 2 * (dF2 + dF3)) * (dt / 6)
-    F_half = (identity + F) / 2 + (A4 - F @ A1) * (dt / 8)  # from the middle to the end
+    F_half = (identity + F) * 0.5 + (A4 - F @ A1) * (dt / 8)  # from the middle to the end
     # Simpson's rule over the noise that enters at the start, middle and end of the step.
-    Q = np.diag(np.array(model.diffusion(name_values(model.states, midway), u, p), dtype=object))
-    Q = Q * (dt / 6)
+    diffusion = np.array(model.diffusion(name_values(model.states, midway), u, p), dtype=object)
+    Q = _sparse(np.diag(diffusion)) * (dt / 6)
     P = F @ (P + Q) @ F.T + F_half @ (4 * Q) @ F_half.T + Q
     return x + (f1 + f4 + 2 * (f2 + f3)) * (dt / 6), P
+
+
+def _sparse(entries: Value) -> Value:
+    """A matrix or vector whose literal zeros cost nothing in products."""
+    marked = np.frompyfunc(lambda entry: ZERO if np.isscalar(entry) and entry == 0 else entry, 1, 1)
+    return marked(np.array(entries, dtype=object))
 
 
 def _symmetric(matrix: Value) -> Value:
