@@ -12,12 +12,14 @@ import numpy as np
 import pydantic
 
 from dosefit.arrays import Floats
+from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.record import Record
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L
 
 Units = Annotated[float, pydantic.Field(gt=0, le=100)]
 Days = Annotated[int, pydantic.Field(ge=1, le=60)]
 Level = Annotated[float, pydantic.Field(ge=4, le=15)]
+_EACH_MORNING = Regimen((Injection(7 * 60, 1.0, "glargine"),))
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,14 @@ class Morning:
     fasting_mmol_l: Floats
     """[people, day + 1] finger-sticks, today's last. NaN is a missed one."""
     last_dose_u: Floats
-    """What was prescribed yesterday; 0 on the first morning."""
+    """The daily dose as it stands, without rises that were not taken; 0 on the first morning."""
     weight_kg: Floats
     record: Callable[[int], Record]
     """The whole record so far of the person at that position in the batch."""
+    regimen: Regimen = _EACH_MORNING
+    """The arm's insulin and times, at 1 U a day. A weekly injection is 7 times the daily dose."""
+    injects_today: bool = True
+    """Whether an injection is due before 07:00 tomorrow."""
 
     def mean(self, days: int) -> Floats:
         """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""
@@ -63,7 +69,7 @@ class Prescription(NamedTuple):
 
 
 class Strategy(Protocol):
-    """With `uses_pump = True` it begins after the scenario's pump study, and else at once."""
+    """If its `uses_pump` is true it begins after the scenario's pump study, and else at once."""
 
     def prescribe(self, morning: Morning) -> Floats | Prescription: ...
 

@@ -1,9 +1,12 @@
 """Simulated people: bodies, cohorts, daily life, sensors and pumps."""
 
 from dosefit.simulation.cohort import BODIES, Cohort, People
-from dosefit.simulation.engine import Conditions, Simulation, simulate
-from dosefit.simulation.life import FASTING, Disturbances, Meals
+from dosefit.simulation.conditions import Conditions
+from dosefit.simulation.disturbances import Disturbances
+from dosefit.simulation.engine import Simulation, simulate
+from dosefit.simulation.meals import FASTING, Meals
 from dosefit.simulation.pumps import Integrator, Pump
+from dosefit.simulation.real_records import RealRecords
 from dosefit.simulation.sensor import Sensor
 
 __all__ = [
@@ -16,6 +19,7 @@ __all__ = [
     "Meals",
     "People",
     "Pump",
+    "RealRecords",
     "Sensor",
     "Simulation",
     "simulate",

@@ -17,11 +17,15 @@ from dosefit.simulation.body import Body, Inputs
 from dosefit.simulation.dalla_man import DALLA_MAN
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.hovorka import HOVORKA
+from dosefit.simulation.hovorka_type2 import HOVORKA_TYPE_2
 from dosefit.simulation.igi import IGI
-from dosefit.simulation.secreting import HOVORKA_TYPE_2
+from dosefit.simulation.planted import PLANTED
+from dosefit.simulation.real_days import RealDays
+from dosefit.simulation.real_records import RealRecords
 from dosefit.simulation.settings import Number, Settings
 
 BODIES = {body.name: body for body in (IGI, DALLA_MAN, HOVORKA_TYPE_2, HOVORKA)}
+"""Those that simulate the whole day. The body "real-days" needs records besides."""
 _WIDEST_SD = 2.5  # further out, some people's rate constants outrun the one-minute step
 _ATTEMPTS = 300
 
@@ -32,6 +36,8 @@ class People:
     draws: Draws
     drawn: Mapping[str, Floats]
     """The body's parameters, a value to a person."""
+    real_days: RealDays | None = None
+    """The days that people with a planted response live through."""
 
     def __len__(self) -> int:
         return len(self.draws.numbers)
@@ -61,35 +67,51 @@ class Cohort(Settings):
     log_sd: dict[str, Annotated[Number, Field(ge=0, le=2)]] = Field(default_factory=dict)
     fasting_mmol_l: tuple[Number, Number] = (7.5, 20.0)
     most_u_per_day: Annotated[Number, Field(gt=0)] = 150.0
+    records: RealRecords | None = None
+    """Where the body "real-days" takes its days from."""
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
-        if self.body not in BODIES:
-            raise ValueError(f"{self.body!r} is no known body. Use one of {', '.join(BODIES)}")
+        if self.body not in (names := [*BODIES, PLANTED.name]):
+            raise ValueError(f"{self.body!r} is no known body. Use one of {', '.join(names)}")
         self.check_parameters([*(self.vary or ()), *self.typical, *self.log_sd])
+        if (self.body == PLANTED.name) != (self.records is not None):
+            raise ValueError(f'Give body = "{PLANTED.name}" and records.folder together')
         return self
 
+    @property
+    def equations(self) -> Body:
+        return BODIES.get(self.body, PLANTED)
+
     def check_parameters(self, names: Sequence[str]) -> None:
-        known = BODIES[self.body].parameters
+        known = self.equations.parameters
         for name in names:
             if name not in known:
                 message = f"{name!r} is no parameter of {self.body}. Use {', '.join(known)}"
                 raise InputError("bad_scenario", message)
 
     def draw(
-        self, numbers: Sequence[int], seed: int, given: Mapping[str, Floats] | None = None
+        self,
+        numbers: Sequence[int],
+        seed: int,
+        given: Mapping[str, Floats] | None = None,
+        real_days: RealDays | None = None,
     ) -> People:
-        """The people of those numbers. If any parameters are `given`, nobody is screened."""
+        """The people of those numbers. If any parameters are `given`, nobody is screened.
+
+        `real_days` are read from the folder of `records`, unless they are passed.
+        """
+        real_days = real_days or (self.records.load() if self.records else None)
         everyone = Draws(seed, np.asarray(numbers, np.int64))
-        body, drawn = BODIES[self.body], self._attempt(everyone, 0)
+        body, drawn = self.equations, self._attempt(everyone, 0)
         if given is not None:
-            return People(body, everyone, {**drawn, **given})
+            return People(body, everyone, {**drawn, **given}, real_days)
         waiting = np.arange(len(numbers))
         for attempt in range(1, _ATTEMPTS):
             latest = {name: values[waiting] for name, values in drawn.items()}
             waiting = waiting[~self._passes(People(body, everyone, latest))]
             if not len(waiting):
-                return People(body, everyone, drawn)
+                return People(body, everyone, drawn, real_days)
             redrawn = self._attempt(Draws(seed, everyone.numbers[waiting]), attempt)
             for name, values in redrawn.items():
                 drawn[name][waiting] = values
@@ -99,7 +121,7 @@ class Cohort(Settings):
         )
 
     def _attempt(self, draws: Draws, attempt: int) -> dict[str, Floats]:
-        body = BODIES[self.body]
+        body = self.equations
         names = list(body.parameters)
         correlation = np.eye(len(names))
         for pair, value in body.correlations.items():

@@ -11,7 +11,10 @@ STEP_MIN = 5
 STEPS_PER_H = 60 // STEP_MIN
 STEPS_PER_DAY = 24 * STEPS_PER_H
 START_MINUTE_OF_DAY = 7 * 60
-"""Simulations start at 07:00, which is also the time of fasting readings and injections."""
+"""Simulated days run from 07:00, the time of the fasting reading."""
+START_MIN = 20_094 * 1440.0 + START_MINUTE_OF_DAY  # Monday 6 January 2025
+LANES = 16
+"""People whom the compiled step moves at once."""
 
 
 class Settings(Frozen):

@@ -1,94 +1,162 @@
-"""One batch of people through one arm: the pump study, then a prescription every morning."""
+"""One batch of people through one arm: run-in, pump study, then a prescription every morning."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
+from dosefit.dosing.regimen import Injection
 from dosefit.dosing.rules import Estimate, Morning, Prescription, Strategy
 from dosefit.errors import InputError
-from dosefit.record import Record, Series
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation import Integrator, People, Pump, Simulation
-from dosefit.simulation.engine import START_MIN
-from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
+from dosefit.simulation.draws import Draws
+from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.trial.conduct import Adherence, Arm
 from dosefit.trial.scenario import Scenario
 
 MOST_DOSE_U = 1000.0
-"""A higher prescription is given as this, which is an overdose for anyone."""
+"""A higher daily prescription is given as this, which is an overdose for anyone."""
 
 
 def run_study(scenario: Scenario, people: People, pump: Pump, room_hours: int) -> Simulation:
     """The people at the end of the pump study, with room to live that long in all."""
-    simulation = Simulation(people, scenario, pump, room_hours)
+    return _through_study(Simulation(people, scenario, pump, room_hours), scenario, pump)
+
+
+def _through_study(simulation: Simulation, scenario: Scenario, pump: Pump) -> Simulation:
     simulation.meals = scenario.pump_meals or scenario.meals
     simulation.run(pump.study_hours[1])
     simulation.meals = scenario.meals
     return simulation
 
 
-class ArmRun:
-    """Day d runs from 07:00 on the d-th day after the start."""
+class _Taking(NamedTuple):
+    """How one of the regimen's injections is taken, as [people, days]."""
 
-    def __init__(self, scenario: Scenario, people: People, strategy: Strategy) -> None:
-        self._scenario, self._strategy, self.people = scenario, strategy, people
+    units_per_daily_u: Floats
+    absorbed: Floats
+    after_min: Floats
+    """From 07:00."""
+    logged: Bools
+
+
+def _taking(
+    injection: Injection, suffix: str, habits: Adherence, draws: Draws, days: int
+) -> _Taking:
+    def chance(purpose: str) -> Floats:
+        return draws.uniform(purpose + suffix, days)
+
+    log_sd = np.sqrt(np.log1p(habits.injection_cv**2))
+    due_min = ((injection.minute_of_day or 0) - START_MINUTE_OF_DAY) % MIN_PER_DAY
+    late_min = MIN_PER_H * np.interp(chance("how late"), (0, 1), habits.late_hours)
+    return _Taking(
+        np.where(chance("missed dose") > habits.missed_doses, injection.units, 0.0),
+        np.exp(log_sd * draws.normal("absorbed" + suffix, days) - log_sd**2 / 2),
+        due_min + late_min * (chance("late dose") < habits.late_doses),
+        chance("unlogged dose") > habits.unlogged_doses,
+    )
+
+
+class ArmRun:
+    """Day d runs from 07:00 on the d-th day after the run-in, which no outcome includes."""
+
+    def __init__(self, scenario: Scenario, people: People, arm: Arm, strategy: Strategy) -> None:
+        self.scenario, self._strategy, self.people = scenario, strategy, people
+        self.regimen = arm.regimen(scenario.long_acting)
         uses_pump = getattr(strategy, "uses_pump", False)
         self._first_day = scenario.pump_days if uses_pump else 0
         self.first_injection_day = self._first_day
         self.estimate: Estimate | None = None
         self.prescribed_u = np.zeros((len(people), scenario.days))
+        """The daily dose that each person is on, whether or not they take it that day."""
         self.injected_u = np.zeros_like(self.prescribed_u)
-        self._fasting_mmol_l = np.full((len(people), scenario.days), np.nan)
+        self.sticks_mmol_l = np.full_like(self.prescribed_u, np.nan)
+        self._dose_u = np.zeros(len(people))
 
         # A pump that never starts shares the study's compiled code.
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
-        self.simulation = run_study(scenario, people, pump, 24 * scenario.days)
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
+        self._run_in_days = run_in_days = scenario.schedule.run_in_days
+        self._start_step = run_in_days * STEPS_PER_DAY
+        insulin = self.regimen.injections[0].insulin
+        conditions = scenario.model_copy(update={"long_acting": insulin})
+        hours = 24 * (run_in_days + scenario.days)
+        self.simulation = Simulation(people, conditions, pump, hours, run_in_days)
+        for gain in self._meter_gains("run-in ", run_in_days).T:
+            self.simulation.measure_fasting(gain)
+            self.simulation.run(24)
+        _through_study(self.simulation, scenario, pump)
 
-    def record(self, person: int) -> Record:
-        """With the finger-sticks, which begin after the first prescription."""
-        record = self.simulation.record(person)
-        days = np.flatnonzero(~np.isnan(self._fasting_mmol_l[person]))
-        if not len(days):
-            return record
-        meter = Series(START_MIN + MIN_PER_DAY * days, self._fasting_mmol_l[person, days])
-        return replace(record, meter_mmol_l=meter)
+    @property
+    def glucose_mmol_l(self) -> Floats:
+        return self.simulation.glucose_mmol_l[:, self._start_step :]
+
+    @property
+    def basal_u_per_h(self) -> Floats:
+        return self.simulation.basal_u_per_h[:, self._start_step :]
+
+    @property
+    def fasting_mmol_l(self) -> Floats:
+        """[people, days + 1]"""
+        return self.simulation.fasting_mmol_l[:, self._run_in_days :]
 
     def days(self) -> Iterator[int]:
         """Live on to the trial's end, pausing before each day."""
-        simulation, habits, draws = self.simulation, self._scenario.adherence, self.people.draws
-        days = self._scenario.days
-        log_sd = np.sqrt(np.log1p(habits.injection_cv**2))
-        absorbed = np.exp(log_sd * draws.normal("absorbed", days) - log_sd**2 / 2)
-        taken = draws.uniform("missed dose", days) > habits.missed_doses
-        meter_gain = np.exp(habits.meter_cv * draws.normal("meter", days))
-        meter_gain[draws.uniform("missed reading", days) < habits.missed_readings] = np.nan
+        simulation, habits, draws = self.simulation, self.scenario.adherence, self.people.draws
+        days = self.scenario.days
+        takings = [
+            _taking(injection, f" {number}" * bool(number), habits, draws, days)
+            for number, injection in enumerate(self.regimen.injections)
+        ]
+        meter_gain = self._meter_gains("", days)
+        step_taken = draws.uniform("step not taken", days) > habits.steps_not_taken
 
         for day in range(self._first_day, days):
             yield day
             # A study that ends before 07:00 is judged then; its dose waits for the morning.
-            wait_hours = 24 * (day - simulation.step / STEPS_PER_DAY)
+            wait_hours = 24 * (day - (simulation.step - self._start_step) / STEPS_PER_DAY)
             if day > self._first_day or not day:
-                glucose_mmol_l = simulation.glucose_mmol_l[:, simulation.step]
-                self._fasting_mmol_l[:, day] = (glucose_mmol_l * meter_gain[:, day]).round(1)
-            dose_u, by_pump = self._prescribe(day)
+                self.sticks_mmol_l[:, day] = simulation.measure_fasting(meter_gain[:, day])
+            by_pump = self._prescribe(day, step_taken[:, day])
             simulation.run(wait_hours)
+            self.prescribed_u[:, day] = self._dose_u
             if by_pump:
                 self.first_injection_day += day == self.first_injection_day
-                simulation.run(24, basal_u_per_h=dose_u[:, None] / 24)
+                simulation.run(24, basal_u_per_h=self._dose_u[:, None] / 24)
+                continue
+            if self._injects_on(day):
+                self._inject(day, takings)
             else:
-                self.injected_u[:, day] = dose_u * taken[:, day]
-                simulation.inject(self.injected_u[:, day], absorbed[:, day])
-                simulation.run(24)
+                self.prescribed_u[:, day] = self.prescribed_u[:, day - 1]
+            simulation.run(24)
 
-    def _prescribe(self, day: int) -> tuple[Floats, bool]:
+    def _injects_on(self, day: int) -> bool:
+        return (day - self.first_injection_day) % self.regimen.days_between_injections == 0
+
+    def _inject(self, day: int, takings: list[_Taking]) -> None:
+        for taking in takings:
+            share, absorbed, after_min, logged = (column[:, day] for column in taking)
+            self.injected_u[:, day] += (units := self._dose_u * share)
+            self.simulation.inject(units, absorbed, after_min=after_min, logged=logged)
+
+    def _meter_gains(self, period: str, days: int) -> Floats:
+        habits, draws = self.scenario.adherence, self.people.draws
+        gains = np.exp(habits.meter_cv * draws.normal(f"{period}meter", days))
+        gains[draws.uniform(f"{period}missed reading", days) < habits.missed_readings] = np.nan
+        return gains
+
+    def _prescribe(self, day: int, step_taken: Bools) -> bool:
+        """Set the dose, and say whether it is given by pump."""
         morning = Morning(
             day=day - self._first_day,
-            fasting_mmol_l=self._fasting_mmol_l[:, self._first_day : day + 1].copy(),
-            last_dose_u=self.prescribed_u[:, max(0, day - 1)].copy(),
+            fasting_mmol_l=self.sticks_mmol_l[:, self._first_day : day + 1].copy(),
+            last_dose_u=self._dose_u.copy(),
             weight_kg=self.people.parameters.weight_kg.copy(),
-            record=self.record,
+            record=self.simulation.record,
+            regimen=self.regimen,
+            injects_today=self._injects_on(day),
         )
         answer = self._strategy.prescribe(morning)
         answer = answer if isinstance(answer, Prescription) else Prescription(answer)
@@ -100,5 +168,6 @@ class ArmRun:
                 f"{morning.day}. Return one for each person, none negative or NaN.",
             )
         self.estimate = self.estimate or answer.estimate
-        self.prescribed_u[:, day] = np.minimum(dose_u, MOST_DOSE_U)
-        return self.prescribed_u[:, day], answer.by_pump
+        may_rise = (step_taken & self.scenario.schedule.has_visit(morning.day)) | (not morning.day)
+        self._dose_u = np.minimum(dose_u, np.where(may_rise, MOST_DOSE_U, self._dose_u))
+        return answer.by_pump

@@ -14,11 +14,12 @@ import tomli_w
 
 from dosefit.errors import InputError
 from dosefit.results import Frozen, Refusal, Result
-from dosefit.simulation import BODIES, Integrator, People
+from dosefit.simulation import Integrator, People
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H
+from dosefit.trial.conduct import Arm
 from dosefit.trial.loading import load_scenario, people_in_table
 from dosefit.trial.protocols import Accuracy, Burden, Protocol, plain_point, protocol_at
-from dosefit.trial.scenario import Arm, Scenario
+from dosefit.trial.scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,7 +146,7 @@ def design_protocol(
     loaded = load_scenario(
         scenario, {**(settings or {}), **({} if seed is None else {"seed": seed})}
     )
-    if BODIES[loaded.cohort.body].needs_insulin or not isinstance(loaded.pump, Integrator):
+    if loaded.cohort.equations.needs_insulin or not isinstance(loaded.pump, Integrator):
         raise InputError("bad_scenario", "A design needs a type 2 body and the integrator pump.")
     if not 12 <= loaded.pump.hours <= 240:
         raise InputError("bad_scenario", "A design takes 12 to 240 hours. Change pump.hours.")

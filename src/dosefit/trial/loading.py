@@ -17,7 +17,8 @@ from pydantic import BaseModel, ValidationError
 from dosefit.arrays import Floats
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
-from dosefit.trial.scenario import Arm, Scenario, TrialCohort
+from dosefit.trial.conduct import Arm
+from dosefit.trial.scenario import Scenario, TrialCohort
 from dosefit.trial.strategies import STRATEGIES
 
 _BUILT_IN = Path(__file__).with_name("scenarios")
@@ -81,6 +82,8 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     """A scenario names other files from its own folder. Validation reports wrong shapes."""
     with suppress(KeyError, TypeError):
         table["cohort"]["table"] = str(folder / table["cohort"]["table"])
+    with suppress(KeyError, TypeError):
+        table["cohort"]["records"]["folder"] = str(folder / table["cohort"]["records"]["folder"])
     with suppress(KeyError, TypeError):
         for arm in table["arms"]:
             if ".py:" in arm["strategy"]:

@@ -15,6 +15,7 @@ from dosefit.trial.arm import MOST_DOSE_U, ArmRun
 Columns = dict[str, Any]
 """Arrays of numbers or of yes and no, with an entry for each person."""
 _MORNINGS_RUNNING = 3
+_DAYS_PER_YEAR = 365.25
 
 
 def in_fasting_range(glucose_mmol_l: Floats) -> Bools:
@@ -22,13 +23,8 @@ def in_fasting_range(glucose_mmol_l: Floats) -> Bools:
     return (glucose_mmol_l >= low) & (glucose_mmol_l <= high)
 
 
-def fasting_mmol_l(run: ArmRun) -> Floats:
-    """[people, days + 1], at 07:00."""
-    return run.simulation.glucose_mmol_l[:, ::STEPS_PER_DAY]
-
-
 def outcomes(run: ArmRun) -> Columns:
-    glucose, fasting = run.simulation.glucose_mmol_l, fasting_mmol_l(run)
+    glucose, fasting = run.glucose_mmol_l, run.fasting_mmol_l
     low, very_low = glucose < LOW_MMOL_L, glucose < VERY_LOW_MMOL_L
     first_injection = run.first_injection_day * STEPS_PER_DAY
     days_to_target = _days_to_target(fasting, run.first_injection_day)
@@ -46,21 +42,22 @@ def outcomes(run: ArmRun) -> Columns:
         "level_1_lows": _count_lows(low),
         "level_2_lows": _count_lows(very_low),
         "final_dose_u": run.prescribed_u[:, -1].copy(),
+        "days_below_3_0_per_year": _DAYS_PER_YEAR * _by_day(very_low).any(axis=2).mean(axis=1),
+        "ever_on_too_much": _ever_on_too_much(run),
     }
 
 
 def background(run: ArmRun) -> Columns:
     """Who each person is, and what the pump did to them."""
-    simulation, weight_kg = run.simulation, run.people.parameters.weight_kg
+    weight_kg = run.people.parameters.weight_kg
     first, last = run.study_steps
-    first_day_u = simulation.basal_u_per_h[:, first:last][:, :STEPS_PER_DAY].sum(1) / STEPS_PER_H
+    first_day_u = run.basal_u_per_h[:, first:last][:, :STEPS_PER_DAY].sum(1) / STEPS_PER_H
     return {
         "weight_kg": weight_kg,
         "true_dose_u": run.people.true_dose_u_per_day,
-        "first_fasting_mmol_l": simulation.glucose_mmol_l[:, 0].copy(),
+        "first_fasting_mmol_l": run.fasting_mmol_l[:, 0].copy(),
         "pump_first_day_u_per_kg": first_day_u / weight_kg,
-        "pump_fall_mmol_l": simulation.glucose_mmol_l[:, first]
-        - simulation.glucose_mmol_l[:, last],
+        "pump_fall_mmol_l": run.glucose_mmol_l[:, first] - run.glucose_mmol_l[:, last],
     }
 
 
@@ -88,6 +85,17 @@ def _days_to_target(fasting: Floats, first_injection_day: int) -> Floats:
     padded = np.pad(good, ((0, 0), (0, _MORNINGS_RUNNING - 1)))
     runs: Bools = np.all([padded[:, k:][:, : good.shape[1]] for k in range(_MORNINGS_RUNNING)], 0)
     return np.where(runs.any(axis=1), runs.argmax(axis=1), np.inf)
+
+
+def _ever_on_too_much(run: ArmRun) -> Bools:
+    """On a dose at which noiseless fasting glucose would settle under 4.4."""
+    highest_u = run.prescribed_u.max(axis=1)
+    return run.people.steady_glucose_mmol_l(highest_u) < FASTING_RANGE_MMOL_L[0]
+
+
+def _by_day(trace: Any) -> Any:
+    """[people, steps + 1] -> [people, days, steps of a day]"""
+    return trace[:, 1:].reshape(len(trace), -1, STEPS_PER_DAY)
 
 
 def _percent(holds: Bools) -> Floats:

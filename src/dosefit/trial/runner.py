@@ -16,11 +16,13 @@ import numba
 from dosefit.arrays import Floats
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
-from dosefit.simulation.step import LANES
+from dosefit.simulation.real_days import RealDays
+from dosefit.simulation.settings import LANES
 from dosefit.trial.arm import ArmRun
+from dosefit.trial.conduct import Arm
 from dosefit.trial.loading import load_scenario, people_in_table, strategy_of
 from dosefit.trial.result import ArmResult, Details, SweepPoint, TrialResult
-from dosefit.trial.scenario import Arm, Scenario
+from dosefit.trial.scenario import Scenario
 from dosefit.trial.tally import Tally
 
 _PERSON_DAYS_A_CHUNK = 2048
@@ -36,13 +38,16 @@ class Chunk:
     strategies: tuple[type[Strategy], ...]
     numbers: range
     given: Mapping[str, Floats] | None
+    real_days: RealDays | None
     keep: frozenset[int]
 
     def run(self, abandoned: Event | None = None) -> list[Tally]:
-        people = self.scenario.cohort.draw(self.numbers, self.scenario.seed, self.given)
+        people = self.scenario.cohort.draw(
+            self.numbers, self.scenario.seed, self.given, self.real_days
+        )
         tallies = []
         for arm, strategy in zip(self.scenario.arms, self.strategies, strict=True):
-            run = ArmRun(self.scenario, people, strategy(**deepcopy(arm.options)))
+            run = ArmRun(self.scenario, people, arm, strategy(**deepcopy(arm.options)))
             for _ in run.days():
                 if abandoned and abandoned.is_set():  # or Ctrl-C would wait for the whole chunk
                     raise CancelledError
@@ -63,6 +68,7 @@ class _Trial:
         if rows and self.people > rows:
             message = f"{scenario.cohort.table} has {rows} people. Set people to that or fewer."
             raise InputError("bad_scenario", message)
+        self.real_days = scenario.cohort.records.load() if scenario.cohort.records else None
         self.strategies = tuple(strategy_of(arm, own) for arm in scenario.arms)
 
     def chunks(self, size: int | None, keep: frozenset[int]) -> Iterator[Chunk]:
@@ -70,7 +76,7 @@ class _Trial:
         for first in range(0, self.people, size):
             numbers = range(first, min(first + size, self.people))
             given = self.given and {k: v[first : numbers.stop] for k, v in self.given.items()}
-            yield Chunk(self.scenario, self.strategies, numbers, given, keep)
+            yield Chunk(self.scenario, self.strategies, numbers, given, self.real_days, keep)
 
     def results(self, tallies: list[Tally]) -> list[ArmResult]:
         return [t.result(a, tallies[0]) for a, t in zip(self.scenario.arms, tallies, strict=True)]

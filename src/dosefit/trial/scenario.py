@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dosefit.simulation import Cohort, Conditions, Integrator, Meals, Pump
 from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop
 from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
+from dosefit.trial.conduct import Adherence, Arm, Schedule
 
 _MOST_SWEEP_POINTS = 400
 Positive = Annotated[Number, Field(gt=0)]
@@ -33,26 +34,6 @@ def _of_its_kind(pump: Any) -> Pump:
 class TrialCohort(Cohort):
     table: str | None = None
     """A CSV file with a person to a row and a parameter to a column."""
-
-
-class Adherence(Settings):
-    missed_doses: Share = 0.0
-    missed_readings: Share = 0.0
-    injection_cv: Share = 0.0
-    """The spread of the share that is absorbed, from one injection to the next."""
-    meter_cv: Annotated[Number, Field(ge=0, le=0.3)] = 0.05
-
-
-class Arm(Settings):
-    strategy: str
-    """A built-in name, or FILE.py:CLASS."""
-    name: str = ""
-    options: dict[str, Any] = Field(default_factory=dict)
-    """Passed to the strategy's class."""
-
-    @property
-    def label(self) -> str:
-        return self.name or self.strategy
 
 
 class DesignSpace(Settings):
@@ -94,12 +75,15 @@ class Scenario(Conditions):
     """By default 100, or everyone in the cohort's table."""
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 1
     days_after_pump: Annotated[int, Field(ge=1, le=730, strict=True)] = 5
+    weeks: Annotated[int, Field(ge=1, le=104, strict=True)] | None = None
+    """The length of the trial with its pump study, in place of `days_after_pump`."""
     cohort: TrialCohort = Field(default_factory=TrialCohort)
     pump: Annotated[Integrator | OpenLoop | ClosedLoop, BeforeValidator(_of_its_kind)] = Field(
         default_factory=Integrator
     )
     pump_meals: Meals | None = None
     """Until the pump study ends, if they differ from `meals`."""
+    schedule: Schedule = Field(default_factory=Schedule)
     adherence: Adherence = Field(default_factory=Adherence)
     arms: Annotated[tuple[Arm, ...], Field(min_length=1, max_length=50)] = (Arm(strategy="robust"),)
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(default_factory=dict)
@@ -112,6 +96,11 @@ class Scenario(Conditions):
             raise ValueError("Two arms have one name. Give each its own name")
         if math.prod(map(len, self.sweep.values())) > _MOST_SWEEP_POINTS:
             raise ValueError(f"A sweep can have {_MOST_SWEEP_POINTS} combinations. Use fewer")
+        if self.days <= self.pump_days:
+            raise ValueError("The trial ends within its pump study. Raise weeks")
+        fasting = any(meals and not meals.at_hours for meals in (self.meals, self.pump_meals))
+        if self.cohort.records and fasting:
+            raise ValueError("Nobody can fast on real days. Use a scenario with meals")
         return self
 
     @property
@@ -121,4 +110,4 @@ class Scenario(Conditions):
 
     @property
     def days(self) -> int:
-        return self.pump_days + self.days_after_pump
+        return 7 * self.weeks if self.weeks else self.pump_days + self.days_after_pump

@@ -10,9 +10,9 @@ from dosefit.record import Record
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial import intervals
 from dosefit.trial.arm import ArmRun
-from dosefit.trial.outcomes import Columns, background, fasting_mmol_l, outcomes, score_estimate
+from dosefit.trial.conduct import Arm
+from dosefit.trial.outcomes import Columns, background, outcomes, score_estimate
 from dosefit.trial.result import PERCENTILES, ArmResult, Course, Curves, EstimateScore, Figure
-from dosefit.trial.scenario import Arm
 
 _CURVES_PEOPLE, _CURVES_MOST_DAYS = 100, 10
 # Histograms add up exactly, whatever the chunks. The last bin holds all beyond it.
@@ -37,12 +37,12 @@ class Tally:
         short = run.prescribed_u.shape[1] <= _CURVES_MOST_DAYS
         return cls(
             run.first_injection_day,
-            _histograms(fasting_mmol_l(run), _GLUCOSE_BIN_MMOL_L),
+            _histograms(run.fasting_mmol_l, _GLUCOSE_BIN_MMOL_L),
             _histograms(run.prescribed_u, _DOSE_BIN_U),
             [outcomes(run)],
             [background(run) | scores],
             [_curves(run, drawn)] if drawn and short else [],
-            {n: run.record(i) for i, n in enumerate(numbers.tolist()) if n in keep},
+            {n: run.simulation.record(i) for i, n in enumerate(numbers.tolist()) if n in keep},
         )
 
     def add(self, later: Self) -> None:
@@ -136,8 +136,8 @@ def _percentiles(counts: Ints, width: float) -> list[list[float]]:
 
 
 def _curves(run: ArmRun, people: int) -> dict[str, Floats]:
-    glucose = run.simulation.glucose_mmol_l[:people]
-    rates = run.simulation.basal_u_per_h[:people, : run.first_injection_day * STEPS_PER_DAY]
+    glucose = run.glucose_mmol_l[:people]
+    rates = run.basal_u_per_h[:people, : run.first_injection_day * STEPS_PER_DAY]
     lowest = glucose[:, 1:].reshape(people, -1, STEPS_PER_H).min(axis=2)
     return {
         "glucose_mmol_l": np.hstack([glucose[:, :1], lowest]),

@@ -1,4 +1,4 @@
-"""What moves glucose besides insulin: meals, and a restless liver."""
+"""Regular meals: the same ones every day, a little varied."""
 
 from typing import Annotated, NamedTuple, Self
 
@@ -16,23 +16,6 @@ from dosefit.simulation.settings import (
     Settings,
     Share,
 )
-
-_DAWN_PEAK_MIN, _DAWN_SD_MIN = 6 * MIN_PER_H, 90.0
-
-
-class Disturbances(Settings):
-    glucose_noise: Annotated[Number, Field(ge=0, le=0.5)] = 0.02
-    """The diffusion on plasma glucose, in mmol/L per square root of a minute."""
-    drift_sd: Annotated[Number, Field(ge=0, le=0.3)] = 0.04
-    """Of the liver's output, as a share."""
-    drift_hours: Annotated[Number, Field(ge=0.5, le=10_000)] = 12.0
-    dawn_rise: Share = 0.08
-    """The mean share by which liver output is raised at 06:00. People have 0 to twice this."""
-
-
-def dawn_shape(minute_of_day: Floats) -> Floats:
-    from_peak_min = (minute_of_day - _DAWN_PEAK_MIN + MIN_PER_DAY / 2) % MIN_PER_DAY
-    return np.exp(-0.5 * ((from_peak_min - MIN_PER_DAY / 2) / _DAWN_SD_MIN) ** 2)
 
 
 class Servings(NamedTuple):

@@ -1,0 +1,21 @@
+"""Everything around the body: food, disturbances, the sensor and the insulins."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, fast_insulin, long_acting_insulin
+from dosefit.simulation.disturbances import Disturbances
+from dosefit.simulation.meals import Meals
+from dosefit.simulation.sensor import Sensor
+from dosefit.simulation.settings import Settings
+
+LongActingName = Annotated[str, AfterValidator(lambda name: long_acting_insulin(name).name)]
+
+
+class Conditions(Settings):
+    meals: Meals = Field(default_factory=Meals)
+    disturbances: Disturbances = Field(default_factory=Disturbances)
+    sensor: Sensor = Field(default_factory=Sensor)
+    insulin: Annotated[str, AfterValidator(lambda name: fast_insulin(name).name)] = "rapid"
+    long_acting: LongActingName = DEFAULT_LONG_ACTING

@@ -1,0 +1,112 @@
+"""How people spend their days: on regular meals, or as real people did."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats, Ints
+from dosefit.compiled import Value
+from dosefit.record.units import MIN_PER_H
+from dosefit.simulation.cohort import People
+from dosefit.simulation.conditions import Conditions
+from dosefit.simulation.meals import Meals, Servings
+from dosefit.simulation.real_days import RealDays
+from dosefit.simulation.sensor import reading_mmol_l
+from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY
+
+
+class RegularDays:
+    """The scenario's meals, disturbances and sensor. Other kinds of day override parts of this."""
+
+    inputs: tuple[str, ...] = ()
+    """The step's further inputs, which `traces` fills."""
+
+    def __init__(self, people: People, conditions: Conditions) -> None:
+        self._draws, self._conditions = people.draws, conditions
+
+    def constants(self) -> dict[str, Value]:
+        given = self._conditions.disturbances
+        return {
+            "glucose_noise": given.glucose_noise,
+            "drift_sd": given.drift_sd,
+            "drift_kept": np.exp(-STEP_MIN / (given.drift_hours * MIN_PER_H)),
+            "dawn_rise": 2 * given.dawn_rise * self._draws.uniform("dawn")[:, 0],
+        }
+
+    def sensor(self, number: int) -> dict[str, Value]:
+        return self._conditions.sensor.draw(self._draws, number)
+
+    def meals(self, meals: Meals, day: int) -> Servings | None:
+        return meals.serve(self._draws, day) if meals.at_hours else None
+
+    def traces(self, day: int) -> Mapping[str, Floats]:
+        """[people, steps of that day]"""
+        return {}
+
+    def stored(self, steps: Ints, first_recorded: int) -> Bools:
+        """[people, steps]: whether the sensor keeps its reading."""
+        every = self._conditions.sensor.stored_every_min // STEP_MIN
+        return np.tile((steps - first_recorded) % every == 0, (len(self._draws.numbers), 1))
+
+    def shape_at_start(self, day: int | slice) -> Value:
+        """The ratio of glucose to the body's own at 07:00."""
+        return 1.0
+
+    def before_breakfast(self, day: int) -> tuple[Value, Value]:
+        """How many steps before that day's 07:00 the fasting reading is taken, and that ratio."""
+        return 0, 1.0
+
+    @staticmethod
+    def observe(
+        glucose: Value, s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace
+    ) -> tuple[Value, Value]:
+        """True glucose and the sensor's reading, in plain equations for the compiled step."""
+        return glucose, reading_mmol_l(s.tissue, s.error, now.sensor_age_days, c)
+
+
+class ReplayedDays(RegularDays):
+    """Real days, which bring their own meals, drift, sensor errors and gaps."""
+
+    inputs = ("shape",)
+
+    def __init__(self, people: People, conditions: Conditions, real: RealDays, days: int) -> None:
+        super().__init__(people, conditions)
+        self._days, self._rows = real.days, real.rows(people.draws, days + 1)
+
+    def constants(self) -> dict[str, Value]:
+        return dict.fromkeys(super().constants(), 0.0)
+
+    def meals(self, meals: Meals, day: int) -> Servings:
+        carbs_g = self._days.carbs_g[self._rows[:, day]]
+        most = (carbs_g != 0).sum(axis=1).max()
+        steps = np.argsort(carbs_g == 0, axis=1, kind="stable")[:, :most]
+        return Servings(steps, np.zeros(steps.shape), np.take_along_axis(carbs_g, steps, axis=1))
+
+    def traces(self, day: int) -> Mapping[str, Floats]:
+        return {"shape": self._days.shape[self._rows[:, day], 1:]}
+
+    def stored(self, steps: Ints, first_recorded: int) -> Bools:
+        day, into_day = np.divmod(np.maximum(steps - 1, 0), STEPS_PER_DAY)
+        return self._days.read[self._rows[:, day], into_day] & (steps > 0)
+
+    def shape_at_start(self, day: int | slice) -> Value:
+        return self._days.shape[self._rows[:, day], 0]
+
+    def before_breakfast(self, day: int) -> tuple[Value, Value]:
+        rows = self._rows[:, day]
+        return self._days.early_steps[rows], self._days.fasting_shape[rows]
+
+    @staticmethod
+    def observe(
+        glucose: Value, s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace
+    ) -> tuple[Value, Value]:
+        # Dividing by the record's own level removed the real sensor's gain error, so one is added.
+        shaped = glucose * now.shape
+        return shaped, reading_mmol_l(shaped, 0.0, now.sensor_age_days, c)
+
+
+def days_for(people: People, conditions: Conditions, days: int) -> RegularDays:
+    if people.real_days:
+        return ReplayedDays(people, conditions, people.real_days, days)
+    return RegularDays(people, conditions)

@@ -1,0 +1,27 @@
+"""What moves fasting glucose besides insulin: noise, slow drift and the dawn rise."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from dosefit.arrays import Floats
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.simulation.settings import Number, Settings, Share
+
+_DAWN_PEAK_MIN, _DAWN_SD_MIN = 6 * MIN_PER_H, 90.0
+
+
+class Disturbances(Settings):
+    glucose_noise: Annotated[Number, Field(ge=0, le=0.5)] = 0.02
+    """The diffusion on plasma glucose, in mmol/L per square root of a minute."""
+    drift_sd: Annotated[Number, Field(ge=0, le=0.3)] = 0.04
+    """Of the liver's output, as a share."""
+    drift_hours: Annotated[Number, Field(ge=0.5, le=10_000)] = 12.0
+    dawn_rise: Share = 0.08
+    """The mean share by which liver output is raised at 06:00. People have 0 to twice this."""
+
+
+def dawn_shape(minute_of_day: Floats) -> Floats:
+    from_peak_min = (minute_of_day - _DAWN_PEAK_MIN + MIN_PER_DAY / 2) % MIN_PER_DAY
+    return np.exp(-0.5 * ((from_peak_min - MIN_PER_DAY / 2) / _DAWN_SD_MIN) ** 2)

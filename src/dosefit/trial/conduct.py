@@ -1,0 +1,93 @@
+"""How a trial is run: each arm's regimen, the visits, and how well people keep to them."""
+
+import re
+from datetime import time
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.simulation.conditions import LongActingName
+from dosefit.simulation.settings import START_MINUTE_OF_DAY, Number, Settings, Share
+
+_Hours = Annotated[Number, Field(ge=0, le=72)]
+_Days = Annotated[int, Field(ge=1, le=730, strict=True)]
+
+
+def _clock_times(given: Any) -> tuple[str, ...]:
+    """One time or a list of them, as text or as TOML's own times."""
+    times = []
+    for one in given if isinstance(given, list | tuple) else [given]:
+        text = f"{one:%H:%M}" if isinstance(one, time) else str(one)
+        if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
+            raise ValueError(f'{text!r:.40} is no time of day. Write it like "22:00"')
+        times.append(text.zfill(5))
+    return tuple(times)
+
+
+class Arm(Settings):
+    strategy: str
+    """A built-in name, or FILE.py:CLASS."""
+    name: str = ""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Passed to the strategy's class."""
+    insulin: LongActingName | None = None
+    """By default the scenario's `long_acting`. A weekly insulin is injected every seventh day."""
+    inject_at: Annotated[
+        tuple[str, ...], BeforeValidator(_clock_times), Field(min_length=1, max_length=4)
+    ] = (f"{START_MINUTE_OF_DAY // 60:02}:00",)
+    split: tuple[Annotated[Number, Field(gt=0)], ...] = ()
+    """The proportions of the injections of `inject_at`; equal by default."""
+
+    @model_validator(mode="after")
+    def _a_share_for_each(self) -> Self:
+        if len(set(self.inject_at)) < len(self.inject_at):
+            raise ValueError("inject_at names a time twice. Give each injection its own")
+        if self.split and len(self.split) != len(self.inject_at):
+            raise ValueError("Give split one number for each time of inject_at")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.strategy
+
+    def regimen(self, default_insulin: str) -> Regimen:
+        """At 1 U a day."""
+        insulin = long_acting_insulin(self.insulin or default_insulin)
+        minutes = [60.0 * int(text[:2]) + int(text[3:]) for text in self.inject_at]
+        parts = sorted(zip(minutes, self.split or [1.0] * len(minutes), strict=True))
+        injections = tuple(Injection(minute, part, insulin.name) for minute, part in parts)
+        return Regimen(injections, 7 if insulin.weekly else 1).scaled_to(1.0)
+
+
+class Schedule(Settings):
+    """Days count from the end of the run-in. A dose may be lowered on any day."""
+
+    run_in_days: Annotated[int, Field(ge=0, le=90, strict=True)] = 0
+    """With finger-sticks and a sensor, but no insulin."""
+    visit_every_days: _Days = 1
+    """The dose is raised only at a visit."""
+    maintenance_from_day: _Days | None = None
+    maintenance_visit_every_days: _Days | None = None
+    """By default the dose is not raised in the maintenance period."""
+
+    def has_visit(self, day: int) -> bool:
+        if self.maintenance_from_day is None or day < self.maintenance_from_day:
+            return day % self.visit_every_days == 0
+        every = self.maintenance_visit_every_days
+        return every is not None and (day - self.maintenance_from_day) % every == 0
+
+
+class Adherence(Settings):
+    missed_doses: Share = 0.0
+    late_doses: Share = 0.0
+    late_hours: tuple[_Hours, _Hours] = (2.0, 10.0)
+    unlogged_doses: Share = 0.0
+    """Taken, but not in the record."""
+    steps_not_taken: Share = 0.0
+    """Of the prescribed rises."""
+    missed_readings: Share = 0.0
+    injection_cv: Share = 0.0
+    """The spread of the share that is absorbed, from one injection to the next."""
+    meter_cv: Annotated[Number, Field(ge=0, le=0.3)] = 0.05
