@@ -1,10 +1,13 @@
 """The two ways in which dosefit gives no answer."""
 
+from dosefit.addresses import without_secrets
+
 
 class DosefitError(Exception):
     """Carries a documented `reason` code, and a message with the cause and the remedy."""
 
     def __init__(self, reason: str, message: str) -> None:
+        message = without_secrets(message)  # an address can end up in any argument
         super().__init__(reason, message)
         self.reason = reason
         self.message = message

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
+from dosefit.addresses import source_name
 from dosefit.errors import DosefitError
 
 if TYPE_CHECKING:
@@ -63,4 +64,4 @@ class Refusal(Result):
 
     @classmethod
     def from_error(cls, source: str, error: DosefitError) -> Self:
-        return cls(source=source, reason=error.reason, message=error.message)
+        return cls(source=source_name(source), reason=error.reason, message=error.message)

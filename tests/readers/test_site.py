@@ -3,16 +3,21 @@
 import hashlib
 import json
 import logging
+import random
+import sys
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from readers import made_up
 
 from dosefit import read
 from dosefit.readers import site
+from dosefit.readers.site_pages import TREATMENTS, IncompleteError, all_pages
 
 TOKEN = "reader-0123456789abcdef"
 
@@ -34,7 +39,8 @@ class Nightscout(BaseHTTPRequestHandler):
             items = [i for i in items if low and i[field] >= kind(low)]  # else: the last 4 days
             items = [i for i in items if not high or i[field] <= kind(high)]
             items = [i for i in items if query.get("find[eventType]") in (None, i.get("eventType"))]
-            items.sort(key=lambda item: item[field], reverse=True)
+            items.sort(key=lambda item: item[field], reverse=not server.oldest_first)
+            items = server.collections[name] if server.ignores_filters else items
         return self.answer(200, json.dumps(items[: min(int(query.get("count", 10)), 50)]))
 
     def answer(self, status, body):
@@ -53,6 +59,7 @@ def server(monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Nightscout) as running:
         running.failures, running.steps = [], made_up.person(1)
+        running.oldest_first = running.ignores_filters = False
         running.collections = made_up.nightscout_collections(running.steps)
         for items in running.collections.values():
             for number, item in enumerate(items):
@@ -111,3 +118,105 @@ def test_refusals_never_show_the_token(server, dosefit, failures, token, reason)
     run = dosefit("inspect", f"{server.address}?token={token}", "--json")
     assert (run.status, json.loads(run.out)["reason"]) == (2, reason)
     assert token[:11] not in run.out + run.err
+
+
+@pytest.mark.parametrize("oldest_first", [False, True])
+@pytest.mark.parametrize("days_ahead", [3, 25_000])
+def test_a_reading_in_the_future_does_not_shorten_the_days(server, oldest_first, days_ahead):
+    entries, server.oldest_first = server.collections["entries"], oldest_first
+    newest = max(entries, key=lambda entry: entry["date"])
+    entries.append(newest | {"_id": "stray", "date": newest["date"] + days_ahead * 86_400_000})
+    fetched = site.download(f"{server.url}&days=0.5")
+    assert sum("sgv" in item and item["_id"] != "stray" for item in fetched) == 145
+
+
+def test_a_site_that_sorts_the_other_way_is_read_whole(server, tmp_path):
+    server.oldest_first = True
+    assert read(server.url) == read(made_up.nightscout(server.steps, tmp_path))
+
+
+def test_a_site_that_ignores_filters_is_refused(server, dosefit):
+    server.ignores_filters = True
+    assert json.loads(dosefit("inspect", server.url, "--json").out)["reason"] == "site_incomplete"
+
+
+@given(
+    offsets_h=st.lists(st.sampled_from([None, -11, -5, 0, 2, 13]), min_size=1, max_size=3),
+    compares=st.sampled_from([str, datetime.fromisoformat]),
+    order=st.sampled_from(["newest first", "oldest first", "none"]),
+    cap=st.sampled_from([7, 50, 1000]),
+    seed=st.integers(0, 99),
+)
+def test_treatments_come_whole_however_the_site_compares_and_sorts(
+    offsets_h, compares, order, cap, seed
+):
+    rng, items = random.Random(seed), []
+    for number in range(1, 301):
+        moment = datetime(2024, 5, 1, tzinfo=UTC) + timedelta(minutes=rng.randrange(3000))
+        stamp = moment.isoformat(timespec=rng.choice(["seconds", "milliseconds"]))[:-6] + "Z"
+        if (hours := rng.choice(offsets_h)) is not None:
+            stamp = moment.astimezone(timezone(timedelta(hours=hours))).isoformat()
+        items.append({"_id": number, "created_at": stamp})
+    if order != "none":
+        items.sort(key=lambda item: compares(item["created_at"]), reverse=order == "newest first")
+    keyed = [(compares(item["created_at"]), item) for item in items]
+
+    def get(query):
+        low, high = map(compares, query.values())
+        return [item for key, item in keyed if low <= key <= high][:cap]
+
+    assert sorted(item["_id"] for item in all_pages(get, TREATMENTS, 1)) == list(range(1, 301))
+
+
+def test_more_doses_at_one_time_than_fit_a_page_are_an_error():
+    noon = "2024-05-13T12:00:00.000Z"
+    page = [{"_id": n, "created_at": noon, "insulin": n} for n in range(1, 51)]
+    with pytest.raises(IncompleteError, match="share a time"):
+        all_pages(
+            lambda query: page * (min(query.values()) <= noon <= max(query.values())), TREATMENTS, 1
+        )
+
+
+@pytest.mark.parametrize("token", [TOKEN, "Zq9sesame"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "inspect {host}?token={token}",
+        "inspect {token}@{host}",
+        "inspect htps://{host}/?token={token}",
+        "inspect htps://me:{token}@{host}",
+        "inspect http//{token}@{host}",
+        "inspect http://{host}/%3Ftoken%3D{token}",
+        "inspect http://{host}/token={token}",
+        "inspect {encoded}",
+        "inspect http://{host} token={token}",
+        "forecast absent.csv http://{host}?token={token}",
+        "forecast absent.csv http://{token}@{host}",
+        "inspect absent.csv --timezone http://{host}?token={token}",
+        "inspect absent.csv --report http://{host}?token={token}",
+        "inspect absent.csv --token={token}",
+        "dose absent.csv --weight http://{host}?token={token}",
+        "trial http://{host}?token={token}",
+        "http://{host}?token={token}",
+    ],
+)
+def test_a_mistyped_command_never_shows_the_token(server, dosefit, tmp_path, command, token):
+    host = server.address.removeprefix("http://")
+    encoded = quote(f"{server.address}?token={token}", safe="")
+    name, *arguments = command.format(host=host, token=token, encoded=encoded).split()
+    run = dosefit(name, "--json", "--report", report := tmp_path / "report.html", *arguments)
+    assert (run.status, bool(run.err)) == (2, True)
+    assert token[-8:] not in run.out + run.err + (report.read_text() if report.exists() else "")
+
+
+def test_a_bare_token_after_the_address_is_not_shown(server, dosefit):
+    run = dosefit("inspect", server.address, TOKEN, "--json")
+    assert TOKEN[-8:] not in run.out + run.err
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "gopher"])
+def test_an_unusable_proxy_setting_gets_a_message(server, dosefit, monkeypatch, scheme):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", server.address.replace("http://", f"{scheme}://me:sesame@"))
+    run = dosefit("inspect", server.url)
+    assert (run.status, "ALL_PROXY" in run.err, "sesame" in run.err) == (2, True, False)

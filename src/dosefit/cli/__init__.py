@@ -1,11 +1,13 @@
 """The `dosefit` command. Its modules import numerical code only when a command runs."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from dosefit.addresses import source_name, without_secrets
 from dosefit.cli.terminal import announce_compiling, say_error
 from dosefit.errors import DosefitError, InputError
 from dosefit.version import __version__
@@ -51,7 +53,21 @@ def main(arguments: list[str] | None = None) -> None:
         app.command(name)(import_module(f"dosefit.cli.{name}").command)
     announce_compiling()
     try:
-        app(arguments, prog_name="dosefit")
+        sys.exit(app(arguments, prog_name="dosefit", standalone_mode=False))
     except DosefitError as error:
         say_error(error.message)
         sys.exit(2 if isinstance(error, InputError) else 3)
+    except Exception as error:
+        # A usage error. Its class is Click's or Typer's own copy of it, by the version of Typer.
+        if not hasattr(error, "show"):
+            raise
+        error.show(text := io.StringIO())
+        say_error(_without_addresses(text.getvalue().rstrip(), arguments or sys.argv[1:]))
+        sys.exit(2)
+
+
+def _without_addresses(usage_error: str, arguments: list[str]) -> str:
+    """Such an error repeats the arguments that it cannot place."""
+    for argument in sorted(arguments, key=len, reverse=True):
+        usage_error = usage_error.replace(argument, source_name(argument))
+    return without_secrets(usage_error)

@@ -104,7 +104,6 @@ def answer_each(
 
     `outputs` are the files that the command writes besides the report.
     """
-    from dosefit.readers import source_name
     from dosefit.results import Refusal
 
     check_outputs([*outputs, (shared.report, REPORT)], paths)
@@ -115,7 +114,7 @@ def answer_each(
             record = shared.read(path)
             result = answer(record)
         except DosefitError as error:
-            refusal = Refusal.from_error(source_name(path), error)
+            refusal = Refusal.from_error(path, error)
             return record, refusal, 2 if isinstance(error, InputError) else 3
         return record, result, 3 if result.status == "refused" else 0
 

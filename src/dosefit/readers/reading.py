@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Protocol
 
+from dosefit.addresses import is_url, source_name
 from dosefit.errors import InputError
 from dosefit.readers.formats import (
     azt1d,
@@ -26,7 +27,7 @@ from dosefit.readers.formats import (
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
-from dosefit.readers.sources import Document, documents, files_at, is_url, source_name
+from dosefit.readers.sources import Document, documents, files_at
 from dosefit.record import Record
 
 

@@ -4,27 +4,43 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.request import getproxies
 
 import httpx
 import numpy as np
 
+from dosefit.addresses import source_name, without_secrets
 from dosefit.errors import InputError
-from dosefit.readers.sources import MAX_BYTES, source_name
+from dosefit.readers.site_pages import (
+    DAY_MS,
+    EARLIEST_MS,
+    ENTRIES,
+    TREATMENTS,
+    Collection,
+    IncompleteError,
+    Objects,
+    all_pages,
+)
+from dosefit.readers.sources import MAX_BYTES
 from dosefit.readers.table import json_number
+from dosefit.record.window import last_dense_time_min
 
-Objects = list[dict[str, Any]]
 PAGE_SIZE = 10_000
+MOST_REQUESTS = 50_000
 RETRY_WAITS_S = (0.5, 1.0, 2.0, 4.0)
 TIMEOUT_S = 60.0
 _LONGEST_WAIT_S = 30.0
-_DAY_MS = 86_400_000
 
-# httpx logs each request's URL, query and all.
-logging.getLogger("httpx").addFilter(lambda entry: "token=" not in entry.getMessage())
+
+def _holds_no_secret(entry: logging.LogRecord) -> bool:
+    return without_secrets(entry.getMessage()) == entry.getMessage()
+
+
+# These log each request's URL, and each response's headers, which may repeat it.
+for _logger in ("httpx", "httpcore.http11"):
+    logging.getLogger(_logger).addFilter(_holds_no_secret)
 
 
 def download(url: str) -> Objects:
@@ -35,69 +51,82 @@ def download(url: str) -> Objects:
         query = {key.lower(): values[-1] for key, values in parse_qs(parts.query).items()}
         days = float(query.get("days", "inf"))
         secret = unquote(parts.password or parts.username or "")
-        digest = hashlib.sha1(secret.encode(), usedforsecurity=False).hexdigest()
-        client = httpx.Client(
-            base_url=name.split("/api/")[0].rstrip("/") + "/api/v1/",
-            params={"token": query["token"]} if "token" in query else {},
-            headers={"api-secret": digest} if secret else {},
-            timeout=TIMEOUT_S,
-        )
-        if not days > 0:
+        api = httpx.URL(name.split("/api/")[0].rstrip("/") + "/api/v1/")
+        misplaced_token = "token" in unquote(parts.path).lower()
+        if misplaced_token or not (days > 0 and api.scheme in ("http", "https") and api.host):
             raise ValueError
     except (ValueError, httpx.InvalidURL):
-        message = f"{name}: write the address as https://SITE?token=TOKEN, with &days=30 if wanted."
-        raise InputError("bad_option", message) from None
-    with client:
+        raise InputError(
+            "bad_option",
+            f"{name} is no file and no usable address. Write a Nightscout address in quotes, as "
+            "'https://SITE?token=TOKEN', with &days=30 if wanted.",
+        ) from None
+    digest = hashlib.sha1(secret.encode(), usedforsecurity=False).hexdigest()
+    with _client(name) as client:
+        client.base_url = api
+        client.params = httpx.QueryParams({"token": query["token"]} if "token" in query else {})
+        client.headers.update({"api-secret": digest} if secret else {})
         return _Site(client, name).everything(days)
+
+
+def _client(name: str) -> httpx.Client:
+    try:
+        return httpx.Client(timeout=TIMEOUT_S)
+    except (ImportError, OSError, ValueError, httpx.InvalidURL):  # their text may hold a password
+        raise InputError(
+            "site_unreachable",
+            f"Cannot connect to {name} with the proxy or certificate settings of this shell. Check "
+            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE. A SOCKS proxy needs "
+            "the package httpx[socks].",
+        ) from None
+
+
+def _start_of_last_days_ms(entries: Objects, days: float) -> int:
+    """The days count back from the newest reading that is neither in the future nor a stray one."""
+    t_ms = np.sort([ENTRIES.time_ms(entry) for entry in entries])
+    t_ms = t_ms[t_ms <= time.time() * 1000]
+    if not len(t_ms):
+        return EARLIEST_MS
+    return round(max(EARLIEST_MS, last_dense_time_min(t_ms / 60_000) * 60_000 - days * DAY_MS))
 
 
 class _Site:
     def __init__(self, client: httpx.Client, name: str) -> None:
-        self.client, self.name, self.bytes_left = client, name, MAX_BYTES
+        self.client, self.name = client, name
+        self.bytes_left, self.requests_left = MAX_BYTES, MOST_REQUESTS
 
     def everything(self, days: float) -> Objects:
-        # Without a lower bound on the date, a site answers for the last four days only.
-        since_ms = 1.0
+        start_ms = EARLIEST_MS
         if np.isfinite(days):
-            newest = self.get("entries", {"count": 1, "find[date][$gte]": 1})
-            since_ms = max([since_ms, *(_entry_ms(entry) - days * _DAY_MS for entry in newest)])
-        entries = self.pages("entries", "date", since_ms, _entry_ms, round)
-        # A day more covers the temp basal in force, and times written with a local offset.
-        since_ms = max(1.0, since_ms - 2 * _DAY_MS)
-        treatments = self.pages("treatments", "created_at", since_ms, _written_ms, _iso)
-        if since_ms > 1:
-            older = {"find[created_at][$gte]": _iso(1), "find[created_at][$lte]": _iso(since_ms)}
-            switches = {"find[eventType]": "Profile Switch", "count": 20}
-            treatments += self.get("treatments", older | switches)
+            until_now = ENTRIES.between(EARLIEST_MS, round(time.time() * 1000))
+            start_ms = _start_of_last_days_ms(
+                self.get("entries", until_now | {"count": 1000}), days
+            )
+        entries = self.pages(ENTRIES, start_ms)
+        if np.isfinite(days):  # once more, since a site may have begun with its oldest entries
+            start_ms = max(start_ms, _start_of_last_days_ms(entries, days))
+            entries = [entry for entry in entries if ENTRIES.time_ms(entry) >= start_ms]
+        # Two days more cover the temp basal in force, and times written with a local offset.
+        start_ms = max(EARLIEST_MS, start_ms - 2 * DAY_MS)
+        treatments = self.pages(TREATMENTS, start_ms)
+        if start_ms > EARLIEST_MS:
+            switches = {"find[eventType]": "Profile Switch"}
+            treatments += self.pages(TREATMENTS, EARLIEST_MS, start_ms, **switches)
         return entries + treatments + self.get("profile", {"count": 10 * PAGE_SIZE})
 
-    def pages(
-        self,
-        collection: str,
-        field: str,
-        since_ms: float,
-        sorted_by: Callable[[dict[str, Any]], float],
-        spell: Callable[[float], str | int],
-    ) -> Objects:
-        """There is no cursor: the upper bound steps back, and a site may cap the page size."""
-        found: dict[str, dict[str, Any]] = {}
-        query = {"count": PAGE_SIZE, f"find[{field}][$gte]": spell(since_ms)}
-        oldest_ms = np.inf
-        while page := self.get(collection, query):
-            found |= {str(item.get("_id") or item): item for item in page}
-            reached_ms = min((t for t in map(sorted_by, page) if t > 0), default=oldest_ms)
-            if reached_ms < oldest_ms:
-                # The bound includes the oldest time, since a page can end among equal times.
-                oldest_ms, bound_ms = (
-                    reached_ms,
-                    reached_ms + (1000 if field == "created_at" else 1),
-                )
-            elif np.isfinite(oldest_ms) and query[f"find[{field}][$lte]"] != spell(oldest_ms - 1):
-                bound_ms = oldest_ms - 1
-            else:
-                break
-            query[f"find[{field}][$lte]"] = spell(bound_ms)
-        return list(found.values())
+    def pages(self, collection: Collection, *span_ms: int, **filters: str) -> Objects:
+        def one_page(query: dict[str, Any]) -> Objects:
+            self.requests_left -= 1
+            if self.requests_left < 0:
+                raise IncompleteError(f"it takes over {MOST_REQUESTS:,} requests")
+            return self.get(collection.name, query | filters | {"count": PAGE_SIZE})
+
+        try:
+            return all_pages(one_page, collection, *span_ms)
+        except IncompleteError as error:
+            message = f"Cannot fetch all of the data from {self.name}: {error}."
+            remedy = "Export its entries, treatments and profile as files, and give their folder."
+            raise InputError("site_incomplete", f"{message} {remedy}") from None
 
     def get(self, collection: str, query: dict[str, Any]) -> Objects:
         for wait_s in (*RETRY_WAITS_S, None):
@@ -116,7 +145,9 @@ class _Site:
             if wait_s is not None:
                 time.sleep(min(max(wait_s, asked_s), _LONGEST_WAIT_S))
         message = f"{self.name} did not give its {collection} ({problem})."
-        raise InputError("site_unreachable", f"{message} Check the address, or try again later.")
+        proxy = " and the proxy settings" if set(getproxies()) - {"no"} else ""
+        remedy = f"Check the address{proxy}, or try again later."
+        raise InputError("site_unreachable", f"{message} {remedy}")
 
     def _objects(self, response: httpx.Response) -> Objects:
         body = bytearray()
@@ -139,20 +170,3 @@ class _Site:
         # A redirect is not followed, since it would take the token elsewhere.
         message = f"{self.name} does not answer as a Nightscout site (status {status})."
         return InputError("site_unreachable", f"{message} Give the site's own, final address.")
-
-
-def _entry_ms(entry: dict[str, Any]) -> float:
-    return float(np.nan_to_num(json_number(entry.get("date"))))
-
-
-def _written_ms(treatment: dict[str, Any]) -> float:
-    """The site sorts `created_at` as text, so its offset plays no part in the order."""
-    try:
-        written = datetime.fromisoformat(str(treatment.get("created_at"))[:19])
-    except ValueError:
-        return 0.0
-    return written.replace(tzinfo=UTC).timestamp() * 1000
-
-
-def _iso(t_ms: float) -> str:
-    return f"{np.datetime64(round(t_ms), 'ms')}Z"

@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from dosefit.addresses import source_name
 from dosefit.errors import InputError
 from dosefit.readers import workbooks
 
@@ -113,22 +114,6 @@ def _unwrapped(value: Any) -> list[Any]:
         return value
     lists = [value.get(key) for key in _WRAPPERS] if isinstance(value, dict) else []
     return [item for items in lists if isinstance(items, list) for item in items] or [value]
-
-
-def is_url(path: str | os.PathLike[str]) -> bool:
-    return re.match(r"\s*https?:/", os.fspath(path), re.IGNORECASE) is not None
-
-
-def source_name(path: str | os.PathLike[str]) -> str:
-    """The path as outputs show it: a URL loses its token, user and password."""
-    name = os.fspath(path)
-    if is_url(name):
-        scheme, address = re.split(r":/+", name.strip(), maxsplit=1)
-        address = re.split(r"[?#&/]?(?:token|secret)=", address, flags=re.I)[0]
-        host_and_path = re.split(r"[?#&]", address.rpartition("@")[2])[0]
-        return f"{scheme}://{host_and_path}"
-    name = re.split(r"[?&](?:token|secret)=", name, flags=re.I)[0]  # a URL without its scheme
-    return name.encode(errors="replace").decode()
 
 
 def files_at(path: Path) -> list[Path]:
