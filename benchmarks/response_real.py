@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dosefit import fit_response, read
-from dosefit.response.diary import read_diary
+from dosefit.physiology.type1 import read_diary
 from dosefit.response.figures import ISF
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

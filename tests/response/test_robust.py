@@ -10,8 +10,6 @@ from dosefit import InputError, fit_response, read
 from dosefit.record import Boluses, Record, Series
 from dosefit.response import ResponseResult, learn_curves, population_curves
 from dosefit.response.figures import CSF, ISF, RATIO
-from dosefit.response.kernels import FOOD_KERNELS, LAGS_MIN, insulin_kernels, remaining
-from dosefit.response.model import MODEL
 
 
 def assert_recovers(result, true, within):
@@ -59,13 +57,13 @@ def test_a_rhythm_is_reported_only_where_there_is_one():
         assert abs(np.argmax(band.value) - 6) <= 3
 
 
-def test_basal_need_follows_a_dawn_rise():
-    # A rise of 0.01 mmol/L/min takes 0.12 U/h; glucose's own return makes the planted wave lead.
+def test_the_background_follows_a_dawn_rise():
+    # The planted wave peaks at 06:00, and glucose's own return makes the rise that causes it lead.
     result = fit_response(planted(28, dawn=0.01))
-    need = np.array(result.by_hour.basal_need_u_per_h.value)
-    assert 0.15 < np.ptp(need) < 0.5
-    assert need[[23, 0, 1, 2, 3]].mean() > need[11:16].mean() + 0.1
-    assert need.mean() == pytest.approx(1, rel=0.15)
+    rise = np.array(result.by_hour.background_mmol_l_per_h.value)
+    assert 0.8 < np.ptp(rise) < 2.5
+    assert abs(rise.argmax() - 4) <= 3
+    assert result.basal_need_u_per_day is None
 
 
 def test_without_counted_carbs_there_is_no_carb_figure():
@@ -132,25 +130,6 @@ def test_refusals():
         fit_response(Record(glucose_mmol_l=Series(np.array([0, 1e7]), np.ones(2))))
     with pytest.raises(InputError, match="Only the method thesis"):
         fit_response(record, kernels=5)
-
-
-def test_the_jacobian_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    p, x = MODEL.named(MODEL.values()), rng.normal(size=len(MODEL.states))
-    named = type(p)
-    u = named(**dict(zip(MODEL.inputs, rng.uniform(0, 0.02, len(MODEL.inputs)), strict=True)))
-
-    def at(function, x):
-        return np.array(function(named(**dict(zip(MODEL.states, x, strict=True))), u, p), float)
-
-    slopes = [at(MODEL.drift, x + step) - at(MODEL.drift, x) for step in np.eye(len(x))]
-    np.testing.assert_allclose(at(MODEL.jacobian, x), np.transpose(slopes), atol=1e-12)
-
-
-def test_the_short_form_of_a_fading_effect_is_near_the_convolution():
-    for kernel in *insulin_kernels(), *FOOD_KERNELS[:6]:
-        exact = np.convolve(kernel, np.exp(-0.008 * LAGS_MIN))[48:73].mean()
-        assert remaining(kernel, (240, 360), 0.008) == pytest.approx(exact, rel=0.06)
 
 
 def test_a_real_closed_loop_record_is_plausible(shared):

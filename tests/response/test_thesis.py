@@ -7,9 +7,9 @@ from scipy.optimize import nnls
 from scipy.stats import norm
 
 from dosefit import InputError, fit_response
+from dosefit.physiology.type1 import read_diary
 from dosefit.record import Series
 from dosefit.response import ThesisOptions, ThesisResult
-from dosefit.response.diary import read_diary
 from dosefit.response.thesis import Problem, model_matrix
 
 

@@ -69,11 +69,10 @@ def _by_hour(result: "ResponseResult", record: "Record") -> list[str]:
     from dosefit.report.response import number
 
     day, unit = result.by_hour, record.unit
-    need, isf, ratio = day.basal_need_u_per_h, day.isf_mmol_l_per_u, day.carb_ratio_g_per_u
+    isf, ratio = day.isf_mmol_l_per_u, day.carb_ratio_g_per_u
     rows = [
         (label, *(number(values[hour] * scale) for hour in _SHOWN_HOURS))
         for label, values, scale in (
-            ("Basal need, U/h", need.value if need else None, 1),
             ("Basal given, U/h", day.basal_given_u_per_h, 1),
             (f"Sensitivity, {unit.value} per U", isf.value if isf else None, unit.per_mmol_l),
             ("Carb ratio, g per U", ratio.value if ratio else None, 1),

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, food_g
+from dosefit.forecast.history import INSTANT_MIN, earlier_amounts
 from dosefit.forecast.outputs import HORIZONS_MIN, ODDS_SCALE_MMOL_L, Outlook
+from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, grid
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.response import CURVE_MIN, Curves

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dosefit.arrays import Floats
-from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose, food_g
+from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose
+from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import is_below
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

@@ -18,8 +18,6 @@ MATCH_MIN = 2.5
 """A reading this close to a horizon is that horizon's outcome."""
 INSTANT_MIN = 1e-4
 """Shorter than any device's tick, and longer than the rounding of a time."""
-USUAL_MEAL_G = 50.0
-"""Stands for a meal of unknown size."""
 
 
 def minutes_of(time: datetime | str, clock: Clock) -> float:
@@ -66,11 +64,6 @@ def earlier_amounts(
         for values in (np.where(unknown, 0.0, amounts), unknown)
     )
     return np.where(unknowns > 0, np.nan, known)
-
-
-def food_g(record: Record) -> Series:
-    carbs = record.carbs_g
-    return Series(carbs.t_min, np.where(np.isnan(carbs.values), USUAL_MEAL_G, carbs.values))
 
 
 def later_glucose(readings: Series, origins_min: Floats, horizons_min: Floats) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 
 from dosefit.forecast.effects import ACTING_MIN
 from dosefit.forecast.ensemble import LEAST_TUNING_DAYS
-from dosefit.forecast.history import USUAL_MEAL_G
 from dosefit.forecast.model import Model
 from dosefit.forecast.result import ForecastPoint
+from dosefit.physiology.type1.intake import UNSIZED_MEAL_G
 from dosefit.record import Record, Series
 from dosefit.record.units import LOW_MMOL_L
 
@@ -59,7 +59,7 @@ def _on_data(record: Record, recent: Series) -> Iterator[str]:
     if origin_min in record.out_of_range.t_min[-1:]:
         yield "The sensor is out of its range, so glucose may be well beyond the last value."
     if np.isnan(meals.values).any():
-        yield f"A recent meal of unknown size is taken as {USUAL_MEAL_G:.0f} g."
+        yield f"A recent meal of unknown size is taken as {UNSIZED_MEAL_G:.0f} g."
     if len(record.unsized_doses.between(origin_min - ACTING_MIN, np.inf)):
         yield "A recent injection has no amount and is left out, so glucose may go lower."
     if any((logged.t_min > origin_min).any() for logged in (record.bolus_u, meals)):

@@ -28,7 +28,6 @@ def _quantities(unit: GlucoseUnit) -> dict[str, tuple[str, float, str]]:
         _RATIO: ("Carb ratio", 1, "g per U"),
         "insulin_peak_min": ("Peak of insulin action", 1, "min"),
         "insulin_duration_min": ("Duration of action", 1 / MIN_PER_H, "h"),
-        "basal_need_u_per_day": ("Basal need", 1, "U a day"),
     }
 
 
@@ -100,7 +99,11 @@ def describe(result: "ResponseResult", view: View) -> Section:
             Table(
                 "How much of each figure is assumed",
                 ["Figure", "Share of the prior"],
-                [[facts[key].label, percent(share)] for key, share in result.prior_share.items()],
+                [
+                    [facts[key].label, percent(share)]
+                    for key, share in result.prior_share.items()
+                    if key in facts
+                ],
                 "At 0 % the record decides the figure, and at 100 % it adds nothing.",
             ),
             reading_notes(view),
@@ -141,7 +144,7 @@ def curve_figures(result: "ResponseResult | ThesisResult", view: View) -> list[F
 
 def _by_hour(day: "ByHour", view: View) -> Figure:
     hours, unit = day.hour, view.unit
-    basal = _banded("Basal needed", hours, day.basal_need_u_per_h, plot.GREEN)
+    basal = []
     if day.basal_given_u_per_h:
         basal.append(
             plot.line("Basal given", hours, day.basal_given_u_per_h, plot.INK, dash="dash")

@@ -1,13 +1,15 @@
-"""The day's course: the background, the basal need, and rhythms in sensitivity and ratio."""
+"""The day's course: the background, and rhythms in sensitivity and ratio."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.physiology.type1 import Diary, Type1Fit, model
+from dosefit.physiology.type1.fitting import tolerance
+from dosefit.physiology.type1.inputs import day_angle
+from dosefit.physiology.type1.parameters import BACKGROUND, RHYTHMS
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.response import model
-from dosefit.response.learning import Learned, day_angle, tolerance
 from dosefit.statespace import Named, fit
 
 HOURS = np.arange(24.0)
@@ -27,23 +29,7 @@ def background_mmol_l_per_h(p: Named) -> Floats:
     return model.background_rate(Named(**_clock()), p) * MIN_PER_H
 
 
-def basal_need_u_per_h(learned: Learned, p: Named) -> Floats:
-    """The steady rate that would cancel each hour's fasting rise at the mean glucose."""
-    gain, clock = model.gains(p), _clock(_INSULIN_DELAY_MIN)
-    fasting = Named(**vars(learned.fasting), **clock)
-    rise = model.food_rate(fasting, p, gain) + model.background_rate(fasting, p)
-
-    def lowering(extra_u_per_min: Floats) -> Floats:
-        steady = dict.fromkeys(model.numbered("insulin", 3), extra_u_per_min)
-        return model.insulin_rates(Named(**steady, **clock), p, gain)[0]
-
-    # Insulin is counted from its mean, and nearly linear between that and half of it.
-    half = -p.mean_insulin / 2
-    return (p.mean_insulin + rise * half / lowering(half)) * MIN_PER_H
-
-
-def basal_given_u_per_h(learned: Learned) -> Floats | None:
-    diary = learned.diary
+def basal_given_u_per_h(diary: Diary) -> Floats | None:
     known = diary.used & ~diary.basal_unknown
     hour = (diary.wall_min[known] % MIN_PER_DAY // MIN_PER_H).astype(int)
     bins, given_u = np.bincount(hour, minlength=24), (diary.basal_u + diary.long_acting_u)[known]
@@ -58,20 +44,20 @@ class Rhythm:
     log_sd: Floats
 
 
-def find_rhythms(learned: Learned, doubt: float) -> tuple[Rhythm | None, Rhythm | None]:
+def find_rhythms(fitted: Type1Fit) -> tuple[Rhythm | None, Rhythm | None]:
     """Of sensitivity and of the carb ratio; None where the record does not show one."""
-    first = learned.fit
-    free = model.RHYTHMS + model.BACKGROUND
+    first = fitted.mode
+    free = RHYTHMS + BACKGROUND
     second = fit(
         model.MODEL,
         first.data,
         vars(first.parameters),
         free=free,
-        tolerance=tolerance(learned.diary),
+        tolerance=tolerance(fitted.diary),
     )
-    amplitudes = np.array([getattr(second.parameters, name) for name in model.RHYTHMS])
+    amplitudes = np.array([getattr(second.parameters, name) for name in RHYTHMS])
     covariance = np.linalg.pinv(second.information)[:4, :4] * _SE_INFLATION**2
-    covariance += (_CONFOUNDING * doubt) ** 2 * np.eye(4)
+    covariance += (_CONFOUNDING * fitted.estimate.doubt) ** 2 * np.eye(4)
     insulin, food = (
         np.c_[*_clock(delay).values()] for delay in (_INSULIN_DELAY_MIN, _FOOD_DELAY_MIN)
     )

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY
+from dosefit.physiology.type1.model import RATIO_WINDOW_MIN
 from dosefit.record import Clock
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.response.diary import BIN_MIN, BINS_PER_DAY
 from dosefit.response.result import Stretch, numbers, trace
 
 CURVE_MIN = np.arange(0, 481, BIN_MIN)
-RATIO_WINDOW_MIN = (240.0, 360.0)
 ISF, CSF, RATIO = "isf_mmol_l_per_u", "csf_mmol_l_per_g", "carb_ratio_g_per_u"
 _STRETCH_DAYS = 7
 

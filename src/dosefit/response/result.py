@@ -61,8 +61,8 @@ class ByHour(Frozen):
     hour: Numbers
     background_mmol_l_per_h: Band
     """The rise that comes back every day and that no logged insulin or food explains."""
-    basal_need_u_per_h: Band | None
-    """The rate at which fasting glucose would stay at its mean. None if no basal is known."""
+    basal_need_u_per_h: Band | None = None
+    """Only in results that an earlier version saved. See `review_settings`."""
     basal_given_u_per_h: Numbers | None
     isf_mmol_l_per_u: Band | None
     """For a dose at that hour. None, as is the ratio, unless the record shows a daily rhythm."""
@@ -113,8 +113,9 @@ class ResponseResult(_Responses):
     insulin_duration_min: float
     """When nine tenths of its action are spent."""
     insulin_duration_min_interval: Interval
-    basal_need_u_per_day: float | None
-    basal_need_u_per_day_interval: Interval | None
+    basal_need_u_per_day: float | None = None
+    """Only in results that an earlier version saved, as is its interval."""
+    basal_need_u_per_day_interval: Interval | None = None
     by_hour: ByHour
     mostly_prior: tuple[str, ...]
     """The keys of the figures that owe more to the prior than to this record."""

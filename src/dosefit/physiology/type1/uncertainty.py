@@ -1,4 +1,4 @@
-"""How far a fit can be believed.
+"""The posterior of a fit, widened for what the model misses.
 
 The likelihood takes the model for true, and so narrows without end as days are added. But people
 eat against their insulin and dose for food that they never log, and what the model misses of that
@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.response.learning import Learned
-from dosefit.response.model import INPUTS, MODEL
-from dosefit.statespace import Data, run_filter
+from dosefit.physiology.type1.model import INPUTS, MODEL
+from dosefit.statespace import Data, Fit, Named, run_filter
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
+from dosefit.statespace.prior import free_parameters
 
 # Sensor error and an odd snack leave this share of the variance unexplained by the best of logs.
 _USUALLY_UNEXPLAINED = 0.35
@@ -27,8 +27,9 @@ _BIAS = 0.15
 
 
 @dataclass(frozen=True)
-class Belief:
+class Estimate:
     values: Floats
+    """All of the model's parameters."""
     covariance: Floats
     """Of the free parameters, on the scale of the fit."""
     isf_prior_share: float
@@ -36,11 +37,24 @@ class Belief:
     doubt: float
     """From 0 if the logs explain glucose as well as can be hoped, to 1 if they explain none."""
     from_logs_mmol_l: Floats
-    """Glucose as the model runs on from the logs alone."""
+    """Glucose as the model runs on from the logs alone, every 15 minutes."""
+
+    @property
+    def parameters(self) -> Named:
+        return MODEL.named(self.values)
+
+    def draws(self, count: int = 64, seed: int = 0) -> Floats:
+        """Parameter vectors from the posterior, one a row, in mirrored pairs."""
+        free = free_parameters(MODEL, None)
+        half = np.random.default_rng(seed).standard_normal((-(-count // 2), len(free.names)))
+        half /= np.sqrt(np.mean(half**2, axis=0))
+        standard = np.stack([half, -half], axis=1).reshape(-1, len(free.names))[:count]
+        z = free.to_scale(self.values) + standard @ np.linalg.cholesky(self.covariance).T
+        return free.to_values(z.clip(free.lower, free.upper), self.values)
 
 
-def weigh(learned: Learned) -> Belief:
-    fit = learned.fit
+def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:
+    """`isf_log_sd` is the population's, given what is known of the daily insulin."""
     blind = fit.data.rows.copy()
     blind[:, [IS_OBSERVED, FIRST_INPUT + INPUTS.index("low")]] = 0
     from_logs = run_filter(MODEL, Data(fit.data.t_min, blind), fit.values).predicted[0]
@@ -62,6 +76,6 @@ def weigh(learned: Learned) -> Belief:
         return float(1 - new_weight)
 
     p = fit.parameters
-    isf_share = discount("isf_score", _ISF_ERROR, learned.isf_log_sd, p.isf_log_sd)
+    isf_share = discount("isf_score", _ISF_ERROR, isf_log_sd, p.isf_log_sd)
     ratio_share = discount("ratio_score", _RATIO_ERROR, p.ratio_log_sd, p.ratio_log_sd)
-    return Belief(values, covariance, isf_share, ratio_share, doubt, from_logs)
+    return Estimate(values, covariance, isf_share, ratio_share, doubt, from_logs)

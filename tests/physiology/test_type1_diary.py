@@ -5,9 +5,9 @@ import pytest
 from response.planted import planted
 
 from dosefit import fit_response
+from dosefit.physiology.type1 import read_diary
 from dosefit.record import Series
 from dosefit.record.record import BOLUS
-from dosefit.response.diary import read_diary
 
 DAY = 1440
 
@@ -31,14 +31,36 @@ def test_weekly_injections_are_no_patchy_log():
     assert not diary.notes
 
 
-def test_a_patchy_log_counts_as_drift_and_not_as_missed_doses():
+def test_a_patchy_log_is_filled_with_the_usual_dose():
     record = on_pens([0, 1, 5, 9])
     diary = read_diary(record)
-    assert not diary.long_acting_u.any()
-    assert diary.background_u_per_day == 24
+    np.testing.assert_allclose(diary.long_acting_u.reshape(14, -1).sum(axis=1), 24, rtol=1e-3)
     assert "patchy" in diary.notes[0]
     on_pump = fit_response(planted()).isf_mmol_l_per_u
-    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(on_pump, rel=0.02)
+    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(on_pump, rel=0.1)
+
+
+def test_a_dose_logged_as_0_is_missed_and_a_mistyped_one_is_screened():
+    record = on_pens(range(14))
+    record.long_acting_u.values[4] = 0
+    assert read_diary(record).long_acting_u.sum() == pytest.approx(13 * 24, rel=1e-3)
+    record.long_acting_u.values[4] = 240
+    diary = read_diary(record)
+    assert diary.long_acting_u.sum() == pytest.approx(14 * 24, rel=1e-3)
+    assert diary.days == pytest.approx(13, abs=0.01)
+
+
+def test_years_without_readings_cost_no_bins():
+    record = planted(10)
+    apart = {
+        name: replace(log, t_min=log.t_min + log.t_min // (2 * DAY) * 800 * DAY)
+        for name in ("glucose_mmol_l", "bolus_u", "carbs_g", "basal_u_per_h")
+        for log in [getattr(record, name)]
+    }
+    record = replace(record, **apart)
+    assert len(read_diary(record).t_min) <= 15 * 288
+    together = fit_response(planted(10)).isf_mmol_l_per_u
+    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(together, rel=0.15)
 
 
 def test_unknown_basal_is_not_zero_basal():
@@ -47,9 +69,9 @@ def test_unknown_basal_is_not_zero_basal():
     assert "unknown for 50%" in diary.notes[0]
 
 
-def test_no_background_insulin_gives_no_basal_need():
+def test_no_background_insulin_counts_as_drift():
     result = fit_response(replace(planted(), basal_u_per_h=Series()))
-    assert result.basal_need_u_per_day is None
+    assert result.by_hour.basal_given_u_per_h is None
     assert "drift" in result.notes[0]
 
 

@@ -1,0 +1,211 @@
+"""How glucose answers to insulin and food in type 1 diabetes (docs/type1-model.md).
+
+    dG/dt = food - insulin action - return rate (G - mean) + daily background
+            + unlogged food + drift
+
+Insulin passes through two depots and then acts early, mainly and late. Food is absorbed through a
+positive mixture of fixed kernels. Both are absolute amounts, so the model runs under any therapy.
+What the logs do not tell is noise with states of its own, so the fit sees only what earlier
+readings could not predict. That is why a closed loop, which doses by those readings, does not
+turn the insulin's sign.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dosefit.compiled import Value
+from dosefit.physiology.depots import depot_rates
+from dosefit.physiology.type1.kernels import (
+    EARLY_MIN,
+    FOOD_KERNELS,
+    LATE_MIN,
+    MAIN_MIN,
+    RAPID_KERNELS,
+    remaining,
+)
+from dosefit.physiology.type1.parameters import BACKGROUND, FOOD_INPUTS, PARAMETERS, numbered
+from dosefit.statespace import Model, Named
+
+RATIO_WINDOW_MIN = (240.0, 360.0)
+"""When a meal and its bolus should have cancelled."""
+_DROP_WINDOW_MIN = (180.0, 240.0)
+
+# One Runge-Kutta step of 15 minutes is stable for time constants down to about 12 minutes.
+_SNACK_MIN = 14
+_SENSOR_MIN = (13, 14)
+_DRIFT_MIN = 400
+_MOST_RETURN_RATE = 0.07
+
+INSULIN_STATES = ("first_depot", "second_depot", "early", "main", "toward_late", "late")
+"""The depots hold U. The others are action, as the steady rate in U/min that would give it."""
+INPUTS = (
+    *("fast", "long_acting", "sin", "cos"),
+    *(name for kind in FOOD_INPUTS for name in numbered(kind)),
+    *("meal_squared", "digesting_squared", "low"),
+)
+
+
+class Gains(NamedTuple):
+    """What each kernel would do to glucose in the end, if glucose did not return by itself."""
+
+    insulin_mmol_l_per_u: list[Value]
+    food_mmol_l_per_g: list[Value]
+
+
+def gains(p: Named) -> Gains:
+    """Scaled so that the priors fall on the sensitivity and the carb ratio themselves."""
+
+    def effect(weights: Sequence[Value], kernels: Value, window_min: tuple[float, float]) -> Value:
+        return _dot(weights, [remaining(k, window_min, p.return_rate) for k in kernels])
+
+    action, absorption = [p.early_action, 1, p.late_action], _members(p, "weight")
+    isf = p.expected_isf * np.exp(p.isf_log_sd * p.isf_score)
+    # A lower ratio means more insulin, so the prior is 40 % narrower below and wider above.
+    z = p.ratio_score
+    ratio = p.expected_ratio * np.exp(p.ratio_log_sd * (z + 0.4 * (np.sqrt(z**2 + 0.25) - 0.5)))
+    per_u = isf / effect(action, RAPID_KERNELS, _DROP_WINDOW_MIN)
+    late_drop = per_u * effect(action, RAPID_KERNELS, RATIO_WINDOW_MIN)
+    per_g = late_drop / ratio / effect(absorption, FOOD_KERNELS, RATIO_WINDOW_MIN)
+    return Gains([per_u * w for w in action], [per_g * w for w in absorption])
+
+
+def insulin_drift(x: Named, fast: Value, long_acting: Value, p: Named) -> list[Value]:
+    """Of `INSULIN_STATES`, with fast insulin as given and long-acting as absorbed, in U/min."""
+    first, second, absorbed = depot_rates(x.first_depot, x.second_depot, fast, *depot_times_min(p))
+    return [
+        first,
+        second,
+        (absorbed + long_acting + p.unlogged_insulin - x.early) / EARLY_MIN,
+        (x.early - x.main) / MAIN_MIN,
+        (x.early - x.toward_late) / LATE_MIN,
+        (x.toward_late - x.late) / LATE_MIN,
+    ]
+
+
+def depot_times_min(p: Named) -> tuple[Value, Value]:
+    return p.first_depot_min * p.absorption_time, p.second_depot_min * p.absorption_time
+
+
+def steady_insulin(fast: Value, long_acting: Value, p: Named) -> list[Value]:
+    """`INSULIN_STATES` after a long time at these rates."""
+    depots = [fast * minutes for minutes in depot_times_min(p)]
+    return depots + [fast + long_acting + p.unlogged_insulin] * 4
+
+
+def insulin_rates(x: Named, u: Named, p: Named, gain: Gains) -> tuple[Value, Value]:
+    """How much faster than usual insulin lowers glucose at its mean, and the return rate.
+
+    Insulin's early and main action is uptake, which grows with glucose. Its late action is on the
+    liver. Both may saturate.
+    """
+    early, main, late = (action / p.mean_insulin - 1 for action in (x.early, x.main, x.late))
+    acting = (early, p.saturation), (main, p.saturation), (late, p.late_saturation)
+    lowering = p.mean_insulin * _dot(
+        gain.insulin_mmol_l_per_u, [a / (1 + k * a) for a, k in acting]
+    )
+    uptake = (p.early_action * early + main) / (p.early_action + 1)
+    return_rate = np.minimum(p.return_rate * (1 + p.uptake_share * uptake), _MOST_RETURN_RATE)
+    return lowering * (1 + p.insulin_sin * u.sin + p.insulin_cos * u.cos), return_rate
+
+
+def fasting_rate(x: Named, glucose: Value, u: Named, p: Named, gain: Gains) -> Value:
+    """dG/dt with no food and no noise. Of the inputs, it takes only `sin` and `cos`."""
+    lowering, return_rate = insulin_rates(x, u, p, gain)
+    usual_g_per_min = _eaten(p, *(getattr(p, f"mean_{kind}") for kind in FOOD_INPUTS))
+    usual_food = usual_g_per_min * sum(gain.food_mmol_l_per_g)
+    return background_rate(u, p) - usual_food - lowering - return_rate * (glucose - p.mean_glucose)
+
+
+def food_rate(u: Named, p: Named, gain: Gains) -> Value:
+    rises = (_dot(gain.food_mmol_l_per_g, _members(u, kind)) for kind in FOOD_INPUTS)
+    return _eaten(p, *rises) * (1 + p.food_sin * u.sin + p.food_cos * u.cos)
+
+
+def _eaten(p: Named, *by_kind: Value) -> Value:
+    """A count far from the usual is partly error, and a bolus may tell of food not logged."""
+    logged, excess, lone, extra, skipped = by_kind
+    # The cube gives the prior long tails: for most people this share is near 0, for some near 1.
+    extra_share = p.extra_bolus_food + 15 * p.extra_bolus_food**3
+    hinted = p.lone_bolus_food * lone + extra_share * extra + p.skipped_meal_food * skipped
+    return logged - p.count_shrinkage * excess + hinted
+
+
+def background_rate(u: Named, p: Named) -> Value:
+    waves = [1, u.sin, u.cos, 2 * u.sin * u.cos, u.cos**2 - u.sin**2]
+    return _dot([getattr(p, name) for name in BACKGROUND], waves)
+
+
+def _members(named: Named, name: str) -> list[Value]:
+    return [getattr(named, member) for member in numbered(name)]
+
+
+def _dot(weights: Sequence[Value], values: Sequence[Value]) -> Value:
+    return sum(weight * value for weight, value in zip(weights, values, strict=True))
+
+
+def _drift(x: Named, u: Named, p: Named) -> list[Value]:
+    gain = gains(p)
+    known = food_rate(u, p, gain) + fasting_rate(x, x.glucose, u, p, gain)
+    unknown = x.gut / p.gut_min + x.snack / _SNACK_MIN + x.drift
+    return [
+        *insulin_drift(x, u.fast, u.long_acting, p),
+        -x.stomach / p.gut_min,
+        (x.stomach - x.gut) / p.gut_min,
+        p.rescue * u.low - x.snack / _SNACK_MIN,
+        -x.drift / _DRIFT_MIN,
+        known + unknown,
+        -x.sensor_jolt / _SENSOR_MIN[0],
+        x.sensor_jolt / _SENSOR_MIN[0] - x.sensor_error / _SENSOR_MIN[1],
+    ]
+
+
+def _jacobian(x: Named, u: Named, p: Named) -> list[list[Value]]:
+    gut, snack, pull = 1 / p.gut_min, 1 / _SNACK_MIN, insulin_rates(x, u, p, gains(p))[1]
+    return [
+        [-gut, 0, 0, 0, 0, 0, 0],
+        [gut, -gut, 0, 0, 0, 0, 0],
+        [0, 0, -snack, 0, 0, 0, 0],
+        [0, 0, 0, -1 / _DRIFT_MIN, 0, 0, 0],
+        [0, gut, snack, 1, -pull, 0, 0],
+        [0, 0, 0, 0, 0, -1 / _SENSOR_MIN[0], 0],
+        [0, 0, 0, 0, 0, 1 / _SENSOR_MIN[0], -1 / _SENSOR_MIN[1]],
+    ]
+
+
+def _diffusion(x: Named, u: Named, p: Named) -> list[Value]:
+    # The expected gain, not the fitted one: else the size of the noise would pull on the curves.
+    per_g = 3.5 * p.expected_isf / p.expected_ratio
+    snacks = p.snack_noise**2 * np.exp(p.snack_sin * u.sin + p.snack_cos * u.cos)
+    # Unlogged food comes in bursts: once some has shown, more is likely.
+    burst = (p.burst * np.maximum(x.snack, 0)) ** 2
+    digestion = (p.digestion_noise * per_g) ** 2 * (u.digesting_squared + u.meal_squared / 2)
+    return [
+        (p.miscount * per_g) ** 2 * u.meal_squared,
+        0,
+        snacks + burst + digestion + p.rescue_noise**2 * u.low,
+        2 * p.drift_sd**2 / _DRIFT_MIN,
+        0.02**2,
+        2 * p.sensor_sd**2 / _SENSOR_MIN[1],
+        2 * 0.1**2 / _SENSOR_MIN[1],
+    ]
+
+
+def _start(p: Named) -> tuple[list[Value], list[list[Value]]]:
+    insulin = steady_insulin(p.first_insulin, p.first_long_acting, p)
+    variances = [4, 4, 1, 1e-4, 9, 0.1, 0.2]
+    return [*insulin, 0, 0, 0, 0, p.mean_glucose, 0, 0], np.diag(variances).tolist()
+
+
+MODEL = Model(
+    exact_states=INSULIN_STATES,
+    noisy_states=("stomach", "gut", "snack", "drift", "glucose", "sensor_jolt", "sensor_error"),
+    inputs=INPUTS,
+    parameters=PARAMETERS,
+    start=_start,
+    drift=_drift,
+    jacobian=_jacobian,
+    diffusion=_diffusion,
+    observe=lambda x, u, p: (x.glucose + x.sensor_error, [0, 0, 0, 0, 1, 0, 1], p.reading_sd**2),
+)

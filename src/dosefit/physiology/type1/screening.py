@@ -1,0 +1,83 @@
+"""What a fit must not learn from: typing errors, doses without an amount, and lapsed logs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.record import Record, Series
+from dosefit.record.record import BOLUS
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+_LONGEST_SILENCE_MIN = 36 * MIN_PER_H
+_LOG_REACH_MIN = 9 * MIN_PER_H
+_FAST_ACTS_MIN = 6 * MIN_PER_H
+_IMPLAUSIBLE_FACTOR = 4
+_IMPLAUSIBLE_LONG_ACTING_FACTOR = 2.5
+
+
+def without_implausible(record: Record) -> tuple[Record, list[str]]:
+    """The record without entries of implausible size, or the readings that they may have moved."""
+    bolus = _implausible(record.bolus_u, _IMPLAUSIBLE_FACTOR)
+    food = _implausible(record.carbs_g, _IMPLAUSIBLE_FACTOR)
+    injection = _implausible(record.long_acting_u, _IMPLAUSIBLE_LONG_ACTING_FACTOR)
+    unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == BOLUS]
+    fast_min = np.sort(np.r_[unsized_min, record.bolus_u.t_min[bolus], record.carbs_g.t_min[food]])
+    slow_min = record.long_acting_u.t_min[injection]
+    notes = []
+    if len(fast_min):
+        notes.append(
+            f"Left out each bolus or meal of unknown or implausible size ({len(fast_min)}), "
+            "with the 6 h after it."
+        )
+    if len(slow_min):
+        notes.append(
+            f"Left out each long-acting dose of implausible size ({len(slow_min)}), "
+            "with the day after it."
+        )
+    if not notes:
+        return record, notes
+
+    def unaffected(readings: Series) -> Series:
+        fast, slow = (
+            readings.t_min - Series(t_min, t_min).held_at(readings.t_min)
+            for t_min in (fast_min, slow_min)
+        )
+        return readings[~((fast < _FAST_ACTS_MIN) | (slow < MIN_PER_DAY))]
+
+    screened = replace(
+        record,
+        glucose_mmol_l=unaffected(record.glucose_mmol_l),
+        out_of_range=unaffected(record.out_of_range),
+        bolus_u=record.bolus_u[~bolus],
+        carbs_g=record.carbs_g[~food],
+        long_acting_u=record.long_acting_u[~injection],
+    )
+    return screened, notes
+
+
+def while_logged(
+    record: Record, t_min: Floats, used: Bools, bins_per_day: int
+) -> tuple[Bools, list[str]]:
+    """`used` without the times at which a log had lapsed, since no entry then is not no dose."""
+    notes = []
+    for name, log in (("bolus", record.bolus_u), ("food", record.carbs_g)):
+        silences_min = np.diff(log.t_min, prepend=-np.inf, append=np.inf)
+        entries_min, after = np.r_[-np.inf, log.t_min, np.inf], log.t_min.searchsorted(t_min)
+        nearest_min = np.minimum(t_min - entries_min[after], entries_min[after + 1] - t_min)
+        lapsed = (silences_min[after] > _LONGEST_SILENCE_MIN) & (nearest_min > _LOG_REACH_MIN)
+        # A log that is hardly ever kept says nothing about when the person stopped logging.
+        if (used & ~lapsed).sum() >= min(used.sum() / 2, 7 * bins_per_day):
+            if (days := (used & lapsed).sum() / bins_per_day) >= 0.5:
+                notes.append(f"Left out {days:.1f} days in which the {name} log had lapsed.")
+            used = used & ~lapsed
+    return used, notes
+
+
+def _implausible(log: Series, factor: float) -> Bools:
+    """Entries so far above the usual day's largest that they are probably typing errors."""
+    sized = log[log.values > 0]
+    firsts = np.flatnonzero(np.diff(sized.t_min // MIN_PER_DAY, prepend=-np.inf))
+    largest = np.maximum.reduceat(sized.values, firsts)
+    usual = np.quantile(largest, 0.75, method="lower") if len(largest) > 1 else np.inf
+    return log.values > factor * usual

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from response.planted import glucose_change as true_change
+from response.planted import planted
+from scipy.integrate import solve_ivp
+
+from dosefit.physiology.depots import absorbed_u, depot_rates
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.physiology.type1 import MODEL, fit_type1, glucose_change, infer_unexplained
+from dosefit.physiology.type1.kernels import FOOD_KERNELS, LAGS_MIN, RAPID_KERNELS, remaining
+from dosefit.record import Series
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return fit_type1(planted())
+
+
+@pytest.mark.parametrize("name", ["nph", "degludec"])
+def test_the_depots_exact_solution_matches_their_equations(name):
+    insulin, edges_min = long_acting_insulin(name), np.arange(0.0, 3000, 60)
+    times = insulin.first_depot_min, insulin.second_depot_min
+    solved = solve_ivp(
+        lambda _, x: depot_rates(x[0], x[1], 0, *times),
+        (0, 3000),
+        [20, 0, 0],
+        t_eval=edges_min,
+        rtol=1e-8,
+    )
+    exact = absorbed_u(insulin, Series(np.array([3e7]), np.array([20.0])), 3e7 + edges_min)
+    np.testing.assert_allclose(exact, np.diff(solved.y[2]), atol=1e-3)
+
+
+def test_without_a_change_the_paired_runs_agree(fit):
+    change = glucose_change(fit.diary, fit.estimate.draws(3), fit.diary)
+    np.testing.assert_allclose(change, 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("bins_per_step", [1, 3])
+@pytest.mark.parametrize("stream", ["basal_u", "bolus_u", "food_g"])
+def test_a_changed_day_follows_the_planted_person(fit, stream, bins_per_step):
+    span = slice(5 * 288, 6 * 288)
+    day = fit.diary.take(np.arange(span.start, span.stop))
+    changed = replace(day, **{stream: 0.8 * getattr(day, stream)})
+    true = true_change(changed.insulin_u - day.insulin_u, changed.food_g - day.food_g)
+    runs = glucose_change(fit.diary, fit.estimate.draws(), changed, span, bins_per_step)
+    error = np.median(runs, axis=0) - true[::bins_per_step]
+    assert np.linalg.norm(error) < 0.3 * np.linalg.norm(true[::bins_per_step])
+
+
+def test_each_run_may_have_its_own_therapy(fit):
+    diary, values, factors = fit.diary, fit.estimate.draws(9), np.linspace(0.8, 1.2, 9)
+
+    def scaled(factor):
+        return replace(diary, bolus_u=factor * diary.bolus_u, food_g=diary.food_g / factor)
+
+    together = glucose_change(diary, values, scaled(np.c_[factors]))
+    alone = glucose_change(diary, values[8], scaled(factors[8]))
+    np.testing.assert_allclose(together[8], alone[0], atol=1e-9)
+
+
+def test_a_meal_that_was_not_logged_is_found():
+    record = planted()
+    hidden = np.arange(len(record.carbs_g)) == 20
+    fit = fit_type1(replace(record, carbs_g=record.carbs_g[~hidden]))
+    near = abs(fit.diary.t_min - record.carbs_g.t_min[20] - 60) < 150
+    food_g = infer_unexplained(fit).food_g
+    assert food_g[near].sum() == pytest.approx(record.carbs_g.values[20], rel=0.45)
+    assert food_g[~near].mean() < 0.2 * food_g[near].mean()
+
+
+def test_the_jacobian_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    p, x = MODEL.named(MODEL.values()), rng.uniform(0.01, 0.05, len(MODEL.states))
+    named, exact = type(p), len(MODEL.exact_states)
+    u = named(**dict(zip(MODEL.inputs, rng.uniform(0, 0.02, len(MODEL.inputs)), strict=True)))
+
+    def at(function, x):
+        return np.array(function(named(**dict(zip(MODEL.states, x, strict=True))), u, p), float)
+
+    slopes = [at(MODEL.drift, x + step) - at(MODEL.drift, x) for step in np.eye(len(x))[exact:]]
+    np.testing.assert_allclose(at(MODEL.jacobian, x), np.transpose(slopes)[exact:], atol=1e-12)
+
+
+def test_the_short_form_of_a_fading_effect_is_near_the_convolution():
+    for kernel in *RAPID_KERNELS, *FOOD_KERNELS[:6]:
+        exact = np.convolve(kernel, np.exp(-0.008 * LAGS_MIN))[48:73].mean()
+        assert remaining(kernel, (240, 360), 0.008) == pytest.approx(exact, rel=0.06)
