@@ -21,7 +21,7 @@ def test_the_example_gives_its_true_figures(dosefit):
 def test_text_is_in_the_unit_asked_for(dosefit):
     out = dosefit("response", EXAMPLE, "--units", "mg/dL").out
     assert "mg/dL per U" in out
-    assert "Basal need, U/h" in out
+    assert "Basal given, U/h" in out
 
 
 def test_the_thesis_takes_its_options(dosefit):

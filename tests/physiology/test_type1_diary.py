@@ -36,8 +36,8 @@ def test_a_patchy_log_is_filled_with_the_usual_dose():
     diary = read_diary(record)
     np.testing.assert_allclose(diary.long_acting_u.reshape(14, -1).sum(axis=1), 24, rtol=1e-3)
     assert "patchy" in diary.notes[0]
-    on_pump = fit_response(planted()).isf_mmol_l_per_u
-    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(on_pump, rel=0.1)
+    complete = fit_response(on_pens(range(14))).isf_mmol_l_per_u
+    assert fit_response(record).isf_mmol_l_per_u == pytest.approx(complete, rel=0.02)
 
 
 def test_a_dose_logged_as_0_is_missed_and_a_mistyped_one_is_screened():

@@ -73,7 +73,7 @@ def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l
     none = np.zeros((len(FOOD_KERNELS), len(logged_g)))
     absorbed_g = [convolve(grams, FOOD_KERNELS) if grams.any() else none for grams in food_g]
     return Data.at_knots(
-        STEP_MIN * np.arange(len(glucose)),
+        np.arange(0, STEP_MIN * len(glucose), STEP_MIN, dtype=np.float64),
         glucose,
         *per_min(np.array([intake.fast_u, intake.long_acting_u]), BINS_PER_STEP),
         np.sin(angle),

@@ -12,7 +12,7 @@ from dosefit.physiology.type1.intake import BIN_MIN
 
 LAGS_MIN = np.arange(0, 1440, BIN_MIN)
 # Assumptions: the lags from absorption to early action, and from there to main and late action.
-EARLY_MIN, MAIN_MIN, LATE_MIN = 13.0, 75.0, 135.0
+EARLY_MIN, MAIN_MIN, LATE_MIN = 13.0, 60.0, 135.0
 
 
 def action_kernels(first_depot_min: Value, second_depot_min: Value) -> Floats:

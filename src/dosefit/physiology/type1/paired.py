@@ -28,7 +28,6 @@ from dosefit.statespace.model import name_values
 _LANES = 8
 _SHARED = ("step_min", "fast", "long_acting", "sin", "cos", "glucose")
 _OWN = ("fast", "long_acting", "food")
-_LEAST_MMOL_L = 0.5
 CHANGE, FASTING_RATE = range(2)
 
 
@@ -40,6 +39,7 @@ def glucose_change(
     `values` is one parameter vector or a row for each run. Each array of `changed` covers the
     diary's bins in `span`, once for all runs or with a row for each. Before `span`, all is as
     logged. A step is 1 to 3 bins, and must divide the span. Shape (runs, steps).
+    Nothing keeps glucose above 0: a change that takes it there means a severe low.
     """
     return paired_run(diary, values, changed, span, bins_per_step)[CHANGE]
 
@@ -117,7 +117,6 @@ def _scan() -> Scan:
             return np.array([*rates, after - before, before], dtype=object)
 
         *insulin, change, risen = _runge_kutta(drift, np.array([*held, 0.0]), u.step_min)
-        change = np.maximum(change, np.minimum(_LEAST_MMOL_L - u.glucose, 0))
         return [*insulin, change], [held[-1], risen / u.step_min]
 
     return Scan(

@@ -47,7 +47,7 @@ PARAMETERS = (
     _signed("isf_score", "SD", 0, 1),
     _signed("ratio_score", "SD", 0, 1),
     _scale("absorption_time", "1", 0.9, 0.2, bounds=(0.45, 2)),
-    _scale("early_action", "1", 0.3, 0.6),
+    _scale("early_action", "1", 0.45, 0.7),
     _scale("late_action", "1", 0.5, 0.7),
     _signed("saturation", "1", 0.05, 0.15, bounds=(0, 0.8)),
     _signed("late_saturation", "1", 0.2, 0.3, bounds=(0, 0.8)),
