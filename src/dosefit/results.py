@@ -1,7 +1,8 @@
 """What all results share: they are frozen, versioned, and survive a trip through JSON."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Final, Literal, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field, is_dataclass
+from typing import TYPE_CHECKING, Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
@@ -18,6 +19,22 @@ class Frozen(BaseModel):
     """An immutable part of a result. Unknown figures are None, since JSON has no NaN."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        return ((name, _abridged(value)) for name, value in super().__repr_args__())
+
+
+class _Placeholder(str):
+    __repr__ = str.__str__
+
+
+def _abridged(value: Any) -> Any:
+    """Curves, tables and nested parts are named, not spelt out, so that a repr fits a screen."""
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        return _Placeholder(f"{type(value).__name__}(...)")
+    if isinstance(value, tuple | list | dict) and (len(value) > 20 or len(repr(value)) > 60):
+        return _Placeholder(f"<{len(value)} item{'s' * (len(value) > 1)}>")
+    return value
 
 
 @dataclass(frozen=True)

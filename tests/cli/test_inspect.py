@@ -1,11 +1,15 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from readers import made_up
 
 from dosefit import read
+from dosefit.cli.inspect import summary
 from dosefit.readers.inspection import Inspection, inspect_record
+from dosefit.record import Record, Series
+from dosefit.report.inspection import tables
 
 
 @pytest.fixture
@@ -40,3 +44,15 @@ def test_convert_never_overwrites_its_input(dosefit, export):
     before = (export / "entries.json").read_bytes()
     assert dosefit("convert", export, "--out", export / "entries.json").status == 2
     assert (export / "entries.json").read_bytes() == before
+
+
+def test_a_diary_shows_its_readings_and_lows():
+    sticks = Series(np.array([180.0, 420, 1620, 1860, 2500]), np.array([3.1, 8, 1.1, 33.3, 3.9]))
+    mistyped = Series(np.array([3000.0]), np.array([2.8]))
+    record = Record(meter_mmol_l=sticks, other_unit_mmol_l=mistyped)
+    result = inspect_record(record)
+    assert result.mean_meter_mmol_l == 5
+    lows, _, by_day, _ = tables(result, record.unit, 14)
+    assert [value for _, value in lows.rows] == ["3.1", "LO", "2.8 (typed in the other unit)"]
+    assert by_day.rows[1] == ["1970-01-02", "03:00 LO, 07:00 HI, 17:40 3.9"]
+    assert "3 under 3.9" in summary(result, record)

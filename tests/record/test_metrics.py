@@ -47,3 +47,21 @@ def test_a_long_gap_ends_an_event_and_is_not_covered():
     m = cgm_metrics(Series(t_min, np.full(len(t_min), 3.5)))
     assert (m.low_events, m.extended_low_events, m.very_low_events) == (2, 1, 0)
     assert m.coverage_percent == pytest.approx(100 * 205 / 300)
+
+
+@pytest.mark.parametrize(
+    ("runs", "count"),
+    [
+        ([(300, 85)], 0),
+        ([(300, 90)], 1),
+        ([(300, 45), (200, 30), (300, 45)], 1),
+        ([(300, 45), (200, 35), (300, 45)], 0),
+        ([(300, 150), (200, 180), (300, 150)], 1),
+        ([(300, 150), (180, 10), (300, 150)], 1),
+        ([(300, 150), (180, 15), (300, 150)], 2),
+        ([(300, 150), (180, 15), (300, 30)], 1),
+    ],
+)
+def test_an_extended_high_is_90_of_120_minutes_over_250_and_ends_at_180(runs, count):
+    mg_dl = [value for value, minutes in [(100, 30), *runs, (100, 30)] for _ in range(minutes // 5)]
+    assert cgm_metrics(readings(mg_dl)).extended_high_events == count

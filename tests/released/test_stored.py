@@ -49,6 +49,8 @@ def test_a_result_opens_whole_and_can_be_reported(name, tmp_path):
     assert type(result).__name__ == CLASSES[name]
     assert lost(json.loads(path.read_text()), result) == {}
     write_report(tmp_path / "report.html", result)
+    assert len(repr(result)) < 2000
+    assert len(result._repr_html_()) < 300_000
     if result.status != "refused":
         result.to_frame()
 

@@ -1,11 +1,12 @@
 """Reports in headless Chromium: figures are drawn, nothing is fetched, and text stays text."""
 
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
 
-from dosefit import estimate_dose, run_trial
+from dosefit import estimate_dose, read, run_trial
 from dosefit.readers.inspection import inspect_record
 from dosefit.results import Refusal
 
@@ -124,6 +125,20 @@ def test_a_notebook_shows_the_same_figures(type2, report, visit, tmp_path):
     notebook = tmp_path / "notebook.html"
     notebook.write_text(f"<meta charset=utf-8>{result._repr_html_()}", encoding="utf-8")
     frame = visit(notebook).frames[1]
-    assert all(frame.evaluate(DRAWN))
-    titles = frame.locator("figure h3").all_text_contents()
+    titles = frame.locator("figure:has(svg path) h3").all_text_contents()
+    assert notebook.stat().st_size < 100_000
     assert titles == list(report([(type2, result)]).figures)
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit, paper):
+    record = read(examples / TYPE1)
+    sensor = record.glucose_mmol_l  # with gaps, so that the sheet also holds its caution
+    record = replace(record, glucose_mmol_l=sensor[sensor.t_min % 1440 < 800])
+    tab = visit(report(inspect_record(record), units="mg/dL").path)
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    assert tab.locator(".days svg").count() == 14
+    assert "may not be typical" in tab.locator(".profile").inner_text()
+    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1
+    tab.get_by_label("Print what follows").check()
+    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) > 2

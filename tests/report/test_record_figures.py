@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -75,3 +76,16 @@ def test_any_sparse_record_shows_its_last_reading(show, minutes):
     moment = record.clock.to_datetime(record.span_min[1]).isoformat(timespec="minutes")
     assert first < moment < last
     assert any(moment in trace["x"] for trace in plot["data"])
+
+
+def test_the_profile_shows_planted_shares_and_draws_each_day_with_its_gaps(show):
+    record = steady(20)
+    sensor = record.glucose_mmol_l
+    sensor.values[:] = np.resize([2.5, *[3.5] * 2, *[6] * 10, *[12] * 4, *[22.2] * 3], len(sensor))
+    page = show(record)
+    assert re.findall(r"(\S+) % goal", page.text)[:5] == ["15.0", "20.0", "50.0", "10.0", "5.0"]
+    assert page.text.index("Time in ranges") < page.text.index("What was read")
+    last_day = sensor.t_min - (MIDNIGHT_MIN + 19 * 1440)
+    page = show(replace(record, glucose_mmol_l=sensor[(last_day < 600) | (last_day >= 720)]))
+    paths = re.findall(r'<path d="([^"]*)" stroke="url', page.html)
+    assert [re.findall(r"M(\d+)", path) for path in paths] == [["0"]] * 13 + [["0", "720"]]

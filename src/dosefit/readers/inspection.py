@@ -1,14 +1,14 @@
 """What was read: totals, what is unknown, and the consensus CGM metrics."""
 
 from datetime import UTC, date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.record import Record, grid
-from dosefit.record.metrics import CgmMetrics, cgm_metrics
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
+from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.results import Frozen, Result
 
@@ -34,6 +34,16 @@ class Day(Frozen):
     carbs_g: float
 
 
+class FingerStick(Frozen):
+    time: str
+    mmol_l: float
+    shown_as: Literal["LO", "HI"] | None
+    """If the meter gave no number. `mmol_l` is then the end of its range."""
+    other_unit: bool
+    """Whether it only makes sense in the other glucose unit, and was converted from that."""
+    is_low: bool
+
+
 class Inspection(Result):
     format: str
     readings: int
@@ -45,6 +55,8 @@ class Inspection(Result):
     low_markers: int
     high_markers: int
     meter_readings: int
+    mean_meter_mmol_l: float | None = None
+    """Without LO and HI."""
     bolus_u: float | None
     """None if any was logged without an amount, as for `long_acting_u`; see `days` for the rest."""
     basal_u: float | None
@@ -60,6 +72,7 @@ class Inspection(Result):
     notes: tuple[str, ...]
     metrics: CgmMetrics | None
     days: tuple[Day, ...]
+    finger_sticks: tuple[FingerStick, ...] = ()
 
     def to_frame(self) -> "pd.DataFrame":
         """The daily totals."""
@@ -78,6 +91,8 @@ def inspect_record(record: Record) -> Inspection:
     holes = np.flatnonzero(np.diff(np.isnan(basal_u), prepend=False, append=False))
     lows = int((record.out_of_range.values == BELOW_RANGE).sum())
     unsized, meals = record.unsized_doses.values, int(np.isnan(record.carbs_g.values).sum())
+    sticks = _finger_sticks(record)
+    numeric = [s.mmol_l for s in sticks if not (s.shown_as or s.other_unit)]
 
     def local(t_min: float) -> str:
         return record.clock.to_datetime(t_min).isoformat()
@@ -96,6 +111,7 @@ def inspect_record(record: Record) -> Inspection:
         low_markers=lows,
         high_markers=len(record.out_of_range) - lows,
         meter_readings=len(record.meter_mmol_l),
+        mean_meter_mmol_l=_rounded(sum(numeric) / len(numeric)) if numeric else None,
         bolus_u=None if BOLUS in unsized else _total(record.bolus_u.values),
         basal_u=_rounded(basal_u.sum()),
         known_basal_u=_total(basal_u),
@@ -111,7 +127,32 @@ def inspect_record(record: Record) -> Inspection:
         notes=record.notes,
         metrics=cgm_metrics(sensor) if len(sensor) else None,
         days=_days(record),
+        finger_sticks=sticks,
     ).about(record)
+
+
+def _finger_sticks(record: Record) -> tuple[FingerStick, ...]:
+    words: dict[float, Literal["LO", "HI"]] = {
+        METER_RANGE_MMOL_L[0]: "LO",
+        METER_RANGE_MMOL_L[1]: "HI",
+    }
+    readings = sorted(
+        (t_min, mmol_l, series is record.other_unit_mmol_l, is_low)
+        for series in (record.meter_mmol_l, record.other_unit_mmol_l)
+        for t_min, mmol_l, is_low in zip(
+            series.t_min.tolist(), series.values.tolist(), is_below(series.values), strict=True
+        )
+    )
+    return tuple(
+        FingerStick(
+            time=record.clock.to_datetime(t_min).isoformat(),
+            mmol_l=round(mmol_l, 6),
+            shown_as=words.get(mmol_l),
+            other_unit=other_unit,
+            is_low=is_low,
+        )
+        for t_min, mmol_l, other_unit, is_low in readings
+    )
 
 
 def _days(record: Record) -> tuple[Day, ...]:

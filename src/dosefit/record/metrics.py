@@ -1,4 +1,4 @@
-"""The consensus CGM metrics (Battelino et al. 2019) and low and high events."""
+"""The consensus CGM metrics (Battelino et al. 2019) and low and high events (2023)."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ VERY_HIGH_MMOL_L = 13.9
 EVENT_MIN = 15.0
 """An event starts after this long beyond a threshold, and ends after this long back."""
 EXTENDED_MIN = 120.0
+EXTENDED_HIGH_MIN = 90.0
+"""An extended high is this long over 13.9 mmol/L, in all, within `EXTENDED_MIN`."""
 BRIDGED_GAP_MIN = 45.0
 _STEP_MIN = 5.0
 # The thresholds are 70 and 54 mg/dL, but 3.9 and 3.0 mmol/L, which is a little more.
@@ -96,7 +98,7 @@ def cgm_metrics(sensor_mmol_l: Series) -> CgmMetrics:
         extended_low_events=int((lows.longest_run_min > EXTENDED_MIN).sum()),
         high_events=len(events(sensor_mmol_l, HIGH_MMOL_L, below=False)),
         very_high_events=len(very_highs),
-        extended_high_events=int((very_highs.longest_run_min > EXTENDED_MIN).sum()),
+        extended_high_events=_extended_highs(sensor_mmol_l),
     )
 
 
@@ -106,15 +108,41 @@ def events(
     """The consensus events, on a 5-minute grid. A gap of over 45 minutes ends an event."""
     if not len(sensor_mmol_l):
         return Events(*np.empty((3, 0)))
-    t_min = sensor_mmol_l.t_min
-    grid_min = np.arange(np.ceil(t_min[0] / _STEP_MIN), t_min[-1] // _STEP_MIN + 1) * _STEP_MIN
-    before, after = t_min.searchsorted(grid_min, side="right") - 1, t_min.searchsorted(grid_min)
-    seen = t_min[after] - t_min[before] <= BRIDGED_GAP_MIN
-    g = np.interp(grid_min, t_min, sensor_mmol_l.values)
+    grid_min, g, seen = _on_grid(sensor_mmol_l)
     beyond = seen & (is_below if below else is_above)(g, threshold_mmol_l)
     found = grid_events(beyond, seen)
     origin_min = grid_min[0] if len(found) else 0.0
     return Events(origin_min + found.start_min, origin_min + found.end_min, found.longest_run_min)
+
+
+def _on_grid(sensor_mmol_l: Series) -> tuple[Floats, Floats, Bools]:
+    """The times of a 5-minute grid, glucose at them, and which are not in a long gap."""
+    t_min = sensor_mmol_l.t_min
+    grid_min = np.arange(np.ceil(t_min[0] / _STEP_MIN), t_min[-1] // _STEP_MIN + 1) * _STEP_MIN
+    before, after = t_min.searchsorted(grid_min, side="right") - 1, t_min.searchsorted(grid_min)
+    seen = t_min[after] - t_min[before] <= BRIDGED_GAP_MIN
+    return grid_min, np.interp(grid_min, t_min, sensor_mmol_l.values), seen
+
+
+def _extended_highs(sensor_mmol_l: Series) -> int:
+    """Each lasts until glucose has been at or under 10 mmol/L for 15 minutes, or a long gap."""
+    grid_min, g, seen = _on_grid(sensor_mmol_l)
+    very_high_min = grid_min[seen & is_above(g, VERY_HIGH_MMOL_L)]
+    steps, steps_back = round(EXTENDED_HIGH_MIN / _STEP_MIN), round(EVENT_MIN / _STEP_MIN)
+    if len(very_high_min) < steps:
+        return 0
+    back = np.convolve(~is_above(g), np.ones(steps_back))[: len(g)] == steps_back
+    ends_min = np.append(grid_min[back | ~seen], np.inf)
+    firsts_min, lasts_min = very_high_min[: 1 - steps], very_high_min[steps - 1 :]
+    enough = lasts_min - firsts_min < EXTENDED_MIN
+    firsts_min, lasts_min = firsts_min[enough], lasts_min[enough]
+    count = following = 0
+    while following < len(firsts_min):
+        count += 1
+        following = int(
+            firsts_min.searchsorted(ends_min[ends_min.searchsorted(lasts_min[following])])
+        )
+    return count
 
 
 def grid_events(beyond: Bools, seen: Bools | None = None) -> Events:

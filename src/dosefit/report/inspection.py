@@ -1,138 +1,163 @@
-"""The report of `dosefit inspect` and `dosefit convert`."""
+"""What `dosefit inspect` and `dosefit convert` show, on the page and in the terminal."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dosefit.record import GlucoseUnit
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L
+from dosefit.record.units import LOW_MMOL_L
+from dosefit.report.glucose_profile import glucose_profile
 from dosefit.report.record import record_figures
 from dosefit.report.section import Fact, Section, Table, View, counted, duration, local_time
 
 if TYPE_CHECKING:
-    from dosefit.readers.inspection import Day, Inspection
-    from dosefit.record.metrics import CgmMetrics
+    from dosefit.readers.inspection import FingerStick, Inspection
 
 _MOST_ROWS = 31
-_ENOUGH_DAYS, _ENOUGH_COVERAGE_PERCENT = 14, 70
 
 
 def describe(result: "Inspection", view: View) -> Section:
-    unit, metrics, periods = view.unit, result.metrics, result.unknown_basal
-    days = sum(day.readings > 0 for day in result.days)
-    headline = f"The record has {counted(result.meter_readings, 'finger-stick')} and no sensor."
-    facts, warnings = [], []
+    unit, metrics = view.unit, result.metrics
+    overview, profile = {"Days": str(len(result.days))}, None
     if metrics:
-        low, high = unit.show(LOW_MMOL_L), unit.show(HIGH_MMOL_L)
         headline = (
             f"Glucose was in range {metrics.in_range_percent:.0f} % of the time, "
             f"low {metrics.low_percent:.1f} % and high {metrics.high_percent:.0f} %."
         )
-        facts = [
-            Fact(
-                "In range",
-                f"{metrics.in_range_percent:.0f} %",
-                f"{unit.number(LOW_MMOL_L)} to {high}",
-            ),
-            Fact("Low", f"{metrics.low_percent:.1f} %", f"under {low}"),
-            Fact("Mean", unit.show(metrics.mean_mmol_l), f"GMI {metrics.gmi_percent:.1f} %"),
-            Fact("Variability", f"{metrics.cv_percent:.0f} %", "coefficient of variation"),
-        ]
-        if days < _ENOUGH_DAYS or metrics.coverage_percent < _ENOUGH_COVERAGE_PERCENT:
-            warnings.append("These figures may not be typical: that takes 70 % of 14 days.")
-    if periods:
-        unknown = duration(sum(period.minutes for period in periods))
-        warnings.append(f"Pump basal is unknown for {unknown}, which is not counted as zero.")
+        overview |= {
+            "In range": f"{metrics.in_range_percent:.0f} %",
+            "Low": f"{metrics.low_percent:.1f} %",
+            "Mean": unit.show(metrics.mean_mmol_l),
+            "Variability": f"{metrics.cv_percent:.0f} %",
+        }
+        days = [day.day for day in result.days if day.readings] or [day.day for day in result.days]
+        profile = glucose_profile(metrics, len(days), f"{days[0]} to {days[-1]}", view)
+    else:
+        headline = f"The record has {counted(result.meter_readings, 'finger-stick')} and no sensor."
+        if result.finger_sticks:
+            low = sum(stick.is_low for stick in result.finger_sticks)
+            headline += f" {low or 'None'} {'were' if low > 1 else 'was'} low."
+            overview |= {"Finger-sticks": str(result.meter_readings), "Low finger-sticks": str(low)}
+        if result.mean_meter_mmol_l:
+            overview["Mean"] = unit.show(result.mean_meter_mmol_l)
+    unknown_min = sum(period.minutes for period in result.unknown_basal)
+    unknown = f"Pump basal is unknown for {duration(unknown_min)}, which is not counted as zero."
     return Section(
         topic="Glucose and insulin record",
+        profile=profile,
         verdict="Read",
         headline=headline,
-        facts=facts,
-        rests_on=_basis(result),
-        warnings=warnings,
-        overview={"Days": str(len(result.days)), **{fact.label: fact.value for fact in facts}},
+        warnings=[unknown] if unknown_min else [],
+        overview=overview,
         body=[
-            *record_figures(view),
-            Table(
-                "Consensus CGM metrics",
-                ["", "Value", "Usual aim", "Events"],
-                metric_rows(metrics, unit) if metrics else [],
-            ),
-            Table(
-                _some("Daily totals", "last", len(result.days)),
-                [
-                    "Day",
-                    "Readings",
-                    f"Mean, {unit}",
-                    "Bolus, U",
-                    "Basal, U",
-                    "Long-acting, U",
-                    "Carbs, g",
-                ],
-                [_day_row(day, unit) for day in result.days[-_MOST_ROWS:]],
-            ),
+            Table("What was read", [], [fact[:2] for fact in totals(result, view)]),
+            *record_figures(view, with_profile=False),
+            *tables(result, unit, _MOST_ROWS),
         ],
-        diagnostics=[
-            Table("Dropped, repaired or assumed", [], [[note] for note in result.notes]),
-            Table(
-                _some("Periods of unknown basal", "first", len(periods)),
-                ["From", "To", "Length"],
-                [
-                    [local_time(p.start), local_time(p.end), duration(p.minutes)]
-                    for p in periods[:_MOST_ROWS]
-                ],
-            ),
-        ],
+        diagnostics=diagnostics(result, _MOST_ROWS),
     )
 
 
-def _basis(result: "Inspection") -> str:
-    readings = counted(result.readings + result.low_markers + result.high_markers, "sensor reading")
-    if result.start and result.end:
-        readings += f" from {local_time(result.start)} to {local_time(result.end)}"
-    totals = {
-        "U of pump basal": result.known_basal_u,
-        "U of boluses": result.bolus_u,
-        "U of long-acting insulin": result.long_acting_u,
-        "g of carbs": result.carbs_g or 0,
-    }
-    logged = [
-        f"{'an unknown number of' if total is None else f'{total:,.1f}'} {what}"
-        for what, total in totals.items()
-        if total != 0
+def totals(result: "Inspection", view: View) -> list[Fact]:
+    unit, sticks = view.unit, result.finger_sticks
+    sensor, meter = counted(result.readings, "reading"), counted(result.meter_readings, "reading")
+    if result.start and result.end and result.mean_glucose_mmol_l:
+        sensor += f" from {view.local_time(result.start)} to {view.local_time(result.end)}"
+        sensor += f", mean {unit.show(result.mean_glucose_mmol_l)}"
+    if result.low_markers or result.high_markers:
+        sensor += f"; also {result.low_markers} Low and {result.high_markers} High"
+    if sticks:
+        meter += f" from {local_time(sticks[0].time)} to {local_time(sticks[-1].time)}"
+        if result.mean_meter_mmol_l:
+            meter += f", mean {unit.show(result.mean_meter_mmol_l)}"
+        meter += f"; {sum(stick.is_low for stick in sticks)} under {unit.number(LOW_MMOL_L)}"
+    basal = _amount(result.basal_u, " U")
+    if result.basal_u is None:
+        basal = f"unknown in part or whole; {_amount(result.known_basal_u)} U is known"
+    elif view.record and not view.record.has_pump:
+        basal = "no pump"
+    long_acting = f" ({result.long_acting_insulin})" if result.long_acting_insulin else ""
+    meals = f"; meals of unknown size: {result.unsized_meals}" if result.unsized_meals else ""
+    return [
+        Fact("Sensor", sensor),
+        Fact("Meter", meter),
+        Fact("Boluses", f"{_amount(result.bolus_u, ' U')} ({result.insulin})"),
+        Fact("Pump basal", basal),
+        Fact("Long-acting", f"{_amount(result.long_acting_u, ' U')}{long_acting}"),
+        Fact("Carbs", f"{_amount(result.carbs_g, ' g')}{meals}"),
     ]
-    logged += [f"{counted(result.unsized_meals, 'meal')} of unknown size"] * bool(
-        result.unsized_meals
-    )
-    return (
-        f"{readings}, and {counted(result.meter_readings, 'finger-stick')}. "
-        f"Logged in all: {', '.join(logged) or 'no insulin and no food'}."
-    )
 
 
-def metric_rows(m: "CgmMetrics", unit: GlucoseUnit) -> list[list[str]]:
+def tables(result: "Inspection", unit: GlucoseUnit, most_rows: int) -> list[Table]:
+    lows = [[local_time(s.time), _stick(s, unit)] for s in result.finger_sticks if s.is_low]
+    sticks = [
+        [day, ", ".join(f"{stick.time[11:16]} {_stick(stick, unit)}" for stick in of_day)]
+        for day, of_day in groupby(result.finger_sticks, lambda stick: stick.time[:10])
+    ]
+    sensor = slice(None if result.metrics else 0)  # a diary has no use for the sensor's columns
+    days = [
+        [
+            str(day.day),
+            *[str(day.readings), _glucose(day.mean_glucose_mmol_l, unit)][sensor],
+            *map(_amount, (day.bolus_u, day.basal_u, day.long_acting_u, day.carbs_g)),
+        ]
+        for day in result.days
+    ]
+    amounts = "Bolus, U", "Basal, U", "Long-acting, U", "Carbs, g"
+    header = ["Day", *["Readings", f"Mean, {unit}"][sensor], *amounts]
+    return [
+        _last_rows(f"Finger-sticks under {unit.show(LOW_MMOL_L)}", [], lows, most_rows),
+        Table("CGM metrics", ["", "Value", "Goal", "Events"], _metric_rows(result, unit)),
+        _last_rows(f"Finger-sticks by day, {unit}", [], sticks, most_rows),
+        _last_rows("Daily totals", header, days, most_rows),
+    ]
+
+
+def diagnostics(result: "Inspection", most_rows: int) -> list[Table]:
+    periods = [
+        [local_time(period.start), local_time(period.end), duration(period.minutes)]
+        for period in result.unknown_basal
+    ]
+    return [
+        Table("Dropped, repaired or assumed", [], [[note] for note in result.notes]),
+        _last_rows("Periods of unknown basal", ["From", "To", "Length"], periods, most_rows),
+    ]
+
+
+def _metric_rows(result: "Inspection", unit: GlucoseUnit) -> list[list[str]]:
+    if not (m := result.metrics):
+        return []
     very_low, low, tight, high, very_high = map(unit.number, (3.0, 3.9, 7.78, 10.0, 13.88))
     return [
-        ["Sensor worn", f"{m.coverage_percent:.0f} %", "over 70 % of 14 days", ""],
+        ["Sensor active", f"{m.coverage_percent:.0f} %", "over 70 % of 14 days", ""],
         [f"Over {very_high}", f"{m.very_high_percent:.1f} %", "under 5 %",
-         f"{m.very_high_events} ({m.extended_high_events} over 2 h)"],
+         f"{m.very_high_events} ({m.extended_high_events} extended)"],
         [f"Over {high}", f"{m.high_percent:.1f} %", "under 25 %", f"{m.high_events}"],
         [f"{low} to {high} {unit}", f"{m.in_range_percent:.1f} %", "over 70 %", ""],
         [f"{low} to {tight}", f"{m.tight_range_percent:.1f} %", "", ""],
         [f"Under {low}", f"{m.low_percent:.1f} %", "under 4 %",
-         f"{m.low_events} ({m.extended_low_events} over 2 h)"],
+         f"{m.low_events} ({m.extended_low_events} extended)"],
         [f"Under {very_low}", f"{m.very_low_percent:.1f} %", "under 1 %", f"{m.very_low_events}"],
-        ["CV", f"{m.cv_percent:.1f} %", "under 36 %", ""],
+        ["CV", f"{m.cv_percent:.1f} %", "36 % or less", ""],
         ["GMI", f"{m.gmi_percent:.1f} %", "", ""],
         ["GRI", f"{m.gri:.0f}", "", ""],
         ["LBGI, HBGI", f"{m.lbgi:.1f}, {m.hbgi:.1f}", "", ""],
     ]  # fmt: skip
 
 
-def _day_row(day: "Day", unit: GlucoseUnit) -> list[str]:
-    mean = "" if day.mean_glucose_mmol_l is None else unit.number(day.mean_glucose_mmol_l)
-    doses_u = day.bolus_u, day.basal_u, day.long_acting_u
-    doses = ["unknown" if dose_u is None else f"{dose_u:.1f}" for dose_u in doses_u]
-    return [str(day.day), str(day.readings), mean, *doses, f"{day.carbs_g:.0f}"]
+def _last_rows(title: str, header: Sequence[str], rows: list[list[str]], most: int) -> Table:
+    more = f": the last {most} of {len(rows):,}" if len(rows) > most else ""
+    return Table(title + more, header, rows[-most:])
 
 
-def _some(title: str, which: str, rows: int) -> str:
-    return f"{title}: the {which} {_MOST_ROWS} of {rows:,}" if rows > _MOST_ROWS else title
+def _stick(stick: "FingerStick", unit: GlucoseUnit) -> str:
+    number = unit.number(stick.mmol_l)
+    return f"{number} (typed in the other unit)" if stick.other_unit else stick.shown_as or number
+
+
+def _glucose(mmol_l: float | None, unit: GlucoseUnit) -> str:
+    return "-" if mmol_l is None else unit.number(mmol_l)
+
+
+def _amount(value: float | None, unit: str = "") -> str:
+    return "unknown" if value is None else f"{value:.2f}".rstrip("0").rstrip(".") + unit

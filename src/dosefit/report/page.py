@@ -6,7 +6,7 @@ import hashlib
 import html
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,7 +18,7 @@ import numpy as np
 from dosefit import files
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
-from dosefit.report import plot
+from dosefit.report import plot, svg
 from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import Figure, Section, View
 from dosefit.results import Refusal, Result
@@ -42,6 +42,8 @@ _MODULES = {
 }
 _TEMPLATES = Path(__file__).with_name("templates")
 _DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
+_STILL_DETAIL_DAYS = 10
+_STILL_PICTURES_BYTES = 250_000
 
 
 def write_report(
@@ -64,31 +66,48 @@ def write_report(
 
 
 def notebook_html(result: Result) -> str:
-    """The report in a frame, so that its scripts, styles and policy stay apart from the host's."""
-    page = html.escape(_page([(result.record, result)], None), quote=False).replace("'", "&#39;")
+    """The report with still pictures, in a frame that keeps its styles apart from the host's."""
+    page = _page([(result.record, result)], None, still=True)
+    page = html.escape(page, quote=False).replace("'", "&#39;")
     return (
-        "<iframe title='dosefit report' sandbox='allow-scripts allow-downloads' "
+        "<iframe title='dosefit report' sandbox='' "
         f"style='width:100%;height:760px;border:0' srcdoc='{page}'></iframe>"
     )
 
 
-def _page(people: Sequence[Person], unit: GlucoseUnit | None) -> str:
+def _page(people: Sequence[Person], unit: GlucoseUnit | None, still: bool = False) -> str:
     detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(people))
+    detail_days = _STILL_DETAIL_DAYS if still else detail_days
     sections = []
     for record, result in people:
         own_unit = record.unit if record else GlucoseUnit.MMOL_L
         section = _describe(result, View(record, unit or own_unit, detail_days))
         sections.append(replace(section, settings={**section.settings, **_origin(record, result)}))
-    drawn = any(isinstance(p, Figure) for s in sections for p in (*s.body, *s.diagnostics))
-    scripts = _scripts() if drawn else {}
+    drawn = any(section.has_figures for section in sections)
+    scripts = _scripts() if drawn and not still else {}
     return _template().render(
         people=[(result.source, s) for (_, result), s in zip(people, sections, strict=True)],
         folder=_shared_folder([result.source for _, result in people]),
         topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
         columns=list(dict.fromkeys(name for section in sections for name in section.overview)),
         scripts=scripts,
+        picture=_within_budget() if still else None,
         version=__version__,
     )
+
+
+def _within_budget() -> Callable[[Figure], str]:
+    """Draws still pictures for as long as they fit the size that a notebook's cell may have."""
+    bytes_left = _STILL_PICTURES_BYTES
+
+    def picture(figure: Figure) -> str:
+        nonlocal bytes_left
+        if len(drawn := svg.picture(figure)) > bytes_left:
+            return "<p>This figure is too large for a notebook. write_report() draws it.</p>"
+        bytes_left -= len(drawn)
+        return drawn
+
+    return picture
 
 
 def _describe(result: Result, view: View) -> Section:

@@ -16,6 +16,7 @@ from dosefit.report.section import Figure, Table, View, counted, duration
 RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L
 _FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
 _LONG_DAYS, _MOST_BINS = 10, 400
+_PROFILE_TOP_MMOL_L = 19.43  # 350 mg/dL
 
 
 def shaded_range(view: View, limits: tuple[float, float] = RANGE_MMOL_L) -> str:
@@ -33,6 +34,7 @@ def record_figures(
     caption: str = "",
     overlay: Sequence[Spec] = (),
     until_min: float = math.inf,
+    with_profile: bool = True,
 ) -> list[Figure]:
     """The last days up to `until_min` in full, all of a longer record, and the usual day."""
     if view.record is None:
@@ -56,7 +58,7 @@ def record_figures(
     ]
     if last_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
         figures.append(_day_by_day(view.record, view))
-    return figures + _daily_profile(view.record, view)
+    return figures + daily_profile(view.record, view) if with_profile else figures
 
 
 def _panels(
@@ -70,13 +72,17 @@ def _panels(
     x, mmol_l = shown(sensor)
     apart = np.abs(np.diff(x, prepend=-np.inf, append=np.inf)) > BRIDGED_GAP_MIN
     alone = apart[:-1] & apart[1:]  # a line cannot show these
-    low = is_below(mmol_l)
+    meter = record.meter_mmol_l
+    low, low_stick = is_below(mmol_l), is_below(meter.values)
     glucose = [
         plot.line("Sensor", *plot.broken(x, mmol_l, BRIDGED_GAP_MIN), width=1.3),
         plot.points("Sensor", x[alone], mmol_l[alone], size=4),
         plot.points("Low", x[low], mmol_l[low], plot.RED, symbol="triangle-down", size=5),
         plot.points(
-            "Finger-stick", *shown(record.meter_mmol_l), plot.INK, symbol="diamond-open", size=6
+            "Finger-stick", *shown(meter[~low_stick]), plot.INK, symbol="diamond-open", size=6
+        ),
+        plot.points(
+            "Low finger-stick", *shown(meter[low_stick]), plot.RED, symbol="diamond", size=9
         ),
         *overlay,
     ]
@@ -151,11 +157,11 @@ def _day_by_day(record: Record, view: View) -> Figure:
     )
 
 
-def _daily_profile(record: Record, view: View) -> list[Figure]:
+def daily_profile(record: Record, view: View, last_days: float = _PROFILE_DAYS) -> list[Figure]:
     sensor = record.sensor_mmol_l()
     if len(sensor) < 2:
         return []
-    sensor = sensor.between(sensor.t_min[-1] - _PROFILE_DAYS * MIN_PER_DAY, math.inf)
+    sensor = sensor.between(sensor.t_min[-1] - last_days * MIN_PER_DAY, math.inf)
     day, minute = np.divmod(record.clock.wall_min(sensor.t_min), MIN_PER_DAY)
     hour, days = minute / MIN_PER_H, np.unique(day)
     if len(days) < _LEAST_DAYS_FOR_PERCENTILES:
@@ -169,16 +175,24 @@ def _daily_profile(record: Record, view: View) -> list[Figure]:
         last = np.datetime64(int(days[-1]), "D")
         caption = f"Percentiles by time of day, over {len(days)} days with readings up to {last}."
         x = np.arange(0, 24.5, 0.5)
-        traces = plot.spread(x, np.transpose([_percentiles(hour, sensor.values, at) for at in x]))
-    panel = plot.glucose_panel(view.unit, traces, RANGE_MMOL_L)
+        order = hour.argsort()
+        by_hour = Series(hour[order], sensor.values[order])
+        traces = plot.spread(x, np.transpose([_percentiles(by_hour, at) for at in x]))
+    # One scale for everyone, as in a clinic's profile, unless glucose goes over it.
+    top_mmol_l = max(_PROFILE_TOP_MMOL_L, *(np.nanmax(trace["y"]) + 0.5 for trace in traces))
+    panel = plot.glucose_panel(
+        view.unit, traces, RANGE_MMOL_L, height_px=230, limits=(0, top_mmol_l)
+    )
+    ticks = [view.unit.number(mmol_l) for mmol_l in (0, 3.9, 10, 13.88, _PROFILE_TOP_MMOL_L)]
+    panel.axis.update(tickvals=list(map(float, ticks)), ticktext=ticks)
     caption += f" {shaded_range(view)}"
     return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY)]
 
 
-def _percentiles(hour: Floats, values: Floats, at_hour: float) -> Floats:
+def _percentiles(by_hour: Series, at_hour: float) -> Floats:
     """Of the readings within half an hour, on either side of midnight too."""
-    apart = np.abs(hour - at_hour)
-    near = np.sort(values[(apart <= 0.5) | (apart >= 23.5)])
+    parts = [by_hour.between(at - 0.5, at + 0.5) for at in (at_hour - 24, at_hour, at_hour + 24)]
+    near = np.sort(np.concatenate([part.values for part in parts]))
     if not len(near):
         return np.full(5, np.nan)
     ranks = np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(near) - 1)

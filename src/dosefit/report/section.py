@@ -26,6 +26,13 @@ class View:
         """The x on an axis of dates, for the minutes since `start`."""
         return self.clock.wall_min(self.clock.to_minutes(start) + minutes)
 
+    def local_time(self, iso: str) -> str:
+        """A result's time, which may be in UTC, on the person's clock if their record is known."""
+        if self.record is None:
+            return local_time(iso)
+        t_min = self.clock.to_minutes(datetime.fromisoformat(iso))
+        return self.clock.to_datetime(t_min).isoformat(" ", "minutes")
+
 
 class Fact(NamedTuple):
     label: str
@@ -52,11 +59,40 @@ class Figure:
     half_width: bool = False
 
 
+class RangeShare(NamedTuple):
+    name: str
+    limits: str
+    percent: float
+    goal: str
+
+
+class Thumbnail(NamedTuple):
+    label: str
+    path: str
+    """For SVG: x is the minute of the day, and y runs from 0 at the top to 100."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlucoseProfile:
+    """The ambulatory glucose profile, which prints on one sheet."""
+
+    period: str
+    caution: str
+    ranges: Sequence[RangeShare]
+    statistics: Sequence[Fact]
+    percentiles: Sequence[Figure]
+    days: Sequence[Thumbnail]
+    target_percent: tuple[float, float]
+    """The top and the bottom of the target range in a thumbnail."""
+    target_labels: tuple[str, str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Section:
     topic: str
     alerts: Sequence[str] = ()
     """What needs attention before the answer, most urgent first. They open the section."""
+    profile: GlucoseProfile | None = None
     verdict: str
     """A word or two on what kind of answer this is."""
     tone: Literal["answer", "caution", "refusal"] = "answer"
@@ -69,6 +105,11 @@ class Section:
     body: Sequence[Figure | Table] = ()
     diagnostics: Sequence[Figure | Table] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def has_figures(self) -> bool:
+        parts = *self.body, *self.diagnostics, *(self.profile.percentiles if self.profile else ())
+        return any(isinstance(part, Figure) for part in parts)
 
 
 def percent(share: float | None, digits: int = 0) -> str:

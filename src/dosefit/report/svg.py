@@ -1,0 +1,166 @@
+"""A figure as a still picture, for notebooks, where Plotly would add 5 MB to every cell.
+
+It draws what the helpers of `plot` make. Other kinds of trace are shown as their points.
+"""
+
+from html import escape
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.report.plot import BLUE, INK, Spec
+from dosefit.report.section import Figure
+from dosefit.report.svg_axes import Axis, numbers
+
+_LEFT_PX, _RIGHT_PX, _TOP_PX = 76, 30, 26
+_GRID = 'stroke="#e8ecef"'
+_DASHES = {"dash": "7 5", "dot": "2 3", "dashdot": "7 3 2 3", "longdash": "12 5"}
+# From the marker's centre.
+_SYMBOLS = {
+    "circle": "m-2 0a2 2 0 1 0 4 0a2 2 0 1 0-4 0",
+    "square": "m-2-2h4v4h-4z",
+    "diamond": "m0-4l4 4l-4 4l-4-4z",
+    "triangle-up": "m0-3l3 5h-6z",
+    "triangle-down": "m0 3l3-5h-6z",
+    "x": "m-3-3l6 6m0-6l-6 6",
+}
+
+
+def picture(figure: Figure) -> str:
+    data, layout = figure.plot["data"], figure.plot["layout"]
+    width_px, height_px = 440 if figure.half_width else 900, layout["height"]
+    across = [trace["x"] if "x" in trace else [-0.5, len(trace["z"][0]) - 0.5] for trace in data]
+    x = Axis.around(layout["xaxis"], across, width_px - _LEFT_PX - _RIGHT_PX)
+    panels_px = height_px - _TOP_PX - (44 if x.title else 24)
+    parts = [_legend(data), _text(x.length_px / 2, panels_px + 38, x.title)]
+    parts += [_text(place, panels_px + 16, label) for place, label in x.ticks(95)]
+    for key in filter(lambda key: key.startswith("yaxis"), layout):
+        name, (bottom, top) = key.replace("axis", ""), layout[key]["domain"]
+        traces = [trace for trace in data if trace["yaxis"] == name]
+        extents = [values for trace in traces for values in _extent(trace)]
+        y = Axis.around(layout[key], extents, (top - bottom) * panels_px)
+        strips = [shape for shape in layout["shapes"] if shape["yref"] == name]
+        down_px, panel = (1 - top) * panels_px, _panel(traces, strips, x, y)
+        parts.append(f'<g transform="translate(0 {down_px:.0f})">{panel}</g>')
+    title = escape(figure.title)
+    return (
+        f'<svg viewBox="{-_LEFT_PX} {-_TOP_PX} {width_px} {height_px}" font-size="12" fill="{INK}" '
+        f'text-anchor="middle" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    )
+
+
+def _extent(trace: Spec) -> list[Floats]:
+    y, errors = numbers(trace["y"]), trace.get("error_y", {})
+    if "z" in trace:
+        return [y - 0.5, y + 0.5]
+    if "array" in errors:
+        return [y - errors["arrayminus"], y + errors["array"]]
+    return [0 * y, y] if errors else [y]  # a stem starts at zero
+
+
+def _panel(traces: list[Spec], strips: list[Spec], x: Axis, y: Axis) -> str:
+    width, height = x.length_px, y.length_px
+    outside = [f'<path d="M{place:.0f} 0V{height:.0f}" {_GRID}/>' for place, _ in x.ticks(95)]
+    for place, label in y.ticks(24):
+        outside.append(f'<path d="M0 {height - place:.0f}H{width}" {_GRID}/>')
+        outside.append(_text(-5, height - place + 4, label, 'text-anchor="end"'))
+    for row, line in enumerate(y.title.split("\n")):
+        outside.append(_text(-height / 2, 14 * row - 60, line, 'transform="rotate(-90)"'))
+    inside = []
+    for strip in strips:
+        low, high = y.px([strip["y0"], strip["y1"]])
+        inside.append(_box(0, height - high, width, high - low, strip["fillcolor"]))
+    inside += [(_heatmap if "z" in trace else _trace)(trace, x, y) for trace in traces]
+    return f'{"".join(outside)}<svg width="{width}" height="{height:.0f}">{"".join(inside)}</svg>'
+
+
+def _trace(trace: Spec, x: Axis, y: Axis) -> str:
+    across, down = x.px(trace["x"]), y.length_px - y.px(trace["y"])
+    shown = np.isfinite(across + down) & (np.abs(across - x.length_px / 2) <= x.length_px / 2 + 1)
+    mode, parts = trace.get("mode", "markers"), []
+    if "fill" in trace:
+        parts.append(f'<path d="{_line(across, down)}" fill="{escape(trace["fillcolor"])}"/>')
+    if "lines" in mode:
+        steps = trace["line"].get("shape") == "hv"
+        corners = (across.repeat(2)[1:], down.repeat(2)[:-1]) if steps else (across, down)
+        parts.append(_stroke(_line(*corners), trace))
+    if "error_y" in trace:
+        ends = (y.length_px - y.px(end)[shown] for end in _extent(trace))
+        bars = zip(across[shown], *ends, strict=True)
+        parts.append(_stroke("".join(f"M{at:.0f} {a:.0f}V{b:.0f}" for at, a, b in bars), trace))
+    if "markers" in mode:
+        places = np.unique(np.rint([across[shown], down[shown]]).astype(int), axis=1)
+        parts.append(_markers(places.T.tolist(), trace))
+    if "text" in mode:
+        parts += map(_text, across, down, trace["text"])
+    return "".join(parts)
+
+
+def _line(across: Floats, down: Floats) -> str:
+    """In whole pixels and relative steps, without the points that add nothing at that size."""
+    known = np.isfinite(across + down)
+    starts = ~np.append(False, known[:-1])[known]
+    steps = np.diff(np.rint([across[known], down[known]]).astype(int), prepend=0)
+    kept = starts | steps.any(axis=0)
+    moves = zip(starts[kept].tolist(), *steps[:, kept].tolist(), strict=True)
+    return "".join(f"{'m' if start else ' '}{dx} {dy}" for start, dx, dy in moves).replace(
+        " -", "-"
+    )
+
+
+def _colour(trace: Spec) -> str:
+    return escape((trace.get("line") or trace.get("marker") or {}).get("color", BLUE))
+
+
+def _stroke(path: str, trace: Spec) -> str:
+    style = trace.get("line", {})
+    return (
+        f'<path d="{path}" fill="none" stroke="{_colour(trace)}" stroke-linejoin="round" '
+        f'stroke-width="{style.get("width", 1)}" '
+        f'stroke-dasharray="{_DASHES.get(style.get("dash"), "none")}"/>'
+    )
+
+
+def _markers(places: list[list[int]], trace: Spec) -> str:
+    symbol = trace.get("marker", {}).get("symbol", "circle")
+    shape = _SYMBOLS.get(symbol.removesuffix("-open"), _SYMBOLS["x"])
+    path = "".join(f"M{across} {down}{shape}" for across, down in places)
+    fill = "none" if symbol.endswith("-open") else _colour(trace)
+    return f'<path d="{path}" fill="{fill}" stroke="{_colour(trace)}"/>'
+
+
+def _heatmap(trace: Spec, x: Axis, y: Axis) -> str:
+    width, height = np.ptp(x.px([0, 1])), np.ptp(y.px([0, 1]))
+    cells = []
+    for (row, column), value in np.ndenumerate(numbers(trace["z"])):
+        if np.isfinite(value):
+            across, down = float(x.px(column)), y.length_px - float(y.px(row))
+            box = _box(
+                across - width / 2, down - height / 2, width, height, trace["colorscale"][-1][1]
+            )
+            cells.append(f'<g opacity="{value / trace["zmax"]:.2f}">{box}</g>')
+            cells.append(_text(across, down + 4, f"{value:g}"))
+    return "".join(cells)
+
+
+def _legend(data: list[Spec]) -> str:
+    parts, left = [], 0
+    for trace in filter(lambda trace: trace.get("showlegend"), data):
+        if "fill" in trace:
+            parts.append(_box(left, -20, 20, 9, trace["fillcolor"]))
+        elif "line" in trace:
+            parts.append(_stroke(f"M{left} -15h20", trace))
+        else:
+            parts.append(_markers([[left + 14, -15]], trace))
+        parts.append(_text(left + 24, -11, trace["name"], 'text-anchor="start"'))
+        left += 38 + 6 * len(trace["name"])
+    return "".join(parts)
+
+
+def _box(left: float, top: float, width: float, height: float, colour: str) -> str:
+    path = f"M{left:.0f} {top:.0f}h{width:.0f}v{height:.0f}h{-width:.0f}z"
+    return f'<path d="{path}" fill="{escape(colour)}"/>'
+
+
+def _text(across: float, down: float, text: str, attributes: str = "") -> str:
+    return f'<text x="{across:.0f}" y="{down:.0f}" {attributes}>{escape(text)}</text>'
