@@ -1,16 +1,17 @@
-"""The one list of insulins.
+"""The one table of insulins, with their brands, premixes and fixed combinations.
 
 Each is absorbed through two depots in a row. The slow depot of a long-acting insulin is its
 half-life under the skin over ln 2; the other time constants are assumptions (docs/insulins.md).
 """
 
-from dataclasses import dataclass
-from difflib import get_close_matches
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
+from dosefit.physiology import insulin_names
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 
@@ -31,6 +32,15 @@ class Insulin:
     """The other drug in a fixed combination, which a change of dose changes too."""
     most_u: float | None = None
     """The highest single dose that the label allows, where it sets one."""
+    variant_of: str | None = None
+    """The plain insulin that this one concentrates, speeds up, or mixes with something else."""
+    fast_part: str | None = None
+    """The mealtime insulin in a premix."""
+
+    @property
+    def insulin_alone(self) -> str:
+        """The name, without the other drug of a fixed combination."""
+        return (self.combined_with and self.variant_of) or self.name
 
     def daily_profile(self, since_injection_min: Floats) -> Floats:
         """The rate of absorption under one injection a day, as a share of its mean."""
@@ -47,40 +57,92 @@ class Insulin:
         return float(self.daily_profile(np.arange(0, MIN_PER_DAY, 30)).max())
 
 
-def _long(
-    name: str, first_h: float, second_h: float, days: int, cv: float, *aliases: str
-) -> Insulin:
-    return Insulin(name, first_h * MIN_PER_H, second_h * MIN_PER_H, aliases, days, cv, days >= 7)
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split(", "))
 
+
+def _long(name: str, first_h: float, second_h: float, days: int, cv: float, names: str) -> Insulin:
+    depots_min = first_h * MIN_PER_H, second_h * MIN_PER_H
+    return Insulin(name, *depots_min, _names(names), days, cv, weekly=days >= 7)
+
+
+def _combination(basal: Insulin, drug: str, most_u: float, brands: str) -> Insulin:
+    named = replace(basal, name=f"{basal.name} with {drug}", aliases=(drug, *_names(brands)))
+    return replace(named, combined_with=drug, most_u=most_u, variant_of=basal.name)
+
+
+def _premix(family: str, fast_percent: int) -> Insulin:
+    basal = _DEGLUDEC if family == "degludec/aspart" else _NPH
+    # Labels write 70/30 and 30/70 for the same mix, so the one that is mostly fast is spelt out.
+    ratio = f"{100 - fast_percent}/{fast_percent}" if fast_percent <= 50 else "with 70 % fast"
+    return replace(
+        basal,
+        name=f"premixed {family} {ratio}",
+        aliases=(),
+        fast_share=fast_percent / 100,
+        variant_of=basal.name,
+        fast_part="regular" if family == "human" else "rapid",
+    )
+
+
+_RAPID_NAMES = (
+    "aspart, lispro, glulisine, novorapid, novolog, trurapi, kirsty, merilog, humalog, admelog, "
+    "liprolog, apidra, новорапид, хумалог, апидра, 门冬, 赖脯"
+)
+_REGULAR_NAMES = (
+    "human, soluble, actrapid, humulin r, humulin s, novolin r, gansulin r, scilin r, gensulin r, "
+    "insuman rapid, huminsulin normal, berlinsulin h normal, актрапид"
+)
+_NPH_NAMES = (
+    "isophane, insulatard, protaphane, humulin n, humulin i, novolin n, gansulin n, scilin n, "
+    "gensulin n, insuman basal, huminsulin basal, berlinsulin h basal, протафан"
+)
+_GLARGINE_NAMES = (
+    "glargine u100, lantus, basaglar, abasaglar, semglee, rezvoglar, basalog, basalin, glaritus, "
+    "optisulin, лантус, гларгин, 甘精"
+)
+_NPH = _long("nph", 4.5, 4.5, 2, 0.28, _NPH_NAMES)
+_GLARGINE = _long("glargine", 4, 17.3, 3, 0.33, _GLARGINE_NAMES)
+_DEGLUDEC = _long("degludec", 4.5, 36, 4, 0.2, "tresiba, тресиба, 德谷")
+_U300 = _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo, lantus xr, glargine 300, gla 300, туджео")
+_FAST_PERCENTS = {
+    "human": (10, 15, 20, 25, 30, 40, 50),
+    "aspart": (30, 50, 70),
+    "lispro": (25, 50),
+    "degludec/aspart": (30,),
+}
+_PREMIXES: dict[tuple[str, int | None], Insulin] = {
+    (f, p): _premix(f, p) for f, percents in _FAST_PERCENTS.items() for p in percents
+}
 
 FAST = (
+    Insulin("rapid", 55, 55, _names(_RAPID_NAMES)),
     Insulin(
-        "rapid",
-        55,
-        55,
-        ("aspart", "lispro", "glulisine", "novorapid", "novolog", "humalog", "admelog", "apidra"),
+        "ultra-rapid", 45, 45, _names("faster aspart, fiasp, lyumjev, фиасп"), variant_of="rapid"
     ),
-    Insulin("ultra-rapid", 45, 45, ("faster aspart", "fiasp", "lyumjev")),
-    Insulin(
-        "regular",
-        120,
-        120,
-        ("human", "actrapid", "humulin r", "novolin r", "gansulin r", "scilin r"),
-    ),
+    Insulin("regular", 120, 120, _names(_REGULAR_NAMES)),
 )
 LONG_ACTING = (
-    _long(
-        "nph", 4.5, 4.5, 2, 0.28, "isophane", "insulatard", "protaphane", "humulin n", "novolin n"
-    ),
-    _long("detemir", 4, 8.7, 2, 0.14, "levemir"),
-    _long(
-        "glargine", 4, 17.3, 3, 0.33, "glargine u100", "lantus", "basaglar", "abasaglar", "semglee"
-    ),
-    _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo"),
-    _long("degludec", 4.5, 36, 4, 0.2, "tresiba"),
+    _NPH,
+    _long("detemir", 4, 8.7, 2, 0.14, "levemir, левемир, 地特"),
+    _GLARGINE,
+    replace(_U300, variant_of="glargine"),
+    _DEGLUDEC,
     _long("icodec", 4, 283, 28, 0.2, "awiqli"),
+    _combination(_DEGLUDEC, "liraglutide", 50, "xultophy, ideglira"),
+    _combination(_GLARGINE, "lixisenatide", 60, "soliqua, suliqua, iglarlixi"),
+    *_PREMIXES.values(),
 )
 DEFAULT_LONG_ACTING = "glargine"
+
+_BY_NAME = {
+    insulin_names.spelling(name): insulin
+    for insulin in (*FAST, *LONG_ACTING)
+    for name in (insulin.name, *insulin.aliases)
+}
+_ORDINARY_WORDS = {"rapid", "regular", "human", "soluble"}
+"""These name an insulin only where nothing more exact stands beside them."""
+_OTHER_DRUGS = {insulin.combined_with for insulin in LONG_ACTING}
 
 
 def fast_insulin(name: str) -> Insulin:
@@ -89,29 +151,41 @@ def fast_insulin(name: str) -> Insulin:
 
 
 def long_acting_insulin(name: str | None) -> Insulin:
-    """The long-acting insulin of that drug name or brand; glargine U100 for None."""
+    """The long-acting or premixed insulin of that drug name or brand; glargine U100 for None."""
     return _find(name or DEFAULT_LONG_ACTING, LONG_ACTING, "long-acting")
 
 
-def insulin_in(text: str, insulins: tuple[Insulin, ...]) -> Insulin | None:
-    """The insulin that free text names, perhaps misspelt; of several, the longest name."""
-    names = {_spelling(name): i for i in insulins for name in (i.name, *i.aliases)}
-    spelt = _spelling(text)
-    found = sorted((name for name in names if name in spelt), key=len, reverse=True)
-    # One letter tells Novolin R from Novolin N, so such names must be spelt right.
-    drugs = [name for name in names if not name[:-1].endswith("lin")]
-    found = found or get_close_matches(spelt, drugs, n=1, cutoff=0.8)
-    return names[found[0]] if found else None
+@functools.lru_cache(maxsize=1024)
+def insulin_in(text: str, misspelt: bool = True) -> Insulin | None:
+    """The one insulin that free text names. A brand is more exact than the drug beside it.
 
-
-def _spelling(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower())).removeprefix("insulin")
+    None for two different insulins, for a premix whose ratio is not given, and for U500.
+    """
+    spelt = insulin_names.spelling(text)
+    if spelt in _BY_NAME and spelt not in _OTHER_DRUGS:
+        return _BY_NAME[spelt]
+    strength = insulin_names.strength(text)
+    if strength == 500:
+        return None
+    if premix := insulin_names.premix(text):
+        return _PREMIXES.get(premix)
+    names = insulin_names.found_in(spelt, tuple(_BY_NAME), misspelt)
+    found = {_BY_NAME[name] for name in names - _ORDINARY_WORDS or names}
+    if names <= _OTHER_DRUGS:
+        return None
+    found = {i for i in found if i.name not in {other.variant_of for other in found}}
+    if found == {_GLARGINE} and strength == 300:
+        return long_acting_insulin(_U300.name)
+    if found == {_DEGLUDEC, FAST[0]} and {"degludec", "aspart"} <= names:
+        return _PREMIXES["degludec/aspart", 30]
+    return found.pop() if len(found) == 1 else None
 
 
 def _find(name: str, insulins: tuple[Insulin, ...], role: str) -> Insulin:
-    wanted = _spelling(name)
-    for insulin in insulins:
-        if wanted in map(_spelling, (insulin.name, *insulin.aliases)):
-            return insulin
-    known = ", ".join(insulin.name for insulin in insulins)
-    raise InputError("unknown_insulin", f"{name!r} is no known {role} insulin. Use one of {known}.")
+    insulin = insulin_in(name, misspelt=False)
+    if insulin is not None and insulin in insulins:
+        return insulin
+    known = ", ".join(i.name for i in insulins if not i.fast_share)
+    premix = ", or a premix with its ratio, such as Novolin 70/30" * (insulins is LONG_ACTING)
+    message = f"{name!r} is no known {role} insulin. Use one of {known}{premix}."
+    raise InputError("unknown_insulin", message)

@@ -14,9 +14,9 @@ from dosefit.files import WORKBOOK, table_kind, whole_file
 from dosefit.readers.formats import sheet
 from dosefit.readers.merge import merge
 from dosefit.readers.options import checked_options
+from dosefit.readers.plain_table import plain_columns
 from dosefit.readers.sources import Document
-from dosefit.record import Clock, GlucoseUnit, Record, Series
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record import Clock, Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ def to_frame(record: Record) -> "pd.DataFrame":
     """The plain table. Times are local, and have an offset if the record's zone is known."""
     import pandas as pd
 
-    t_min, columns = _columns(record)
+    t_min, columns = plain_columns(record)
     times = pd.Series(np.round(t_min * 60_000).astype("datetime64[ms]"))
     if len(record.clock.offsets_min) == 1:
         zone = record.clock.to_datetime(t_min[0]).tzinfo
@@ -61,7 +61,7 @@ def to_frame(record: Record) -> "pd.DataFrame":
 
 def write_table(record: Record, path: str | os.PathLike[str]) -> None:
     """Write the plain table, which reads back to an equal Record: CSV, or xlsx by the suffix."""
-    t_min, columns = _columns(record)
+    t_min, columns = plain_columns(record)
     header, times = ["time", *columns], _iso_times(t_min, record.clock)
     kind = table_kind(Path(path))
     with whole_file(Path(path), kind, [record.source]) as scratch:
@@ -103,55 +103,3 @@ def _iso_times(t_min: Floats, clock: Clock) -> list[str]:
         f"{text}{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
         for text, offset in zip(texts, clock.offset_min(t_min).astype(int).tolist(), strict=True)
     ]
-
-
-def _columns(record: Record) -> tuple[Floats, dict[str, Any]]:
-    """One row a time, and one more for each further bolus at that time."""
-    boluses, food, rates = record.bolus_u, record.carbs_g, record.basal_u_per_h
-    unsized = record.unsized_doses
-    streams = (record.sensor_mmol_l(), record.meter_mmol_l, rates, record.long_acting_u, food)
-    t_min = np.concatenate([s.t_min for s in (*streams, boluses, record.clock.offsets_min[1:])])
-    rank = np.arange(len(boluses)) - boluses.t_min.searchsorted(boluses.t_min)
-    t_min = np.sort(
-        np.concatenate([np.unique(t_min), boluses.t_min[rank > 0], np.unique(unsized.t_min)])
-    )
-
-    def column(series: Series, values: Any, below: Any = 0) -> Any:
-        cells = np.full(len(t_min), np.nan, dtype=np.asarray(values).dtype)
-        cells[t_min.searchsorted(series.t_min) + below] = values
-        return cells
-
-    def worded(cells: Any, series: Series, words: Any, last: bool = False) -> Any:
-        if len(series):
-            cells = cells.astype(object)
-            cells[t_min.searchsorted(series.t_min, side="right" if last else "left") - last] = words
-        return cells
-
-    def once(value: str | float) -> Any:
-        return np.array([value] + [np.nan] * (len(t_min) - 1), dtype=object)[: len(t_min)]
-
-    unit, scale = "mg_dl" if record.unit is GlucoseUnit.MG_DL else "mmol_l", record.unit.per_mmol_l
-    sensor, marks, meter = record.glucose_mmol_l, record.out_of_range, record.meter_mmol_l
-    glucose = column(sensor, (sensor.values * scale).round(8))
-    sides = np.where(marks.values == BELOW_RANGE, "Low", "High").tolist()
-    columns = {f"glucose_{unit}": worded(glucose, marks, sides)}
-    if len(meter):
-        columns[f"meter_{unit}"] = column(meter, (meter.values * scale).round(8))
-    if record.has_pump:
-        unknown = rates[np.isnan(rates.values)]
-        columns["basal_u_per_h"] = worded(column(rates, rates.values), unknown, "unknown")
-    columns["bolus_u"] = column(boluses, boluses.values, rank)
-    if boluses.duration_min.any():
-        minutes = np.where(boluses.duration_min > 0, boluses.duration_min, np.nan)
-        columns["bolus_minutes"] = column(boluses, minutes, rank)
-    columns["long_acting_u"] = column(record.long_acting_u, record.long_acting_u.values)
-    for name, kind in (("bolus_u", BOLUS), ("long_acting_u", LONG_ACTING)):
-        columns[name] = worded(columns[name], unsized[unsized.values == kind], "unknown", last=True)
-    columns["carbs_g"] = column(food, food.values)
-    if len(meals := food[np.isnan(food.values)]):
-        columns["meal"] = column(meals, np.ones(len(meals)))
-    columns["insulin_name"] = once(record.insulin)
-    if record.long_acting_insulin:
-        columns["long_acting_name"] = once(record.long_acting_insulin)
-    columns["format_version"] = once(sheet.FORMAT_VERSION)
-    return t_min, columns

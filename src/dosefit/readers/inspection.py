@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, grid
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
@@ -123,7 +124,8 @@ def inspect_record(record: Record) -> Inspection:
         carbs_g=None if 0 < meals == len(record.carbs_g) else _total(record.carbs_g.values),
         unsized_meals=meals,
         insulin=record.insulin,
-        long_acting_insulin=record.long_acting_insulin,
+        long_acting_insulin=record.long_acting_insulin
+        and long_acting_insulin(record.long_acting_insulin).insulin_alone,
         notes=record.notes,
         metrics=cgm_metrics(sensor) if len(sensor) else None,
         days=_days(record),

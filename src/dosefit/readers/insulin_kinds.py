@@ -1,46 +1,92 @@
 """Telling fast from long-acting injections by the words that exports put beside them."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.insulins import FAST, LONG_ACTING, insulin_in
+from dosefit.physiology import insulin_names
+from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin
 from dosefit.readers.log import Log
+from dosefit.readers.options import Options
 from dosefit.readers.table import Table, Texts, words
 
-_LONG = r"\b(long|lang|basal|depot|lent[ae]|prolong|intermedia|traag|dlugo)"
-_FAST = r"\b(fast|rapid|short|bolus|schnell|kurz|snel|kort|szybko)"
-_MIXED = r"mix|\d\d \d\d|\d\d ?r\b"
+_LONG = (
+    r"\b(long|lang|basa+l|basis|depot|slow|lent[aeo]|larg[ao]|prolong|intermedia|background|traag"
+    r"|dlugo|pitka|длин|длит|продл|базал)|长效|長效|持効|基础"
+)
+_FAST = (
+    r"\b(fast|rapid|short|quick|bolus|meal ?time|schnell|kurz|snel|kort|snabb|hurtig|szybko|krotko"
+    r"|pika|быстр|коротк|ультракоротк|болюс)|速效|速効|短效"
+)
+_FAST_NAMES = {insulin.name for insulin in FAST}
+
+Kind = tuple[str, str | None]
+"""The stream, `bolus_u` or `long_acting_u`, and the insulin's name if it is given."""
 
 
-def is_long_acting(label: str, log: Log) -> bool | None:
-    """None if the label does not tell. The log keeps the name of a drug that the label gives."""
-    text = words(label[:200])
-    if re.search(_MIXED, text):
+def kind_of(label: str, options: Options) -> Kind | None:
+    """None if the label does not tell. `--column bolus_u=LABEL` settles a person's own label."""
+    text, insulin = words(label[:200]), insulin_in(label[:200])
+    named = insulin and ("bolus_u" if insulin.name in _FAST_NAMES else "long_acting_u")
+    for stream in ("bolus_u", "long_acting_u"):
+        labels = filter(None, map(words, options.columns.get(stream, "").split(",")))
+        if any(f" {given} " in f" {text} " for given in labels):
+            return stream, insulin.name if insulin and named == stream else None
+    if insulin and named:
+        return named, insulin.name
+    if insulin_names.premix(label):  # without its ratio, which the option may give
+        premixed = long_acting_insulin(options.long_acting).fast_share
+        return ("long_acting_u", options.long_acting) if premixed else None
+    long, fast = (re.search(pattern, text) is not None for pattern in (_LONG, _FAST))
+    if long == fast or insulin_names.strength(label) == 500:
         return None
-    if long := insulin_in(text, LONG_ACTING):
-        log.long_acting_insulin = long.name
-        return True
-    if fast := insulin_in(text, FAST):
-        log.insulin = fast.name
-        return False
-    return True if re.search(_LONG, text) else False if re.search(_FAST, text) else None
+    return "long_acting_u" if long else "bolus_u", None
 
 
-def add_injections(log: Log, table: Table, t_min: Floats, dose_u: Floats, labels: Texts) -> None:
-    """Add each dose as the kind that its label gives, and refuse one of no known kind."""
-    given = ~np.isnan(dose_u) & (dose_u != 0)
-    table, t_min, dose_u, labels = table[given], t_min[given], dose_u[given], labels[given]
-    kinds = {label: is_long_acting(label, log) for label in dict.fromkeys(labels[t_min.argsort()])}
-    unclear = np.array([kinds[label] is None for label in labels], bool)
-    if unclear.any():
-        raise table.error(
-            unclear,
-            "unknown_insulin",
-            "this injection is of no known kind. Label it Fast-Acting or Long-Acting; enter a "
-            "premixed insulin as one dose of each.",
-        )
-    long = np.array([kinds[label] for label in labels], bool)
-    log.add_boluses(t_min, log.once(t_min, np.where(long, np.nan, dose_u)), table)
-    log.add_long_acting(t_min, log.once(t_min, np.where(long, dose_u, np.nan)), table)
+def add_injections(
+    log: Log,
+    table: Table,
+    t_min: Floats,
+    dose_u: Floats,
+    labels: Texts,
+    editable: bool = True,
+    same_min: float | None = 1e-6,
+) -> None:
+    """Add each dose as the kind that its label gives. Equal ones within `same_min` count once.
+
+    One of no known kind is refused in a file that people can edit, and else has no known amount.
+    """
+    rows_of: dict[Kind | None, list[int]] = {}
+    given = np.flatnonzero(~np.isnan(dose_u))
+    kinds = {label: kind_of(label, log.options) for label in set(labels[given])}
+    for row in given.tolist():
+        if kinds[labels[row]] or dose_u[row]:
+            rows_of.setdefault(kinds[labels[row]], []).append(row)
+    fast_names: Counter[str] = Counter()
+    for kind, found in rows_of.items():
+        rows = np.array(found)
+        units = dose_u[rows] if same_min is None else log.once(t_min[rows], dose_u[rows], same_min)
+        if kind is None:
+            _add_unknown(log, table[rows], t_min[rows], editable)
+        elif kind[0] == "long_acting_u":
+            log.add_long_acting(t_min[rows], units, table[rows], kind[1])
+        else:
+            log.add_boluses(t_min[rows], units, table[rows])
+            fast_names.update({kind[1]: len(rows)} if kind[1] else {})
+    log.insulin = max(fast_names, key=fast_names.__getitem__, default=log.insulin)
+
+
+def _add_unknown(log: Log, table: Table, t_min: Floats, editable: bool) -> None:
+    remedy = (
+        "Say what its label means with --column bolus_u=LABEL or --column long_acting_u=LABEL, and "
+        "name a premix with --long-acting."
+    )
+    if editable:
+        message = f"this injection is of no known kind. {remedy}"
+        raise table.error(np.ones(len(table), bool), "unknown_insulin", message)
+    log.note(
+        f"Injections of no known kind, which leave the totals unknown: {{}}. {remedy}", len(table)
+    )
+    log.add_unsized(t_min)

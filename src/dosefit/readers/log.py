@@ -9,13 +9,14 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
-from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.physiology import insulins
 from dosefit.readers import basal, dates
+from dosefit.readers.entries import UNNAMED, Entries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import Table
-from dosefit.record import Boluses, Clock, GlucoseUnit, Series
-from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record import Clock, GlucoseUnit, Series
+from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 
 LOW, HIGH, UNKNOWN = -np.inf, np.inf, np.inf
@@ -26,6 +27,7 @@ LOW_AND_HIGH = {
 }
 GLUCOSE_RANGE_MMOL_L = (1.0, 55.6)
 _USUAL_MEDIAN_MMOL_L = (2.0, 34.0)
+_NAMED_ROWS = 5
 # The largest entry that is believed, with its name and unit.
 LIMITS = {
     "bolus_u": (200.0, "bolus", "U"),
@@ -56,10 +58,14 @@ class Log:
     unit: GlucoseUnit | None = None
     insulin: str | None = None
     long_acting_insulin: str | None = None
+    """Of the injections that name none of their own."""
+    injection_times_known: bool = True
+    written_by_dosefit: bool = False
+    """Whether each injection, of 0 U too, is known to be one entry of a Record."""
     person: str | None = None
     """Tells people apart, and reaches no output."""
     basal_u_per_h: Series = field(default_factory=Series)
-    streams: dict[str, list[Boluses]] = field(default_factory=lambda: defaultdict(list))
+    streams: dict[str, list[Entries]] = field(default_factory=lambda: defaultdict(list))
     notes: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -160,26 +166,47 @@ class Log:
             self.clock = UTC_CLOCK
 
     def add_glucose(
-        self, t_min: Floats, values: Floats, unit: GlucoseUnit, meter: bool = False
+        self,
+        t_min: Floats,
+        values: Floats,
+        unit: GlucoseUnit,
+        meter: bool = False,
+        typed_in: Table | None = None,
     ) -> None:
-        present = self._present(t_min, values)
-        t_min, mmol_l = t_min[present], values[present] / unit.per_mmol_l
+        """A meter's values, and those `typed_in` a table, may be in the other unit by mistake."""
+        mmol_l = np.where(self._present(t_min, values), values / unit.per_mmol_l, np.nan)
         marked = np.isinf(mmol_l)
-        possible = (mmol_l >= GLUCOSE_RANGE_MMOL_L[0]) & (mmol_l <= GLUCOSE_RANGE_MMOL_L[1])
         if (positive := mmol_l[~marked & (mmol_l > 0)]).size > (2 if meter else 0):
             median = np.median(positive)
             if not _USUAL_MEDIAN_MMOL_L[0] <= median <= _USUAL_MEDIAN_MMOL_L[1]:
                 message = f"{self.name}: glucose around {unit.show(median)} is not possible."
                 raise InputError("unknown_unit", f"{message} Correct the unit in the header.")
-        self.note("Impossible glucose values dropped: {}.", (~possible & ~marked).sum())
+        if meter or typed_in is not None:
+            mmol_l = self._without_other_unit(t_min, mmol_l, unit, typed_in)
+        possible = (mmol_l >= GLUCOSE_RANGE_MMOL_L[0]) & (mmol_l <= GLUCOSE_RANGE_MMOL_L[1])
+        self.note("Impossible glucose values dropped: {}.", (np.isfinite(mmol_l) & ~possible).sum())
         self.add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
-        if meter:
-            self.note("Meter readings of Low or High dropped: {}.", marked.sum())
-        else:
-            sides = np.where(mmol_l[marked] == LOW, BELOW_RANGE, ABOVE_RANGE)
-            self.add("out_of_range", t_min[marked], sides)
-        if possible.any() and not (meter and self.unit):
+        ends = METER_RANGE_MMOL_L if meter else (BELOW_RANGE, ABOVE_RANGE)
+        sides = np.where(mmol_l[marked] == LOW, *ends)
+        self.add("meter_mmol_l" if meter else "out_of_range", t_min[marked], sides)
+        if (possible | marked).any() and not (meter and self.unit):
             self.unit = unit
+
+    def _without_other_unit(
+        self, t_min: Floats, mmol_l: Floats, unit: GlucoseUnit, table: Table | None
+    ) -> Floats:
+        other = next(candidate for candidate in GlucoseUnit if candidate is not unit)
+        meant = mmol_l * unit.per_mmol_l / other.per_mmol_l
+        lowest, highest = GLUCOSE_RANGE_MMOL_L[0], METER_RANGE_MMOL_L[1] + 0.05
+        mistyped = ((mmol_l < lowest) | (mmol_l > highest)) & (meant >= lowest) & (meant <= highest)
+        self.add("other_unit_mmol_l", t_min[mistyped], meant[mistyped])
+        for row in np.flatnonzero(mistyped)[:_NAMED_ROWS]:
+            when = f"{self.clock.to_datetime(t_min[row]):%Y-%m-%d %H:%M}"
+            where = f"At {when}" if table is None else f"In row {table.row_numbers[row]} ({when})"
+            value = f"{mmol_l[row] * unit.per_mmol_l:g}"
+            self.note(f"{where}, {value} is no reading in {unit}. It is set aside as {other}.")
+        self.note("Further readings set aside so: {}.", max(mistyped.sum() - _NAMED_ROWS, 0))
+        return np.where(mistyped, np.nan, mmol_l)
 
     def add_boluses(
         self,
@@ -196,11 +223,25 @@ class Log:
             duration_min = np.nan_to_num(duration_min[given])
         self.add("bolus_u", t_min[given], dose_u[given], duration_min)
 
-    def add_long_acting(self, t_min: Floats, dose_u: Floats, table: Table | None = None) -> None:
+    def add_long_acting(
+        self, t_min: Floats, dose_u: Floats, table: Table | None = None, insulin: str | None = None
+    ) -> None:
+        """Whole doses, a premix's too. A dose of 0 is kept, as one that was not taken."""
         dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
-        dose_u = self.checked("long_acting_u", t_min, dose_u, table)
+        name = self.options.long_acting or insulin or self.long_acting_insulin
+        days = 7 if insulins.long_acting_insulin(name).weekly else 1
+        dose_u = self.checked("long_acting_u", t_min, dose_u, table, days)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
-        self.add("long_acting_u", t_min[given], dose_u[given])
+        given |= (dose_u == 0) & ~np.isnan(t_min)
+        names = [known.name for known in insulins.LONG_ACTING]
+        place = np.full(given.sum(), float(names.index(insulin)) if insulin else UNNAMED)
+        self.add("long_acting_u", t_min[given], dose_u[given], place)
+
+    def add_unsized(self, t_min: Floats) -> None:
+        """Injections that could be of either kind."""
+        t_min = t_min[~np.isnan(t_min)]
+        for kind in (BOLUS, LONG_ACTING):
+            self.add("unsized_doses", t_min, np.full(len(t_min), kind))
 
     def add_carbs(self, t_min: Floats, carbs_g: Floats, table: Table | None = None) -> None:
         """`UNKNOWN` is a meal of unknown size."""
@@ -222,13 +263,11 @@ class Log:
             self.note(f"Basal is unknown: {why}.")
 
     def checked(
-        self, kind: str, t_min: Floats, values: Floats, table: Table | None = None
+        self, kind: str, t_min: Floats, values: Floats, table: Table | None = None, days: int = 1
     ) -> Floats:
         """Refuse amounts that are negative or beyond belief, or if lenient make them NaN."""
         most, noun, unit = LIMITS[kind]
-        if kind == "long_acting_u":
-            name = self.options.long_acting or self.long_acting_insulin
-            most *= 7 if long_acting_insulin(name).weekly else 1
+        most *= days
         wrong = ((values < 0) | (values > most)) & ~np.isnan(t_min)
         if self.lenient or not wrong.any():
             self.note(f"Impossible amounts dropped ({noun}): {{}}.", wrong.sum())
@@ -253,11 +292,9 @@ class Log:
         self.note("Entries dropped for lack of a usable time: {}.", undated.sum())
         return ~np.isnan(t_min) & ~np.isnan(values)
 
-    def add(
-        self, stream: str, t_min: Floats, values: Floats, duration_min: Floats | None = None
-    ) -> None:
-        durations = np.zeros(len(t_min)) if duration_min is None else duration_min
-        self.streams[stream].append(Boluses(t_min, values, durations))
+    def add(self, stream: str, t_min: Floats, values: Floats, detail: Floats | None = None) -> None:
+        detail = np.zeros(len(t_min)) if detail is None else detail
+        self.streams[stream].append(Entries(t_min, values, detail))
 
 
 UTC_CLOCK = Clock(Series(np.zeros(1), np.zeros(1)), inferred=True)

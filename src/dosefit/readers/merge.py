@@ -9,17 +9,18 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
-from dosefit.readers import basal
+from dosefit.readers import basal, injections
+from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY
 
 T = TypeVar("T")
 MAX_SPAN_YEARS = 25
-SAME_EVENT_MIN = 2.5
-"""Two files' entries that are closer than this can be the same reading, dose or meal."""
 _STRAY_GAP_MIN, _STRAY_ENTRIES = 300 * MIN_PER_DAY, 5
 _READINGS = ("glucose_mmol_l", "out_of_range", "meter_mmol_l")
+_TYPED = ("meter_mmol_l", "other_unit_mmol_l")
+_SAME_READING_MMOL_L = 0.06  # what rounding to either unit can change
 _AMOUNTS = ("bolus_u", "long_acting_u", "unsized_doses", "carbs_g")
 
 
@@ -27,10 +28,9 @@ def merge(logs: Sequence[Log], source: str) -> Record:
     people = {(log.format, log.person) for log in logs if log.person}
     if len(people) > len(dict(people)):
         raise several_people(source)
-    notes: Counter[str] = sum((log.notes for log in logs), Counter())
-    streams = _without_strays(
-        {name: _merged_stream(logs, name, notes) for name in (*_READINGS, *_AMOUNTS)}, notes
-    )
+    notes: Counter[str] = Counter()
+    names = (*_READINGS, "other_unit_mmol_l", *_AMOUNTS)
+    streams = _without_strays({name: _merged_stream(logs, name, notes) for name in names}, notes)
     if not any(len(streams[name]) for name in _READINGS):
         raise InputError(
             "no_glucose",
@@ -51,18 +51,25 @@ def merge(logs: Sequence[Log], source: str) -> Record:
     readings, marks = series["glucose_mmol_l"], series["out_of_range"]
     options = logs[0].options
     logs = sorted(logs, key=lambda log: -log.count("glucose_mmol_l"))
+    injected = injections.named_and_split(streams["long_acting_u"], logs, notes)
+    boluses = _one_per_time(joined([streams["bolus_u"], injected.fast_parts_u]), "bolus_u")
+    fast_names = (options.insulin, *(log.insulin for log in logs), injected.fast_insulin)
+    notes = sum((log.notes for log in logs), Counter[str]()) + notes
     return Record(
         glucose_mmol_l=readings,
         out_of_range=marks[~np.isin(marks.t_min, readings.t_min)],
         meter_mmol_l=series["meter_mmol_l"],
         basal_u_per_h=rates,
-        bolus_u=streams["bolus_u"],
-        long_acting_u=series["long_acting_u"],
+        other_unit_mmol_l=series["other_unit_mmol_l"],
+        bolus_u=Boluses(boluses.t_min, boluses.values, boluses.detail),
+        long_acting_u=injected.long_acting_u,
         unsized_doses=series["unsized_doses"],
         carbs_g=series["carbs_g"],
         clock=clock.during(t_min.min(), t_min.max()),
-        insulin=_first(options.insulin, *(log.insulin for log in logs)) or "rapid",
-        long_acting_insulin=_first(options.long_acting, *(log.long_acting_insulin for log in logs)),
+        insulin=_first(*fast_names) or "rapid",
+        long_acting_insulin=injected.latest,
+        other_long_acting=injected.others,
+        injection_times_known=all(log.injection_times_known for log in logs),
         unit=_first(*(log.unit for log in logs)) or GlucoseUnit.MMOL_L,
         source=source,
         format="+".join(sorted({log.format for log in logs})),
@@ -74,7 +81,7 @@ def _first(*candidates: T | None) -> T | None:
     return next(filter(None, candidates), None)
 
 
-def _without_strays(streams: dict[str, Boluses], notes: Counter[str]) -> dict[str, Boluses]:
+def _without_strays(streams: dict[str, Entries], notes: Counter[str]) -> dict[str, Entries]:
     t_min = np.concatenate([entries.t_min for entries in streams.values()])
     lone_min = t_min[strays(t_min)]
     notes["Entries dropped for a date over 300 days from all others: {}."] += len(lone_min)
@@ -116,51 +123,48 @@ def strays(t_min: Floats) -> Bools:
     return (sizes[group] <= _STRAY_ENTRIES) & (sizes[group] * 4 < sizes.max())
 
 
-def stream(logs: Sequence[Log], name: str) -> Boluses:
+def stream(logs: Sequence[Log], name: str) -> Entries:
     """All the logs' entries of one kind, in order of time."""
-    return _joined([part for log in logs for part in log.streams[name]])
+    return joined([part for log in logs for part in log.streams[name]])
 
 
-def _joined(parts: Sequence[Boluses]) -> Boluses:
-    t_min, values, duration_min = (
-        np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
-        for column in ("t_min", "values", "duration_min")
-    )
-    order = np.lexsort((values, duration_min, t_min))
-    return Boluses(t_min[order], values[order], duration_min[order])
-
-
-def _one_per_time(entries: Boluses, name: str) -> Boluses:
-    """Amounts at one time add, and readings average."""
+def _one_per_time(entries: Entries, name: str) -> Entries:
+    """Boluses and meals at one time add, and sensor readings average. Finger-sticks all stay."""
+    if name == "long_acting_u":
+        return entries
     first = np.diff(entries.t_min, prepend=-np.inf) > 1e-6
-    first |= np.diff(entries.duration_min, prepend=-1) != 0
-    if name == "unsized_doses":
+    first |= np.diff(entries.detail, prepend=-1) != 0
+    if name in ("unsized_doses", *_TYPED):
         first |= np.diff(entries.values, prepend=-1) != 0
-    if name in ("out_of_range", "unsized_doses"):
+    if name in ("out_of_range", "unsized_doses", *_TYPED):
         return entries[first]
     slot, known = first.cumsum() - 1, ~np.isnan(entries.values)
     total, count = np.bincount(slot, np.nan_to_num(entries.values)), np.bincount(slot, known)
     values = total / count if name in _READINGS else np.where(count > 0, total, np.nan)
-    return Boluses(entries.t_min[first], values, entries.duration_min[first])
+    return Entries(entries.t_min[first], values, entries.detail[first])
 
 
-def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Boluses:
+def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Entries:
     parts = []
     for log in logs:
-        entries = stream([log], name)
+        entries = injections.of_one_log(log) if name == "long_acting_u" else stream([log], name)
         parts.append(_one_per_time(entries, name))
-        if name in _READINGS:
+        if name == "glucose_mmol_l":
             averaged = len(entries) - len(parts[-1])
             notes["Readings averaged with another at the same time: {}."] += averaged
-    kept: list[Boluses] = []
-    for part in sorted(filter(len, parts), key=len, reverse=True):
+    kept: list[Entries] = []
+    # Of two copies of an injection, the one that names its insulin is kept.
+    for part in sorted(filter(len, parts), key=lambda p: (UNNAMED in p.detail, -len(p))):
         start_min, end_min = part.t_min[0] - SAME_EVENT_MIN, part.t_min[-1] + SAME_EVENT_MIN
         near = [old for old in kept if old.t_min[0] <= end_min and old.t_min[-1] >= start_min]
         if not near:
             kept.append(part)
             continue
-        merged = _joined(near)
-        repeated = _repeated_readings(part, merged) if name in _READINGS else repeats(part, merged)
+        merged = joined(near)
+        if name in _TYPED:
+            repeated = repeats(part, merged, tolerance=_SAME_READING_MMOL_L)
+        else:
+            repeated = (_repeated_readings if name in _READINGS else repeats)(part, merged)
         if name == "glucose_mmol_l" and _disagree(part[repeated], merged):
             raise InputError(
                 "several_people",
@@ -170,7 +174,7 @@ def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Bolus
         notes["Entries that are in two files, counted once: {}."] += int(repeated.sum())
         if not repeated.all():
             kept.append(part[~repeated])
-    return _one_per_time(_joined(kept), name)
+    return _one_per_time(joined(kept), name)
 
 
 def _repeated_readings(new: Series, old: Series) -> Bools:
@@ -182,20 +186,6 @@ def _disagree(new: Series, old: Series) -> bool:
     """Whether readings at the same times differ more than two sensors on one body do."""
     ratios = new.values / np.interp(new.t_min, old.t_min, old.values)
     return len(new) >= 6 and bool(np.quantile(np.abs(np.log(ratios)), 0.75) > 0.25)
-
-
-def repeats(new: Series, old: Series, within_min: float = SAME_EVENT_MIN) -> Bools:
-    """Which new amounts are already among the old. An old one stands for one new one only."""
-    first, last = (old.t_min.searchsorted(new.t_min + s * within_min) for s in (-1, 1))
-    repeated, taken = np.zeros(len(new), bool), set()
-    for row in np.flatnonzero(last > first):
-        for other in range(first[row], min(last[row], first[row] + 20)):
-            unsized = np.isnan(new.values[row])  # such a meal is the same as any at its time
-            if other not in taken and (unsized or abs(new.values[row] - old.values[other]) < 0.011):
-                taken.add(other)
-                repeated[row] = True
-                break
-    return repeated
 
 
 def merged_basal(logs: Sequence[Log]) -> Series:

@@ -24,6 +24,7 @@ from dosefit.readers.formats import (
     tidepool,
     uom,
 )
+from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
@@ -89,7 +90,7 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     skipped = []
     for document in found:
         reader = next((reader for reader in FORMATS if reader.recognises(document)), None)
-        if reader is None and sheet.find_header(document, options) is not None:
+        if reader is None and find_header(document, options) is not None:
             reader = sheet  # by the columns that the user names
         if reader is None:
             skipped.append(document)

@@ -163,6 +163,11 @@ class Table:
         numbers, copies = self.row_numbers[rows], self.first_copies[rows]
         return replace(self, cells=self.cells[rows], row_numbers=numbers, first_copies=copies)
 
+    def with_column(self, index: int, texts: Texts) -> Self:
+        cells = self.cells.copy()
+        cells[:, index] = texts
+        return replace(self, cells=cells)
+
     def column(self, pattern: str, usual_position: int) -> int:
         """By name if the header is in a known language, else by position."""
         index = self.find(pattern)

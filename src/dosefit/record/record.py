@@ -86,21 +86,33 @@ class Record:
         order = t_min.argsort(kind="stable")
         return Series(t_min[order], np.append(self.glucose_mmol_l.values, limits)[order])
 
+    def numeric_meter_mmol_l(self) -> Series:
+        """The finger-sticks without LO and HI, which belong in no mean."""
+        return self.meter_mmol_l[~np.isin(self.meter_mmol_l.values, METER_RANGE_MMOL_L)]
+
     def long_acting_at(self, t_min: float) -> str | None:
         """The insulin of the basal injection at that time."""
         return self.other_long_acting.get(t_min, self.long_acting_insulin)
 
     def until(self, end_min: float) -> Self:
         """The record as it stood at `end_min`."""
+        injections = self.long_acting_u.between(-np.inf, end_min)
+        latest, others = self.long_acting_insulin, self.other_long_acting
+        if others and len(injections):
+            latest = self.long_acting_at(injections.t_min[-1])
+            names = {t: self.long_acting_at(t) for t in injections.t_min.tolist()}
+            others = {t: name for t, name in names.items() if name and name != latest}
         return replace(
             self,
+            long_acting_insulin=latest,
+            other_long_acting=others,
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),
             out_of_range=self.out_of_range.between(-np.inf, end_min),
             meter_mmol_l=self.meter_mmol_l.between(-np.inf, end_min),
             other_unit_mmol_l=self.other_unit_mmol_l.between(-np.inf, end_min),
             basal_u_per_h=self.basal_u_per_h.between(-np.inf, end_min),
             bolus_u=self.bolus_u.between(-np.inf, end_min),
-            long_acting_u=self.long_acting_u.between(-np.inf, end_min),
+            long_acting_u=injections,
             unsized_doses=self.unsized_doses.between(-np.inf, end_min),
             carbs_g=self.carbs_g.between(-np.inf, end_min),
         )

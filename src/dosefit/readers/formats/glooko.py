@@ -11,9 +11,10 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.entries import repeats
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, Log, read_each
-from dosefit.readers.merge import merged_basal, repeats, stream
+from dosefit.readers.merge import merged_basal, stream
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import Table, unit_in

@@ -4,7 +4,6 @@ Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, 
 39 are status codes. Uploaders echo each other, so equal entries seconds apart count once.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -13,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.errors import InputError
 from dosefit.readers import dates
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
+from dosefit.readers.formats.nightscout_pens import read_pens
 from dosefit.readers.formats.nightscout_profiles import Profiles
-from dosefit.readers.insulin_kinds import is_long_acting
 from dosefit.readers.log import HIGH, LOW, Log
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, json_number
+from dosefit.readers.table import ANY_TEXT, Table
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -31,7 +31,7 @@ _TREATMENT_FIELDS = (
     "created_at", "date", "timestamp", "utcOffset", "eventType", "type", "insulin", "carbs",
     "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
-    "insulinInjections", "insulinType",
+    "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes",
 )  # fmt: skip
 _ECHO_MIN = 0.5
 _SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
@@ -76,9 +76,10 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
     log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
     table, t_min, treatments = table[order], t_min[order], [treatments[row] for row in order]
-    _read_insulin(table, t_min, treatments, log)
+    named, injected = read_pens(table, t_min, treatments, log, _ECHO_MIN)
+    _read_boluses(table[~named], t_min[~named], log)
     _read_carbs(table, t_min, log)
-    finger = table.matches("glucosetype", "finger")
+    finger = table.matches("glucosetype", "finger.*|manual")
     glucose = table[finger].numbers("glucose", {ANY_TEXT: np.nan})
     mg_dl = np.where(glucose < 35, glucose * GlucoseUnit.MG_DL.per_mmol_l, glucose)
     log.add_glucose(t_min[finger], mg_dl, GlucoseUnit.MG_DL, meter=True)
@@ -87,7 +88,7 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
     if len(all_min):
         schedules = Profiles(profiles, treatments, t_min, all_min[~strays(all_min)], log)
         log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
-        log.set_basal(delivered_basal(table, t_min, schedules, log))
+        log.set_basal(delivered_basal(table[~injected], t_min[~injected], schedules, log))
     return log
 
 
@@ -115,6 +116,9 @@ def add_entries(table: Table, t_min: Floats, log: Log) -> None:
     mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
     mg_dl[table.matches("type", "mbg|cal")] = np.nan
     codes = mg_dl < _LOWEST_MG_DL
+    if (mg_dl[codes] % 1 > 0).sum() > np.isfinite(mg_dl).sum() / 4:
+        message = f"{log.name}: sgv looks like mmol/L, but Nightscout keeps it in mg/dL."
+        raise InputError("unknown_unit", f"{message} Correct the uploader's unit.")
     log.note("Sensor status codes (values under 39) dropped: {}.", codes.sum())
     mg_dl = np.select([codes, mg_dl == _LOWEST_MG_DL], [np.nan, LOW], mg_dl)
     rows = np.flatnonzero(~np.isnan(mg_dl))
@@ -126,27 +130,14 @@ def add_entries(table: Table, t_min: Floats, log: Log) -> None:
     log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
 
 
-def _read_insulin(table: Table, t_min: Floats, treatments: Objects, log: Log) -> None:
+def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     dose_u, lasting_min = table.numbers("insulin"), duration_min(table)
-    long_u = np.zeros(len(table))
-    kinds: dict[str, bool | None] = {}
-    for row in np.flatnonzero(table.filled("insulininjections") | table.filled("insulintype")):
-        pens = _pens(treatments[row], dose_u[row])
-        if np.isnan(dose_u[row]):
-            dose_u[row] = sum(units for _, units in pens)
-        for label, units in pens:
-            if label not in kinds:
-                kinds[label] = is_long_acting(label, log)
-            long_u[row] += units if kinds[label] else 0
-            log.note("Doses of an unknown insulin counted as boluses: {}.", kinds[label] is None)
-    fast_u = np.where(long_u > 0, (dose_u - long_u).clip(0).round(6), dose_u)
     combo = table.filled("relative") | table.matches("eventtype", "combo bolus")
     square = ~combo & (lasting_min >= _SLOW_MIN) & table.matches("eventtype", ".*bolus|smb")
     square &= ~(table.numbers("carbs") > 0)
     log.add_boluses(
-        t_min, log.once(t_min, fast_u, _ECHO_MIN), None, np.where(square, lasting_min, 0)
+        t_min, log.once(t_min, dose_u, _ECHO_MIN), None, np.where(square, lasting_min, 0)
     )
-    log.add_long_acting(t_min, log.once(t_min, long_u, _ECHO_MIN))
 
     # An extended bolus that emulates a temp basal is inside that temp's rate.
     combo &= ~table.matches("isemulatingtempbasal", "true")
@@ -157,23 +148,6 @@ def _read_insulin(table: Table, t_min: Floats, treatments: Objects, log: Log) ->
     ran_min = np.minimum(lasting_min, np.diff(t_min, append=np.inf))  # the next one ends it
     given_u = planned_u * ran_min / np.where(lasting_min > 0, lasting_min, np.nan)
     log.add_boluses(t_min, given_u.round(6), None, ran_min)
-
-
-def _pens(treatment: dict[str, Any], dose_u: float) -> list[tuple[str, float]]:
-    """The name and the units of each insulin that a treatment names."""
-    injections = treatment.get("insulinInjections")
-    if isinstance(injections, str):
-        try:
-            injections = json.loads(injections)
-        except (ValueError, RecursionError):
-            return [(injections, np.nan_to_num(dose_u))]
-    pens = [
-        (str(pen.get("insulin")), np.nan_to_num(json_number(pen.get("units"))))
-        for pen in (injections if isinstance(injections, list) else ())
-        if isinstance(pen, dict)
-    ]
-    name = treatment.get("insulinType")
-    return pens or ([(str(name), np.nan_to_num(dose_u))] if name else [])
 
 
 def _read_carbs(table: Table, t_min: Floats, log: Log) -> None:

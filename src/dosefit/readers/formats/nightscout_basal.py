@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
 from dosefit.readers import basal
 from dosefit.readers.formats.nightscout_profiles import Profiles
 from dosefit.readers.log import Log
+from dosefit.readers.merge import stream
 from dosefit.readers.table import Table
 from dosefit.record import Series
+from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _LOOP_TEMPS, _LOOP_SILENCE_MIN = 50, 12 * MIN_PER_H
+_DELIVERY = "(pump|basal|insulin|(insulin )?delivery)"
+_SUSPEND = f"{_DELIVERY} ?(suspen(d|ded|sion)|stop(ped)?)|suspend(ed)?( ?{_DELIVERY})?"
+_RESUME = f"{_DELIVERY} ?resum(e|ed|ption)|resumed?( ?{_DELIVERY})?"
 
 
 def duration_min(table: Table) -> Floats:
@@ -26,7 +31,8 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
         | table.filled("percent")
     )
     temp |= table.filled("rate") & table.filled("duration") & ~table.filled("relative")
-    if not temp.any() and log.count("long_acting_u"):
+    injected = log.count("long_acting_u") or LONG_ACTING in stream([log], "unsized_doses").values
+    if injected and not temp.any():
         log.note(
             "Ignored the profile's basal: there are injections, and no sign of a pump.",
             len(profiles.choices) > 0,
@@ -72,12 +78,18 @@ def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Se
     return basal.unknown_during(known, t_min[rateless], (t_min + ran_min)[rateless])
 
 
+def _says(table: Table, pattern: str) -> Bools:
+    """In the event type, or as Trio does, in a note."""
+    noted = table.matches("eventtype", "note|announcement|") & table.matches("notes", pattern)
+    return noted | table.matches("eventtype", pattern)
+
+
 def _under_suspends(
     table: Table, t_min: Floats, temps_min: Floats, rates: Series, log: Log
 ) -> Series:
     """A suspend lasts until the resume, or for its duration. With neither, its end is unknown."""
-    stop = table.matches("eventtype", "suspend pump|pump ?suspend")
-    resumes_min = t_min[table.matches("eventtype", "resume pump|pump ?resume")]
+    stop = _says(table, _SUSPEND)
+    resumes_min = t_min[_says(table, _RESUME)]
     start_min, lasting_min = t_min[stop], duration_min(table[stop])
     end_min = np.append(resumes_min, np.inf)[resumes_min.searchsorted(start_min)]
     end_min = np.where(lasting_min > 0, np.minimum(end_min, start_min + lasting_min), end_min)

@@ -5,15 +5,14 @@ steps; nothing marks their removal. Meals have no size, and injections are free 
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.insulins import FAST, LONG_ACTING, insulin_in
 from dosefit.readers import basal
+from dosefit.readers.insulin_kinds import add_injections, kind_of
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -27,7 +26,6 @@ _NEXT_STEP_MIN = 6 * MIN_PER_H  # the schedules step at least every 5 h
 _PUMP_OFF_MIN = 16 * MIN_PER_H  # longer than a night without any pump entry
 _INFUSION_MIN = 4 * MIN_PER_H  # assumed: the workbooks give no rate
 _DOSE = re.compile(r"(.*?)(?<![\d./])(\d+(?:\.\d+)?)\s*I?U\b", re.IGNORECASE | re.DOTALL)
-_PREMIX = re.compile(r"\d\d\s*/\s*(\d\d)|(\d\d)\s*R\b|\b(?:M|mix\s*)?(25|30|40|50)\b", re.I)
 
 
 def recognises(document: Document) -> bool:
@@ -92,42 +90,17 @@ def _while_worn(
 
 def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Floats]:
     """Add the injections, and return the times of all of them and of those not understood."""
-    fast_u, long_u = np.zeros((2, len(table)))
-    fast_kinds: Counter[str] = Counter()
-    long_kinds, unread = [], []
-    rows = np.flatnonzero(table.matches(INJECTED, ".+"))
-    for row in rows[t_min[rows].argsort()]:
+    injected = np.flatnonzero(table.matches(INJECTED, ".+"))
+    rows, labels, dose_u, unread = [], [], [], []
+    for row in injected:
         doses = _DOSE.findall(table.texts(INJECTED)[row][:500])
-        kinds = [_kinds(name) for name, _ in doses]
-        if not doses or (None, None, 0.0) in kinds:
+        known = [(name, units) for name, units in doses if kind_of(name, log.options)]
+        if not doses or known != doses:
             unread.append(t_min[row])
-        for (fast, long, fast_share), (_, dose_u) in zip(kinds, doses, strict=True):
-            if fast:
-                fast_u[row] += float(dose_u) * fast_share
-                fast_kinds[fast] += 1
-            if long:
-                long_u[row] += float(dose_u) * (1 - fast_share)
-                long_kinds.append(long)
-            if fast and long:
-                log.note("Premixed injections split into a bolus and a dose of NPH: {}.")
-    log.insulin = max(fast_kinds, key=fast_kinds.__getitem__, default=None)
-    log.long_acting_insulin = long_kinds[-1] if long_kinds else None
-    if len(set(long_kinds)) > 1:
-        log.note(
-            f"Several long-acting insulins were used; all count as the last, {long_kinds[-1]}."
-        )
-    log.add_boluses(t_min, fast_u, table)
+        rows += [row] * len(known)
+        labels += [name for name, _ in known]
+        dose_u += [float(units) for _, units in known]
+    at = np.array(rows, int)
+    add_injections(log, table[at], t_min[at], np.array(dose_u), np.array(labels, object))
     log.add_boluses(np.array(unread), np.full(len(unread), UNKNOWN))
-    log.add_long_acting(t_min, long_u, table)
-    return np.sort(t_min[rows]), np.array(unread)
-
-
-def _kinds(name: str) -> tuple[str | None, str | None, float]:
-    """The fast and the long-acting insulin in an injection, and the fast one's share."""
-    fast, long = insulin_in(name, FAST), insulin_in(name, LONG_ACTING)
-    if mix := _PREMIX.search(name):
-        share = min(percent := int(next(filter(None, mix.groups()))), 100 - percent) / 100
-        return fast.name if fast else "regular", "nph", share
-    if long and not fast:
-        return None, long.name, 0.0
-    return (fast.name, None, 1.0) if fast and not long else (None, None, 0.0)
+    return np.sort(t_min[injected]), np.array(unread)

@@ -1,157 +1,110 @@
-"""The plain table, and home-made sheets that hold the same things under other names."""
+"""The plain table, and home-made sheets and diaries that hold the same things."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Ints
 from dosefit.errors import InputError
-from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
-from dosefit.readers import basal
-from dosefit.readers.formats.sheet_columns import GRAMS, PER_HOUR, UNITS, drug_in, roles
-from dosefit.readers.formats.sheet_layout import Columns, laid_out, with_full_times
-from dosefit.readers.insulin_kinds import is_long_acting
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
-from dosefit.readers.merge import strays
+from dosefit.readers.formats.sheet_columns import GRAMS
+from dosefit.readers.formats.sheet_doses import read_doses, read_pump_basal
+from dosefit.readers.formats.sheet_header import find_header, table_under
+from dosefit.readers.formats.sheet_layout import Columns, laid_out
+from dosefit.readers.formats.sheet_readings import read_glucose
+from dosefit.readers.formats.sheet_times import SheetTimes
+from dosefit.readers.log import UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, unit_in, words
-from dosefit.record import GlucoseUnit
-from dosefit.record.units import MIN_PER_H
+from dosefit.readers.table import Table, each_distinct, words
 
-FORMAT_VERSION = 1
-_UNSIZED = {r"unknown|\?": UNKNOWN}
-_UNIT_WORDS = {GlucoseUnit.MMOL_L: "mmol( l)?", GlucoseUnit.MG_DL: "mg( dl)?"}
+_NO_DATA = {"time", "date", "person", "id", "ignored"}
 
 
 def recognises(document: Document) -> bool:
     return find_header(document, Options()) is not None
 
 
-def find_header(document: Document, options: Options) -> int | None:
-    """Of the rows that name a time and something else that is read, the one that names most."""
-    best, most = None, 0
-    for index, row in enumerate(document.head):
-        found = set(roles(row, options.columns)) - {None, "unit", "person"}
-        score = 2 * len(found) - ("unclear" in found)
-        if found & {"time", "date"} and found - {"time", "date"} and score > most:
-            best, most = index, score
-    return best
-
-
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
-    titles = {words(cell) for d in documents for row in d.head for cell in row}
-    for ours, theirs in options.columns.items():
-        if words(theirs) not in titles and not set(map(words, theirs.split(","))) <= titles:
-            message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
-            raise InputError("bad_option", f"{message} Give its header as it is written.")
+    check_named_columns(documents, options)
     return read_each("plain", documents, options, _read)
 
 
-def _read(document: Document, log: Log) -> None:
+def check_named_columns(documents: Sequence[Document], options: Options) -> None:
+    """A name may be a header, or the label of a kind of dose anywhere in the table."""
+    titles = {words(cell) for d in documents for row in d.head for cell in row}
+    for ours, theirs in options.columns.items():
+        if words(theirs) in titles or set(map(words, theirs.split(","))) <= titles:
+            continue
+        if ours in ("bolus_u", "long_acting_u") and any(
+            theirs in row for d in documents for row in d.each_row()
+        ):
+            continue
+        message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
+        raise InputError("bad_option", f"{message} Give its header as it is written.")
+
+
+def opened(document: Document, log: Log) -> tuple[Table, Columns, str]:
+    """The sheet's table, its columns, and the text above its header."""
     header = find_header(document, log.options)
     if header is None:
         message = f"{document.name} needs a time and a glucose column, such as glucose_mmol_l."
         raise InputError("no_glucose", message)
-    table, columns = laid_out(Table.under(document, header, even_rows=True), log)
-    if not columns.keys() - {"time", "date"}:
+    above = " ".join(cell for row in document.head[:header] for cell in row)
+    return (*laid_out(table_under(document, header, log.options), log), above)
+
+
+def people_in(table: Table, columns: Columns) -> dict[str, Ints]:
+    """Each person's rows. A name that is written only once holds for the rows below it."""
+    indices = columns.get("person") or columns.get("id", [])
+    names = np.full(len(table), "", object)
+    for index in indices:
+        written = table.filled(index)
+        rows = np.maximum.accumulate(np.where(written, np.arange(len(table)), written.argmax()))
+        names = names + " " + table.texts(index)[rows]
+    names = each_distinct(names, lambda name: re.sub(r"\.0\b", "", " ".join(name.split())), object)
+    places: dict[str, tuple[int, str]] = {}
+    codes = each_distinct(
+        names, lambda n: places.setdefault(n.casefold(), (len(places), n))[0], int
+    )
+    if not indices or ("person" not in columns and len(places) > len(table) / 3):
+        return {}  # so many ids are the rows' own numbers
+    groups = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return {name: groups[code] for code, name in places.values()}
+
+
+def _read(document: Document, log: Log) -> None:
+    table, columns, above = opened(document, log)
+    people = people_in(table, columns)
+    if len(people) > 1:
+        title = table.title((columns.get("person") or columns["id"])[0])
+        raise InputError(
+            "several_people",
+            f"{table.name} holds several people: the column {title!r} names {len(people)}. Give "
+            f"each a file of their own; if this is one person, give --column 'ignore={title}'.",
+        )
+    if "person" in columns:
+        log.person = next(iter(people)).casefold()
+    read_rows(table, columns, above, log)
+
+
+def read_rows(table: Table, columns: Columns, above: str, log: Log) -> None:
+    if not columns.keys() - _NO_DATA:
         return
-    _read_settings(table, columns, log)
-    table, t_min = _dated(table, columns, log)
-    for role, index in ((name, index) for name in columns for index in columns[name]):
-        if role.startswith(("glucose", "meter", "blood")):
-            unit = unit_in(role) or _unwritten_unit(table, index, columns, log)
-            values = table.numbers(index, LOW_AND_HIGH, _UNIT_WORDS[unit])
-            sparse = role.startswith("blood") and _usual_gap_min(t_min[values > 0]) >= MIN_PER_H
-            log.add_glucose(t_min, values, unit, meter=role.startswith("meter") or sparse)
-        elif role == "bolus_u":
-            minutes = table.numbers(columns.get("bolus_minutes", [-1])[0], unit="min(ute)?s?")
-            log.add_boluses(t_min, table.numbers(index, _UNSIZED, UNITS), table, minutes)
-        elif role == "long_acting_u":
-            log.add_long_acting(t_min, table.numbers(index, _UNSIZED, UNITS), table)
-        elif role == "carbs_g":
-            log.add_carbs(t_min, table.numbers(index, _UNSIZED, GRAMS), table)
-        elif role == "meal":
-            eaten = table.filled(index) & ~table.matches(index, "0( 0+)?|false|no?")
-            log.add_carbs(t_min, np.where(eaten, UNKNOWN, np.nan))
-        elif role.startswith("basal"):
-            _read_basal(table, index, t_min, log, per_row=role == "basal_u")
-
-
-def _read_settings(table: Table, columns: Columns, log: Log) -> None:
-    def named(role: str, find: Callable[[str], Insulin]) -> str | None:
-        index = columns.get(role, [-1])[0]
-        filled = table.filled(index)
-        try:
-            return find(table.texts(index)[filled][0]).name if filled.any() else None
-        except InputError as error:
-            raise table.error(filled, error.reason, error.message) from None
-
-    if (table.numbers(columns.get("format_version", [-1])[0]) > FORMAT_VERSION).any():
+    versions = table.numbers(columns.get("format_version", [-1])[0])
+    if (versions > FORMAT_VERSION).any():
         message = f"{table.name} was written by a newer dosefit. Upgrade to read it."
         raise InputError("unknown_format", message)
-    for index in (*columns.get("bolus_u", ()), *columns.get("long_acting_u", ())):
-        if drug_in(table.title(index)):
-            is_long_acting(table.title(index), log)  # the log keeps the drug's name
-    if not log.options.insulin:
-        log.insulin = named("insulin_name", fast_insulin) or log.insulin
-    if not log.options.long_acting:
-        name = named("long_acting_name", long_acting_insulin)
-        log.long_acting_insulin = name or log.long_acting_insulin
-
-
-def _dated(table: Table, columns: Columns, log: Log) -> tuple[Table, Floats]:
-    table, t_min = log.dated(with_full_times(table, columns), len(table.header))
-    used = [
-        index for role in columns.keys() - {"time", "date", "person"} for index in columns[role]
-    ]
-    undated = np.isnan(t_min)
-    undated[undated] = np.any([table[undated].filled(index) for index in used], axis=0)
-    if undated.any():
-        raise table.error(undated, "bad_time", "it has no time. Add one or delete the row.")
-    lone = ~np.isnan(t_min)
-    lone[lone] = strays(t_min[lone])
-    if lone.any():
-        day = log.clock.to_datetime(t_min[lone][0]).date()
-        raise table.error(lone, "bad_time", f"{day} is far from all other rows. Check the year.")
-    return table, t_min
-
-
-def _unwritten_unit(table: Table, index: int, columns: Columns, log: Log) -> GlucoseUnit:
-    """The unit in the cells or in a unit column, or else the only one that the values allow."""
-    cells = {*table.texts(index), *table.texts(columns.get("unit", [-1])[0])}
-    written = {unit for cell in cells if (unit := unit_in(cell))}
-    if len(written) == 1:
-        return written.pop()
-    values = table.numbers(index, LOW_AND_HIGH, "|".join(_UNIT_WORDS.values()))
-    values = values[np.isfinite(values) & (values > 0)]
-    in_mmol_l = (values < 35).all()
-    if not written and (in_mmol_l or (values.min() >= 20 and np.median(values) > 45)):
-        unit = GlucoseUnit.MMOL_L if in_mmol_l else GlucoseUnit.MG_DL
-        log.note(f"Glucose has no unit in its header; its values can only be {unit}.")
-        return unit
-    title = table.title(index)
-    raise InputError(
-        "unknown_unit",
-        f"{table.name}: the column {title!r} has no single unit. Give --column "
-        f"'glucose_mg_dl={title}' or --column 'glucose_mmol_l={title}'.",
-    )
-
-
-def _read_basal(table: Table, index: int, t_min: Floats, log: Log, per_row: bool) -> None:
-    if len(log.basal_u_per_h):
-        message = f"{table.name} has two basal columns. Choose with --column basal_u_per_h=NAME."
-        raise InputError("unknown_unit", message)
-    values = table.numbers(index, {"unknown": UNKNOWN}, UNITS if per_row else PER_HOUR)
-    written = ~np.isnan(values)
-    t_min, values = t_min[written], np.where(values == UNKNOWN, np.nan, values)[written]
-    log.checked("basal_u_per_h", t_min, values, table[written])
-    if per_row:
-        log.set_basal(basal.pulses(t_min, values, _usual_gap_min(t_min)))
-    else:
-        log.set_basal(basal.steps(t_min, values))
-
-
-def _usual_gap_min(t_min: Floats) -> float:
-    gaps_min = np.diff(np.unique(t_min))
-    return float(np.median(gaps_min)) if len(gaps_min) else MIN_PER_H
+    log.written_by_dosefit = bool((versions > 1).any())
+    times = SheetTimes.of(table, columns, log)
+    table = times.table
+    read_glucose(times)
+    read_pump_basal(times)
+    read_doses(times, above)
+    for index in columns.get("carbs_g", ()):
+        carbs_g = table.numbers(index, {r"unknown|\?": UNKNOWN}, GRAMS)
+        log.add_carbs(times.at(index, dose=False)[0], carbs_g, table)
+    for index in columns.get("meal", ()):
+        eaten = table.filled(index) & ~table.matches(index, "0( 0+)?|false|no?")
+        log.add_carbs(times.at(index, dose=False)[0], np.where(eaten, UNKNOWN, np.nan))

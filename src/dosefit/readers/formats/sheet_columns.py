@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 
 from dosefit.errors import InputError
-from dosefit.physiology.insulins import FAST, LONG_ACTING, Insulin
+from dosefit.physiology import insulin_names
+from dosefit.physiology.insulins import FAST, insulin_in
+from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.sources import Row
 from dosefit.readers.table import unit_in, words
 from dosefit.record import GlucoseUnit
@@ -14,9 +16,17 @@ from dosefit.record import GlucoseUnit
 UNITS = r"(?:u|iu|ie|ui|e|units?|einheiten|unites|unidades)"
 PER_HOUR = rf"{UNITS}? ?(?:per|pro)? ?(?:h|hr|hour|std)"
 GRAMS = r"(?:g|gr|grams?|gramm|grammes|gramos)"
-_GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl|100ml)?|mmol(?:per)?l?)"
-_GLUCOSE = r"(?:glucose|glukose|glucosa|glycemie|glucemia|gluc|sugar|zucker)"
-_DETAIL = r"(?:insulin|doses?|amount|value|wert|level|readings?|volume|delivered|total|in)*"
+_GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl|100ml)?|mmol(?:per)?l?|gl)"
+_GLUCOSE = (
+    r"(?:glucose|glukose|glucosa|glycemie|glucemia|glicemia|glicose|gluc|sugars?|zucker|сахар"
+    r"|глюкоза|血糖)"
+)
+_DETAIL = (
+    r"(?:insulin|doses?|amount|value|wert|level|readings?|results?|volume|delivered|taken|given"
+    r"|injected|injection|total|in)*"
+)
+_RESULT = r"(?:readings?|results?|levels?|tests?|checks?)"
+_DOSE = r"(?:insulin[ae]?|dos(?:es?|age|is)|injections?|shot|taken|given|amount|daily|of)"
 _STAMP = (
     r"(?:time(?:stamp|ofday)?|date(?:and)?time|ts|(?:recorded|created)at|heure|hora|tijd"
     r"|(?:datum(?:und)?)?(?:uhr)?zeit(?:stempel|punkt)?)"
@@ -24,14 +34,14 @@ _STAMP = (
 _SOURCE = r"(?:sensor|cgm|interstitial|historic)"
 _SENSOR = rf"(?:{_SOURCE}?{_GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
 _METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
-_BLOOD = rf"(?:blood{_GLUCOSE}|bgl?|blutzucker|bz|fasting(?:blood)?{_GLUCOSE}|f[bp]g)"
+_BLOOD = rf"(?:(?:blood|plasma){_GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blodsocker)"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
-_LONG = r"(?:long(?:acting)?|basalinjection)"
+_LONG = r"(?:(?:long|slow|intermediate)(?:acting)?|background|basal(?:insulin)?(?:injection|pen))"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
 
 _NAMES = {
     "time": rf"(?:local|device|event|reading|measurement)?{_STAMP}(?:local|utc|iso|[ymdhst]+)?",
-    "date": r"(?:date|datum|day|fecha)(?:local|[ymd]+)?",
+    "date": r"(?:date|datum|day|fecha|data|tag|dato|дата|日期)(?:local|[ymd]+)?",
     "glucose": rf"{_SENSOR}{_DETAIL}{_GLUCOSE_UNIT}?",
     "meter": rf"(?:{_BLOOD}|{_GLUCOSE})?{_METER}(?:{_BLOOD}|{_GLUCOSE})?{_DETAIL}{_GLUCOSE_UNIT}?",
     "blood": rf"{_BLOOD}{_DETAIL}{_GLUCOSE_UNIT}?",
@@ -44,18 +54,40 @@ _NAMES = {
     "insulin_name": r"insulinname",
     "long_acting_name": r"longactingname",
     "format_version": r"formatversion",
-    "person": r"(?:subject|patient|person|participant|user|pt)(?:id|number|no)?|id",
+    "injection_times": r"injectiontimes",
+    "other_unit_mmol_l": r"otherunitmmoll",
+    "entry": r"entry",
+    "person": (
+        r"(?:subject|patient|person|participant|user|client|resident|pt)(?:id|number|no|name|code)?"
+        r"|(?:full|first|last|sur)?name|who|usubjid|subjid|mrn|nom|nombre|naam"
+    ),
+    "id": r"id",
     "unit": r"(?:glucose)?units?",
+    # What these hold shows only in their cells, or in the columns beside them.
+    "reading": rf"(?:(?:{_GLUCOSE}|{_BLOOD}|{_RESULT})+\d?{_GLUCOSE_UNIT}?|{_GLUCOSE_UNIT}|)",
+    "value": r"value|amount|wert",
+    "dose": rf"(?:{_DOSE}|{UNITS}){{1,6}}\d?",
+    "basal": rf"(?:insulin)?basal(?:insulin|dose|taken)*{UNITS}?",
 }
+READINGS = ("glucose", "meter", "blood", "reading")
+_OTHER_MEDICINE = (
+    r"\b(mg|mcg)\b(?! ?dl)|metformin|ozempic|trulicity|victoza|mounjaro|tide\b|tablet|pill"
+)
+_PLANNED = r"\b(new|next|change|adjust\w*|recommended|suggested|prescribed|planned|target)\b"
+_NOT_UNITS_INJECTED = rf"\b({UNITS} (per )?(h|hr|hour|kg)|rate|pump|clicks?|mg)\b|(?<!u )\bml\b"
+_NOT_A_READING = (
+    r"target|goal|average|avg|mean|a1c|ketone|cholest|ldl|hdl|trigl|creat|predict|forecast|range"
+    r"|factor|isf|sensitiv|change|delta|diff|rate|trend|min\b|max|sd\b|limit|threshold|urine"
+)
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
     r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site"
-    r"|fat|protein|fibre|fiber)\b"
+    r"|fat|protein|fibre|fiber|left|remaining|stock|expiry)\b"
 )
 MAPPABLE = (
     "time", "date", "glucose_mmol_l", "glucose_mg_dl", "meter_mmol_l", "meter_mg_dl",
     "basal_u_per_h", "basal_u", "bolus_u", "bolus_minutes", "long_acting_u", "carbs_g", "meal",
-    "ignore",
+    "fasting", "person", "ignore",
 )  # fmt: skip
 
 
@@ -63,7 +95,8 @@ def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
     """Each column's name in the plain table; glucose and meter have no unit if none is written.
 
     "blood" is the only glucose column, if its name would suit a sensor and a meter alike. A column
-    that may hold insulin or food but is not understood is "unclear".
+    that may hold insulin or food but is not understood is "unclear". "own_time" holds the times
+    of another column, and "planned" a dose that was advised.
     """
     given: dict[str, str] = {}
     for ours, theirs in mapping.items():
@@ -76,23 +109,16 @@ def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
     taken = {_kind(role) for role in mapped if role} - {"bolus_u", "long_acting_u", "carbs_g"}
     guessed = [_role(title) for title in header]
     found = [
-        m or (None if g and _kind(g) in taken else g) for m, g in zip(mapped, guessed, strict=True)
+        m or (None if g and _kind(g) in taken and not moment_in(title)[0] else g)
+        for m, g, title in zip(mapped, guessed, header, strict=True)
     ]
     if any(role and _kind(role) == "glucose" for role in found):
         return [role and role.replace("blood", "meter") for role in found]
     return found
 
 
-def drug_in(title: str) -> Insulin | None:
-    """The insulin after which a column is named, as in "Lantus (U)"."""
-    name = re.sub(rf"\b({UNITS}|insulin|dose)\b| ", "", words(title))
-    named = (
-        i
-        for i in (*FAST, *LONG_ACTING)
-        for n in (i.name, *i.aliases)
-        if name == words(n).replace(" ", "")
-    )
-    return next(named, None)
+def names_other_medicine(text: str) -> bool:
+    return re.search(_OTHER_MEDICINE, words(text[:200])) is not None and not insulin_in(text[:200])
 
 
 def _kind(role: str) -> str:
@@ -101,13 +127,52 @@ def _kind(role: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _role(title: str) -> str | None:
-    name = words(title[:200])
-    joined = name.replace(" ", "")
-    role = next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, joined)), None)
-    if role in ("glucose", "meter", "blood") and (unit := unit_in(joined) or unit_in(name)):
+    title = title[:200]
+    moment, rest = moment_in(title)
+    role = _named(words(title)) if words(title) else None
+    if role in (None, "reading") and moment:
+        role = _named(rest)
+        role = {"time": "own_time", "unit": "dose", "value": "reading"}.get(role or "", role)
+        if role == "glucose" and not re.search(_SOURCE, rest):
+            role = "blood"
+        elif role not in (
+            *READINGS,
+            "own_time",
+            "dose",
+            "basal",
+            "bolus_u",
+            "long_acting_u",
+            "carbs_g",
+        ):
+            role = None
+    role = role or _described(title, rest)
+    if role in READINGS and (unit := unit_in(words(title).replace(" ", "")) or unit_in(title)):
         return f"{role}_{'mg_dl' if unit is GlucoseUnit.MG_DL else 'mmol_l'}"
-    if role is None and (drug := drug_in(title)):
-        return "long_acting_u" if drug in LONG_ACTING else "bolus_u"
-    if role is None and re.search(_SOUNDS_LIKE_A_DOSE, name) and not re.search(_NOT_A_DOSE, name):
-        return "unclear"
     return role
+
+
+def _named(name: str) -> str | None:
+    joined = name.replace(" ", "")
+    return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, joined)), None)
+
+
+def _described(title: str, rest: str) -> str | None:
+    """The role of a header that is none of the usual names."""
+    insulin = insulin_in(title)
+    dosed = insulin or re.search(_SOUNDS_LIKE_A_DOSE + "|inject", rest)
+    glucose = re.search(rf"\b({_GLUCOSE}|{_BLOOD}|readings?|tests?)\b", rest) or unit_in(title)
+    if re.search(r"\b(time|uhrzeit|heure|hora)\b", rest) and not re.search(r"\b(in|meal)\b", rest):
+        return "own_time" if dosed or glucose or "taken" in rest else None
+    if re.search(_NOT_A_DOSE, rest) or names_other_medicine(title):
+        return None
+    if glucose and not re.search(_SOUNDS_LIKE_A_DOSE, rest.removesuffix("g l")):
+        return None if re.search(_NOT_A_READING, rest) else "reading"
+    if dosed and re.search(_PLANNED, rest) and "carb" not in rest:
+        return "planned"
+    if insulin and not re.search(_NOT_UNITS_INJECTED, rest):
+        if insulin not in FAST:
+            return "long_acting_u"
+        return "unclear" if "basal" in rest else "bolus_u"
+    if insulin_names.premix(title) or insulin_names.strength(title):
+        return "dose"
+    return "unclear" if insulin or re.search(_SOUNDS_LIKE_A_DOSE, rest) else None

@@ -1,56 +1,96 @@
-"""What people put around a sheet's data: a row of units, totals, dates apart from times."""
+"""What each column of a sheet holds, as its header and its cells together show."""
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from dosefit.errors import InputError
+from dosefit.physiology.insulins import FAST, insulin_in
 from dosefit.readers.formats.sheet_columns import roles
+from dosefit.readers.formats.sheet_moments import moment_in
+from dosefit.readers.insulin_kinds import kind_of
 from dosefit.readers.log import Log
-from dosefit.readers.merge import several_people
 from dosefit.readers.table import ANY_TEXT, Table, words
 
 Columns = dict[str, list[int]]
-"""The positions of the columns that hold something, by their name in the plain table."""
+"""The positions of the columns that hold something, by their role (see `roles`)."""
 
-_SUMMARY = r"(grand )?(totals?|sum|summe|gesamt|average|mean)\b.*"
+_SUMMARY = r"(grand |weekly |monthly )?(totals?|sum|summe|gesamt|averages?|avg|mean|min|max)\b.*"
+_NAMES_INSULIN = r".*(insulin|medic|\bmeds?\b|drug|brand|\bpen\b|inject).*|type|kind|name"
+_MOST_LABELS = 200
 
 
 def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
     """The rows of data, and their columns. Refuses a column that could be misread."""
-    found = roles(table.header, log.options.columns)
-    if len(table) and not re.search(r"\d|low|high", " ".join(table.cells[0]).lower()):
-        titles = tuple(map("{} {}".format, table.header, table.cells[0]))
-        with_units = roles(titles, log.options.columns)
-        found = [
-            old if new is None or (new == "unclear" and "_" in title) else new
-            for old, new, title in zip(found, with_units, table.header, strict=True)
-        ]
-        table = table[1:]
-    ends = np.arange(len(table))[-5:]
+    ends = np.arange(len(table)) if len(table) < 10_000 else np.arange(len(table))[-5:]
     summary = ends[table[ends].matches(0, _SUMMARY)]
+    found = roles(table.header, log.options.columns)
+    summary = summary[:0] if found[0] in ("person", "id") else summary  # Max and Min are names
     log.note("Rows of totals left out: {}.", len(summary))
     table = table[~np.isin(np.arange(len(table)), summary)] if len(summary) else table
+    named = set(map(words, log.options.columns.values()))
     columns: Columns = {}
     for index, role in enumerate(found):
-        if not table.filled(index).any() or role == "ignore":
+        if role == "ignore" or not table.filled(index).any():
             continue
-        if role == "meal" and (table.numbers(index, {ANY_TEXT: 1}) > 1).any():
-            role = "unclear"
-        if role:
-            columns.setdefault(role, []).append(index)
-        elif table.title(index):
-            log.note(f"Ignored the column {table.title(index)[:40]!r}.")
+        if words(table.title(index)) not in named:
+            role = _by_cells(table, index, role, log)
+        columns.setdefault(role or "ignored", []).append(index)
+    if "long_acting_u" in columns or "dose" in columns:
+        columns.setdefault("ignored", []).extend(columns.pop("planned", ()))
+    for index in columns.get("ignored", ()):
+        note_ignored(table, index, log)
     _refuse_unclear(table, columns)
     return table, columns
 
 
+def note_ignored(table: Table, index: int, log: Log) -> None:
+    log.note(f"Ignored the column {table.title(index)[:40]!r}.", bool(table.title(index)))
+
+
+def _by_cells(table: Table, index: int, role: str | None, log: Log) -> str | None:
+    kind = (role or "").split("_m")[0]
+    by_cells = ("reading", "meal", "unit", "value", "dose", "person", "insulin_name", "unclear", "")
+    if kind not in by_cells:
+        return role
+    cells = list(dict.fromkeys(table.texts(index)[table.filled(index)]))[:_MOST_LABELS]
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return sum(bool(test(cell)) for cell in cells) >= len(cells) / 2
+
+    numeric = mostly(
+        lambda cell: re.fullmatch(r"(?i)[\W\d]*\d[\W\d]*([a-z/ ]{0,6}|\(.*)|lo|hi|low", cell)
+    )
+    title = words(table.title(index))
+    if not numeric and re.fullmatch(_NAMES_INSULIN, title):
+        if role == "insulin_name" and len(cells) == 1 and insulin_in(cells[0]) in FAST:
+            return role
+        if any(kind_of(cell, log.options) for cell in cells):
+            return "dose" if mostly(_has_amount) else "insulin_label"
+    if role in (None, "meal") and mostly(
+        lambda cell: moment_in(cell)[0] and not moment_in(cell)[1]
+    ):
+        only_meals = all((moment := moment_in(cell)[0]) and moment.is_vague for cell in cells)
+        return role if role == "meal" and only_meals else "moment"
+    if role == "meal" and (table.numbers(index, {ANY_TEXT: 1}) > 1).any():
+        return "unclear"
+    if role in ("unit", "value"):
+        return "dose" if numeric else role if role == "unit" else None
+    return None if kind == "reading" and not numeric else role
+
+
+def _has_amount(cell: str) -> bool:
+    return bool(amounts_in(cell))
+
+
+def amounts_in(text: str) -> list[str]:
+    """The numbers in "Novolin 70/30, 24 U" that are not part of the insulin's name."""
+    name = r"\d+ ?/ ?[\d.]+|\bu[ -]?\d00|\d00 ?\w+ ?/ ?ml|(mix|mixtard|comb|\bm) ?\d+|\d0 ?r\b"
+    return re.findall(r"\d+(?:[.,]\d+)?", re.sub(name, " ", text.lower()))
+
+
 def _refuse_unclear(table: Table, columns: Columns) -> None:
-    for index in columns.get("person", ()):
-        ids = set(table.texts(index)[table.filled(index)])
-        if 1 < len(ids) <= len(table) / 3:  # more would be the rows' own numbers
-            raise several_people(table.name)
     for role in ("bolus_u", "long_acting_u", "carbs_g"):
         titles = [words(table.title(index)) for index in columns.get(role, ())]
         if len(titles) > 1 and (len(set(titles)) < len(titles) or "total" in "".join(titles)):
@@ -58,35 +98,20 @@ def _refuse_unclear(table: Table, columns: Columns) -> None:
                 f"{table.name}: the columns {', '.join(map(repr, titles))} may repeat each other."
             )
             raise InputError("unknown_unit", f"{message} Rename one, or give --column ignore=NAME.")
-    for index in columns.get("unclear", ()):
-        title = table.title(index)
-        if "basal" in title.lower():
-            problem = "has no unit that says whether it is a rate or an amount per row"
-            choices = "basal_u_per_h (U/h), basal_u (U per row), long_acting_u (injections)"
-        else:
-            problem = "may hold insulin or food, but its kind or unit is unclear"
-            choices = "bolus_u, bolus_minutes, long_acting_u, basal_u_per_h, carbs_g"
-        raise InputError(
-            "unknown_unit",
-            f"{table.name}: the column {title!r} {problem}. Give --column 'OURS={title}', where "
-            f"OURS is {choices} or ignore.",
-        )
+    for index in (*columns.get("unclear", ()), *columns.get("planned", ())):
+        raise unclear(table, index)
 
 
-def with_full_times(table: Table, columns: Columns) -> Table:
-    """The table with one more column, which holds each row's date and time."""
-    time, date = (columns.get(role, [-1])[0] for role in ("time", "date"))
-    if max(time, date) < 0:
-        message = f"{table.name} has no times. Name their column with --column time=NAME."
-        raise InputError("bad_time", message)
-    texts = table.texts(time if time >= 0 else date)
-    if min(time, date) >= 0 and not re.search(r"\d[-/]\d+[-/]\d|\d{4}\b.*:", max(texts, key=len)):
-        # A date that is written only on a day's first row holds for the rows below.
-        written = np.maximum.accumulate(np.where(table.filled(date), np.arange(len(table)), 0))
-        days = [re.sub(r"[ T]00:00(:00)?$", "", day) for day in table.texts(date)[written]]
-        texts = np.where(table.filled(time), np.array(days, object) + " " + texts, "")
-    if "utc" in words(table.title(time)).split():
-        texts = np.array(
-            [re.sub(r"(?<=[ T]\d\d:\d\d)([:.\d]*)$", r"\1Z", t) for t in texts], object
-        )
-    return replace(table, header=(*table.header, ""), cells=np.column_stack([table.cells, texts]))
+def unclear(table: Table, index: int) -> InputError:
+    title = table.title(index)
+    if "basal" in title.lower():
+        problem = "has no unit that says whether it is a rate or an amount per row"
+        choices = "basal_u_per_h (U/h), basal_u (U per row), long_acting_u (injections)"
+    else:
+        problem = "may hold insulin or food, but its kind or unit is unclear"
+        choices = "bolus_u, bolus_minutes, long_acting_u, basal_u_per_h, carbs_g, meter_mmol_l"
+    return InputError(
+        "unknown_unit",
+        f"{table.name}: the column {title!r} {problem}. Put the insulin's name in its header, or "
+        f"give --column 'OURS={title}', where OURS is {choices} or ignore.",
+    )

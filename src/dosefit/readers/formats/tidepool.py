@@ -92,7 +92,8 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
     table = tables["insulin"]
     dose_u = _nested(table, "dose( total)?", "total")
     labels = table.texts("formulation") + " " + table.texts(".*acting ?type")
-    add_injections(log, table, times["insulin"], dose_u, labels)
+    dose_u[np.isnan(dose_u)] = UNKNOWN  # Tidepool's own export drops the amount
+    add_injections(log, table, times["insulin"], dose_u, labels, editable=False)
     _read_carbs(tables, times, log)
     return log
 

@@ -1,0 +1,45 @@
+"""Readings, doses and meals as the readers collect them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.record import Series
+
+SAME_EVENT_MIN = 2.5
+"""Two files' entries that are closer than this can be the same reading, dose or meal."""
+UNNAMED = -1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Entries(Series):
+    detail: Floats = field(default_factory=lambda: np.empty(0))
+    """A bolus's duration in minutes, or an injection's place in `LONG_ACTING` (or `UNNAMED`)."""
+
+
+def joined(parts: Sequence[Entries]) -> Entries:
+    t_min, values, detail = (
+        np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
+        for column in ("t_min", "values", "detail")
+    )
+    order = np.lexsort((values, detail, t_min))
+    return Entries(t_min[order], values[order], detail[order])
+
+
+def repeats(
+    new: Series, old: Series, within_min: float = SAME_EVENT_MIN, tolerance: float = 0.011
+) -> Bools:
+    """Which new values are already among the old. An old one stands for one new one only."""
+    first, last = (old.t_min.searchsorted(new.t_min + s * within_min) for s in (-1, 1))
+    repeated, taken = np.zeros(len(new), bool), set()
+    for row in np.flatnonzero(last > first):
+        for other in range(first[row], min(last[row], first[row] + 20)):
+            unsized = np.isnan(new.values[row])  # such a meal is the same as any at its time
+            equal = unsized or abs(new.values[row] - old.values[other]) < tolerance
+            if equal and other not in taken:
+                taken.add(other)
+                repeated[row] = True
+                break
+    return repeated

@@ -1,0 +1,141 @@
+"""Pen injections among Nightscout's treatments. Every uploader writes them in its own way.
+
+Spike sends a long-acting dose as a temp basal whose `absolute` is the units. Juggluco gives the
+kind in the notes, and xDrip+ lists the pens in `insulinInjections`, air shots included.
+"""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.readers.insulin_kinds import add_injections, kind_of
+from dosefit.readers.log import UNKNOWN, Log
+from dosefit.readers.table import Table, json_number
+
+Treatment = dict[str, Any]
+_NAMING_FIELDS = ("insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes")
+_NO_NAME = ("", "none", "null", "unknown")
+_AIR_SHOT = r"priming\b|(prime|air ?shot)[\d\s.,u]*$"
+_DOSE_IN_NOTE = r"(?<![\d.,/:])(\d+(?:[.,]\d+)?) ?(?:i?u|ie|units?)\b(?! ?/)"
+_ONLY_A_DOSE = r"\s*(?:([^\W\d][\w -]*?)[ :]+(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) +([^\W\d][\w -]*))\s*"
+
+
+def read_pens(
+    table: Table, t_min: Floats, treatments: list[Treatment], log: Log, same_min: float
+) -> tuple[Bools, Bools]:
+    """Add all but plain boluses. Returns the rows that were read, and those that are no temp."""
+    taken, no_temp = np.zeros((2, len(table)), bool)
+    rows, labels, dose_u = [], [], []
+    for row in np.flatnonzero(np.any([table.filled(f.lower()) for f in _NAMING_FIELDS], axis=0)):
+        treatment = treatments[row]
+        if re.match(_AIR_SHOT, _text(treatment, "notes"), re.IGNORECASE):
+            log.note("Deleted entries and priming doses left out: {}.")
+            taken[row] = True
+            continue
+        pens = _listed(treatment) or _single(treatment, log)
+        kind = kind_of(pens[0][0], log.options) if len(pens) == 1 else None
+        if kind and kind[0] == "bolus_u" and pens[0][1] == json_number(treatment.get("insulin")):
+            log.insulin = kind[1] or log.insulin
+            continue  # read with the other boluses, since a pump may have extended it
+        taken[row] = bool(pens)
+        no_temp[row] = bool(pens) and (_is_sent_as_temp(treatment, log) or not _rate(treatment))
+        rows += [row] * len(pens)
+        labels += [label for label, _ in pens]
+        dose_u += [units for _, units in pens]
+    at = np.array(rows, int)
+    add_injections(
+        log, table[at], t_min[at], np.array(dose_u), np.array(labels, object), False, same_min
+    )
+    return taken, no_temp
+
+
+def _text(treatment: Treatment, field: str) -> str:
+    text = str(treatment.get(field)).strip()[:200]
+    return "" if text.lower() in _NO_NAME else text
+
+
+def _rate(treatment: Treatment) -> bool:
+    return any(treatment.get(field) is not None for field in ("absolute", "rate", "percent"))
+
+
+def _listed(treatment: Treatment) -> list[tuple[str, float]]:
+    """The name and the units of each pen in xDrip's list, and any rest of the dose as a bolus."""
+    total_u, listed = json_number(treatment.get("insulin")), treatment.get("insulinInjections")
+    if isinstance(listed, str) and listed.strip():
+        try:
+            listed = json.loads(listed)
+        except (ValueError, RecursionError):
+            return [(listed, total_u)] if total_u > 0 else []
+    objects = [pen for pen in listed if isinstance(pen, dict)] if isinstance(listed, list) else []
+    pens = [(_text(pen, "insulin"), json_number(pen.get("units"))) for pen in objects]
+    pens = [(name, units) for name, units in pens if name]
+    if len(pens) == len(objects) == 1 and np.isnan(pens[0][1]):
+        return [(pens[0][0], total_u if total_u >= 0 else UNKNOWN)]
+    pens = [(name, UNKNOWN if np.isnan(units) else units) for name, units in pens]
+    rest_u = round(total_u - sum(units for _, units in pens), 6)
+    return [*pens, ("bolus", rest_u)] if pens and rest_u > 0 else pens
+
+
+def _label(treatment: Treatment, log: Log) -> str:
+    """The most exact of the fields that tell the insulin, or else the person's own label."""
+    own = [_text(treatment, field) for field in ("insulinName", "insulinType")]
+    flagged = "basal" if treatment.get("isBasalInsulin") is True else ""
+    texts = [*own, flagged, _insulin_in_note(_text(treatment, "notes"), log)]
+    kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
+    # A long-acting dose that is taken for a bolus does more harm than the reverse.
+    kinds.sort(key=lambda pair: (pair[0][0] != "long_acting_u", pair[0][1] is None))
+    return kinds[0][1] if kinds else " ".join(own).strip()
+
+
+def _insulin_in_note(note: str, log: Log) -> str:
+    """A note counts if it names an insulin, or is no more than a kind: "long walk" is neither."""
+    kind = kind_of(note, log.options) if note else None
+    bare = re.sub(r"(?i)acting|insulin|injection|dose|pen|units?|\bi?u\b|[\W\d_]", " ", note)
+    return note if kind and (kind[1] or len(bare.split()) == 1) else ""
+
+
+def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
+    """Loops name their pump's insulin on a temp basal too, but that is never a long-acting one."""
+    if treatment.get("absolute") is None:
+        return False
+    if _text(treatment, "insulinName") or _text(treatment, "insulinID"):
+        return True
+    kind = kind_of(_text(treatment, "insulinType"), log.options)
+    if kind is None:
+        kind = kind_of(_text(treatment, "notes"), log.options)
+        return kind is not None and kind[0] == "long_acting_u" and kind[1] is not None
+    return kind[0] == "long_acting_u"
+
+
+def _single(treatment: Treatment, log: Log) -> list[tuple[str, float]]:
+    dose_u = json_number(treatment.get("insulin"))
+    if not dose_u > 0 and _is_sent_as_temp(treatment, log):
+        label = _label(treatment, log)
+        return [(label or "unnamed", json_number(treatment["absolute"]))]
+    if not dose_u > 0 and _rate(treatment):
+        return []
+    label, note = _label(treatment, log), _text(treatment, "notes")
+    kind = kind_of(label, log.options)
+    if dose_u > 0 and label == note and _amount_in(note) not in (None, dose_u):
+        return [("bolus", dose_u), *_single({"notes": note}, log)]
+    if dose_u > 0 or not label:
+        return [(label, dose_u)] if label else []
+    if kind is None or kind[0] != "long_acting_u":
+        return []
+    if label != note:
+        return [(label, 0.0 if dose_u == 0 else UNKNOWN)]
+    amount_u = _amount_in(note)
+    return [] if amount_u is None else [(label, amount_u)]
+
+
+def _amount_in(note: str) -> float | None:
+    """The dose of a note such as "Lantus 20 U". A note that says more leaves it unknown."""
+    found = re.findall(_DOSE_IN_NOTE, note, re.IGNORECASE)
+    if not found and (bare := re.fullmatch(_ONLY_A_DOSE, note)):
+        found = [bare[2] or bare[3]]
+    if not found:
+        return None
+    return json_number(found[0]) if len(found) == 1 and len(note.split()) <= 3 else UNKNOWN
