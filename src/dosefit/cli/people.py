@@ -49,6 +49,11 @@ class Shared:
     long_acting: Annotated[
         str | None, _option("NAME", "The long-acting insulin (default glargine U100).")
     ] = None
+    since: Annotated[str | None, _option("TIME", "Use the data from this ISO date or time.")] = None
+    until: Annotated[str | None, _option("TIME", "Use the data up to this date or time.")] = None
+    last: Annotated[
+        str | None, _option("14d", "Use only the last days, hours (h) or weeks (w).")
+    ] = None
     units: Annotated[
         str | None, _option("mmol/L|mg/dL", "Show glucose in this unit, not the file's own.")
     ] = None
@@ -74,7 +79,7 @@ class Shared:
             insulin=self.insulin,
             long_acting=self.long_acting,
         )
-        return replace(record, unit=unit or record.unit)
+        return replace(record.window(self.since, self.until, self.last), unit=unit or record.unit)
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from dosefit.record.clock import Clock
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import GlucoseUnit
+from dosefit.record.window import Moment, Window
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,6 +95,15 @@ class Record:
     def long_acting_at(self, t_min: float) -> str | None:
         """The insulin of the basal injection at that time."""
         return self.other_long_acting.get(t_min, self.long_acting_insulin)
+
+    def window(
+        self,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        last: str | timedelta | None = None,
+    ) -> "Record":
+        """The part from `since` to `until`, or the `last` length of it, such as "14d"."""
+        return Window.parse(since, until, last).of(self)
 
     def until(self, end_min: float) -> Self:
         """The record as it stood at `end_min`."""

@@ -2,16 +2,20 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.errors import InputError
-from dosefit.record.clock import Clock
+from dosefit.errors import InputError, NoAnswerError
+from dosefit.record.metrics import is_below
+from dosefit.record.series import Boluses, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+if TYPE_CHECKING:
+    from dosefit.record.record import Record
 
 Moment = str | date | datetime
 
@@ -19,6 +23,7 @@ _MINUTES_IN = {"min": 1.0, "h": MIN_PER_H, "d": MIN_PER_DAY, "w": 7 * MIN_PER_DA
 _LENGTH = re.compile(r"(\d+(?:\.\d+)?) *(min(?:utes?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)")
 _INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the rounding of a time
 _MOST_STRAY_READINGS = 5
+_RECENT_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,90 @@ class Window:
             None if last is None else _minutes(last),
         )
 
-    def span_min(self, clock: Clock, last_reading_min: float) -> tuple[float, float]:
+    def of(self, record: "Record") -> "Record":
+        """The record's part in this window, with a note on what that leaves out."""
+        if self == Window():
+            return record
+        start_min, end_min = self._span_min(record)
+        part = _from(record.until(end_min + _INSTANT_MIN), start_min)
+        if not _glucose(part):
+            raise NoAnswerError(
+                "empty_window",
+                f"{record.source} has no reading in the chosen period. Its readings run from "
+                f"{_period(record)}: change --since, --until or --last.",
+            )
+        if record.has_pump and not part.has_pump:  # unknown until its first rate, and not zero
+            unknown = Series(np.array(part.span_min[:1]), np.array([np.nan]))
+            part = replace(part, basal_u_per_h=unknown)
+        clock = record.clock.during(
+            np.max(record.clock.offsets_min.t_min[:1], initial=start_min), end_min
+        )
+        return replace(part, clock=clock, notes=(_note(record, part, start_min), *record.notes))
+
+    def _span_min(self, record: "Record") -> tuple[float, float]:
         """Both ends are included. `last` counts back from `until`, or from the last reading."""
-        start_min = clock.to_minutes(self.since) - _INSTANT_MIN if self.since else -math.inf
-        end_min = clock.to_minutes(self.until) + _INSTANT_MIN if self.until else math.inf
+        start_min = record.clock.to_minutes(self.since) if self.since else -math.inf
+        end_min = record.clock.to_minutes(self.until) if self.until else math.inf
         if start_min > end_min:
             raise InputError("bad_option", "--since is later than --until. Swap them.")
         if self.last_min:
-            start_min = (end_min if self.until else last_reading_min) - self.last_min + _INSTANT_MIN
+            from_min = end_min if self.until else _last_reading_min(record)
+            start_min = from_min - self.last_min + 2 * _INSTANT_MIN
         return start_min, end_min
+
+
+def _from(record: "Record", start_min: float) -> "Record":
+    """Insulin that is being delivered at `start_min` counts from then on."""
+    streams: dict[str, Any] = {
+        name: stream.between(start_min - _INSTANT_MIN, math.inf)
+        for name, stream in vars(record).items()
+        if isinstance(stream, Series)
+    }
+    rates, boluses = record.basal_u_per_h, record.bolus_u
+    start_min = float(np.round(start_min * 60) / 60)  # a whole second, for the plain table
+    if len(streams["basal_u_per_h"]) < len(rates):
+        t_min = np.append(start_min, rates.t_min[rates.t_min > start_min])
+        streams["basal_u_per_h"] = Series(t_min, rates.held_at(t_min))
+    left_min = boluses.t_min + boluses.duration_min - start_min
+    running = (np.arange(len(boluses)) < len(boluses) - len(streams["bolus_u"])) & (
+        left_min > _INSTANT_MIN
+    )
+    running &= boluses.duration_min > 0
+    later, left_min, earlier = streams["bolus_u"], left_min[running], boluses[running]
+    streams["bolus_u"] = Boluses(
+        np.append(np.full(len(earlier), start_min), later.t_min),
+        np.append(earlier.values * left_min / earlier.duration_min, later.values),
+        np.append(left_min, later.duration_min),
+    )
+    kept_min = set(streams["long_acting_u"].t_min.tolist())
+    others = {t_min: name for t_min, name in record.other_long_acting.items() if t_min in kept_min}
+    return replace(record, **streams, other_long_acting=others)
+
+
+def _glucose(record: "Record") -> list[Series]:
+    return [series for series in (record.sensor_mmol_l(), record.meter_mmol_l) if len(series)]
+
+
+def _last_reading_min(record: "Record") -> float:
+    sensor, meter = record.sensor_mmol_l(), record.meter_mmol_l
+    ends_min = [last_dense_time_min(sensor.t_min)] if len(sensor) else []
+    return max([*ends_min, *meter.t_min[-1:]])
+
+
+def _period(record: "Record") -> str:
+    return " to ".join(
+        f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}" for t_min in record.span_min
+    )
+
+
+def _note(whole: "Record", part: "Record", start_min: float) -> str:
+    kept, given = (sum(map(len, _glucose(record))) for record in (part, whole))
+    before_min = start_min - _RECENT_DAYS * MIN_PER_DAY, start_min - 2 * _INSTANT_MIN
+    lows = sum(is_below(series.between(*before_min).values).sum() for series in _glucose(whole))
+    note = f"Only the chosen period is used: {kept:,} of {given:,} readings, {_period(part)}."
+    if lows:
+        note += f" Low readings left out in the {_RECENT_DAYS} days before it: {lows}."
+    return note
 
 
 def last_dense_time_min(t_min: Floats) -> float:
