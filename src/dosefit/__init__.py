@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dosefit.forecast import backtest as backtest
     from dosefit.forecast import fit_forecaster as fit_forecaster
     from dosefit.readers import read as read
+    from dosefit.readers import read_people as read_people
     from dosefit.record import Record as Record
     from dosefit.report import write_report as write_report
     from dosefit.response import fit_response as fit_response
@@ -35,6 +36,7 @@ _HOMES = {
     "load_result": "saved",
     "load_results": "saved",
     "read": "readers",
+    "read_people": "readers",
     "run_trial": "trial",
     "write_report": "report",
 }

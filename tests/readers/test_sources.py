@@ -32,11 +32,11 @@ def test_a_missing_file(tmp_path, refusal):
     assert refusal(read, tmp_path / "absent.csv").reason == "unreadable_file"
 
 
-def test_a_skipped_file_is_named(tmp_path):
+def test_a_skipped_file_is_counted_but_not_named(tmp_path):
     made_up.plain(made_up.person(0.1), tmp_path)
     (tmp_path / "pens.txt").write_text("Monday: 12 units")
     (tmp_path / ".hidden.csv").write_text("x")
-    assert read(tmp_path).notes == ("Skipped pens.txt: it is in no known format.",)
+    assert read(tmp_path).notes == ("Files or sheets skipped, being in no known format: 1.",)
 
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_FILES"])

@@ -2,6 +2,15 @@
 
 from dosefit.addresses import source_name
 from dosefit.readers.frames import from_frame, to_frame, write_table
+from dosefit.readers.people import read_each_person, read_people
 from dosefit.readers.reading import read
 
-__all__ = ["from_frame", "read", "source_name", "to_frame", "write_table"]
+__all__ = [
+    "from_frame",
+    "read",
+    "read_each_person",
+    "read_people",
+    "source_name",
+    "to_frame",
+    "write_table",
+]

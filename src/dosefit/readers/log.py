@@ -10,12 +10,12 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology import insulins
-from dosefit.readers import basal, dates
+from dosefit.readers import basal, dates, schedules
 from dosefit.readers.entries import UNNAMED, Entries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import Table
-from dosefit.record import Clock, GlucoseUnit, Series
+from dosefit.record import Clock, GlucoseUnit, PumpSettings, Series
 from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 
@@ -65,6 +65,7 @@ class Log:
     person: str | None = None
     """Tells people apart, and reaches no output."""
     basal_u_per_h: Series = field(default_factory=Series)
+    pump_settings: list[PumpSettings] = field(default_factory=list)
     streams: dict[str, list[Entries]] = field(default_factory=lambda: defaultdict(list))
     notes: Counter[str] = field(default_factory=Counter)
 
@@ -254,6 +255,26 @@ class Log:
         self.basal_u_per_h = Series(
             rates.t_min, self.checked("basal_u_per_h", rates.t_min, rates.values)
         )
+
+    def add_calculator_settings(
+        self, t_min: Floats, carb_ratios: Floats, corrections: Floats, unit: GlucoseUnit | None
+    ) -> None:
+        """The settings that the pump's bolus calculator used at these times."""
+        ratio, correction = (
+            schedules.revealed(t_min, x, self.clock) for x in (carb_ratios, corrections)
+        )
+        if ratio or correction:
+            settings = PumpSettings(
+                as_of_min=np.nanmax(t_min[(carb_ratios > 0) | (corrections > 0)]),
+                carb_ratio_g_per_u=ratio,
+                correction_mmol_l_per_u=schedules.in_mmol_l(correction, unit),
+            )
+            self.pump_settings.append(settings)
+
+    def add_automatic_doses(self, t_min: Floats) -> None:
+        """The times at which a closed loop is known to have run."""
+        if not np.isnan(t_min).all():
+            self.pump_settings.append(PumpSettings(as_of_min=np.nanmax(t_min), closed_loop=True))
 
     def set_unknown_basal(self, why: str) -> None:
         """A pump ran, but this log does not say what it gave."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
-from dosefit.readers import basal, injections
+from dosefit.readers import basal, injections, schedules
 from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
@@ -70,6 +70,7 @@ def merge(logs: Sequence[Log], source: str) -> Record:
         long_acting_insulin=injected.latest,
         other_long_acting=injected.others,
         injection_times_known=all(log.injection_times_known for log in logs),
+        pump_settings=schedules.latest([s for log in logs for s in log.pump_settings]),
         unit=_first(*(log.unit for log in logs)) or GlucoseUnit.MMOL_L,
         source=source,
         format="+".join(sorted({log.format for log in logs})),

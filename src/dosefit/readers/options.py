@@ -29,11 +29,11 @@ class Options:
 
 
 def checked_options(
-    timezone: str | None,
-    date_order: str | None,
-    columns: Mapping[str, str] | None,
-    insulin: str | None,
-    long_acting: str | None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    insulin: str | None = None,
+    long_acting: str | None = None,
 ) -> Options:
     if date_order and date_order.lower() not in DATE_ORDERS:
         raise InputError("bad_option", f"--date-order {date_order}: use dmy, mdy or ymd.")

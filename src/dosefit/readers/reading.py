@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Protocol
 
 from dosefit.addresses import is_url, source_name
@@ -40,7 +40,6 @@ class Format(Protocol):
     def read(self, documents: Sequence[Document], options: Options) -> list[Log]: ...
 
 
-_NAMED_SKIPS = 10
 FORMATS: tuple[Format, ...] = (
     tidepool, nightscout, nightscout_csv, glooko, clarity, carelink, libreview, tandem,
     shanghai, azt1d, uom, sheet,
@@ -68,13 +67,13 @@ def read(
 
         name = source_name(path)
         return merge([nightscout.read_objects(download(os.fspath(path)), name, options)], name)
-    with _collector_paused():
+    with collector_paused():
         found = documents(uom.with_siblings(files_at(Path(path))))
         return read_documents(found, options, source_name(path))
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Rows hold no cycles, and searching millions of them for some slows a long file down."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -85,13 +84,18 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def reader_of(document: Document, options: Options) -> Format | None:
+    reader = next((reader for reader in FORMATS if reader.recognises(document)), None)
+    if reader is None and find_header(document, options) is not None:
+        return sheet  # by the columns that the user names
+    return reader
+
+
 def read_documents(found: Sequence[Document], options: Options, source: str) -> Record:
     groups: dict[Format, list[Document]] = {}
     skipped = []
     for document in found:
-        reader = next((reader for reader in FORMATS if reader.recognises(document)), None)
-        if reader is None and find_header(document, options) is not None:
-            reader = sheet  # by the columns that the user names
+        reader = reader_of(document, options)
         if reader is None:
             skipped.append(document)
         else:
@@ -105,10 +109,9 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             message = f"{source}: some files are in UTC and some in local time. Give --timezone."
             raise InputError("unknown_timezone", message)
         return read_documents(found, replace(options, zone=zone), source)
-    for document in skipped[:_NAMED_SKIPS]:
-        if document.text.strip() or document.sheet_rows:
-            logs[0].note(f"Skipped {PurePath(document.name).name}: it is in no known format.")
-    logs[0].note("Further files skipped: {}.", len(skipped[_NAMED_SKIPS:]))
+    # A skipped file may be anything, and its name anyone's, so notes only count them.
+    filled = sum(bool(document.text.strip() or document.sheet_rows) for document in skipped)
+    logs[0].note("Files or sheets skipped, being in no known format: {}.", filled)
     return merge(logs, source)
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from dosefit.record.clock import Clock
+from dosefit.record.pump_settings import PumpSettings
 from dosefit.record.series import Boluses, Series
-from dosefit.record.units import GlucoseUnit
+from dosefit.record.units import MIN_PER_DAY, GlucoseUnit
 from dosefit.record.window import Moment, Window
 
 if TYPE_CHECKING:
@@ -52,6 +52,8 @@ class Record:
     """The insulin of each basal injection that had another one, by the injection's time."""
     injection_times_known: bool = True
     """False for a diary that gives only the day of each injection."""
+    pump_settings: PumpSettings | None = field(default=None, compare=False)
+    """From a device's export. The plain table does not hold them."""
     unit: GlucoseUnit = field(default=GlucoseUnit.MMOL_L, compare=False)
     """The unit in which this person reads glucose."""
     source: str = field(default="record", compare=False)
@@ -59,15 +61,19 @@ class Record:
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was dropped or repaired in reading, and why."""
 
-    # The readers are a layer above the record, so these two conveniences load them when called.
+    # The readers are a layer above the record, and pyproject.toml declares this one exception.
     @staticmethod
     def from_frame(frame: "pd.DataFrame", **options: Any) -> "Record":
         """The record of a frame with the plain table's columns. Takes the options of `read`."""
-        return import_module("dosefit.readers").from_frame(frame, **options)
+        from dosefit.readers.frames import from_frame
+
+        return from_frame(frame, **options)
 
     def to_frame(self) -> "pd.DataFrame":
         """The plain table, which `from_frame` turns back into an equal record."""
-        return import_module("dosefit.readers").to_frame(self)
+        from dosefit.readers.frames import to_frame
+
+        return to_frame(self)
 
     @property
     def has_pump(self) -> bool:
@@ -113,8 +119,12 @@ class Record:
             latest = self.long_acting_at(injections.t_min[-1])
             names = {t: self.long_acting_at(t) for t in injections.t_min.tolist()}
             others = {t: name for t, name in names.items() if name and name != latest}
+        settings = self.pump_settings
+        if settings and settings.as_of_min > end_min + MIN_PER_DAY:  # they may have changed since
+            settings = PumpSettings(as_of_min=end_min, closed_loop=settings.closed_loop)
         return replace(
             self,
+            pump_settings=settings,
             long_acting_insulin=latest,
             other_long_acting=others,
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),

@@ -16,16 +16,16 @@ from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, each_distinct, header_row, number
+from dosefit.readers.table import ANY_TEXT, Table, each_distinct, header_row, number, unit_in
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _DATE, _TIME, _NEW_TIME = "date|datum", "time|zeit", "new device time"
 _SENSOR, _METER = "(sensor glucose|sensorglukose).*", "(bg reading|bz messwert).*"
 _WANTED = (
-    f"index|{_DATE}|{_TIME}|{_NEW_TIME}|{_SENSOR}|{_METER}|(basal rate|temp basal|bwz carb input).*"
+    f"index|{_DATE}|{_TIME}|{_NEW_TIME}|{_SENSOR}|{_METER}|(basal rate|temp basal|bwz carb).*"
     "|bolus (type|volume|duration|number|source).*|al(arm|ert)|suspend|bwz status|event marker"
-    "|sensor exception"
+    "|sensor exception|bwz insulin sensitivity.*"
 )
 _NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
 
@@ -138,6 +138,10 @@ def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
 
 
 def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
+    ratios, corrections = table.numbers("bwz carb ratio g u"), "bwz insulin sensitivity.*"
+    log.add_calculator_settings(
+        t_min, ratios, table.numbers(corrections), unit_in(table.title(corrections))
+    )
     carbs_g = table.numbers("bwz carb input grams")
     exchanges = table.numbers("bwz carb input exchanges") > 0
     log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.readers import basal
+from dosefit.readers import basal, schedules
 from dosefit.readers.log import Log
 from dosefit.readers.table import Table, each_distinct
-from dosefit.record import Series
+from dosefit.record import PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DELIVERED, SOURCE = "bolus volume delivered.*", "bolus source"
@@ -28,9 +28,10 @@ def minutes(table: Table, column: str) -> Floats:
 
 def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log) -> Series:
     """From the pump's rows, oldest first, and the times of the sensor's readings."""
-    rates = _manual(table, t_min)
+    rates = _manual(table, t_min, log)
     dose_u = table.numbers(DELIVERED)
     micro = table.matches(SOURCE, "closed loop (auto basal|micro bolus)") & ~np.isnan(dose_u)
+    log.add_automatic_doses(t_min[table.matches(SOURCE, "closed loop.*")])
     if micro.any():
         exits_min = t_min[table.matches("al(arm|ert)", ".*(smartguard|auto mode).* exit.*")]
         span_min = (readings_min if len(readings_min) else t_min)[[0, -1]]
@@ -54,7 +55,7 @@ def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log)
     return rates
 
 
-def _manual(table: Table, t_min: Floats) -> Series:
+def _manual(table: Table, t_min: Floats, log: Log) -> Series:
     """The logged rates, which include absolute temps but not percentages or every suspend."""
     marked = table.filled("suspend")
     running = basal.steps(
@@ -72,8 +73,20 @@ def _manual(table: Table, t_min: Floats) -> Series:
     percent = table[temp].matches("temp basal type", "percent.*")
     factors = np.where(percent, table[temp].numbers("temp basal amount") / 100, np.nan)
     duration_min = np.nan_to_num(minutes(table[temp], "temp basal duration.*"))
+    _add_schedule(
+        rates, basal.segments(t_min[temp], duration_min, 0 * duration_min), t_min[-1], log
+    )
     rates = basal.scaled(rates, basal.segments(t_min[temp], duration_min, factors))
     return basal.scaled(rates, running)
+
+
+def _add_schedule(logged: Series, temps: Series, end_min: float, log: Log) -> None:
+    """The schedule is what the pump logged in each half hour without a temp basal."""
+    step_min = schedules.STEP_MIN
+    t_min = (end_min // step_min - 0.5 - np.arange(schedules.RECENT_MIN / step_min)) * step_min
+    rates = np.where(np.isnan(temps.held_at(t_min)), logged.held_at(t_min), np.nan)
+    schedule = schedules.revealed(t_min, rates, log.clock)
+    log.pump_settings.append(PumpSettings(as_of_min=end_min, basal_u_per_h=schedule))
 
 
 def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: Log) -> Series:

@@ -31,7 +31,7 @@ _TREATMENT_FIELDS = (
     "created_at", "date", "timestamp", "utcOffset", "eventType", "type", "insulin", "carbs",
     "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
-    "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes",
+    "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
 )  # fmt: skip
 _ECHO_MIN = 0.5
 _SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
@@ -89,6 +89,9 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
         schedules = Profiles(profiles, treatments, t_min, all_min[~strays(all_min)], log)
         log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
         log.set_basal(delivered_basal(table[~injected], t_min[~injected], schedules, log))
+        log.pump_settings += schedules.settings(has_pump=len(log.basal_u_per_h) > 0)
+        automatic = table.matches("eventtype", "smb") | table.matches("type", "smb")
+        log.add_automatic_doses(t_min[automatic | table.matches("automatic", "true")])
     return log
 
 

@@ -42,6 +42,7 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
     rates = _under_temps(table[temp], t_min[temp], scheduled, log)
     rates = _under_suspends(table, t_min, t_min[temp], rates, log)
     if temp.sum() >= _LOOP_TEMPS and np.median(np.diff(t_min[temp])) < MIN_PER_H:
+        log.add_automatic_doses(t_min[temp])
         # A loop that falls silent has stopped uploading, or its treatments were cut off.
         active_min = t_min[temp | table.filled("insulin")]
         start_min = np.append(profiles.start_min - MIN_PER_H, active_min) + MIN_PER_H

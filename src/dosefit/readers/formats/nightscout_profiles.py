@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.readers import basal, dates
+from dosefit.readers import basal, dates, schedules
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.options import named_zone
 from dosefit.readers.table import json_number, unit_in
-from dosefit.record import Clock, Series
+from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 Object = dict[str, Any]
@@ -97,6 +97,30 @@ class Profiles:
         periods = list(self._periods()) or [(self.start_min, self.end_min, _Choice(0, {}))]
         return basal.changes(basal.joined([self._laid_out(*period) for period in periods]))
 
+    def settings(self, has_pump: bool) -> list[PumpSettings]:
+        """Of the last profile that was chosen to stay. A percentage scales all three schedules."""
+        lasting = [c for c in self.choices if c.duration_min <= 0 and c.start_min <= self.end_min]
+        if not lasting:
+            return []
+        choice = max(reversed(lasting), key=lambda c: c.start_min)
+        if not choice.profile or choice.factor <= 0:
+            return []
+
+        def schedule(key: str, factor: float) -> Series | None:
+            minute_of_day, values = _schedule(choice.profile, key).T
+            return schedules.listed(
+                minute_of_day + choice.shift_min, values * factor, key != "basal"
+            )
+
+        unit = unit_in(str(choice.profile.get("units", ""))) or self.unit
+        settings = PumpSettings(
+            as_of_min=self.end_min,
+            basal_u_per_h=schedule("basal", choice.factor) if has_pump else None,
+            carb_ratio_g_per_u=schedule("carbratio", 1 / choice.factor),
+            correction_mmol_l_per_u=schedules.in_mmol_l(schedule("sens", 1 / choice.factor), unit),
+        )
+        return [settings]
+
     def _laid_out(self, start_min: float, end_min: float, choice: _Choice) -> Series:
         minute_of_day, rates = _schedule(choice.profile).T
         zone = _zone(choice)
@@ -146,9 +170,9 @@ def _switch(start_min: float, treatment: Object, document: Object) -> _Choice:
     return _Choice(start_min, profile, duration_min, value("percentage", 100) / 100, shift_min)
 
 
-def _schedule(profile: Object) -> Floats:
-    """Rows of the minute of the day and the rate; none if any step is unreadable."""
-    steps = profile.get("basal")
+def _schedule(profile: Object, key: str = "basal") -> Floats:
+    """Rows of the minute of the day and the value; none if any step is unreadable."""
+    steps = profile.get(key)
     rows = []
     for step in steps if isinstance(steps, list) else [{"time": "00:00", "value": steps}]:
         step = step if isinstance(step, dict) else {}

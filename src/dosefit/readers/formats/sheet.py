@@ -7,7 +7,7 @@ import numpy as np
 
 from dosefit.arrays import Ints
 from dosefit.errors import InputError
-from dosefit.readers.formats.sheet_columns import GRAMS
+from dosefit.readers.formats.sheet_columns import GRAMS, roles
 from dosefit.readers.formats.sheet_doses import read_doses, read_pump_basal
 from dosefit.readers.formats.sheet_header import find_header, table_under
 from dosefit.readers.formats.sheet_layout import Columns, laid_out
@@ -43,6 +43,11 @@ def check_named_columns(documents: Sequence[Document], options: Options) -> None
             continue
         message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
         raise InputError("bad_option", f"{message} Give its header as it is written.")
+
+
+def has_person_column(document: Document, options: Options) -> bool:
+    header = document.head[find_header(document, options) or 0]
+    return not {"person", "id"}.isdisjoint(roles(header, options.columns))
 
 
 def opened(document: Document, log: Log) -> tuple[Table, Columns, str]:

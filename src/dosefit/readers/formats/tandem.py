@@ -15,7 +15,7 @@ from dosefit.readers import basal
 from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Table, unit_in, words
+from dosefit.readers.table import ANY_TEXT, Table, unit_in, words
 from dosefit.record import GlucoseUnit
 
 _TIME, _READINGS, _BASAL = "eventdatetime", "readings.*", "commandedbasaldose.*"
@@ -26,7 +26,8 @@ _ZIP_HEADERS = {
     "bolus": (
         "", "", "", "", "", "completiondatetime", "insulindelivered", "fooddelivered",
         "correctiondelivered", "", "bolexstartdatetime", "bolexcompletiondatetime",
-        "bolexinsulindelivered", "", "standardpercent", "duration", "carbsize", "", "", "",
+        "bolexinsulindelivered", "", "standardpercent", "duration", "carbsize", "",
+        "correctionfactor", "carbratio",
     ),
 }  # fmt: skip
 _ROUNDING_U = 0.06
@@ -118,6 +119,23 @@ def _read_boluses(table: Table, log: Log) -> None:
     log.add_boluses(t_min, delivered_u, table)
     log.add_boluses(start_min, extended_u, table, duration_min)
     log.add_carbs(t_min, table.numbers("carbsize"), table)
+    log.add_automatic_doses(t_min[table.matches("bolusdeliverymethod|description", "auto.*")])
+    # t:connect, which names no unit, has the ratio in a sentence.
+    unit = unit_in(table.title("(target)?bgm.*").replace("mg", " mg"))
+    ratios = table.numbers("carbratio", {ANY_TEXT: np.nan})
+    if requested:
+        unit, ratios = (
+            log.unit,
+            np.array([_ratio(" ".join(row)) for row in table.cells]),
+        )
+    log.add_calculator_settings(
+        t_min, ratios, table.numbers("correctionfactor", {ANY_TEXT: np.nan}), unit
+    )
+
+
+def _ratio(details: str) -> float:
+    found = re.search(r"carb ratio 1:(\d+(\.\d+)?)", details, re.IGNORECASE)
+    return float(found[1]) if found else np.nan
 
 
 def _immediate_u(table: Table, delivered_u: Floats, extended_u: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.formats import tidepool_settings
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, UNKNOWN, UTC_CLOCK, Log
 from dosefit.readers.options import Options
@@ -26,10 +27,10 @@ _FIELDS = {
     "smbg": ("value", "units", "annotations"),
     "basal": ("deliveryType", "rate", "duration"),
     "bolus": ("normal", "extended", "duration"),
-    "wizard": ("carbInput", "carbUnits"),
+    "wizard": ("carbInput", "carbUnits", "insulinCarbRatio", "insulinSensitivity", "units"),
     "food": ("nutrition",),
     "insulin": ("dose", "formulation"),
-    "pumpSettings": ("units",),
+    "pumpSettings": tidepool_settings.FIELDS,
 }
 _SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
 _TIME, _DURATION = "(zulu )?time", "duration( mins?| minutes)?"
@@ -89,6 +90,9 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
     if not len(table) and len(tables["wizard"]) + len(tables["pumpSettings"]):
         log.set_unknown_basal("the export has a pump's entries but no basal")
 
+    log.add_automatic_doses(t_min[table.matches("delivery ?type", "automated")])
+    tidepool_settings.read_settings(tables["pumpSettings"], times["pumpSettings"], log)
+
     table = tables["insulin"]
     dose_u = _nested(table, "dose( total)?", "total")
     labels = table.texts("formulation") + " " + table.texts(".*acting ?type")
@@ -123,6 +127,12 @@ def _read_carbs(tables: dict[str, Table], times: dict[str, Floats], log: Log) ->
     if tables["pumpSettings"].matches("units|carb ?units", ".*exchanges.*").any():
         exchanges |= ~wizard.filled("carb ?units")
     carbs_g = wizard.numbers("carb ?input")
+    if not any(s.carb_ratio_g_per_u for s in log.pump_settings):
+        ratios = np.where(exchanges, np.nan, wizard.numbers("(insulin ?)?carb ?ratio"))
+        unit = unit_in(max(wizard.texts("units"), default=""))
+        log.add_calculator_settings(
+            times["wizard"], ratios, wizard.numbers("insulin ?sensitivity"), unit
+        )
     exchanges &= carbs_g > 0
     log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
     food_g = _nested(tables["food"], "nutrition.*", "net")

@@ -1,0 +1,77 @@
+"""A pump's schedules: as an export lists them, or as its boluses and rates reveal them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.readers import basal
+from dosefit.record import Clock, GlucoseUnit, PumpSettings, Series
+from dosefit.record.units import MIN_PER_DAY
+
+STEP_MIN = 30.0
+"""Pumps change a setting on the hour or the half hour."""
+RECENT_MIN = 14 * MIN_PER_DAY
+_USUAL_CORRECTION_MMOL_L_PER_U = (0.2, 25.0)
+_SCHEDULES = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mmol_l_per_u")
+
+
+def listed(minute_of_day: Floats, values: Floats, positive: bool = True) -> Series | None:
+    """None if a step is unreadable. The day's last value runs on past midnight."""
+    fits = np.isfinite(minute_of_day + values) & (values > 0 if positive else values >= 0)
+    if not len(values) or not fits.all():
+        return None
+    steps = basal.steps(minute_of_day % MIN_PER_DAY, values)
+    return basal.changes(
+        basal.steps(np.append(0, steps.t_min), np.append(steps.values[-1], steps.values))
+    )
+
+
+def revealed(t_min: Floats, values: Floats, clock: Clock) -> Series | None:
+    """From the values in use at some times. A gap is filled only if both its ends agree."""
+    seen = (values > 0) & ~np.isnan(t_min)
+    if not seen.any():
+        return None
+    recent = seen & (t_min >= t_min[seen].max() - RECENT_MIN)
+    used = basal.steps(t_min[recent], values[recent])[::-1]
+    slots = (clock.minute_of_day(used.t_min) // STEP_MIN).astype(int)
+    day, replaced = np.full(int(MIN_PER_DAY / STEP_MIN), np.nan), set()
+    last_seen = np.zeros(len(day), int)
+    for age, (slot, value) in enumerate(zip(slots, used.values, strict=True)):
+        if np.isnan(day[slot]) and value not in replaced:
+            day[slot], last_seen[slot] = value, age
+        elif day[slot] != value and not np.isnan(day[slot]):
+            # The setting was changed, so this value is out of date wherever it is older than that.
+            replaced.add(value)
+            day[(day == value) & (last_seen > last_seen[slot])] = np.nan
+    known = np.flatnonzero(~np.isnan(day))
+    after = known.searchsorted(np.arange(len(day)))
+    ends = day[known[after - 1]], day[known[after % len(known)]]
+    day = np.where(np.isnan(day) & (ends[0] == ends[1]), ends[0], day)
+    return basal.changes(Series(np.arange(0, MIN_PER_DAY, STEP_MIN, float), day))
+
+
+def in_mmol_l(corrections: Series | None, unit: GlucoseUnit | None) -> Series | None:
+    """Correction factors, or None if their unit is not given or does not fit them."""
+    if corrections is None or unit is None:
+        return None
+    values = corrections.values / unit.per_mmol_l
+    lowest, highest = _USUAL_CORRECTION_MMOL_L_PER_U
+    return (
+        None
+        if ((values < lowest) | (values > highest)).any()
+        else Series(corrections.t_min, values)
+    )
+
+
+def latest(settings: Sequence[PumpSettings]) -> PumpSettings | None:
+    """The newest settings, with what they lack from others of the two weeks before."""
+    if not settings:
+        return None
+    newest, *older = sorted(settings, key=lambda s: -s.as_of_min)
+    for other in older:
+        if other.as_of_min >= newest.as_of_min - RECENT_MIN:
+            lacking = {n: getattr(other, n) for n in _SCHEDULES if getattr(newest, n) is None}
+            newest = replace(newest, closed_loop=newest.closed_loop or other.closed_loop, **lacking)
+    return newest
