@@ -49,7 +49,7 @@ def revealed(t_min: Floats, values: Floats, clock: Clock) -> Series | None:
     after = known.searchsorted(np.arange(len(day)))
     ends = day[known[after - 1]], day[known[after % len(known)]]
     day = np.where(np.isnan(day) & (ends[0] == ends[1]), ends[0], day)
-    return basal.changes(Series(np.arange(0, MIN_PER_DAY, STEP_MIN, float), day))
+    return basal.changes(Series(np.arange(0, MIN_PER_DAY, STEP_MIN, dtype=np.float64), day))
 
 
 def in_mmol_l(corrections: Series | None, unit: GlucoseUnit | None) -> Series | None:
