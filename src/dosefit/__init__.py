@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dosefit.response import fit_response as fit_response
     from dosefit.saved import load_result as load_result
     from dosefit.saved import load_results as load_results
+    from dosefit.summary import summary_frame as summary_frame
     from dosefit.trial import design_protocol as design_protocol
     from dosefit.trial import run_trial as run_trial
 
@@ -38,6 +39,7 @@ _HOMES = {
     "read": "readers",
     "read_people": "readers",
     "run_trial": "trial",
+    "summary_frame": "summary",
     "write_report": "report",
 }
 __all__ = list(_HOMES)

@@ -65,6 +65,18 @@ class Result(Frozen):
         """None for a trial, and after a trip through JSON."""
         return self._origin.record
 
+    def summary_row(self) -> dict[str, Any]:
+        """This person's row in the table of a study: the single values, without curves or lists."""
+        row = {}
+        for key, value in self.model_dump(mode="json").items():
+            if "interval" in key:
+                row[f"{key}_low"], row[f"{key}_high"] = value or (None, None)
+            elif key == "alerts":
+                row[key] = " ".join(alert["code"] for alert in value)
+            elif not isinstance(value, list | dict | None):
+                row[key] = value
+        return row
+
     def _repr_html_(self) -> str:
         # Reports are a layer above results. The layer check in pyproject.toml lists this import.
         from dosefit.report import notebook_html

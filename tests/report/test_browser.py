@@ -82,7 +82,7 @@ def test_users_text_stays_text(type2, report, visit):
     arms = [{"strategy": "ada", "name": MARKUP}, {"strategy": "paper"}]
     trial = run_trial("paper-24h", people=4, settings={"arms": arms})
     refusal = Refusal(source=MARKUP, reason="unreadable", message=MARKUP)
-    tab = visit(report([(record, inspect_record(record)), trial, refusal]).path)
+    tab = visit(report([(record, inspect_record(record)), trial, refusal], show_names=True).path)
     assert all(tab.evaluate(DRAWN))
     assert tab.locator("img, a[href=x], svg a").count() == 0
     assert tab.locator("h2").all_text_contents() == [MARKUP, "paper-24h", MARKUP]
@@ -104,7 +104,7 @@ def test_the_overview_leads_to_each_person_and_print_draws_everyone(type2, repor
     assert not any(tab.evaluate(DRAWN)[-2:])
     tab.get_by_role("link", name="person 12").click()
     tab.wait_for_selector("#result-13 .js-line", state="attached")
-    assert tab.locator("section:target h2").inner_text() == "study/person 12"
+    assert tab.locator("section:target h2").inner_text() == "person 12"
     tab.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert all(tab.evaluate(DRAWN))
     widths = tab.evaluate("[...document.querySelectorAll('.main-svg')].map((s) => s.clientWidth)")

@@ -40,7 +40,10 @@ def test_a_result_remembers_its_record_but_json_and_equality_do_not(type2, repor
 
 def test_plotly_is_embedded_once_and_only_if_needed(type2, report):
     assert report([(type2, inspect_record(type2))] * 3).html.count("* plotly.js v") == 1
-    page = report(Refusal(source="a\x1b\udcff.csv", reason="unknown_unit", message="Name it."))
+    page = report(
+        Refusal(source="a\x1b\udcff.csv", reason="unknown_unit", message="Name it."),
+        show_names=True,
+    )
     assert "<script" not in page.html
     assert r"a\x1b\udcff.csv No answer Name it." in page.text
 
@@ -48,7 +51,7 @@ def test_plotly_is_embedded_once_and_only_if_needed(type2, report):
 def test_unreadable_people_keep_their_row(dosefit, examples, page):
     run = dosefit("inspect", "absent.csv", examples / "type2-pump.csv", "--report", page.path)
     assert run.status == 2
-    assert re.search(r"absent\.csv No answer .*type2-pump\.csv Read 4 ", page.text)
+    assert re.search(r"Record 1 No answer .*type2-pump\.csv Read 4 ", page.text)
 
 
 def test_bad_requests_are_refused(type2, tmp_path):

@@ -30,4 +30,11 @@ def command(
     def describe(result: Inspection, record: "Record") -> str:
         return f"{summary(result, record)}\n\nWrote {out}"
 
-    answer_each([path], shared, convert, describe, outputs=[(out, table_kind(out))])
+    answer_each(
+        [path],
+        shared,
+        convert,
+        describe,
+        outputs=[(out, table_kind(out))],
+        if_several_people="Choose one with --person ID.",
+    )

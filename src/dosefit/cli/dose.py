@@ -33,6 +33,9 @@ def command(
     check_on_pump: Annotated[
         bool, typer.Option("--check-on-pump", help="Try the dose on the pump for a day first.")
     ] = False,
+    study: Annotated[
+        bool, typer.Option("--study", help="Give a dose for each person in a table of several.")
+    ] = False,
 ) -> None:
     """Estimate the daily basal dose in type 2 diabetes, with its interval and a plan."""
     from dosefit.dosing import estimate_dose
@@ -48,7 +51,8 @@ def command(
             check_on_pump=check_on_pump,
         )
 
-    answer_each(paths, shared, answer, _describe)
+    remedy = "Choose one with --person ID, or add --study for a dose for each."
+    answer_each(paths, shared, answer, _describe, if_several_people=None if study else remedy)
 
 
 def _describe(result: "DoseResult", record: "Record") -> str:

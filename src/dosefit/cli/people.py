@@ -2,17 +2,18 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, cast
 
 import typer
 
-from dosefit.cli.terminal import say, say_error, say_json
+from dosefit.addresses import source_name
+from dosefit.cli.terminal import say, say_error, say_json, table_text
 from dosefit.errors import DosefitError, InputError
-from dosefit.files import REPORT, Output, check_outputs
+from dosefit.files import REPORT, SUMMARY, Output, check_outputs
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="Result")
 
-_PATH_HELP = "One person: a file, a folder of their files, a zip or a Nightscout URL."
+_MOST_THREADS = 4
+_PATH_HELP = "One person's file, folder, zip or Nightscout URL, or a table with a person column."
 PathArgument = Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP)]
 PathsArgument = Annotated[list[str], typer.Argument(metavar="PATH...", help=_PATH_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
@@ -49,6 +51,9 @@ class Shared:
     long_acting: Annotated[
         str | None, _option("NAME", "The long-acting insulin (default glargine U100).")
     ] = None
+    person: Annotated[
+        list[str] | None, _option("ID", "Only this person of a study's table. Repeatable.")
+    ] = None
     since: Annotated[str | None, _option("TIME", "Use the data from this ISO date or time.")] = None
     until: Annotated[str | None, _option("TIME", "Use the data up to this date or time.")] = None
     last: Annotated[
@@ -58,11 +63,15 @@ class Shared:
         str | None, _option("mmol/L|mg/dL", "Show glucose in this unit, not the file's own.")
     ] = None
     json: JsonOption = False
+    summary: Annotated[Path | None, _option("FILE.csv", "Write a row for each person.")] = None
     report: ReportOption = None
+    show_names: Annotated[
+        bool, typer.Option("--show-names", help="Put the inputs' paths and names in the report.")
+    ] = False
 
-    def read(self, path: str) -> "Record":
-        from dosefit.readers import read
-        from dosefit.record import GlucoseUnit
+    def read(self, path: str) -> "dict[str, Record | InputError]":
+        """The chosen people at that path, by source. A fault of the whole input is raised."""
+        from dosefit.readers import read_each_person
 
         columns = {}
         for mapping in self.column or ():
@@ -70,8 +79,7 @@ class Shared:
             if not (ours and theirs):
                 raise InputError("bad_option", f"--column {mapping}: write it as OURS=THEIRS.")
             columns[ours] = theirs
-        unit = GlucoseUnit.named(self.units) if self.units else None
-        record = read(
+        people = read_each_person(
             path,
             timezone=self.timezone,
             date_order=self.date_order,
@@ -79,7 +87,23 @@ class Shared:
             insulin=self.insulin,
             long_acting=self.long_acting,
         )
-        return replace(record.window(self.since, self.until, self.last), unit=unit or record.unit)
+        sources = {source.casefold(): source for source in people}
+        chosen = [
+            sources.get(f"{source_name(path)}#{name}".casefold()) for name in self.person or ()
+        ]
+        if None in chosen:
+            raise InputError(
+                "bad_option",
+                f"{source_name(path)} is no table of several people with each one that --person "
+                "names. `dosefit inspect` lists its people.",
+            )
+        return {source: people[source] for source in chosen if source} or people
+
+    def shown_part(self, record: "Record") -> "Record":
+        from dosefit.record import GlucoseUnit
+
+        unit = GlucoseUnit.named(self.units) if self.units else record.unit
+        return replace(record.window(self.since, self.until, self.last), unit=unit)
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -97,6 +121,12 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
+class _Outcome(NamedTuple):
+    record: "Record | None"
+    result: "Result"
+    exit_status: int
+
+
 def answer_each(
     paths: Sequence[str],
     shared: Shared,
@@ -104,46 +134,81 @@ def answer_each(
     describe: Callable[[R, "Record"], str],
     finish: Callable[[list[R]], None] = lambda answers: None,
     outputs: Sequence[Output] = (),
+    if_several_people: str | None = None,
 ) -> None:
-    """Print each person's answer in order, call `finish`, write the report, and exit.
+    """Print each person's answer in order, call `finish`, write the summary and report, and exit.
 
-    `outputs` are the files that the command writes besides the report.
+    `outputs` are the command's further files. With `if_several_people`, which is the remedy to
+    give, a table of several people is refused instead of being answered person by person.
     """
+    check_outputs([*outputs, (shared.summary, SUMMARY), (shared.report, REPORT)], paths)
+    outcomes: list[_Outcome] = []
+    for outcome in _in_parallel(paths, shared, answer, if_several_people):
+        record, result, status = outcome
+        if shared.json:
+            say_json(result)
+        if record is None or status:
+            message = cast("Refusal", result).message
+            say_error(message if result.source in message else f"{result.source}: {message}")
+        elif not shared.json:
+            say("\n" * bool(outcomes) + describe(cast(R, result), record))
+        outcomes.append(outcome)
+    finish([cast(R, outcome.result) for outcome in outcomes if not outcome.exit_status])
+    _summarise([(record, result) for record, result, _ in outcomes], shared)
+    raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
+
+
+def _in_parallel(
+    paths: Sequence[str],
+    shared: Shared,
+    answer: Callable[["Record"], "Result"],
+    if_several_people: str | None,
+) -> Iterator[_Outcome]:
     from dosefit.results import Refusal
 
-    check_outputs([*outputs, (shared.report, REPORT)], paths)
-
-    def one_person(path: str) -> "tuple[Record | None, Result, int]":
+    def one_person(source: str, read: "Record | DosefitError") -> _Outcome:
         record = None
         try:
-            record = shared.read(path)
+            if isinstance(read, DosefitError):
+                raise read
+            record = shared.shown_part(read)
             result = answer(record)
         except DosefitError as error:
-            refusal = Refusal.from_error(path, error)
-            return record, refusal, 2 if isinstance(error, InputError) else 3
-        return record, result, 3 if result.status == "refused" else 0
+            status = 2 if isinstance(error, InputError) else 3
+            return _Outcome(record, Refusal.from_error(source, error), status)
+        return _Outcome(record, result, 3 if result.status == "refused" else 0)
 
-    exit_status, answers, people = 0, [], []
-    pool = ThreadPoolExecutor(min(len(paths), 4))
+    def one_path(path: str) -> Iterable[_Outcome]:
+        try:
+            people = shared.read(path)
+            if len(people) > 1 and if_several_people:
+                cause = f"{source_name(path)} holds {len(people)} people, by its person column."
+                mistaken = "If that column names no people, give --column ignore=ITS_NAME."
+                raise InputError("several_people", f"{cause} {if_several_people} {mistaken}")
+        except DosefitError as error:
+            return [one_person(path, error)]
+        if len(people) == 1:  # at once, not after every other path has been read
+            return [one_person(*people.popitem())]
+        return pool.map(one_person, people, people.values())
+
+    pool = ThreadPoolExecutor(_MOST_THREADS)
     try:
-        for record, result, status in pool.map(one_person, paths):
-            exit_status = max(exit_status, status)
-            if shared.json:
-                say_json(result)
-            if record is None or status:
-                message = cast(Refusal, result).message
-                say_error(message if result.source in message else f"{result.source}: {message}")
-            else:
-                answers.append(cast(R, result))
-                if not shared.json:
-                    say(describe(answers[-1], record) + "\n" * (len(paths) > 1))
-            if shared.report:
-                people.append((record, result))
+        for outcomes in pool.map(one_path, paths):
+            yield from outcomes
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    finish(answers)
+
+
+def _summarise(people: "list[tuple[Record | None, Result]]", shared: Shared) -> None:
+    if len(people) > 1 and not shared.json:
+        from dosefit.report import overview_table
+
+        say(f"\n{table_text(overview_table(people))}")
+    if shared.summary:
+        from dosefit.summary import write_summary
+
+        write_summary([result for _, result in people], shared.summary)
     if shared.report:
         from dosefit.report import write_report
 
-        write_report(shared.report, people)
-    raise typer.Exit(exit_status)
+        write_report(shared.report, people, show_names=shared.show_names)

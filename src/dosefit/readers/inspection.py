@@ -1,7 +1,8 @@
 """What was read: totals, what is unknown, and the consensus CGM metrics."""
 
+from dataclasses import asdict
 from datetime import UTC, date
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -74,6 +75,9 @@ class Inspection(Result):
     metrics: CgmMetrics | None
     days: tuple[Day, ...]
     finger_sticks: tuple[FingerStick, ...] = ()
+
+    def summary_row(self) -> dict[str, Any]:
+        return super().summary_row() | (asdict(self.metrics) if self.metrics else {})
 
     def to_frame(self) -> "pd.DataFrame":
         """The daily totals."""

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from dosefit.readers.reading import collector_paused, read, read_documents, read
 from dosefit.readers.sources import Document, documents, files_at
 from dosefit.readers.table import Table
 from dosefit.record import Record
+from dosefit.record.window import Moment, Window
 
 
 class _Rows(NamedTuple):
@@ -38,12 +40,16 @@ def read_people(
     columns: Mapping[str, str] | None = None,
     insulin: str | None = None,
     long_acting: str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    last: str | timedelta | None = None,
 ) -> list[Record]:
     """Read everyone in a table with a person column, or in a folder of such tables.
 
     Each `source` is PATH#PERSON. Any other input gives the one record that `read` gives, whose
     options these are. Raises `InputError` if anyone's rows are unusable.
     """
+    window = Window.parse(since, until, last)
     outcomes = read_each_person(
         path,
         timezone=timezone,
@@ -55,7 +61,7 @@ def read_people(
     for outcome in outcomes:
         if isinstance(outcome, InputError):
             raise outcome
-    return [outcome for outcome in outcomes if isinstance(outcome, Record)]
+    return [window.of(outcome) for outcome in outcomes if isinstance(outcome, Record)]
 
 
 def read_each_person(path: str | os.PathLike[str], **given: Any) -> dict[str, Record | InputError]:

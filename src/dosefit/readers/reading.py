@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Protocol
 
@@ -30,6 +31,7 @@ from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
 from dosefit.readers.sources import Document, documents, files_at
 from dosefit.record import Record
+from dosefit.record.window import Moment, Window
 
 
 class Format(Protocol):
@@ -54,22 +56,28 @@ def read(
     columns: Mapping[str, str] | None = None,
     insulin: str | None = None,
     long_acting: str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    last: str | timedelta | None = None,
 ) -> Record:
     """Read one person: a file, a folder or zip of their files, or a Nightscout URL.
 
     `timezone` is a name such as Europe/Berlin, `date_order` is dmy, mdy or ymd, and `columns` maps
     the plain table's column names to a sheet's. `insulin` (in the pump and the boluses) and
-    `long_acting` override what the files say. Raises `InputError` for unusable input.
+    `long_acting` override what the files say. `since`, `until` and `last` choose a period, as in
+    `Record.window`. Raises `InputError` for unusable input.
     """
     options = checked_options(timezone, date_order, columns, insulin, long_acting)
+    window = Window.parse(since, until, last)
     if is_url(path):
         from dosefit.readers.site import download  # httpx takes a while to import
 
         name = source_name(path)
-        return merge([nightscout.read_objects(download(os.fspath(path)), name, options)], name)
+        log = nightscout.read_objects(download(os.fspath(path)), name, options)
+        return window.of(merge([log], name))
     with collector_paused():
         found = documents(uom.with_siblings(files_at(Path(path))))
-        return read_documents(found, options, source_name(path))
+        return window.of(read_documents(found, options, source_name(path)))
 
 
 @contextmanager

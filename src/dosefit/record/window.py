@@ -89,15 +89,13 @@ def _from(record: "Record", start_min: float) -> "Record":
     if len(streams["basal_u_per_h"]) < len(rates):
         t_min = np.append(start_min, rates.t_min[rates.t_min > start_min])
         streams["basal_u_per_h"] = Series(t_min, rates.held_at(t_min))
-    left_min = boluses.t_min + boluses.duration_min - start_min
-    running = (np.arange(len(boluses)) < len(boluses) - len(streams["bolus_u"])) & (
-        left_min > _INSTANT_MIN
-    )
-    running &= boluses.duration_min > 0
-    later, left_min, earlier = streams["bolus_u"], left_min[running], boluses[running]
+    later = streams["bolus_u"]
+    earlier = boluses[: len(boluses) - len(later)]
+    left_min = np.minimum(earlier.t_min - start_min, 0) + earlier.duration_min
+    running, left_min = earlier[left_min > 0], left_min[left_min > 0]
     streams["bolus_u"] = Boluses(
-        np.append(np.full(len(earlier), start_min), later.t_min),
-        np.append(earlier.values * left_min / earlier.duration_min, later.values),
+        np.append(np.full(len(running), start_min), later.t_min),
+        np.append(running.values * left_min / running.duration_min, later.values),
         np.append(left_min, later.duration_min),
     )
     kept_min = set(streams["long_acting_u"].t_min.tolist())

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -18,9 +18,9 @@ import numpy as np
 from dosefit import files
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
-from dosefit.report import plot, svg
+from dosefit.report import plot, privacy, svg
 from dosefit.report.record import reading_notes, record_figures
-from dosefit.report.section import Figure, Section, View
+from dosefit.report.section import Figure, Section, Table, View, counted
 from dosefit.results import Refusal, Result
 from dosefit.version import __version__
 
@@ -51,23 +51,34 @@ def write_report(
     people: Result | Iterable[Result | Person],
     *,
     units: str | None = None,
+    show_names: bool = False,
 ) -> None:
     """Write one offline HTML file for a result, several results, or (record, result) pairs.
 
-    Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL".
+    Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL". The
+    inputs' paths, which may name a person, appear only with `show_names`.
     """
     given = [people] if isinstance(people, Result) else list(people)
     if not given:
         raise InputError("bad_option", "There is nothing to report. Give at least one result.")
     pairs = [(one.record, one) if isinstance(one, Result) else one for one in given]
-    files.write_text(
-        Path(path), _page(pairs, GlucoseUnit.named(units) if units else None), files.REPORT
-    )
+    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(pairs))
+    sections = _sections(pairs, GlucoseUnit.named(units) if units else None, detail_days)
+    names = [result.source for _, result in pairs]
+    for i, (_, result) in enumerate(() if show_names else pairs):
+        if hasattr(result, "scenario"):  # of virtual people
+            names[i] = PurePath(result.source).name
+        else:
+            names[i] = privacy.label(result.source, i + 1)
+            sections[i] = privacy.without_paths(sections[i], result.source, names[i])
+    files.write_text(Path(path), _page(names, sections), files.REPORT)
 
 
 def notebook_html(result: Result) -> str:
     """The report with still pictures, in a frame that keeps its styles apart from the host's."""
-    page = _page([(result.record, result)], None, still=True)
+    page = _page(
+        [result.source], _sections([(result.record, result)], None, _STILL_DETAIL_DAYS), still=True
+    )
     page = html.escape(page, quote=False).replace("'", "&#39;")
     return (
         "<iframe title='dosefit report' sandbox='' "
@@ -75,21 +86,48 @@ def notebook_html(result: Result) -> str:
     )
 
 
-def _page(people: Sequence[Person], unit: GlucoseUnit | None, still: bool = False) -> str:
-    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(people))
-    detail_days = _STILL_DETAIL_DAYS if still else detail_days
+def overview_table(people: Sequence[Person]) -> Table:
+    """The table that opens a report of several people, for the terminal."""
+    units = [record.unit if record else GlucoseUnit.MMOL_L for record, _ in people]
+    results = [result for _, result in people]
+    sections = [_describe(r, View(None, unit, 0)) for r, unit in zip(results, units, strict=True)]
+    sources, columns = [result.source for result in results], _overview_columns(sections)
+    folder = _shared_folder(sources)
+    rows = [
+        [
+            str(number),
+            source.removeprefix(folder) or source,
+            section.verdict + f", {counted(len(section.alerts), 'alert')}" * bool(section.alerts),
+            *(section.overview.get(name, "") for name in columns),
+        ]
+        for number, (source, section) in enumerate(zip(sources, sections, strict=True), 1)
+    ]
+    return Table("Everyone", ["", "Source", "Result", *columns], rows)
+
+
+def _overview_columns(sections: Sequence[Section]) -> list[str]:
+    return list(dict.fromkeys(name for section in sections for name in section.overview))
+
+
+def _sections(
+    people: Sequence[Person], unit: GlucoseUnit | None, detail_days: int
+) -> list[Section]:
     sections = []
     for record, result in people:
         own_unit = record.unit if record else GlucoseUnit.MMOL_L
         section = _describe(result, View(record, unit or own_unit, detail_days))
         sections.append(replace(section, settings={**section.settings, **_origin(record, result)}))
+    return sections
+
+
+def _page(names: Sequence[str], sections: Sequence[Section], still: bool = False) -> str:
     drawn = any(section.has_figures for section in sections)
     scripts = _scripts() if drawn and not still else {}
     return _template().render(
-        people=[(result.source, s) for (_, result), s in zip(people, sections, strict=True)],
-        folder=_shared_folder([result.source for _, result in people]),
+        people=list(zip(names, sections, strict=True)),
+        folder=_shared_folder(names),
         topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
-        columns=list(dict.fromkeys(name for section in sections for name in section.overview)),
+        columns=_overview_columns(sections),
         scripts=scripts,
         picture=_within_budget() if still else None,
         version=__version__,

@@ -128,6 +128,7 @@ def _day_by_day(record: Record, view: View) -> Figure:
     midnights = MIN_PER_DAY * grid.even_edges(first_day, last_day, days)
     edges_min, x = record.clock.from_wall(midnights), midnights[:-1]
     glucose = record.sensor_mmol_l() or record.meter_mmol_l
+    averaged = record.sensor_mmol_l() or record.numeric_meter_mmol_l()
     seen = grid.counts(glucose, edges_min) > 0
     firsts = glucose.t_min.searchsorted(edges_min[:-1][seen])
     lowest, highest = np.full((2, len(x)), np.nan)
@@ -144,7 +145,7 @@ def _day_by_day(record: Record, view: View) -> Figure:
         for name, (total_u, colour, dash) in totals.items()
         if (total_u > 0).any()
     ]
-    mean = plot.line("Mean", x, grid.means(glucose, edges_min))
+    mean = plot.line("Mean", x, grid.means(averaged, edges_min))
     mean |= plot.MARKED | {"marker": {"size": 3}}
     traces = [plot.band("Lowest to highest", x, lowest, highest), mean]
     return plot.figure(
