@@ -1,6 +1,9 @@
 """The `dosefit` command. Its modules import numerical code only when a command runs."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -41,7 +44,18 @@ def _root(
     """
 
 
+def _tune_process() -> None:
+    """Settings for a short process of its own, which a library must not make."""
+    # The matrices are small and people run in parallel, so BLAS's own threads only get in the way.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Imports make many objects and little garbage, and nothing is gained by collecting it at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        _tune_process()
     app = typer.Typer(
         callback=_root,
         add_completion=False,
