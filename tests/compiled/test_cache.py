@@ -8,8 +8,9 @@ from dosefit.compiled import cache
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
     """The answer of a freshly declared kernel, and whether it came from the cache."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     script = tmp_path / "scaling.py"
     script.write_text(
         "from dosefit.compiled import kernel\n@kernel\ndef f(x):\n    return 1.37 * x"

@@ -88,4 +88,4 @@ def test_the_profile_shows_planted_shares_and_draws_each_day_with_its_gaps(show)
     last_day = sensor.t_min - (MIDNIGHT_MIN + 19 * 1440)
     page = show(replace(record, glucose_mmol_l=sensor[(last_day < 600) | (last_day >= 720)]))
     paths = re.findall(r'<path d="([^"]*)" stroke="url', page.html)
-    assert [re.findall(r"M(\d+)", path) for path in paths] == [["0"]] * 13 + [["0", "720"]]
+    assert [re.findall(r"m(\d+)", path) for path in paths] == [["0"]] * 13 + [["0", "125"]]

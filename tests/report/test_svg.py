@@ -12,7 +12,7 @@ def test_a_line_is_drawn_at_its_values_and_broken_at_a_gap():
     figure = plot.figure("A <title>", "", "", panel, x_axis={"range": [0, 10]})
     root = ElementTree.fromstring(svg.picture(figure))
     inner = root.find(".//svg")
-    steps = re.findall(r"(m?)(-?\d+) ?(-?\d+)", inner.find("path").get("d"))
+    steps = re.findall(r"(m?)(-?\d+) ?(-?\d+)", inner.find("path").get("d").replace(" 0 0", ""))
     size = float(inner.get("width")), float(inner.get("height"))
     shares = np.cumsum([(int(dx), int(dy)) for _, dx, dy in steps], axis=0) / size
     np.testing.assert_allclose(shares, [[0, 1], [0.5, 0], [0.8, 0.5], [1, 0.5]], atol=0.005)

@@ -3,10 +3,13 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from dosefit.arrays import Floats
 from dosefit.record import GlucoseUnit, Record
 from dosefit.record.metrics import BRIDGED_GAP_MIN, VERY_HIGH_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L
+from dosefit.report import plot, svg
 from dosefit.report.record import daily_profile
 from dosefit.report.section import Fact, GlucoseProfile, RangeShare, Thumbnail, View, counted
 
@@ -34,7 +37,7 @@ def glucose_profile(metrics: "CgmMetrics", days: int, period: str, view: View) -
         ],
         percentiles=daily_profile(view.record, view, np.inf) if view.record else [],
         days=_thumbnails(view.record) if view.record else [],
-        target_percent=(_down_percent(HIGH_MMOL_L), _down_percent(LOW_MMOL_L)),
+        target_percent=tuple(_down_percent([HIGH_MMOL_L, LOW_MMOL_L]).round(1)),
         target_labels=(unit.number(HIGH_MMOL_L), unit.number(LOW_MMOL_L)),
     )
 
@@ -58,8 +61,8 @@ def _ranges(m: "CgmMetrics", unit: GlucoseUnit) -> list[RangeShare]:
     ]
 
 
-def _down_percent(mmol_l: float) -> float:
-    return round(100 * (1 - min(mmol_l / _THUMBNAIL_TOP_MMOL_L, 1)), 1)
+def _down_percent(mmol_l: ArrayLike) -> Floats:
+    return 100 * (1 - np.minimum(mmol_l, _THUMBNAIL_TOP_MMOL_L) / _THUMBNAIL_TOP_MMOL_L)
 
 
 def _thumbnails(record: Record) -> list[Thumbnail]:
@@ -68,13 +71,10 @@ def _thumbnails(record: Record) -> list[Thumbnail]:
     days, minutes = np.divmod(record.clock.wall_min(sensor.t_min), MIN_PER_DAY)
     thumbnails = []
     for day in np.arange(max(days[0], days[-1] - _THUMBNAIL_DAYS + 1), days[-1] + 1):
-        x_min, mmol_l = minutes[days == day], sensor.values[days == day]
-        joined = np.abs(np.diff(x_min, prepend=-np.inf)) <= BRIDGED_GAP_MIN
-        # A move is followed by a line of no length, so that a lone reading shows as a dot.
-        path = "".join(
-            f"{'L' if line else 'M'}{x:.0f} {_down_percent(y):g}{'' if line else 'h0'}"
-            for line, x, y in zip(joined, x_min.tolist(), mmol_l.tolist(), strict=True)
+        x_min, mmol_l = plot.broken(
+            minutes[days == day], sensor.values[days == day], BRIDGED_GAP_MIN
         )
+        path = svg.line_path(x_min, _down_percent(mmol_l))
         date = np.datetime64(int(day), "D").item()
         thumbnails.append(Thumbnail(f"{date:%a} {date.day} {date:%b}", path))
     return thumbnails

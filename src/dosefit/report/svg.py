@@ -79,11 +79,11 @@ def _trace(trace: Spec, x: Axis, y: Axis) -> str:
     shown = np.isfinite(across + down) & (np.abs(across - x.length_px / 2) <= x.length_px / 2 + 1)
     mode, parts = trace.get("mode", "markers"), []
     if "fill" in trace:
-        parts.append(f'<path d="{_line(across, down)}" fill="{escape(trace["fillcolor"])}"/>')
+        parts.append(f'<path d="{line_path(across, down)}" fill="{escape(trace["fillcolor"])}"/>')
     if "lines" in mode:
         steps = trace["line"].get("shape") == "hv"
         corners = (across.repeat(2)[1:], down.repeat(2)[:-1]) if steps else (across, down)
-        parts.append(_stroke(_line(*corners), trace))
+        parts.append(_stroke(line_path(*corners), trace))
     if "error_y" in trace:
         ends = (y.length_px - y.px(end)[shown] for end in _extent(trace))
         bars = zip(across[shown], *ends, strict=True)
@@ -96,16 +96,16 @@ def _trace(trace: Spec, x: Axis, y: Axis) -> str:
     return "".join(parts)
 
 
-def _line(across: Floats, down: Floats) -> str:
+def line_path(across: Floats, down: Floats) -> str:
     """In whole pixels and relative steps, without the points that add nothing at that size."""
     known = np.isfinite(across + down)
     starts = ~np.append(False, known[:-1])[known]
     steps = np.diff(np.rint([across[known], down[known]]).astype(int), prepend=0)
     kept = starts | steps.any(axis=0)
     moves = zip(starts[kept].tolist(), *steps[:, kept].tolist(), strict=True)
-    return "".join(f"{'m' if start else ' '}{dx} {dy}" for start, dx, dy in moves).replace(
-        " -", "-"
-    )
+    # A move ends in a step of no length, so that a lone point can show as a dot.
+    path = "".join([f"m{dx} {dy} 0 0" if start else f" {dx} {dy}" for start, dx, dy in moves])
+    return path.replace(" -", "-")
 
 
 def _colour(trace: Spec) -> str:
