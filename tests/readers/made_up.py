@@ -247,5 +247,84 @@ def nightscout(steps, folder):
     return folder / "site"
 
 
-WRITERS = (plain, clarity, libreview, carelink, tandem, glooko, tidepool, nightscout)
-WITHOUT_PUMP = (clarity, libreview)
+def apple_record(kind, unit, value, start, minutes=0, reason=None, source="Loop"):
+    times = (
+        f"{t:%Y-%m-%d %H:%M:%S %z}"
+        for t in (
+            start,
+            (start.astimezone(UTC) + timedelta(minutes=minutes)).astimezone(start.tzinfo),
+        )
+    )
+    tag = (
+        f' <Record type="HKQuantityTypeIdentifier{kind}" sourceName="{source}" unit="{unit}" '
+        'startDate="{}" endDate="{}" '.format(*times)
+        + f'value="{value}"'
+    )
+    child = f'\n  <MetadataEntry key="HKInsulinDeliveryReason" value="{reason}"/>\n </Record>'
+    return f"{tag}>{child}" if reason else f"{tag}/>"
+
+
+def apple_file(folder, records):
+    top = ['<?xml version="1.0"?>', "<!DOCTYPE HealthData [<!ELEMENT HealthData ANY>]>"]
+    top += ["<HealthData>", f' <Me HKCharacteristicTypeIdentifierDateOfBirth="{BIRTH_DATE}"/>']
+    return zipped(folder / "export.zip", {"health/export.xml": [*top, *records, "</HealthData>"]})
+
+
+def apple_health(steps, folder):
+    records = [apple_record("BloodGlucose", "mg/dL", s.mg_dl, s.local) for s in steps]
+    for s in steps:
+        records += [apple_record("HeartRate", "count/min", 70, s.local, source=f"{NAME}'s Watch")]
+        records += [
+            apple_record("InsulinDelivery", "IU", round(s.basal_u_per_h / 12, 3), s.local, 5, 1)
+        ]
+        if s.bolus_u:
+            records += [apple_record("InsulinDelivery", "IU", s.bolus_u, s.local, 1, 2)]
+            records += [apple_record("DietaryCarbohydrates", "g", s.carbs_g, s.local)]
+    return apple_file(folder, records)
+
+
+XDRIP_HEADER = "DAY;TIME;UDT_CGMS;BG_LEVEL;CH_GR;BOLUS;REMARK"
+
+
+def xdrip(steps, folder):
+    rows = [f"{s.local:%d.%m.%Y;%H:%M};{s.mg_dl};;;;" for s in steps]
+    rows += [f"{s.local:%d.%m.%Y;%H:%M};;;{s.carbs_g};{s.bolus_u};" for s in steps if s.bolus_u]
+    return zipped(folder / "xdrip.zip", {"export.csv": [XDRIP_HEADER, *rows]})
+
+
+DIABETES_M_HEADER = (
+    "DateTimeFormatted,glucose,carbs,carb_bolus,correction_bolus,extended_bolus,"
+    "extended_bolus_duration,basal,basal_is_rate,is_sensor"
+)
+
+
+def diabetes_m(steps, folder):
+    rows = [f"{s.iso},{s.mg_dl},{s.carbs_g},{s.bolus_u},0.0,0.0,0,0.0,false,true" for s in steps]
+    top = ["name:DIABETES_M,version:2.0.0,export:Entries", DIABETES_M_HEADER + ",other" * 50]
+    return _write(folder / "entries.csv", [*top, *(row + ",0.0" * 50 for row in rows)])
+
+
+def juggluco_files(steps, amounts):
+    """`amounts` are (step, value, label)."""
+
+    def times(s):
+        zone = s.local.utcoffset() / timedelta(hours=1)
+        return f"{s.utc.timestamp():.0f}\t{s.local:%Y-%m-%d-%H:%M:%S}\t{zone:g}"
+
+    titles = "nr\tUnixTime\tYYYY-mm-dd-HH:MM:SS\tTZ"
+    return {
+        "stream.tsv": [f"Sensorid\t{titles}\tMin\tmg/dL"]
+        + [f"{SERIAL}\t{i}\t{times(s)}\t{i}\t{s.mg_dl}" for i, s in enumerate(steps)],
+        "amounts.tsv": [f"Source\t{titles}\tValue\tLabel"]
+        + [f"1\t{i}\t{times(s)}\t{value}\t{label}" for i, (s, value, label) in enumerate(amounts)],
+    }
+
+
+def juggluco(steps, folder):
+    amounts = [(s, s.bolus_u, "Fast Insuli") for s in steps if s.bolus_u]
+    amounts += [(s, s.carbs_g, "Carbohydra") for s in steps if s.carbs_g]
+    return zipped(folder / "juggluco.zip", juggluco_files(steps, amounts))
+
+
+WITHOUT_PUMP = (clarity, libreview, xdrip, diabetes_m, juggluco)
+WRITERS = (plain, carelink, tandem, glooko, tidepool, nightscout, apple_health, *WITHOUT_PUMP)

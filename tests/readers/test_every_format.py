@@ -29,7 +29,7 @@ def test_every_unit_and_reading_is_at_its_true_time(write, start, tmp_path):
     steps = made_up.person(1, STARTS[start])
     record = read(write(steps, tmp_path), timezone=made_up.ZONE)
     result = inspect_record(record)
-    assert result.format == write.__name__
+    assert result.format == write.__name__.replace("_", "-")
     assert record.glucose_mmol_l.t_min == pytest.approx(
         [s.utc.timestamp() / 60 for s in steps], abs=1e-4
     )

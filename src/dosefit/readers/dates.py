@@ -9,8 +9,8 @@ from datetime import date
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
+from dosefit.readers.cells import words
 from dosefit.readers.options import DATE_ORDERS
-from dosefit.readers.table import each_distinct, words
 from dosefit.record.units import MIN_PER_DAY
 
 YEARS = range(1950, 2100)
@@ -18,18 +18,31 @@ UTC_STAMP = math.inf
 """The offset of a time in UTC that says nothing of where the person was, as with a final Z."""
 
 _CLOCK = re.compile(
-    r"(?<![\d:])(\d\d?)(?::|h|(?<=\s\d\d)\.|(?<=\s\d)\.)(\d\d)(?![./]\d{4})"
-    r"(?:[:.](\d\d(?:[.,]\d+)?))?(?!\d)"
-    r"(?:\s*([ap])\.?\s?m\b\.?)?"
-    r"(?:\s*(z|utc|gmt)?\s*([+-]\d\d?)(?::?(\d\d))?(?!\d)|\s*(z|utc|gmt)\b)?",
+    r"(?<![\d:])(?P<hour>\d\d?)(?::|h|(?<=\s\d\d)\.|(?<=\s\d)\.)(?P<minute>\d\d)(?![./]\d{4})"
+    r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?(?!\d)"
+    r"(?:\s*(?P<half>[ap])\.?\s?m\b\.?)?"
+    r"(?:\s*(?:z|utc|gmt)?\s*(?P<sign>[-+\u2212])(?P<east_h>\d\d?)(?::?(?P<east_min>\d\d))?(?!\d)"
+    r"|\s*(?P<utc>z|utc|gmt)\b)?",
     re.IGNORECASE,
 )
-_DIGITS_AS_ZEROS, _LONGEST = str.maketrans("123456789", "0" * 9), 80
+_COMPACT_CLOCK = re.compile(
+    r"(?:(?<=^\d{8})|(?<=^\d{8}[T ]))(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?"
+    r"(?:(?P<utc>Z)|(?P<sign>[+-])(?P<east_h>\d\d)(?P<east_min>\d\d)?)?$"
+)
+_HALF_OF_DAY = re.compile(
+    r"(?P<a>午前|上午|오전|π\.?μ\.?|\bص\b)|(?P<p>午後|下午|오후|μ\.?μ\.?|\bم\b)"
+)
+_LONGEST, _BLOCK_ROWS = 80, 32_768
+_SCATTER = np.random.default_rng(0).integers(2**63, size=_LONGEST, dtype=np.uint64)
 _MONTHS = (
-    "jan|ene", "feb|fev", "mar|mrt|mrz", "apr|avr|abr", "ma[iy]|mei", "jun|juin",
-    "jul|juil", "aug|aou|ago", "sep", "o[ck]t", "nov", "de[cz]|dic",
+    "jan|ene|gen|sty|янв", "feb|fev|lut|фев", "mar|mrt|mrz|мар", "apr|avr|abr|kwi|апр",
+    "ma[iyjg]|mei|ма[ия]", "jun|juin|giu|cze|июн", "jul|juil|lug|lip|июл", "aug|aou|ago|sie|авг",
+    "se[pt]|wrz|сен", "o[cktu]t|paz|окт", "nov|lis|ноя", "de[cz]|dic|gru|дек",
 )  # fmt: skip
-_FILLERS = re.compile(r"t|at|of|de|um|uhr|st|nd|rd|th|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_FILLERS = re.compile(
+    r"t|at|of|de|um|uhr|kl|st|nd|rd|th|(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so"
+    r"|[年月日火水木金土г]|" + words("년|월|일").replace(" ", "|")
+)
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _EXCEL_EPOCH_DAYS = 25569
 
@@ -53,22 +66,15 @@ class Stamps:
 
 
 def parse(texts: Sequence[str], order: str | None, written_on: str = "") -> Stamps:
-    # Where the clock stands depends only on a text's shape, and a file has few shapes.
-    shapes = [text.translate(_DIGITS_AS_ZEROS) for text in texts]
-    found = {shape: _CLOCK.search(shape[:_LONGEST]) for shape in set(shapes)}
-    span_of = {shape: clock.span() if clock else (0, 0) for shape, clock in found.items()}
-    spans = list(map(span_of.__getitem__, shapes))
-    dates = [f"{text[:a]} {text[b:_LONGEST]}" for text, (a, b) in zip(texts, spans, strict=True)]
-    clocks = [text[a:b] for text, (a, b) in zip(texts, spans, strict=True)]
-    fields = {text: _date_fields(text) for text in set(dates)}
+    dates: dict[str, int] = {}
+    blocks = [_split(texts[i : i + _BLOCK_ROWS], dates) for i in range(0, len(texts), _BLOCK_ROWS)]
+    date_number, minutes, offset_min = np.hstack([np.empty((3, 0)), *blocks])
+    fields = {text: _date_fields(text) for text in dates}
     guessed = False
     if order is None:
         order, guessed = _settle_order(fields, _date_fields(_CLOCK.sub("", written_on)))
-    days = each_distinct(dates, lambda text: _days(fields[text], order), np.float64)
-    minutes, offset_min = each_distinct(clocks, _clock, (np.float64, 2)).T
-    wall_min = days * MIN_PER_DAY + minutes
-    for row in np.flatnonzero(np.isnan(wall_min)).tolist():
-        wall_min[row], offset_min[row] = _count(texts[row][:_LONGEST])
+    days = np.array([*(_days(found, order) for found in fields.values()), 0.0])
+    wall_min = days[date_number.astype(int)] * MIN_PER_DAY + minutes
     return Stamps(np.where(in_range(wall_min), wall_min, np.nan), offset_min, order, guessed)
 
 
@@ -77,45 +83,74 @@ def in_range(t_min: Floats) -> Bools:
     return (t_min >= first * MIN_PER_DAY) & (t_min < last * MIN_PER_DAY)
 
 
-def _clock(text: str) -> tuple[float, float]:
-    """The minute of the day, and the offset."""
-    match = _CLOCK.match(f" {text}", 1)
-    if not match:
-        return 0.0, math.nan
-    hours, minutes, seconds, half, _, offset_h, offset_m, utc = match.groups()
-    hour, second = int(hours), float((seconds or "0").replace(",", "."))
-    if half and hour <= 12:
-        hour = hour % 12 + 12 * (half.lower() == "p")
-    minute = hour * 60 + int(minutes) + round(second, 3) / 60
-    offset = UTC_STAMP if utc else math.nan
-    if offset_h:
-        offset = math.copysign(abs(int(offset_h)) * 60 + int(offset_m or 0), float(offset_h))
-    if minute > MIN_PER_DAY or int(minutes) > 59 or second > 60 or 900 < abs(offset) < math.inf:
-        return math.nan, math.nan
-    return minute, offset
+def _split(texts: Sequence[str], dates: dict[str, int]) -> Floats:
+    """Rows of each text's place in `dates` (-1 for none), its minutes from that day, its offset.
+
+    Where the fields stand depends only on a text's shape, with every digit as 0, and a file has
+    few shapes.
+    """
+    width = min(max(map(len, texts)), _LONGEST) or 1
+    letters = np.array(texts, f"U{width}").view(np.uint32).reshape(-1, width)
+    shapes = np.where(letters - ord("0") < 10, np.uint32(ord("0")), letters)
+    keys = shapes @ _SCATTER[:width]
+    order = keys.argsort(kind="stable")
+    found = np.empty((3, len(texts)))
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        shape = "".join(map(chr, shapes[rows[0]])).rstrip("\0")
+        digits = (letters[rows] - shapes[rows[0]]).astype(float)
+        clock = _CLOCK.search(shape) or _COMPACT_CLOCK.search(shape)
+        counted = re.fullmatch(r"\s*(0{5,7}|0{9,13})([.,]0+)?\s*", shape)
+        if counted and not clock:
+            found[:, rows] = _counted(_number(digits, shape, 0, len(shape)))
+            continue
+        start, end = clock.span() if clock else (0, 0)
+        found[1:, rows] = _clock(clock, digits, shape) if clock else np.array([[0], [np.nan]])
+        digits[:, start:end] = 0
+        date_keys = digits.astype(np.uint64) @ _SCATTER[:width]
+        _, first, same = np.unique(date_keys, return_index=True, return_inverse=True)
+        written = (f"{texts[row][:start]} {texts[row][end:_LONGEST]}" for row in rows[first])
+        found[0, rows] = np.array([dates.setdefault(text, len(dates)) for text in written])[same]
+    return found
 
 
-def _count(text: str) -> tuple[float, float]:
-    """A time written as one number: a spreadsheet's days, compact ISO 8601, or Unix time."""
-    if compact := re.fullmatch(r"\s*((?:19|20)\d{6})[T ]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d+)?\s*", text):
-        day, hour, minute, second, zone = compact.groups("")
-        minutes, offset = _clock(f"{hour}:{minute}:{second or '00'}{zone}")
-        return _days(_date_fields(day), None) * MIN_PER_DAY + minutes, offset
-    value = float(text.replace(",", ".")) if re.fullmatch(r"\s*\d+([.,]\d+)?\s*", text) else 0
-    if 30_000 < value < 80_000:
-        return round((value - _EXCEL_EPOCH_DAYS) * 86_400) / 60, math.nan
-    for per_second in (1, 1000):
-        if 5e8 < value / per_second < 5e9:
-            return value / per_second / 60, UTC_STAMP
-    return math.nan, math.nan
+def _number(digits: Floats, shape: str, start: int, end: int) -> Floats:
+    """The number that stands there in each text, with a decimal point or comma; 0 if none."""
+    places = [index for index in range(start, end) if shape[index] == "0"]
+    whole = re.split("[.,]", shape[start:end])[0].count("0")
+    return digits[:, places] @ 10.0 ** (whole - 1 - np.arange(len(places)))
+
+
+def _clock(match: re.Match[str], digits: Floats, shape: str) -> Floats:
+    """Rows of the minute of the day and of the offset."""
+    hour, minute, second, east_h, east_min = (
+        _number(digits, shape, *match.span(name))
+        for name in ("hour", "minute", "second", "east_h", "east_min")
+    )
+    elsewhere = _HALF_OF_DAY.search(shape)
+    if half := match.groupdict().get("half") or (elsewhere and elsewhere.lastgroup):
+        hour = np.where(hour <= 12, hour % 12 + 12 * (half.lower() == "p"), hour)
+    minutes = hour * 60 + minute + second.round(3) / 60
+    east = (east_h * 60 + east_min) * (1 if match["sign"] == "+" else -1)
+    offset = east if match["sign"] else np.full(len(east), UTC_STAMP if match["utc"] else np.nan)
+    possible = (minutes <= MIN_PER_DAY) & (minute <= 59) & (second <= 60) & (np.abs(east) <= 900)
+    return np.where(possible, [minutes, offset], np.nan)
+
+
+def _counted(values: Floats) -> Floats:
+    """A time written as one number: a spreadsheet's days, or Unix time in seconds or ms."""
+    seconds = np.where(values > 5e9, values / 1000, values)
+    is_days, is_unix = (values > 30_000) & (values < 80_000), (seconds > 5e8) & (seconds < 5e9)
+    days_min = np.round((values - _EXCEL_EPOCH_DAYS) * 86_400) / 60
+    minutes = np.select([is_days, is_unix], [days_min, seconds / 60], np.nan)
+    return np.array([np.full(len(values), -1), minutes, np.where(is_unix, UTC_STAMP, np.nan)])
 
 
 def _date_fields(text: str) -> Fields:
     """A date's three numbers, and their order if its spelling shows it."""
-    text = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1-\2-\3", text)
-    parts = re.findall(r"[0-9]{1,5}|[a-z]+", words(text))
+    text = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)T?\s*$", r"\1-\2-\3", text)
+    parts = re.findall(r"[0-9]{1,5}|[^\W0-9]+", words(_HALF_OF_DAY.sub(" ", text)))
     parts = [part for part in parts if not _FILLERS.fullmatch(part)]
-    numbers = [part for part in parts if part.isdigit()]
+    numbers = [part for part in parts if part.isdigit() and part.isascii()]
     months = [i for i, name in enumerate(_MONTHS, 1) for part in parts if re.match(name, part)]
     if len(parts) != 3 or len(numbers) + len(months) != 3 or len(months) > 1:
         return (), None

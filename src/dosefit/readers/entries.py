@@ -7,10 +7,12 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.record import Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 SAME_EVENT_MIN = 2.5
 """Two files' entries that are closer than this can be the same reading, dose or meal."""
 UNNAMED = -1.0
+_MOST_STICKS_A_DAY = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,19 @@ def joined(parts: Sequence[Entries]) -> Entries:
     )
     order = np.lexsort((values, detail, t_min))
     return Entries(t_min[order], values[order], detail[order])
+
+
+def usual_gap_min(t_min: Floats) -> float:
+    gaps_min = np.diff(np.unique(t_min))
+    return float(np.median(gaps_min)) if len(gaps_min) else MIN_PER_H
+
+
+def is_sparse(t_min: Floats) -> bool:
+    """Whether readings come as seldom as finger-sticks do."""
+    days = len(np.unique(t_min // MIN_PER_DAY))
+    return usual_gap_min(t_min) >= MIN_PER_H or (
+        days > 2 and len(t_min) <= _MOST_STICKS_A_DAY * days
+    )
 
 
 def repeats(

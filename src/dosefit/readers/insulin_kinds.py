@@ -8,9 +8,10 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin
+from dosefit.readers.cells import Texts, words
 from dosefit.readers.log import Log
 from dosefit.readers.options import Options
-from dosefit.readers.table import Table, Texts, words
+from dosefit.readers.table import Table
 
 _LONG = (
     r"\b(long|lang|basa+l|basis|depot|slow|lent[aeo]|larg[ao]|prolong|intermedia|background|traag"
@@ -45,6 +46,17 @@ def kind_of(label: str, options: Options) -> Kind | None:
     return "long_acting_u" if long else "bolus_u", None
 
 
+def insulin_in_note(note: str, options: Options) -> str:
+    """A note counts if it names an insulin, or is no more than a kind: "long walk" is neither."""
+    kind = kind_of(note, options) if note else None
+    bare = re.sub(r"(?i)acting|insulin|injection|dose|pen|units?|\bi?u\b|[\W\d_]", " ", note)
+    return note if kind and (kind[1] or len(bare.split()) == 1) else ""
+
+
+def is_air_shot(note: str) -> bool:
+    return re.match(r"priming\b|(prime|air ?shot)[\d\s.,u]*$", note.strip(), re.I) is not None
+
+
 def add_injections(
     log: Log,
     table: Table,
@@ -61,9 +73,11 @@ def add_injections(
     rows_of: dict[Kind | None, list[int]] = {}
     given = np.flatnonzero(~np.isnan(dose_u))
     kinds = {label: kind_of(label, log.options) for label in set(labels[given])}
-    for row in given.tolist():
-        if kinds[labels[row]] or dose_u[row]:
-            rows_of.setdefault(kinds[labels[row]], []).append(row)
+    for row, label, units in zip(
+        given.tolist(), labels[given], dose_u[given].tolist(), strict=True
+    ):
+        if kinds[label] or units:
+            rows_of.setdefault(kinds[label], []).append(row)
     fast_names: Counter[str] = Counter()
     for kind, found in rows_of.items():
         rows = np.array(found)

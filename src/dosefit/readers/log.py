@@ -22,8 +22,10 @@ from dosefit.record.units import MIN_PER_DAY
 LOW, HIGH, UNKNOWN = -np.inf, np.inf, np.inf
 """Stand-ins among parsed numbers, where NaN already means an empty cell."""
 LOW_AND_HIGH = {
-    r"lo|low|niedrig|bajo|bas|basse|laag|l[aå]g|lav|niski|basso|baixo|<\s*[\d.,]+": LOW,
-    r"hi|high|hoch|alto|haut|haute|.lev.e?|hoog|h[oöø][gyj]|wysoki|>\s*[\d.,]+": HIGH,
+    r"(lo|low|niedrig|bajo|bas|basse|laag|l[aå]gt?|lavt?|niski|basso|baixo|matala|n[ií]zk[áý]"
+    r"|düşük|низк\w+|χαμηλ\w+|低値?|낮음)\.?|<\s*[\d.,]+": LOW,
+    r"(hi|high|hoch|alto|haut|haute|.lev.e?|hoog|h[oöø][gyj]t?|wysoki|korkea|vysok[áý]"
+    r"|yüksek|высок\w+|υψηλ\w+|高値?|높음)\.?|>\s*[\d.,]+": HIGH,
 }
 GLUCOSE_RANGE_MMOL_L = (1.0, 55.6)
 _USUAL_MEDIAN_MMOL_L = (2.0, 34.0)
@@ -91,11 +93,13 @@ class Log:
             message = f"{table.name} has no time column. Name it with --column time=NAME."
             raise InputError("bad_time", message)
         t_min = self.times(table, *columns, order=order)
-        original = table.first_copies == table.row_numbers
+        original = table.first_copies == np.arange(len(table))
         if not original.all():
-            original[:] = False
-            pairs = np.column_stack([table.first_copies, np.nan_to_num(t_min)])
-            original[np.unique(pairs, axis=0, return_index=True)[1]] = True
+            original |= np.nan_to_num(t_min) != np.nan_to_num(t_min[table.first_copies])
+            moved = np.flatnonzero(original & (table.first_copies != np.arange(len(table))))
+            original[
+                np.delete(moved, np.unique(table.first_copies[moved], return_index=True)[1])
+            ] = False
             self.note("Repeated rows dropped: {}.", (~original).sum())
             return table[original], t_min[original]
         return table, t_min

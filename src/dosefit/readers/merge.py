@@ -12,6 +12,7 @@ from dosefit.errors import InputError
 from dosefit.readers import basal, injections, schedules
 from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
 from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.totals import check_daily_totals
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY
 
@@ -55,7 +56,7 @@ def merge(logs: Sequence[Log], source: str) -> Record:
     boluses = _one_per_time(joined([streams["bolus_u"], injected.fast_parts_u]), "bolus_u")
     fast_names = (options.insulin, *(log.insulin for log in logs), injected.fast_insulin)
     notes = sum((log.notes for log in logs), Counter[str]()) + notes
-    return Record(
+    record = Record(
         glucose_mmol_l=readings,
         out_of_range=marks[~np.isin(marks.t_min, readings.t_min)],
         meter_mmol_l=series["meter_mmol_l"],
@@ -76,6 +77,8 @@ def merge(logs: Sequence[Log], source: str) -> Record:
         format="+".join(sorted({log.format for log in logs})),
         notes=tuple(text.replace("{}", str(count)) for text, count in notes.items() if count),
     )
+    check_daily_totals(record)
+    return record
 
 
 def _first(*candidates: T | None) -> T | None:

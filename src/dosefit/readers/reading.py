@@ -2,21 +2,26 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Protocol
 
 from dosefit.addresses import is_url, source_name
 from dosefit.errors import InputError
 from dosefit.readers.formats import (
+    apple_health,
     azt1d,
     carelink,
     clarity,
+    diabetes_m,
     glooko,
+    juggluco,
     libreview,
+    mysugr,
     nightscout,
     nightscout_csv,
     shanghai,
@@ -24,6 +29,7 @@ from dosefit.readers.formats import (
     tandem,
     tidepool,
     uom,
+    xdrip,
 )
 from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.log import UTC_CLOCK, Log
@@ -43,8 +49,8 @@ class Format(Protocol):
 
 
 FORMATS: tuple[Format, ...] = (
-    tidepool, nightscout, nightscout_csv, glooko, clarity, carelink, libreview, tandem,
-    shanghai, azt1d, uom, sheet,
+    tidepool, nightscout, apple_health, nightscout_csv, glooko, clarity, carelink, mysugr,
+    libreview, tandem, diabetes_m, xdrip, juggluco, shanghai, azt1d, uom, sheet,
 )  # fmt: skip
 
 
@@ -73,7 +79,7 @@ def read(
         from dosefit.readers.site import download  # httpx takes a while to import
 
         name = source_name(path)
-        log = nightscout.read_objects(download(os.fspath(path)), name, options)
+        log = nightscout.read_objects([download(os.fspath(path))], name, options)
         return window.of(merge([log], name))
     with collector_paused():
         found = documents(uom.with_siblings(files_at(Path(path))))
@@ -110,6 +116,11 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             groups.setdefault(reader, []).append(document)
     if not groups:
         raise _unrecognised(skipped, source)
+    for document in filter(_may_hold_insulin, skipped):
+        message = f"{document.name} seems to hold insulin doses, but is in no known format."
+        raise InputError(
+            "unknown_format", f"{message} Export it again, or take it out of {source}."
+        )
     logs = [log for reader, group in groups.items() for log in reader.read(group, options)]
     if len({log.clock.has_zone for log in logs}) > 1:
         zone = persons_clock(logs)
@@ -118,16 +129,26 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             raise InputError("unknown_timezone", message)
         return read_documents(found, replace(options, zone=zone), source)
     # A skipped file may be anything, and its name anyone's, so notes only count them.
-    filled = sum(bool(document.text.strip() or document.sheet_rows) for document in skipped)
+    filled = sum(not document.is_empty for document in skipped)
     logs[0].note("Files or sheets skipped, being in no known format: {}.", filled)
     return merge(logs, source)
+
+
+def _may_hold_insulin(document: Document) -> bool:
+    """Leaving such a file out would pass its doses off as none."""
+    text = " ".join(map(" ".join, document.head)) if document.sheet_rows else document.start
+    text = text[:20_000].replace("\0", "").lower()
+    stamps = re.findall(r"\d{1,4}[-./]\d\d?[-./]\d{2}", text)
+    worded = re.search("insulin|bolus|basal", text + PurePath(document.name).name.lower())
+    is_no_table = document.name.lower().endswith((".txt", ".xml")) or text.lstrip().startswith("{")
+    return bool(worded and stamps) and not is_no_table
 
 
 def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:
     if len(skipped) == 1 and skipped[0].is_binary:
         message = f"{source} is a binary file, or text in UTF-16. Save it as CSV UTF-8 or xlsx."
         return InputError("unreadable_file", message)
-    if not any(document.text.strip() or document.sheet_rows for document in skipped):
+    if all(document.is_empty for document in skipped):
         return InputError("empty_file", f"{source} is empty. Export the data again.")
     return InputError(
         "unknown_format",

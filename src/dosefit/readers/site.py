@@ -13,6 +13,7 @@ import numpy as np
 
 from dosefit.addresses import source_name, without_secrets
 from dosefit.errors import InputError
+from dosefit.readers.cells import json_number
 from dosefit.readers.site_pages import (
     DAY_MS,
     EARLIEST_MS,
@@ -24,7 +25,6 @@ from dosefit.readers.site_pages import (
     all_pages,
 )
 from dosefit.readers.sources import MAX_BYTES
-from dosefit.readers.table import json_number
 from dosefit.record.window import last_dense_time_min
 
 PAGE_SIZE = 10_000

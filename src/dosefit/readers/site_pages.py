@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.readers.table import json_number
+from dosefit.readers.cells import json_number
 
 Objects = list[dict[str, Any]]
 DAY_MS = 86_400_000

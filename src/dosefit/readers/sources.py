@@ -3,22 +3,25 @@
 import csv
 import functools
 import io
-import json
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any, TextIO
 
 from dosefit.addresses import source_name
 from dosefit.errors import InputError
-from dosefit.readers import workbooks
+from dosefit.readers import json_stream, workbooks
 
 MAX_BYTES = 1_000_000_000
 """Of one person's files together, unpacked."""
+MAX_XML_BYTES = 30_000_000_000
+"""Of an Apple Health export, which is mostly steps and heart rates."""
 MAX_FILES = 2000
 MAX_ROWS = 6_000_000
 MAX_CELLS = 150_000_000
@@ -28,92 +31,114 @@ HEAD_ROWS = 40
 """A header is looked for in this many rows."""
 
 Row = tuple[str, ...]
-_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
-_WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
+_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
+_APPLE_EXTRAS = r"(^|/)(clinical-records|electrocardiograms|workout-routes)/|_cda\.xml$"
 _ZIP_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_START_CHARACTERS, _FIRST_OBJECTS = 100_000, 5000
+_BATCH_ROWS = 1024
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 @dataclass
 class Document:
-    """A text file, or one sheet of a workbook."""
+    """A text file, which is read as a stream, or one sheet of a workbook."""
 
     name: str
     """As messages name it."""
-    text: str = ""
+    opener: Opener = io.BytesIO
     sheet: str = ""
     sheet_rows: list[Row] | None = None
 
-    @property
-    def is_json(self) -> bool:
-        return re.match(r'\s*(\[\s*[{\]]|\{\s*["}])', self.text) is not None
+    @contextmanager
+    def opened(self) -> Iterator[TextIO]:
+        try:
+            with self.opener() as stream:
+                yield io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline="")
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
+            message = f"{self.name} is damaged, or cannot be read. Export it again."
+            raise InputError("unreadable_file", message) from None
 
     @functools.cached_property
-    def objects(self) -> list[dict[str, Any]]:
-        """The objects of a JSON file: one, a list, or one a line."""
+    def start(self) -> str:
+        with self.opened() as stream:
+            return stream.read(_START_CHARACTERS)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.start.strip() or self.sheet_rows)
+
+    @property
+    def is_json(self) -> bool:
+        return re.match(r'\s*(\[\s*[{\]]|\{\s*["}])', self.start) is not None
+
+    @property
+    def is_binary(self) -> bool:
+        start = self.start[:4096]
+        return start.count("\0") + start.count("\ufffd") > len(start) / 5
+
+    def object_batches(self) -> Iterator[list[dict[str, Any]]]:
         if not self.is_json:
-            return []
-        found: list[Any] = []
-        decoder, position = json.JSONDecoder(), 0
-        try:
-            while start := re.compile(r"\S").search(self.text, position):
-                value, position = decoder.raw_decode(self.text, start.start())
-                found += _unwrapped(value)
-        except (ValueError, RecursionError) as error:
-            message = f"{self.name} is damaged JSON ({error}). Export it again."
-            raise InputError("unreadable_file", message) from None
-        return [value for value in found if isinstance(value, dict)]
+            return
+        with self.opened() as stream:
+            try:
+                yield from json_stream.batches(stream)
+            except (ValueError, RecursionError) as error:
+                problem = getattr(error, "msg", error)  # its position is only that in a block
+                message = f"{self.name} is damaged JSON ({problem}). Export it again."
+                raise InputError("unreadable_file", message) from None
+
+    @functools.cached_property
+    def first_keys(self) -> set[tuple[str, ...]]:
+        """The type and the keys of the first JSON objects, by which the format is recognised."""
+        first = islice(chain.from_iterable(self.object_batches()), _FIRST_OBJECTS)
+        return {(str(item.get("type")), *item) for item in first}
 
     @functools.cached_property
     def head(self) -> list[Row]:
         """The first rows, by which the format is recognised."""
         if self.sheet_rows is not None:
             return self.sheet_rows[:HEAD_ROWS]
-        if self.is_json or self.is_binary:
+        if self.is_json or self.is_binary or re.match(r"\s*<[?!]", self.start):
             return []
-        return list(map(tuple, islice(self._reader(self.text[:100_000], strict=False), HEAD_ROWS)))
-
-    @property
-    def is_binary(self) -> bool:
-        start = self.text[:4096]
-        return start.count("\0") + start.count("\ufffd") > len(start) / 5
+        lines = io.StringIO(self.start, newline="")
+        return list(map(tuple, islice(self._reader(lines, strict=False), HEAD_ROWS)))
 
     @functools.cached_property
     def delimiter(self) -> str:
         """The one that splits most of the first lines; a comma only if no other does as well."""
-        lines = re.sub(r'"[^"\n]*"', "", self.text[:20_000]).splitlines()[:HEAD_ROWS]
+        lines = re.sub(r'"[^"\n]*"', "", self.start[:20_000]).splitlines()[:HEAD_ROWS]
         reach = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
         return next(mark for mark in reach if reach[mark] >= 0.7 * max(reach.values()))
 
-    def rows(self) -> list[Row]:
-        return list(map(tuple, self.each_row()))
-
-    def each_row(self) -> Iterator[Sequence[str]]:
+    def batches(self, unquoted: bool = False) -> Iterator[Sequence[Sequence[str]]]:
+        """The rows, some thousands at a time. In `unquoted` text, a lone quote opens nothing."""
         if self.sheet_rows is not None:
-            yield from self.sheet_rows
+            for first in range(0, len(self.sheet_rows), _BATCH_ROWS):
+                yield self.sheet_rows[first : first + _BATCH_ROWS]
             return
-        if max(self.text.count("\n"), self.text.count("\r")) > MAX_ROWS:
-            message = f"{self.name} has over {MAX_ROWS:,} rows. Export a shorter period."
-            raise InputError("too_large", message)
-        whole_rows = 0
-        try:
-            for row in self._reader(self.text, strict=True):
-                whole_rows += 1
-                yield row
-        except csv.Error as error:
-            message = f"{self.name}, row {whole_rows + 1}: {error}. Look for an unclosed quote."
-            raise InputError("malformed_row", message) from None
+        with self.opened() as stream:
+            lines: Iterable[str] = stream
+            if unquoted:
+                lines = (line.replace('"', "") if line.count('"') % 2 else line for line in stream)
+            reader, done = self._reader(lines, strict=not unquoted), 0
+            while done <= MAX_ROWS:
+                rows: list[list[str]] = []
+                try:
+                    rows.extend(islice(reader, _BATCH_ROWS))
+                except csv.Error as error:
+                    where = f"{self.name}, row {done + len(rows) + 1}"
+                    message = f"{where}: {error}. Look for an unclosed quote."
+                    raise InputError("malformed_row", message) from None
+                if not rows:
+                    return
+                done += len(rows)
+                yield rows
+        message = f"{self.name} has over {MAX_ROWS:,} rows. Export a shorter period."
+        raise InputError("too_large", message)
 
-    def _reader(self, text: str, strict: bool) -> Iterator[list[str]]:
-        # A StringIO would take four bytes a character.
-        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
-
-
-def _unwrapped(value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    lists = [value.get(key) for key in _WRAPPERS] if isinstance(value, dict) else []
-    return [item for items in lists if isinstance(items, list) for item in items] or [value]
 
 
 def files_at(path: Path) -> list[Path]:
@@ -130,7 +155,9 @@ def documents(files: Iterable[Path]) -> list[Document]:
 
 def _is_data(name: str) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
-    return name.lower().endswith(_DATA_SUFFIXES) and not hidden
+    return (
+        name.lower().endswith(_DATA_SUFFIXES) and not hidden and not re.search(_APPLE_EXTRAS, name)
+    )
 
 
 def _few(files: Iterable[Any], name: str) -> list[Any]:
@@ -145,52 +172,74 @@ class _Unpacker:
     """Opens files within one budget of bytes, which is charged before anything is unpacked."""
 
     def __init__(self) -> None:
-        self.bytes_left = MAX_BYTES
+        self.bytes_left = {"data": MAX_BYTES, "xml": MAX_XML_BYTES}
 
     def charge(self, size: int, name: str) -> None:
-        self.bytes_left -= size
-        if self.bytes_left < 0:
-            message = f"{name} takes the input over {MAX_BYTES / 1e9:g} GB, unpacked."
+        kind = "xml" if name.lower().endswith(".xml") else "data"
+        self.bytes_left[kind] -= size
+        if self.bytes_left[kind] < 0:
+            most = MAX_XML_BYTES if kind == "xml" else MAX_BYTES
+            message = f"{name} takes the input over {most / 1e9:g} GB, unpacked."
             raise InputError("too_large", f"{message} Export a shorter period.")
 
     def file(self, path: Path) -> list[Document]:
         name = _without_serial(source_name(path))
+        opener: Opener = functools.partial(_file, path)
         try:
             size = path.stat().st_size
-            self.charge(size, name)
-            with path.open("rb") as stream:
-                data = stream.read(size or self.bytes_left)  # a pipe has no size
+            with opener() as stream:
+                if not size:  # a pipe has none, and can be read only once
+                    data = stream.read(MAX_BYTES + 1)
+                    size, opener = len(data), functools.partial(io.BytesIO, data)
         except OSError as error:
             message = f"Cannot read {name}: {error.strerror}. Check the path."
             raise InputError("unreadable_file", message) from None
-        return self.contents(name, data, in_zip=False)
-
-    def contents(self, name: str, data: bytes, in_zip: bool) -> list[Document]:
-        if not data.startswith((_ZIP_MAGIC, _XLS_MAGIC)):
-            return [Document(name, data.decode("utf-8-sig", errors="replace"))]
         try:
-            if data.startswith(_XLS_MAGIC):
-                return _sheets(name, data)
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                self.charge(size, name)
-                if size > max(MAX_BYTES / 20, MAX_PACKING * len(data)):
-                    message = f"{name} unpacks to over {MAX_PACKING} times its size."
-                    raise InputError("too_large", f"{message} Export the data again.")
-                if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                    return _sheets(name, workbooks.prepared(name, archive) or data)
-                if in_zip:
-                    raise InputError("unreadable_file", f"{name} is a zip in a zip. Unpack it.")
-                found = []
-                for member in sorted(_few(filter(_is_data, archive.namelist()), name)):
-                    label = f"{name}/{_without_serial(member)}"
-                    found += self.contents(label, archive.read(member), in_zip=True)
-                return found
+            return self.contents(name, opener, size, in_zip=False)
         except (InputError, KeyboardInterrupt):
             raise
         except BaseException as error:  # a panic in calamine is no Exception
             message = f"{name} is a damaged or locked zip or workbook. Export it again."
             raise InputError("unreadable_file", message) from error
+
+    def contents(self, name: str, opener: Opener, size: int, in_zip: bool) -> list[Document]:
+        self.charge(size, name)
+        with opener() as stream:
+            magic = stream.read(4)
+            if magic == _XLS_MAGIC or (magic == _ZIP_MAGIC and in_zip):
+                opener = functools.partial(io.BytesIO, magic + stream.read())
+        if magic not in (_ZIP_MAGIC, _XLS_MAGIC):
+            return [Document(name, opener)]
+        with opener() as stream:
+            if magic == _XLS_MAGIC:
+                return _sheets(name, stream.read())
+            archive = zipfile.ZipFile(stream)
+            unpacked = sum(member.file_size for member in archive.infolist())
+            if unpacked > max(MAX_BYTES / 20, MAX_PACKING * size):
+                message = f"{name} unpacks to over {MAX_PACKING} times its size."
+                raise InputError("too_large", f"{message} Export the data again.")
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                self.charge(unpacked, name)
+                mended = workbooks.prepared(name, archive)
+                stream.seek(0)
+                return _sheets(name, mended or stream.read())
+        if in_zip:
+            raise InputError("unreadable_file", f"{name} is a zip in a zip. Unpack it.")
+        found = []
+        for member in sorted(_few(filter(_is_data, archive.namelist()), name)):
+            label, size = f"{name}/{_without_serial(member)}", archive.getinfo(member).file_size
+            found += self.contents(label, functools.partial(_member, opener, member), size, True)
+        return found
+
+
+def _file(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+@contextmanager
+def _member(opener: Opener, name: str) -> Iterator[IO[bytes]]:
+    with opener() as stream, zipfile.ZipFile(stream) as archive, archive.open(name) as member:
+        yield member
 
 
 def _without_serial(name: str) -> str:
@@ -201,6 +250,8 @@ def _without_serial(name: str) -> str:
 def _sheets(name: str, data: bytes) -> list[Document]:
     sheets = workbooks.sheets(data)
     return [
-        Document(f"{name}, sheet {title}" if len(sheets) > 1 else name, "", title, rows)
+        Document(
+            f"{name}, sheet {title}" if len(sheets) > 1 else name, sheet=title, sheet_rows=rows
+        )
         for title, rows in sheets.items()
     ]

@@ -13,7 +13,7 @@ from dosefit.readers import basal
 from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, header_row
+from dosefit.readers.tables import header_row, table_under
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_H
 
@@ -30,7 +30,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 
 def _read(document: Document, log: Log) -> None:
-    table = Table.under(document, header_row(document, *_HEADER) or 0)
+    table = table_under(document, header_row(document, *_HEADER) or 0)
     log.lenient = True
     log.person = next(reversed(re.findall(r"Subject ?(\d+)", document.name)), None)
     table, t_min = log.dated(table, "eventdatetime")

@@ -12,11 +12,13 @@ import numpy as np
 
 from dosefit.arrays import Floats, Ints
 from dosefit.readers import basal
+from dosefit.readers.cells import ANY_TEXT, number, unit_in, words
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, each_distinct, header_row, number, unit_in
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, sections
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -27,6 +29,7 @@ _WANTED = (
     "|bolus (type|volume|duration|number|source).*|al(arm|ert)|suspend|bwz status|event marker"
     "|sensor exception|bwz insulin sensitivity.*"
 )
+_DATE_TEXT = re.compile(r"\d[-/.]\d+[-/.]\d")
 _NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
 
 
@@ -39,22 +42,24 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 
 def _is_header(row: Sequence[str]) -> bool:
-    return len(row) > 3 and row[0] in ("Index", "index", "INDEX")
+    return len(row) > 3 and "index" in map(words, row)
 
 
 def _read(document: Document, log: Log) -> None:
-    if len(document.head) > 1 and document.head[0][:1] == ("Last Name",):
-        log.person = " ".join(document.head[1][:2])
-    sections = [
-        s for s in map(_oldest_first, Table.sections(document, _is_header, _WANTED)) if len(s)
-    ]
-    if not sections:
+    if (names := header_row(document, "last name", "first name")) is not None:
+        pairs = zip(*document.head[names : names + 2], strict=False)
+        log.person = " ".join(sorted(p[-1] for p in pairs if words(p[0]).endswith("st name")))
+    parts = list(filter(len, map(_oldest_first, sections(document, "index", _is_header, _WANTED))))
+    if not parts:
         return
-    table = Table.joined(sections)
+    table, lengths = Table.joined(parts), list(map(len, parts))
+    del parts
+    if table.filled("bolus volume selected.*").any() or table.filled("bolus type").any():
+        table.require(DELIVERED, "the boluses that were delivered")
     wall = Log("", log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
     wall_min = wall.times(table, _DATE, _TIME)
     log.date_order, log.notes = wall.date_order, wall.notes
-    section = np.repeat(np.arange(len(sections)), list(map(len, sections)))
+    section = np.repeat(np.arange(len(lengths)), lengths)
     t_min = _true_times(wall_min, wall.times(table, _NEW_TIME), section, log)
 
     sensor = table.numbers(_SENSOR, LOW_AND_HIGH)
@@ -76,11 +81,25 @@ def _read(document: Document, log: Log) -> None:
 
 
 def _oldest_first(table: Table) -> Table:
-    """The rows that have an index and a date, each once."""
-    index = table.numbers(0, {ANY_TEXT: np.nan})
-    rows = np.flatnonzero(~np.isnan(index) & (table.first_copies == table.row_numbers))
-    rows = rows[(table.texts(_DATE)[rows] != "") & (table.texts(_TIME)[rows] != "")]
-    return table[rows[np.argsort(-index[rows], kind="stable")]]
+    """The rows of data, each once. Between sections stand rows of dashes and device names."""
+    table.require(_DATE, "the date")
+    table.require(_TIME, "the time")
+    index = table.numbers("index", {ANY_TEXT: np.nan})
+    dated = table.each(_DATE, _DATE_TEXT.search, bool) | (table.filled(_DATE) & ~np.isnan(index))
+    timed = dated & (table.texts(_TIME) != "")
+    undated = ~timed & (dated | ~np.isnan(index))
+    if (undated := undated & (table.filled(DELIVERED) | table.filled("basal rate.*"))).any():
+        raise table.error(
+            undated, "bad_time", "it has no date or time. Restore it, or export again."
+        )
+    rows = np.flatnonzero(timed & (table.first_copies == np.arange(len(table))))
+    if np.isnan(index[rows]).any():
+        return table[rows[::-1]].only(_all_but_index(table))
+    return table[rows[np.argsort(-index[rows], kind="stable")]].only(_all_but_index(table))
+
+
+def _all_but_index(table: Table) -> list[int]:
+    return [index for index in range(len(table.header)) if index != table.find("index")]
 
 
 def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -> Floats:
@@ -124,15 +143,19 @@ def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     start_min = t_min - np.where(square, np.nan_to_num(duration_min), 0)
     started: dict[tuple[float, bool], float] = {}
     unfinished = 0
-    keys = list(zip(np.nan_to_num(table.numbers("bolus number")), square, strict=True))
-    for row in np.lexsort((~np.isnan(delivered_u), t_min)):
-        if not np.isnan(delivered_u[row]):
-            begun_min = started.pop(keys[row], -np.inf)
-            if t_min[row] - begun_min <= (MIN_PER_DAY / 2 if square[row] else MIN_PER_H):
+    order = np.lexsort((~np.isnan(delivered_u), t_min))
+    numbers = np.nan_to_num(table.numbers("bolus number"))
+    columns = order, *(c[order] for c in (numbers, square, np.isnan(delivered_u), asked, t_min))
+    for row, bolus, is_square, is_start, is_asked, time_min in zip(
+        *(c.tolist() for c in columns), strict=True
+    ):
+        if not is_start:
+            begun_min = started.pop((bolus, is_square), -np.inf)
+            if time_min - begun_min <= (MIN_PER_DAY / 2 if is_square else MIN_PER_H):
                 start_min[row] = begun_min
-        elif asked[row]:
-            unfinished += keys[row] in started
-            started[keys[row]] = t_min[row]
+        elif is_asked:
+            unfinished += (bolus, is_square) in started
+            started[bolus, is_square] = time_min
     log.note("Boluses left out for a start but no delivery: {}.", unfinished + len(started))
     log.add_boluses(start_min, delivered_u, table, np.where(square, t_min - start_min, 0))
 
@@ -155,7 +178,7 @@ def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
             found = re.match(rf"{label}:\s*(\d+[.,]?\d*)\s*(exch)?", text, re.IGNORECASE)
             return np.nan if not found else UNKNOWN if found[2] else number(found[1])
 
-        return log.once(t_min, each_distinct(table.texts("event marker"), amount, float), 1.0)
+        return log.once(t_min, table.each("event marker", amount, float), 1.0)
 
     insulin_u = marked("insulin")
     log.note(

@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal, schedules
 from dosefit.readers.log import Log
-from dosefit.readers.table import Table, each_distinct
+from dosefit.readers.table import Table
 from dosefit.record import PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -23,7 +23,7 @@ def minutes(table: Table, column: str) -> Floats:
         found = re.fullmatch(r"\s*(\d{1,3}):(\d\d)(?::(\d\d))?\s*", text)
         return int(found[1]) * 60 + int(found[2]) + int(found[3] or 0) / 60 if found else np.nan
 
-    return each_distinct(table.texts(column), parse, np.float64)
+    return table.each(column, parse, np.float64)
 
 
 def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log) -> Series:

@@ -2,18 +2,35 @@
 every language; and the transmitter's own seconds run on when the clock goes back.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from dosefit.arrays import Bools, Floats
+from dosefit.readers.cells import ANY_TEXT, unit_in
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, header_row, unit_in
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, table_under
+from dosefit.record import GlucoseUnit
 
 _CALIBRATION = "[ck]alibr.*|etalonnage|(blood )?glucose"
+_LAYOUT = {
+    "time": ("(timestamp|zeitstempel|marca temporal|tidsstampel).*", 1),
+    "kind": ("event type|ereignisart|handelsetyp", 2),
+    "subtype": ("event subtype|handelseundertyp", 3),
+    "patient": ("patient ?info.*", 4),
+    "glucose": ("(glucose value|glukosewert|glukosvarde).*", 7),
+    "insulin": ("(insulin value|insulinwert|insulinvarde).*", 8),
+    "carbs": ("(carb value|kohlenh wert|kolhydratvarde).*", 9),
+    "seconds": ("(transmitter time|sandartid).*", 12),
+    "transmitter": ("transmitter id|sandar id", 13),
+}
+_NEAR_LOW_MMOL_L, _NEAR_HIGH_MMOL_L = 5.0, 16.0
 
 
 def recognises(document: Document) -> bool:
@@ -28,36 +45,62 @@ def _header(document: Document) -> int | None:
     translated = (
         index
         for index, row in enumerate(document.head)
-        if len(row) >= 13 and "mm:ss" in row[1].lower() and unit_in(row[7])
+        if len(row) >= 13 and unit_in(row[7]) and ":" in row[1] + row[10]
     )
-    return next(translated, header_row(document, "timestamp.*", "event type", "glucose value.*"))
+    named = header_row(document, *(_LAYOUT[name][0] for name in ("kind", "glucose")))
+    return next(translated, None) if named is None else named
 
 
 def _read(document: Document, log: Log) -> None:
-    table = Table.under(document, _header(document) or 0)
-    time, kind = table.column("timestamp.*", 1), table.column("event type", 2)
-    glucose = table.column("glucose value.*", 7)
+    table = table_under(document, _header(document) or 0)
+    at = table.positions(_LAYOUT)
+    kind, glucose = at["kind"], at["glucose"]
+    table.require(at["time"], "the time")
     named = table.matches(kind, "firstname|lastname")
-    log.person = " ".join(sorted(set(table[named].texts(table.column("patient info", 4))))) or None
-    seconds = table.numbers(table.column("transmitter time.*", 12), {ANY_TEXT: np.nan})
-    transmitter = np.unique(table.texts(table.column("transmitter id", 13)), return_inverse=True)[1]
-    table, t_min = log.dated(table[np.lexsort((seconds, transmitter))], time)
+    log.person = " ".join(sorted(set(table[named].texts(at["patient"])))) or None
+    seconds = table.numbers(at["seconds"], {ANY_TEXT: np.nan})
+    transmitters: dict[str, int] = {}
+    transmitter = table.each(
+        at["transmitter"], lambda t: transmitters.setdefault(t, len(transmitters)), int
+    )
+    table, t_min = log.dated(table[np.lexsort((seconds, transmitter))], at["time"])
 
     event = table.matches(kind, "egv|insulin|carbs")
     log.note("Entries dropped for lack of a usable time: {}.", (event & np.isnan(t_min)).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
-    sensor, meter = table.matches(kind, "egv"), table.matches(kind, _CALIBRATION)
-    other = table.filled(glucose) & ~meter & ~table.matches(kind, "al[ae]r.*|warn.*")
+    measured = table.filled(glucose) & ~table.matches(kind, "al[ae]r.*|warn.*")
+    sensor, other = table.matches(kind, "egv"), measured & ~table.matches(kind, _CALIBRATION)
     if not sensor.any() and other.any():  # EGV in another language
         sensor = table.texts(kind) == Counter(table[other].texts(kind)).most_common(1)[0][0]
     overlaps = (np.abs(np.diff(t_min[sensor]) + 55) < 2).sum()
     log.note("Repeated hours, which only --timezone can keep apart: {}.", overlaps)
-    for rows in (sensor, meter):
-        values = log.once(t_min[rows], table[rows].numbers(glucose, LOW_AND_HIGH))
-        log.add_glucose(t_min[rows], values, table.glucose_unit(glucose), meter=rows is meter)
-    dose_u = table.numbers(table.column("insulin value.*", 8))
-    dose_u[table.matches(kind, "insulin") & np.isnan(dose_u)] = UNKNOWN
-    add_injections(log, table, t_min, dose_u, table.texts(table.column("event subtype", 3)))
-    carbs_g = table.numbers(table.column("carb value.*", 9))
-    carbs_g[table.matches(kind, "carbs") & np.isnan(carbs_g)] = UNKNOWN
+    unit = table.glucose_unit(glucose)
+    markers = LOW_AND_HIGH | _markers(table[sensor], glucose, unit)
+    for rows in (sensor, measured & ~sensor):
+        values = log.once(t_min[rows], table[rows].numbers(glucose, markers))
+        log.add_glucose(t_min[rows], values, unit, meter=rows is not sensor)
+    dose_u = table.numbers(at["insulin"])
+    dose_u[_like(table, kind, dose_u, "insulin") & np.isnan(dose_u)] = UNKNOWN
+    add_injections(log, table, t_min, dose_u, table.texts(at["subtype"]))
+    carbs_g = table.numbers(at["carbs"])
+    carbs_g[_like(table, kind, carbs_g, "carbs") & np.isnan(carbs_g)] = UNKNOWN
     log.add_carbs(t_min, log.once(t_min, carbs_g), table)
+
+
+def _like(table: Table, kind: int, amounts: Floats, english: str) -> Bools:
+    """The rows of the event type that has these amounts, in whatever language."""
+    names = set(table.texts(kind)[amounts > 0]) - {"EGV"}
+    return table.matches(kind, english) | table.each(kind, names.__contains__, bool)
+
+
+def _markers(readings: Table, glucose: int, unit: GlucoseUnit) -> dict[str, float]:
+    """Low and High in a language that is not known, told by the readings around each word."""
+    mmol_l = readings.numbers(glucose, {ANY_TEXT: np.nan}) / unit.per_mmol_l
+    known = np.flatnonzero(~np.isnan(mmol_l))
+    texts, markers = readings.texts(glucose), {}
+    worded = {text for text in texts[np.isnan(mmol_l)] if text.replace(" ", "").isalpha()}
+    for word in worded if len(known) and len(worded) <= 2 else ():
+        around = np.median(np.interp(np.flatnonzero(texts == word), known, mmol_l[known]))
+        if not _NEAR_LOW_MMOL_L < around < _NEAR_HIGH_MMOL_L:
+            markers[re.escape(word.strip().lower())] = LOW if around <= _NEAR_LOW_MMOL_L else HIGH
+    return markers

@@ -11,30 +11,71 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.cells import unit_in
 from dosefit.readers.entries import repeats
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, Log, read_each
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.merge import merged_basal, stream
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, unit_in
+from dosefit.readers.sources import Document, Row
+from dosefit.readers.table import Layout, Table
+from dosefit.readers.tables import header_row, table_under
 from dosefit.record import Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _KIND = re.compile(r"([a-z_]+)_data(_\d+)?[^/\\]*$", re.IGNORECASE)
 _CARBS = ".*(carb|kohlenhydrat|koolhydra|glucides|hidratos).*"
+_TIME = ("time ?stamp|zeitstempel|tijdstempel|marca de tiempo", 0)
+_DELIVERED = "(insulin delivered|abgegebenes insulin|toegediende insuline|insulina administrada).*"
+_READING = {"time": _TIME, "value": (r".*\b(mg ?dl|mmol ?l)", 1)}
+_LAYOUTS: dict[str, Layout] = {
+    "cgm": _READING,
+    "bg": _READING,
+    "basal": {
+        "time": _TIME,
+        "type": ("(insulin ?)?type?", 1),
+        "minutes": (r".*\bminut.*", 2),
+        "rate": ("rate.*|hoeveelheid", 4),
+        "delivered": (_DELIVERED, 5),
+    },
+    "bolus": {
+        "time": _TIME,
+        "carbs": ("(carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*", 3),
+        "delivered": (_DELIVERED, 5),
+        "extended": ("(extended|verzogerte) .*", 7),
+    },
+    "insulin": {"time": _TIME, "basal": (".*basa+l.*", 3)},
+    "manual_insulin": {
+        "time": _TIME,
+        "dose": (r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)", 2),
+    },
+    **{kind: {"time": _TIME, "carbs": (_CARBS, -1)} for kind in ("food", "cgm_carbs", "carbs")},
+}
+_STAMP = re.compile(r"\d.*\d:\d\d|^\d{5}[.,]\d+$")
 _EXTENDED_MIN = 2 * MIN_PER_H  # assumed: the export gives no duration
 _SAME_MEAL_MIN, _MISTYPED_G = 15.0, 250.0
 
 
 def recognises(document: Document) -> bool:
-    title = document.head[0] if len(document.head) > 1 else ()
-    return (
-        len(title) > 1
-        and ":" in title[0]
-        and bool(re.search(r":.*\d.* - \d", title[1]))
-        and bool(_kind(document))
-    )
+    if _title(document):
+        return bool(_kind(document))
+    named = _KIND.search(document.name)
+    return bool(named and named[2]) and header_row(document, _TIME[0], "seri.*n.*") is not None
+
+
+def _title(document: Document) -> Row:
+    """The cells of the row with the person's name and the range of dates, in that order."""
+    for row in document.head[:5]:
+        cells = sorted((c for c in row if ":" in c), key=lambda c: bool(re.search(r"\d - \d", c)))
+        if len(cells) == 2 and re.search(r":.*\d.* - \d", cells[1]):
+            return tuple(cells)
+    return ()
+
+
+def _header(document: Document) -> int:
+    named = header_row(document, _TIME[0])
+    dated = (i - 1 for i, row in enumerate(document.head) if i and any(map(_STAMP.search, row)))
+    return next(dated, len(document.head) - 1) if named is None else named
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
@@ -65,65 +106,69 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 def _kind(document: Document) -> str:
     if named := _KIND.search(document.name):
         return named[1].lower()
-    header = document.head[1]
+    header = document.head[_header(document)]
     return "cgm" if len(header) == 3 and unit_in(header[1]) else ""
 
 
 def _read(document: Document, log: Log) -> None:
     kind = _kind(document)
-    log.person = document.head[0][0]
-    if kind not in (
-        "cgm",
-        "bg",
-        "basal",
-        "bolus",
-        "insulin",
-        "manual_insulin",
-        "food",
-        "cgm_carbs",
-        "carbs",
-    ):
+    title = _title(document)
+    log.person = title[0].partition(":")[2].strip() if title else None
+    if kind not in _LAYOUTS:
         return
-    dotted = re.search(r"\d\.\d+\.\d", document.head[0][1]) and not log.options.date_order
-    table, t_min = log.dated(Table.under(document, 1), 0, order="dmy" if dotted else None)
+    table = table_under(document, _header(document))
+    at = table.positions(_LAYOUTS[kind])
+    if at["time"] < 0 and len(table):
+        at["time"] = next((i for i, cell in enumerate(table.row(0)) if _STAMP.search(cell)), -1)
+    for name, index in at.items():
+        if kind in ("cgm", "bg", "basal", "bolus", "manual_insulin") and name != "type":
+            table.require(index, f"the {name} of each {kind.replace('_', ' ')} entry")
+    first = table[:1].texts(at["time"]).tolist() or [""]
+    dotted = re.match(r"\d\d?\.\d+\.\d", first[0]) and not log.options.date_order
+    table, t_min = log.dated(table, at["time"], order="dmy" if dotted else None)
+    log.note("Entries dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
     if not len(table):
         return
     if kind in ("cgm", "bg"):
-        unit, values = table.glucose_unit(1), table.numbers(1, LOW_AND_HIGH)
+        unit, values = table.glucose_unit(at["value"]), table.numbers(at["value"], LOW_AND_HIGH)
         mmol_l = values / unit.per_mmol_l
         values = np.select([(mmol_l > 0) & (mmol_l < 0.2), mmol_l > 110], [LOW, HIGH], values)
         log.add_glucose(t_min, values, unit, meter=kind == "bg")
     elif kind == "basal":
-        _read_basal(table, t_min, log)
+        _read_basal(table, at, t_min, log)
     elif kind == "bolus":
-        _read_boluses(table, t_min, log)
+        _read_boluses(table, at, t_min, log)
     elif kind == "insulin":
-        basal_u = table.numbers(table.column(".*basa+l.*", 3))
+        basal_u = table.numbers(at["basal"])
         log.add("daily_basal_u", t_min[basal_u >= 0], basal_u[basal_u >= 0])
     elif kind == "manual_insulin":
-        dose = table.column(r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)", 2)
-        others = [index for index in range(1, len(table.header)) if index != dose]
-        labels = np.array([" ".join(row) for row in table.cells[:, others]], object)
-        add_injections(log, table, t_min, table.numbers(dose), labels)
+        others = table.only([i for i in range(len(table.header)) if i not in at.values()])
+        labels = np.array([" ".join(others.row(row)) for row in range(len(table))], object)
+        add_injections(
+            log, table, t_min, np.nan_to_num(table.numbers(at["dose"]), nan=UNKNOWN), labels
+        )
     else:
-        log.add_carbs(t_min, table.numbers(_CARBS), table)
+        log.add_carbs(t_min, table.numbers(at["carbs"]), table)
 
 
-def _read_basal(table: Table, t_min: Floats, log: Log) -> None:
-    duration_min, rates, delivered_u = (table.numbers(column) for column in (2, 4, 5))
+def _read_basal(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> None:
+    duration_min, rates, delivered_u = (
+        table.numbers(at[n]) for n in ("minutes", "rate", "delivered")
+    )
     lasting = np.where(duration_min > 0, duration_min, np.nan)
     rates = np.where(np.isnan(rates), delivered_u / lasting * MIN_PER_H, rates)
-    rates[table.matches(1, "(suspen|unterbr|onderbr|pause|arret).*")] = 0
+    rates[table.matches(at["type"], "(suspen|unterbr|onderbr|pause|arret).*")] = 0
     # Times and durations are both cut to whole minutes.
     log.set_basal(basal.changes(basal.segments(t_min, np.nan_to_num(lasting), rates, 2.0)))
 
 
-def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
-    carbs_g, dose_u, extended_u = (table.numbers(column) for column in (3, 5, 7))
+def _read_boluses(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> None:
+    carbs_g, dose_u, extended_u = (table.numbers(at[n]) for n in ("carbs", "delivered", "extended"))
     extended_u = np.minimum(np.nan_to_num(extended_u), np.nan_to_num(dose_u).clip(0))
     log.note("Extended boluses spread over an assumed 2 h: {}.", (extended_u > 0).sum())
-    log.add_boluses(t_min, (dose_u - extended_u).round(6), table)
+    unsized = np.isnan(dose_u) & ~(carbs_g > 0)
+    log.add_boluses(t_min, np.where(unsized, UNKNOWN, dose_u - extended_u).round(6), table)
     log.add_boluses(t_min, extended_u, table, np.full(len(table), _EXTENDED_MIN))
     meals_min = np.sort(t_min[(carbs_g > 0) & (carbs_g <= _MISTYPED_G)])
     followed = meals_min.searchsorted(t_min + _SAME_MEAL_MIN) > meals_min.searchsorted(t_min)

@@ -10,15 +10,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import ANY_TEXT, Table, header_row, unit_in
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, table_under
 
-# Each column's English name, the glucose column from which it is counted, and how far.
+# Each column's known names, the glucose column from which it is counted, and how far.
 _COLUMNS = {
-    "time": ("(device |meter )?time(stamp)?", 0, -2),
-    "historic": ("historic glucose.*", 0, 0),
+    "time": (
+        "(device |meter )?time(stamp)?|geratezeitstempel|horodatage.*|sello de.*|tijdst.*",
+        0,
+        -2,
+    ),
+    "historic": ("(histori.* gl|glukosewert verlauf).*", 0, 0),
     "scan": ("scan glucose.*", 0, 1),
     "rapid_flag": ("non numeric rapid.*", 0, 2),
     "rapid": ("rapid acting insulin.*", 0, 3),
@@ -44,9 +50,14 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 def _glucose_columns(row: Row) -> list[int]:
     """The historic, scan and strip columns, if this row is a header."""
-    found = [index for index, cell in enumerate(row) if unit_in(cell)]
+    found = [index for index, cell in enumerate(row) if unit_in(cell) or _is_unit(cell)]
     fits = len(found) >= 4 and 2 <= found[0] == found[1] - 1 and 9 <= found[2] - found[0] <= 13
     return found[:3] if fits and found[3] == found[2] + 1 else []
+
+
+def _is_unit(title: str) -> bool:
+    """Whether the title ends as a glucose unit does, in a script whose words are not known."""
+    return re.search(r"[^\x00-\u024f]\S* ?/ ?\S+$", title[-40:]) is not None
 
 
 def _header(document: Document) -> int | None:
@@ -55,28 +66,50 @@ def _header(document: Document) -> int | None:
 
 
 def _positions(table: Table) -> dict[str, int]:
-    named = {name: table.column(pattern, -1) for name, (pattern, _, _) in _COLUMNS.items()}
-    if not (anchors := _glucose_columns(table.header)):
-        return named
-    usual = {name: anchors[anchor] + step for name, (_, anchor, step) in _COLUMNS.items()}
+    anchors = _glucose_columns(table.header)
+    usual = {
+        n: anchors[anchor] + step if anchors else -1 for n, (_, anchor, step) in _COLUMNS.items()
+    }
     if usual["servings"] == usual["long_flag"]:  # the desktop software has none
         usual["servings"] = -1
-    return {
-        name: usual[name] if index < 0 and usual[name] not in named.values() else index
-        for name, index in named.items()
+    found = {name: table.find(pattern) for name, (pattern, _, _) in _COLUMNS.items()}
+    in_place = (
+        anchors
+        and found["historic"] in (None, anchors[0])
+        and found["time"] in (None, usual["time"])
+    )
+    at = {
+        n: (usual[n] if in_place and usual[n] not in found.values() else -1) if i is None else i
+        for n, i in found.items()
     }
+    if (
+        not in_place
+        and max(at["rapid"], at["long"]) < 0
+        and "insul" in " ".join(table.header).lower()
+    ):
+        table.require(-1, "insulin in its usual place, as the columns have been moved")
+    if not re.search(r"\d\D+\d|\d{5}", max(table[:100].texts(at["time"]), key=len, default="0:0")):
+        table.require(-1, "the time in its usual place, as the columns have been moved")
+    return at
 
 
 def _read(document: Document, log: Log) -> None:
     header = _header(document) or 0
-    title = document.head[0] if header else ()
-    log.written_on = next((cell for cell in title if re.match(r"\d+[-./]\d+[-./]\d", cell)), "")
-    log.person = document.head[1][0] if header == 2 and document.head[1] else None
-    table = Table.under(document, header)
+    above = [row for row in document.head[:header] if any(row)]
+    titles = [i for i, row in enumerate(above) if sum(map(bool, row)) > 2]
+    if titles:  # below the title may stand the person
+        title, *rest = above[titles[-1] :]
+        log.written_on = next((c for c in title if re.match(r"\d+[-./]\d+[-./]\d", c)), "")
+        log.person = rest[0][0] if len(rest) == 1 else None
+    table = table_under(document, header)
     at = _positions(table)
     table, t_min = log.dated(table, at["time"])
-    unit = table.glucose_unit(at["historic"])
-    log.add_glucose(t_min, table.numbers(at["historic"], LOW_AND_HIGH), unit)
+    historic = table.numbers(at["historic"], LOW_AND_HIGH)
+    if unit_in(title_text := table.title(at["historic"])) or not _is_unit(title_text):
+        unit = table.glucose_unit(at["historic"])
+    else:
+        unit = evident_unit(np.append(historic, table.numbers(at["strip"], LOW_AND_HIGH)))
+    log.add_glucose(t_min, historic, unit)
     log.add_glucose(t_min, table.numbers(at["strip"], LOW_AND_HIGH), unit, meter=True)
     log.note(
         "Scans left out, as they lie between the readings: {}.", table.filled(at["scan"]).sum()

@@ -5,7 +5,8 @@ Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
@@ -14,18 +15,20 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
 from dosefit.readers import dates
+from dosefit.readers.cells import ANY_TEXT
+from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
 from dosefit.readers.formats.nightscout_pens import read_pens
-from dosefit.readers.formats.nightscout_profiles import Profiles
+from dosefit.readers.formats.nightscout_profiles import Profiles, is_switch
 from dosefit.readers.log import HIGH, LOW, Log
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table
+from dosefit.readers.table import Table
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-Objects = list[dict[str, Any]]
+Object = dict[str, Any]
 _ENTRY_FIELDS = ("date", "dateString", "utcOffset", "type", "sgv", "mbg")
 _TREATMENT_FIELDS = (
     "created_at", "date", "timestamp", "utcOffset", "eventType", "type", "insulin", "carbs",
@@ -33,6 +36,7 @@ _TREATMENT_FIELDS = (
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
     "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
 )  # fmt: skip
+_TREATMENT_TIMES = ("created at", "date", "timestamp")
 _ECHO_MIN = 0.5
 _SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
 _LOWEST_MG_DL = 39
@@ -40,43 +44,63 @@ _LOWEST_MG_DL = 39
 
 def recognises(document: Document) -> bool:
     marks = {"sgv", "mbg", "eventType", "created_at", "store", "basal"}
-    found = any(not marks.isdisjoint(item) for item in document.objects)
-    return found or (document.is_json and not document.objects)
+    found = any(not marks.isdisjoint(keys) for _, *keys in document.first_keys)
+    return found or (document.is_json and not document.first_keys)
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
-    folders: dict[str, Objects] = defaultdict(list)
+    folders: dict[str, list[Document]] = defaultdict(list)
     for document in documents:
-        folders[str(PurePath(document.name).parent)] += document.objects
+        folders[str(PurePath(document.name).parent)].append(document)
     # Folders that each have readings are exports of their own, and may be different people's.
-    if sum(any("sgv" in item for item in objects) for objects in folders.values()) < 2:
-        name = documents[0].name if len(documents) == 1 else min(folders)
-        folders = {name: [item for objects in folders.values() for item in objects]}
-    return [read_objects(objects, name, options) for name, objects in folders.items()]
+    if sum(any("sgv" in k for d in found for k in d.first_keys) for found in folders.values()) < 2:
+        folders = {documents[0].name if len(documents) == 1 else min(folders): list(documents)}
+    return [
+        read_objects(chain.from_iterable(d.object_batches() for d in found), name, options)
+        for name, found in folders.items()
+    ]
 
 
-def read_objects(objects: Objects, name: str, options: Options) -> Log:
+def _sorted_out(
+    batches: Iterable[list[Object]], log: Log
+) -> tuple[Table, Table, list[Object], list[Object]]:
+    """The entries, the treatments, the profiles, and the treatments that switch profile."""
+    entries, treatments = ObjectCollector(_ENTRY_FIELDS), ObjectCollector(_TREATMENT_FIELDS)
+    profiles: list[Object] = []
+    switches: list[Object] = []
+    for batch in batches:
+        readings, others = [], []
+        for item in batch:
+            if item.get("isValid") is False or item.get("type") == "PRIMING":
+                log.note("Deleted entries and priming doses left out: {}.")
+            elif "sgv" in item or "mbg" in item:
+                readings.append(item)
+            elif "store" in item or isinstance(item.get("basal"), list):
+                profiles.append(item)
+            elif "eventType" in item or "insulin" in item or "carbs" in item:
+                others.append(item)
+        entries.add(readings)
+        treatments.add(others)
+        switches += filter(is_switch, others)
+    return (
+        Table.of_objects(log.name, entries),
+        Table.of_objects(log.name, treatments),
+        profiles,
+        switches,
+    )
+
+
+def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -> Log:
     log = Log("nightscout", name, options)
-    entries, treatments, profiles = [], [], []
-    for item in objects:
-        if item.get("isValid") is False or item.get("type") == "PRIMING":
-            log.note("Deleted entries and priming doses left out: {}.")
-        elif "sgv" in item or "mbg" in item:
-            entries.append(item)
-        elif "store" in item or isinstance(item.get("basal"), list):
-            profiles.append(item)
-        elif "eventType" in item or "insulin" in item or "carbs" in item:
-            treatments.append(item)
-    table = Table.of_objects(name, entries, _ENTRY_FIELDS)
+    table, treatments, profiles, switches = _sorted_out(batches, log)
     entries_min = _times(table, log, "date", "datestring")
     add_entries(table, entries_min, log)
 
-    table = Table.of_objects(name, treatments, _TREATMENT_FIELDS)
-    t_min = _times(table, log, "created at", "date", "timestamp")
+    table, t_min = treatments, _times(treatments, log, *_TREATMENT_TIMES)
     log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
-    table, t_min, treatments = table[order], t_min[order], [treatments[row] for row in order]
-    named, injected = read_pens(table, t_min, treatments, log, _ECHO_MIN)
+    table, t_min = table[order], t_min[order]
+    named, injected = read_pens(table, t_min, log, _ECHO_MIN)
     _read_boluses(table[~named], t_min[~named], log)
     _read_carbs(table, t_min, log)
     finger = table.matches("glucosetype", "finger.*|manual")
@@ -86,7 +110,11 @@ def read_objects(objects: Objects, name: str, options: Options) -> Log:
 
     all_min = np.append(entries_min[~np.isnan(entries_min)], t_min)
     if len(all_min):
-        schedules = Profiles(profiles, treatments, t_min, all_min[~strays(all_min)], log)
+        (found := ObjectCollector(_TREATMENT_FIELDS)).add(switches)
+        switched_min = _times(
+            Table.of_objects(name, found), Log("", name, options), *_TREATMENT_TIMES
+        )
+        schedules = Profiles(profiles, switches, switched_min, all_min[~strays(all_min)], log)
         log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
         log.set_basal(delivered_basal(table[~injected], t_min[~injected], schedules, log))
         log.pump_settings += schedules.settings(has_pump=len(log.basal_u_per_h) > 0)
@@ -100,13 +128,12 @@ def _times(table: Table, log: Log, *columns: str) -> Floats:
     t_min = np.full(len(table), np.nan)
     offsets_min = table.numbers("utcoffset", {ANY_TEXT: np.nan})
     for column in columns:
-        rows = np.flatnonzero(np.isnan(t_min) & table.filled(column))
-        texts = table[rows].texts(column).tolist()
+        rows = np.flatnonzero(np.isnan(t_min) & (table.texts(column) != ""))
         if column == "date":
             t_min[rows] = np.round(table[rows].numbers(column, {ANY_TEXT: np.nan})) / 60_000
             t_min[~dates.in_range(t_min) | (t_min < 20 * 365 * MIN_PER_DAY)] = np.nan
         else:
-            parsed = dates.parse(texts, "mdy")
+            parsed = dates.parse(table.texts(column)[rows].tolist(), "mdy")
             t_min[rows] = parsed.wall_min - np.nan_to_num(parsed.offset_min, posinf=0)
             offsets_min[rows] = np.where(
                 np.isfinite(parsed.offset_min), parsed.offset_min, offsets_min[rows]
@@ -118,8 +145,14 @@ def _times(table: Table, log: Log, *columns: str) -> Floats:
 def add_entries(table: Table, t_min: Floats, log: Log) -> None:
     mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
     mg_dl[table.matches("type", "mbg|cal")] = np.nan
-    codes = mg_dl < _LOWEST_MG_DL
-    if (mg_dl[codes] % 1 > 0).sum() > np.isfinite(mg_dl).sum() / 4:
+    add_sensor(t_min, mg_dl, log)
+    log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
+
+
+def add_sensor(t_min: Floats, mg_dl: Floats, log: Log) -> None:
+    codes = np.isfinite(mg_dl) & (mg_dl < _LOWEST_MG_DL)
+    fractions = (mg_dl[codes] % 1 > 0).sum()
+    if fractions > np.isfinite(mg_dl).sum() / 4:
         message = f"{log.name}: sgv looks like mmol/L, but Nightscout keeps it in mg/dL."
         raise InputError("unknown_unit", f"{message} Correct the uploader's unit.")
     log.note("Sensor status codes (values under 39) dropped: {}.", codes.sum())
@@ -130,7 +163,6 @@ def add_entries(table: Table, t_min: Floats, log: Log) -> None:
     log.note("Readings that were uploaded twice, counted once: {}.", len(echoes))
     mg_dl[echoes] = np.nan
     log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL)
-    log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
 
 
 def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dosefit.readers.cells import words
 from dosefit.readers.formats.nightscout import add_entries
 from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, header_row
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, sections, table_of
 from dosefit.record import GlucoseUnit
 
 _API_HEADER = ("dateString", "date", "sgv", "direction", "device")
@@ -31,15 +33,22 @@ def _is_from_api(document: Document) -> bool:
     return 3 <= len(first) <= 5 and re.fullmatch(r"1\d{12}(\.\d+)?", first[1]) is not None
 
 
+def _is_header(row: Sequence[str]) -> bool:
+    return {"date", "time"} <= set(map(words, row))
+
+
 def _read(document: Document, log: Log) -> None:
     if _is_from_api(document):
-        table = Table.of(document.name, [_API_HEADER, *document.rows()], 0)
+        table = table_of(document.name, _API_HEADER, document.batches())
         add_entries(table, log.times(table, "date"), log)
         return
-    table = Table.joined(Table.sections(document, lambda row: tuple(row[:2]) == ("Date", "Time")))
-    table, t_min = log.dated(table[table.matches("date", r"\d.*")], "date", "time")
+    table = Table.joined(sections(document, "time", _is_header))
+    table, t_min = log.dated(
+        table[table.matches("date", r".*\d.*") & table.filled("time")], "date", "time"
+    )
     if table.find("glucose.*") is not None:
         unit, values = table.glucose_unit("glucose.*"), table.numbers("glucose.*", LOW_AND_HIGH)
+        table.require("type", "the type of each reading")
         sensor, meter = (table.matches("type", kind) for kind in ("sgv", "mbg"))
         sensor &= ~(values < (39 if unit is GlucoseUnit.MG_DL else 2.15))  # status codes
         log.add_glucose(t_min[sensor], values[sensor], unit)

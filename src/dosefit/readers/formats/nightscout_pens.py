@@ -11,48 +11,50 @@ from typing import Any
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.readers.insulin_kinds import add_injections, kind_of
+from dosefit.readers.cells import json_number
+from dosefit.readers.insulin_kinds import add_injections, insulin_in_note, is_air_shot, kind_of
 from dosefit.readers.log import UNKNOWN, Log
-from dosefit.readers.table import Table, json_number
+from dosefit.readers.table import Table
 
-Treatment = dict[str, Any]
+Treatment = dict[str, str]
 _NAMING_FIELDS = ("insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes")
+_AMOUNTS = ("insulin", "absolute", "rate", "percent")
 _NO_NAME = ("", "none", "null", "unknown")
-_AIR_SHOT = r"priming\b|(prime|air ?shot)[\d\s.,u]*$"
 _DOSE_IN_NOTE = r"(?<![\d.,/:])(\d+(?:[.,]\d+)?) ?(?:i?u|ie|units?)\b(?! ?/)"
 _ONLY_A_DOSE = r"\s*(?:([^\W\d][\w -]*?)[ :]+(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) +([^\W\d][\w -]*))\s*"
 
 
-def read_pens(
-    table: Table, t_min: Floats, treatments: list[Treatment], log: Log, same_min: float
-) -> tuple[Bools, Bools]:
+def read_pens(table: Table, t_min: Floats, log: Log, same_min: float) -> tuple[Bools, Bools]:
     """Add all but plain boluses. Returns the rows that were read, and those that are no temp."""
     taken, no_temp = np.zeros((2, len(table)), bool)
-    rows, labels, dose_u = [], [], []
-    for row in np.flatnonzero(np.any([table.filled(f.lower()) for f in _NAMING_FIELDS], axis=0)):
-        treatment = treatments[row]
-        if re.match(_AIR_SHOT, _text(treatment, "notes"), re.IGNORECASE):
-            log.note("Deleted entries and priming doses left out: {}.")
-            taken[row] = True
+    named = np.flatnonzero(np.any([table.filled(f.lower()) for f in _NAMING_FIELDS], axis=0))
+    kept = [i for i, field in enumerate(table.header) if field in (*_NAMING_FIELDS, *_AMOUNTS)]
+    fields = table[named].only(kept)
+    order = fields.first_copies.argsort(kind="stable")
+    rows: list[int] = []
+    pens: list[tuple[str, float]] = []
+    for alike in np.split(order, np.flatnonzero(np.diff(fields.first_copies[order])) + 1):
+        cells = zip(fields.header, fields.row(alike[0]), strict=True) if len(alike) else ()
+        treatment, at = {field: text for field, text in cells if text}, named[alike]
+        if is_air_shot(_text(treatment, "notes")):
+            log.note("Deleted entries and priming doses left out: {}.", len(at))
+            taken[at] = True
             continue
-        pens = _listed(treatment) or _single(treatment, log)
-        kind = kind_of(pens[0][0], log.options) if len(pens) == 1 else None
-        if kind and kind[0] == "bolus_u" and pens[0][1] == json_number(treatment.get("insulin")):
+        found = _listed(treatment) or _single(treatment, log)
+        kind = kind_of(found[0][0], log.options) if len(found) == 1 else None
+        if kind and kind[0] == "bolus_u" and found[0][1] == json_number(treatment.get("insulin")):
             log.insulin = kind[1] or log.insulin
-            continue  # read with the other boluses, since a pump may have extended it
-        taken[row] = bool(pens)
-        no_temp[row] = bool(pens) and (_is_sent_as_temp(treatment, log) or not _rate(treatment))
-        rows += [row] * len(pens)
-        labels += [label for label, _ in pens]
-        dose_u += [units for _, units in pens]
-    at = np.array(rows, int)
-    add_injections(
-        log, table[at], t_min[at], np.array(dose_u), np.array(labels, object), False, same_min
-    )
+        elif found:  # plain boluses are read with the others, since a pump may have extended them
+            taken[at], no_temp[at] = True, _is_sent_as_temp(treatment, log) or not _rate(treatment)
+            rows += at.repeat(len(found)).tolist()
+            pens += found * len(at)
+    at, labels = np.array(rows, int), np.array([label for label, _ in pens], object)
+    dose_u = np.array([units for _, units in pens])
+    add_injections(log, table[at], t_min[at], dose_u, labels, editable=False, same_min=same_min)
     return taken, no_temp
 
 
-def _text(treatment: Treatment, field: str) -> str:
+def _text(treatment: dict[str, Any], field: str) -> str:
     text = str(treatment.get(field)).strip()[:200]
     return "" if text.lower() in _NO_NAME else text
 
@@ -63,12 +65,11 @@ def _rate(treatment: Treatment) -> bool:
 
 def _listed(treatment: Treatment) -> list[tuple[str, float]]:
     """The name and the units of each pen in xDrip's list, and any rest of the dose as a bolus."""
-    total_u, listed = json_number(treatment.get("insulin")), treatment.get("insulinInjections")
-    if isinstance(listed, str) and listed.strip():
-        try:
-            listed = json.loads(listed)
-        except (ValueError, RecursionError):
-            return [(listed, total_u)] if total_u > 0 else []
+    total_u, text = json_number(treatment.get("insulin")), treatment.get("insulinInjections", "[]")
+    try:
+        listed = json.loads(text)
+    except (ValueError, RecursionError):
+        return [(text, total_u)] if total_u > 0 else []
     objects = [pen for pen in listed if isinstance(pen, dict)] if isinstance(listed, list) else []
     pens = [(_text(pen, "insulin"), json_number(pen.get("units"))) for pen in objects]
     pens = [(name, units) for name, units in pens if name]
@@ -82,26 +83,19 @@ def _listed(treatment: Treatment) -> list[tuple[str, float]]:
 def _label(treatment: Treatment, log: Log) -> str:
     """The most exact of the fields that tell the insulin, or else the person's own label."""
     own = [_text(treatment, field) for field in ("insulinName", "insulinType")]
-    flagged = "basal" if treatment.get("isBasalInsulin") is True else ""
-    texts = [*own, flagged, _insulin_in_note(_text(treatment, "notes"), log)]
+    flagged = "basal" if treatment.get("isBasalInsulin") == "true" else ""
+    texts = [*own, flagged, insulin_in_note(_text(treatment, "notes"), log.options)]
     kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
     # A long-acting dose that is taken for a bolus does more harm than the reverse.
     kinds.sort(key=lambda pair: (pair[0][0] != "long_acting_u", pair[0][1] is None))
     return kinds[0][1] if kinds else " ".join(own).strip()
 
 
-def _insulin_in_note(note: str, log: Log) -> str:
-    """A note counts if it names an insulin, or is no more than a kind: "long walk" is neither."""
-    kind = kind_of(note, log.options) if note else None
-    bare = re.sub(r"(?i)acting|insulin|injection|dose|pen|units?|\bi?u\b|[\W\d_]", " ", note)
-    return note if kind and (kind[1] or len(bare.split()) == 1) else ""
-
-
 def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
     """Loops name their pump's insulin on a temp basal too, but that is never a long-acting one."""
     if treatment.get("absolute") is None:
         return False
-    if _text(treatment, "insulinName") or _text(treatment, "insulinID"):
+    if _text(treatment, "insulinName"):
         return True
     kind = kind_of(_text(treatment, "insulinType"), log.options)
     if kind is None:

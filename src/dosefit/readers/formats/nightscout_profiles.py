@@ -10,9 +10,9 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal, dates, schedules
+from dosefit.readers.cells import json_number, unit_in
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.options import named_zone
-from dosefit.readers.table import json_number, unit_in
 from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -34,12 +34,12 @@ class Profiles:
     def __init__(
         self,
         documents: list[Object],
-        treatments: list[Object],
-        t_min: Floats,
+        switches: list[Object],
+        switched_min: Floats,
         all_min: Floats,
         log: Log,
     ) -> None:
-        """`t_min` has the treatments' times, and `all_min` those of everything on the site."""
+        """`all_min` has the times of everything on the site."""
         self.log, self.start_min, self.end_min = log, all_min.min(), all_min.max() + basal.PULSE_MIN
         stamps = dates.parse(
             [str(d.get("startDate") or d.get("created_at")) for d in documents], "mdy"
@@ -51,12 +51,10 @@ class Profiles:
             _Choice(start_min, _named(document, document.get("defaultProfile")))
             for start_min, document in zip(starts_min, documents, strict=True)
         ]
-        for time_min, treatment in zip(t_min.tolist(), treatments, strict=True):
-            if "profileJson" in treatment or treatment.get("eventType") == "Profile Switch":
-                latest = starts_min.searchsorted(time_min, side="right") - 1
-                choices.append(
-                    _switch(time_min, treatment, documents[latest] if latest >= 0 else {})
-                )
+        for row in switched_min.argsort(kind="stable")[: np.isfinite(switched_min).sum()]:
+            latest = starts_min.searchsorted(switched_min[row], side="right") - 1
+            document = documents[latest] if latest >= 0 else {}
+            choices.append(_switch(switched_min[row], switches[row], document))
         self.choices = choices
         units = [str(o.get("units", "")) for o in (*documents, *(c.profile for c in choices))]
         self.unit = next(filter(None, map(unit_in, reversed(units))), None)
@@ -133,6 +131,10 @@ class Profiles:
             return Series(np.array([start_min]), np.array([np.nan]))
         due_min = (minute_of_day + choice.shift_min) % MIN_PER_DAY
         return basal.daily(due_min, rates * choice.factor, zone, start_min, end_min)
+
+
+def is_switch(treatment: Object) -> bool:
+    return "profileJson" in treatment or treatment.get("eventType") == "Profile Switch"
 
 
 def _zone(choice: _Choice) -> Clock | None:

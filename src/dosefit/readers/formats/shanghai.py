@@ -12,15 +12,21 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.cells import ANY_TEXT
 from dosefit.readers.insulin_kinds import add_injections, kind_of
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, header_row
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, table_under
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_H
 
 TIME, CGM, METER, _, FOOD, FOOD_CHINESE, INJECTED, _, BOLUS, BASAL, INTRAVENOUS = range(11)
+_TITLES = (
+    "date", "cgm.*", "cbg.*", "blood ketone.*", "dietary intake", "饮食|进食量", "insulin dose s c",
+    "non insulin.*", "csii bolus.*", "csii basal.*|胰岛素泵基础量.*", "insulin dose i v",
+)  # fmt: skip
 _HEADER = ("date", "cgm.*", "cbg.*", "insulin dose s c")
 _NEXT_STEP_MIN = 6 * MIN_PER_H  # the schedules step at least every 5 h
 _PUMP_OFF_MIN = 16 * MIN_PER_H  # longer than a night without any pump entry
@@ -37,7 +43,11 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 
 def _read(document: Document, log: Log) -> None:
-    table = Table.under(document, header_row(document, *_HEADER) or 0)
+    table = table_under(document, header_row(document, *_HEADER) or 0)
+    at = table.positions({title: (title, usual) for usual, title in enumerate(_TITLES)})
+    for title, index in at.items():
+        table.require(index, f"what the data set calls {title.split('.')[0]!r}")
+    table = table.only(list(at.values()))
     log.lenient = True
     person = re.match(r"\d{4}(?=_)", PurePath(document.name).name)
     log.person = person.group() if person else None

@@ -7,9 +7,10 @@ import numpy as np
 
 from dosefit.arrays import Ints
 from dosefit.errors import InputError
+from dosefit.readers.cells import each_distinct, words
 from dosefit.readers.formats.sheet_columns import GRAMS, roles
 from dosefit.readers.formats.sheet_doses import read_doses, read_pump_basal
-from dosefit.readers.formats.sheet_header import find_header, table_under
+from dosefit.readers.formats.sheet_header import find_header, titled_table
 from dosefit.readers.formats.sheet_layout import Columns, laid_out
 from dosefit.readers.formats.sheet_readings import read_glucose
 from dosefit.readers.formats.sheet_times import SheetTimes
@@ -17,7 +18,7 @@ from dosefit.readers.log import UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, each_distinct, words
+from dosefit.readers.table import Table
 
 _NO_DATA = {"time", "date", "person", "id", "ignored"}
 
@@ -38,7 +39,7 @@ def check_named_columns(documents: Sequence[Document], options: Options) -> None
         if words(theirs) in titles or set(map(words, theirs.split(","))) <= titles:
             continue
         if ours in ("bolus_u", "long_acting_u") and any(
-            theirs in row for d in documents for row in d.each_row()
+            theirs in row for d in documents for rows in d.batches() for row in rows
         ):
             continue
         message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
@@ -57,7 +58,7 @@ def opened(document: Document, log: Log) -> tuple[Table, Columns, str]:
         message = f"{document.name} needs a time and a glucose column, such as glucose_mmol_l."
         raise InputError("no_glucose", message)
     above = " ".join(cell for row in document.head[:header] for cell in row)
-    return (*laid_out(table_under(document, header, log.options), log), above)
+    return (*laid_out(titled_table(document, header, log.options), log), above)
 
 
 def people_in(table: Table, columns: Columns) -> dict[str, Ints]:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dosefit.errors import InputError
 from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, insulin_in
+from dosefit.readers.cells import unit_in, words
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.sources import Row
-from dosefit.readers.table import unit_in, words
 from dosefit.record import GlucoseUnit
 
 # Patterns match the `words` of a header, run together.

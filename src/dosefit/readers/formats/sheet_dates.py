@@ -1,33 +1,24 @@
 """A sheet's date and time columns, joined into one text a row."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from dosefit.arrays import Bools
+from dosefit.readers.cells import Texts, each_distinct, words
 from dosefit.readers.formats.sheet_layout import Columns
 from dosefit.readers.formats.sheet_moments import moment_in
-from dosefit.readers.table import Table, Texts, each_distinct, words
+from dosefit.readers.table import Table
 
 _HAS_DATE = (
     r"\d[-/]\d+[-/]\d|\d\.\d+\.\d{2}|\d{4}\b.*:|\d.*[a-zA-Z]{3}.*\d{4}|[a-zA-Z]{3}.*\d.*\d{4}"
 )
 
 
-def copies_by_time(table: Table, texts: Texts) -> Table:
-    """Equal rows that leave their date to a row above are copies only on the same day."""
-    copied = table.first_copies != table.row_numbers
-    if not copied.any():
-        return table
-    differs = (
-        texts != texts[table.row_numbers.searchsorted(table.first_copies).clip(0, len(table) - 1)]
-    )
-    return replace(table, first_copies=np.where(differs, table.row_numbers, table.first_copies))
-
-
 def has_dates(texts: Texts) -> bool:
-    return re.search(_HAS_DATE, max(texts, key=len, default="")[:80]) is not None
+    return (
+        re.search(_HAS_DATE, max(texts[texts != ""][:1000], key=len, default="")[:80]) is not None
+    )
 
 
 def moment_word(text: str) -> str:

@@ -10,14 +10,15 @@ from dosefit.errors import InputError
 from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, insulin_in, long_acting_insulin
 from dosefit.readers import basal
+from dosefit.readers.cells import Texts, each_distinct
+from dosefit.readers.entries import usual_gap_min
 from dosefit.readers.formats import sheet_moments as moments
 from dosefit.readers.formats.sheet_columns import PER_HOUR, UNITS, names_other_medicine
 from dosefit.readers.formats.sheet_layout import amounts_in, unclear
-from dosefit.readers.formats.sheet_readings import usual_gap_min
 from dosefit.readers.formats.sheet_times import DOSES, SheetTimes
 from dosefit.readers.insulin_kinds import add_injections, kind_of
 from dosefit.readers.log import UNKNOWN, Log
-from dosefit.readers.table import Table, Texts, each_distinct
+from dosefit.readers.table import Table
 from dosefit.record.units import MIN_PER_H
 
 _DITTO = -1e-9

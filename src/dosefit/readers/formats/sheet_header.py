@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from dosefit.physiology.insulins import insulin_in
+from dosefit.readers.cells import words
 from dosefit.readers.formats.sheet_columns import READINGS, roles
 from dosefit.readers.formats.sheet_moments import AFTER_A_MEAL, BEFORE_A_MEAL, moment_in
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Table, words
+from dosefit.readers.table import Table
+from dosefit.readers.tables import table_under
 
 _NO_DATA = {None, "unit", "person", "id", "entry", "own_time", "time", "date"}
 _WEAK = {"unclear", "reading", "dose", "basal", "planned", "value"}
@@ -33,12 +35,12 @@ def find_header(document: Document, options: Options) -> int | None:
     return best
 
 
-def table_under(document: Document, header: int, options: Options) -> Table:
+def titled_table(document: Document, header: int, options: Options) -> Table:
     """The rows of data, under titles that each say all that the sheet says of the column."""
-    table = Table.under(document, header, even_rows=True)
+    table = table_under(document, header, even_rows=True)
     above = document.head[header - 1] if header else ()
-    if len(table) and not any(map(_is_data, table.cells[0])):
-        table = replace(table[1:], header=_stacked(table.header, tuple(table.cells[0]), options))
+    if len(table) and not any(map(_is_data, table.row(0))):
+        table = replace(table[1:], header=_stacked(table.header, table.row(0), options))
     elif sum(map(bool, above)) > 1 and any(_lacks_group(table.header)):
         table = replace(
             table, header=_stacked((*above, *[""] * len(table.header)), table.header, options)
@@ -101,6 +103,8 @@ def _one_column_a_kind(table: Table, options: Options) -> Table:
     ):
         return table
     kept = [index for index in range(len(found)) if index not in (kind, value, unit)]
-    spread = [np.where(titles == title, table.texts(value), "") for title in kinds]
-    header = (*(table.header[index] for index in kept), *map(str.strip, kinds))
-    return replace(table, header=header, cells=np.column_stack([table.cells[:, kept], *spread]))
+    spread = table.only(kept)
+    for title in kinds:
+        cells = np.where(titles == title, table.texts(value), "")
+        spread = spread.with_column(len(spread.header), cells, title.strip())
+    return spread

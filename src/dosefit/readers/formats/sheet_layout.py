@@ -7,11 +7,12 @@ import numpy as np
 
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import FAST, insulin_in
+from dosefit.readers.cells import ANY_TEXT, words
 from dosefit.readers.formats.sheet_columns import roles
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.insulin_kinds import kind_of
 from dosefit.readers.log import Log
-from dosefit.readers.table import ANY_TEXT, Table, words
+from dosefit.readers.table import Table
 
 Columns = dict[str, list[int]]
 """The positions of the columns that hold something, by their role (see `roles`)."""

@@ -4,7 +4,7 @@ import functools
 import re
 from dataclasses import dataclass, replace
 
-from dosefit.readers.table import words
+from dosefit.readers.cells import words
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,17 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
+from dosefit.readers.cells import each_distinct, unit_in, words
+from dosefit.readers.entries import is_sparse
 from dosefit.readers.formats.sheet_columns import READINGS
 from dosefit.readers.formats.sheet_layout import note_ignored, unclear
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.formats.sheet_times import DOSES, SheetTimes
 from dosefit.readers.log import LOW_AND_HIGH
 from dosefit.readers.merge import stream
-from dosefit.readers.table import Table, each_distinct, unit_in, words
+from dosefit.readers.table import Table
 from dosefit.record import GlucoseUnit
-from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY
 
 _UNIT_WORDS = {GlucoseUnit.MMOL_L: "mmol( l)?", GlucoseUnit.MG_DL: "mg( dl)?"}
 _NOT_MEASURED = {
@@ -23,7 +25,7 @@ _NOT_MEASURED = {
 }
 _REMARK = r"\(.*?\)|[*!]+|(@|\bat\b).*"
 _SEVERAL = r" ?(?:(?<![a-z])/|;|&|->|→|\bthen\b|, ) ?"
-_MOST_IN_A_CELL, _MOST_STICKS_A_DAY = 4, 12
+_MOST_IN_A_CELL = 4
 _SAYS_LOW = r"(?<!no )\b(hypo\w*|low(?![ -](carb|fat|gi|on)\b)|unterzucker\w*)\b"
 _LOW_VALUE = (
     r"(?<![\d:.,/])([1-3][.,]\d|[2-6]\d)(?![\d:/]|[.,]\d| ?%"
@@ -51,7 +53,7 @@ def read_glucose(times: SheetTimes) -> None:
             continue
         t_min, assumed = times.at(index, dose=False)
         filled = table.filled(index)
-        typed = moment is not None or bool(assumed[filled].any()) or _is_sparse(t_min[filled])
+        typed = moment is not None or bool(assumed[filled].any()) or is_sparse(t_min[filled])
         meter = _is_meter(times, role, index, typed)
         cells = _one_reading_each(table, index) if meter else [table]
         unit = unit_in(role) or _unwritten_unit(times, cells[0], index, role)
@@ -71,18 +73,6 @@ def read_glucose(times: SheetTimes) -> None:
     if times.is_diary and log.unit:
         for index in times.columns.get("ignored", ()):
             _read_lows_in_comments(times, index, log.unit)
-
-
-def usual_gap_min(t_min: Floats) -> float:
-    gaps_min = np.diff(np.unique(t_min))
-    return float(np.median(gaps_min)) if len(gaps_min) else MIN_PER_H
-
-
-def _is_sparse(t_min: Floats) -> bool:
-    days = len(np.unique(t_min // MIN_PER_DAY))
-    return usual_gap_min(t_min) >= MIN_PER_H or (
-        days > 2 and len(t_min) <= _MOST_STICKS_A_DAY * days
-    )
 
 
 def _is_meter(times: SheetTimes, role: str, index: int, typed: bool) -> bool:

@@ -9,14 +9,15 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import insulin_in
+from dosefit.readers.cells import each_distinct
 from dosefit.readers.formats import sheet_moments as moments
 from dosefit.readers.formats.sheet_columns import READINGS
-from dosefit.readers.formats.sheet_dates import copies_by_time, full_times, has_dates, moment_word
+from dosefit.readers.formats.sheet_dates import full_times, has_dates, moment_word
 from dosefit.readers.formats.sheet_layout import Columns
 from dosefit.readers.formats.sheet_moments import Moment, moment_in
 from dosefit.readers.log import Log
 from dosefit.readers.merge import strays
-from dosefit.readers.table import Table, each_distinct
+from dosefit.readers.table import Table
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DOSES = ("bolus_u", "long_acting_u", "dose", "basal")
@@ -42,10 +43,10 @@ class SheetTimes:
             message = f"{table.name} has no times. Name their column with --column time=NAME."
             raise InputError("bad_time", message)
         texts, timed = full_times(table, columns, time)
-        cells = np.column_stack([table.cells, texts, timed])
-        table = replace(table, header=(*table.header, "", ""), cells=cells)
-        table, t_min = log.dated(copies_by_time(table, texts), len(table.header) - 2)
-        timed = table.cells[:, -1].astype(bool)
+        # With its full time, a row that leaves its date to one above is a copy only on that day.
+        rows, width = table.row_numbers, len(table.header)
+        table, t_min = log.dated(table.with_column(width, texts), width)
+        timed = timed[rows.searchsorted(table.row_numbers)]
         dated_min = log.clock.wall_min(t_min[~np.isnan(t_min)])
         has_clock = ":" in "".join(texts[:5]) and len(set(dated_min[:1000])) < 2
         if (
@@ -110,9 +111,7 @@ class SheetTimes:
         ]
         if time != self.columns.get("time", [-1])[0]:
             texts, timed = full_times(self.table, self.columns, time)
-            t_min = self.log.times(
-                replace(self.table, header=(self.table.title(time),), cells=texts[:, None]), 0
-            )
+            t_min = self.log.times(self.table.with_column(time, texts), time)
         if moment is None and not any(map(self.moment, sharing)) and timed.all():
             return t_min, ~timed
         if moment in (moments.BEFORE_A_MEAL, moments.AFTER_A_MEAL):

@@ -11,12 +11,14 @@ from dataclasses import replace
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
+from dosefit.errors import InputError
 from dosefit.readers import basal
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in, words
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import ANY_TEXT, Table, unit_in, words
-from dosefit.record import GlucoseUnit
+from dosefit.readers.table import Table
+from dosefit.readers.tables import sections, table_under
 
 _TIME, _READINGS, _BASAL = "eventdatetime", "readings.*", "commandedbasaldose.*"
 # The zip's headers are translated with the account, but its file names and columns stay.
@@ -30,6 +32,7 @@ _ZIP_HEADERS = {
         "correctionfactor", "carbratio",
     ),
 }  # fmt: skip
+_BOLUS_CELLS = ("completiondatetime", "insulindelivered", "bolexinsulindelivered", "carbsize")
 _ROUNDING_U = 0.06
 
 
@@ -70,18 +73,22 @@ def _translated(document: Document) -> Row | None:
 
 
 def _is_header(row: Sequence[str]) -> bool:
-    return len(row) > 2 and "type" in row[0].lower() and _joined(row[0]) in ("type", "devicetype")
+    return len(row) > 2 and any(_joined(cell[:40]).endswith("datetime") for cell in row)
 
 
 def _read(document: Document, log: Log) -> None:
-    tables = Table.sections(document, _is_header)
-    if (english := _translated(document)) and not any(t.find(".*date ?time") for t in tables):
-        table = Table.under(document, 0)
+    tables = sections(document, "time", _is_header)
+    if not tables and (english := _translated(document)):
+        table = table_under(document, 0)
         units = (unit_in(title) or "" for title in table.header)
         tables = [replace(table, header=tuple(map("{}{}".format, english, units)))]
+    if not tables and len(document.head) > 1 and "-hourly-basal" not in document.name.lower():
+        message = f"{document.name} has no header that names its times. Export it again."
+        raise InputError("missing_column", message)
     for table in tables:
         table = replace(table, header=tuple(map(_joined, table.header)))
-        if table.find("insulindelivered") is not None:
+        if table.find("completiondatetime|insulindelivered|bolustype") is not None:
+            table.require("insulindelivered", "the insulin delivered")
             _read_boluses(table, log)
         elif table.find(_BASAL) is not None:
             table, t_min = log.dated(table, _TIME)
@@ -91,22 +98,26 @@ def _read(document: Document, log: Log) -> None:
             log.set_basal(basal.pulses(t_min[given], dose_u[given]))
         elif table.find(f"{_READINGS}|bg.*") is not None:
             _read_glucose(table, log)
+        elif table.find("iob|.*basal.*") is None:
+            table.require(_READINGS, "readings, boluses or basal doses")
 
 
 def _read_glucose(table: Table, log: Log) -> None:
     table, t_min = log.dated(table, _TIME)
     column = f"{_READINGS}|bg.*"
     values = table.numbers(column, LOW_AND_HIGH)
-    in_mg_dl = (values[np.isfinite(values)] > 35).any()  # t:connect gives no unit
     title = table.title(column).replace("mg", " mg")
-    unit = unit_in(title) or (GlucoseUnit.MG_DL if in_mg_dl else GlucoseUnit.MMOL_L)
+    unit = unit_in(title) or evident_unit(values)  # t:connect gives none
     sensor = table.matches("description", "egv") | table.name.lower().endswith("-cgm.csv")
+    if table.find(_READINGS) is not None and not sensor.any():
+        table.require("description", "the kind of each reading")
     log.add_glucose(t_min[sensor], values[sensor], unit)
     log.add_glucose(t_min[~sensor], values[~sensor], unit, meter=True)
 
 
 def _read_boluses(table: Table, log: Log) -> None:
     requested = table.find("requestdatetime") is not None
+    table = table[np.any([table.filled(column) for column in _BOLUS_CELLS], axis=0)]
     table, t_min = log.dated(table, "requestdatetime" if requested else "completiondatetime")
     start_min, end_min = (log.times(table, f"bolex{x}datetime") for x in ("start", "completion"))
     t_min, start_min = np.where(np.isnan(t_min), start_min, t_min), np.fmax(start_min, t_min)
@@ -116,6 +127,13 @@ def _read_boluses(table: Table, log: Log) -> None:
         delivered_u = _immediate_u(table, delivered_u, extended_u)
     duration_min = end_min - start_min
     duration_min = np.where(duration_min > 0, duration_min, table.numbers("duration(mins)?"))
+    # An empty cell is no zero, unless the bolus had no such part.
+    percent, extends = table.numbers("standardpercent"), table.filled("bolexstartdatetime")
+    extends |= table.filled("bolexinsulindelivered")
+    delivered_u[
+        ~table.filled("insulindelivered") & ~(extends & ~(percent > 0)) & ~np.isnan(t_min)
+    ] = UNKNOWN
+    extended_u[extends & ~table.filled("bolexinsulindelivered")] = UNKNOWN
     log.add_boluses(t_min, delivered_u, table)
     log.add_boluses(start_min, extended_u, table, duration_min)
     log.add_carbs(t_min, table.numbers("carbsize"), table)
@@ -126,7 +144,7 @@ def _read_boluses(table: Table, log: Log) -> None:
     if requested:
         unit, ratios = (
             log.unit,
-            np.array([_ratio(" ".join(row)) for row in table.cells]),
+            np.array([_ratio(" ".join(table.row(row))) for row in range(len(table))]),
         )
     log.add_calculator_settings(
         t_min, ratios, table.numbers("correctionfactor", {ANY_TEXT: np.nan}), unit

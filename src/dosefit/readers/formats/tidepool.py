@@ -8,17 +8,21 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.cells import number, unit_in, words
+from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats import tidepool_settings
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, UNKNOWN, UTC_CLOCK, Log
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table, each_distinct, header_row, number, unit_in, words
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, table_under
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY
 
@@ -33,17 +37,19 @@ _FIELDS = {
     "pumpSettings": tidepool_settings.FIELDS,
 }
 _SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
+_NEEDED = {
+    "cbg": "value",
+    "smbg": "value",
+    "bolus": "normal|extended",
+    "basal": "rate|delivery ?type",
+}
 _TIME, _DURATION = "(zulu )?time", "duration( mins?| minutes)?"
 
 
 def recognises(document: Document) -> bool:
     if document.is_json:
-        return any("time" in o and str(o.get("type")) in _FIELDS for o in document.objects[:5000])
-    columns = ("time", "type", "(upload|device) ?id|timezone ?offset")
-    return bool(document.sheet) and 0 in (
-        header_row(document, "zulu time"),
-        header_row(document, *columns),
-    )
+        return any(kind in _FIELDS and "time" in keys for kind, *keys in document.first_keys)
+    return bool(document.sheet) and _header(document) is not None
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
@@ -53,23 +59,35 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     return [_read(name, sheets, options) for name, sheets in by_file.items()]
 
 
-def _tables(documents: Sequence[Document]) -> dict[str, Table]:
-    tables = {}
+def _header(document: Document) -> int | None:
+    current = header_row(document, "zulu time")
+    old = header_row(document, "time", "type", "(upload|device) ?id|timezone ?offset")
+    return old if current is None else current
+
+
+def _tables(documents: Sequence[Document], name: str) -> dict[str, Table]:
+    collectors = {k: ObjectCollector(("time", "timezoneOffset", *v)) for k, v in _FIELDS.items()}
+    for batch in chain.from_iterable(document.object_batches() for document in documents):
+        by_type = defaultdict(list)
+        for item in batch:
+            by_type[str(item.get("type"))].append(item)
+        for kind, items in by_type.items():
+            if known := _SHEETS.get(words(kind).replace(" ", "")):
+                collectors[known].add(items)
+    tables = {
+        kind: Table.of_objects(f"{name}, {kind}", found) for kind, found in collectors.items()
+    }
     for document in documents:
-        if kind := _SHEETS.get(words(document.sheet).replace(" ", "")):
-            tables[kind] = Table.under(document, 0)
-        objects = defaultdict(list)
-        for item in document.objects:
-            objects[str(item.get("type"))].append(item)
-        for kind in objects.keys() & _FIELDS.keys():
-            keys = ("time", "timezoneOffset", *_FIELDS[kind])
-            tables[kind] = Table.of_objects(f"{document.name}, {kind}", objects[kind], keys)
+        if kind := _SHEETS.get(words(document.sheet).replace(" ", ""), ""):
+            tables[kind] = table_under(document, _header(document) or 0)
+    for kind, column in _NEEDED.items():
+        tables[kind].require(column, f"the amounts of type {kind}")
     return tables
 
 
 def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
     log, in_utc = Log("tidepool", name, options), Log("", name, replace(options, zone=UTC_CLOCK))
-    tables = defaultdict(lambda: Table.of_objects(name, [], ()), _tables(documents))
+    tables = _tables(documents, name)
     times = {kind: in_utc.times(tables[kind], _TIME) for kind in _FIELDS}
     for kind in ("smbg", "bolus", "basal", "cbg"):  # the last that has offsets sets the clock
         log.adopt_offsets(times[kind], _offsets_min(tables[kind], times[kind], in_utc), True)
@@ -80,7 +98,10 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
     durations = {kind: tables[kind].numbers(_DURATION) for kind in ("basal", "bolus")}
     per_min = 60_000 if any((d > 7 * MIN_PER_DAY).any() for d in durations.values()) else 1
     table, t_min = tables["bolus"], times["bolus"]
-    log.add_boluses(t_min, log.once(t_min, table.numbers("normal")), table)
+    normal_u = np.where(
+        table.filled("normal") | table.filled("extended"), table.numbers("normal"), UNKNOWN
+    )
+    log.add_boluses(t_min, log.once(t_min, normal_u), table)
     extended_u = log.once(t_min, table.numbers("extended"))
     log.add_boluses(t_min, extended_u, table, durations["bolus"] / per_min)
     table, t_min = tables["basal"], times["basal"]
@@ -95,11 +116,16 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
 
     table = tables["insulin"]
     dose_u = _nested(table, "dose( total)?", "total")
-    labels = table.texts("formulation") + " " + table.texts(".*acting ?type")
+    labels = table.each("formulation", _formulation, object) + " " + table.texts(".*acting ?type")
     dose_u[np.isnan(dose_u)] = UNKNOWN  # Tidepool's own export drops the amount
     add_injections(log, table, times["insulin"], dose_u, labels, editable=False)
     _read_carbs(tables, times, log)
     return log
+
+
+def _formulation(text: str) -> str:
+    """The values of a formulation. Its keys and a compound's parts would only mislead."""
+    return "premixed" if "compounds" in text else re.sub(r"""['"]\w+['"]:""", " ", text)
 
 
 def _offsets_min(table: Table, t_min: Floats, in_utc: Log) -> Floats:
@@ -113,7 +139,7 @@ def _read_glucose(table: Table, t_min: Floats, log: Log, meter: bool) -> None:
     values = table.numbers("value")
     beyond = table.matches("annotations", ".*out of range.*")
     values[beyond] = np.where(table[beyond].matches("annotations", r".*\blow\b.*"), LOW, HIGH)
-    units = each_distinct(table.texts("units"), unit_in, object)
+    units = table.each("units", unit_in, object)
     if (unitless := ~np.isnan(values) & ~units.astype(bool)).any():
         raise table.error(unitless, "unknown_unit", "glucose has no unit. Export the data again.")
     for unit in GlucoseUnit:
@@ -147,4 +173,4 @@ def _nested(table: Table, column: str, key: str) -> Floats:
         found = re.search(rf"""(?:^|{key}['"]:\s*['"]?)(-?\d+(\.\d+)?)""", text)
         return number(found[1]) if found else np.nan
 
-    return each_distinct(table.texts(column), find, np.float64)
+    return table.each(column, find, np.float64)

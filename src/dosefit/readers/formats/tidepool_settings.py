@@ -8,8 +8,9 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import schedules
+from dosefit.readers.cells import json_number
 from dosefit.readers.log import Log
-from dosefit.readers.table import Table, json_number
+from dosefit.readers.table import Table
 from dosefit.record import GlucoseUnit, PumpSettings, Series
 
 FIELDS = (

@@ -12,11 +12,13 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
+from dosefit.readers.cells import ANY_TEXT, words
 from dosefit.readers.log import LOW, UNKNOWN, Log
 from dosefit.readers.merge import several_people, stream
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import ANY_TEXT, Table, header_row
+from dosefit.readers.table import Table
+from dosefit.readers.tables import header_row, rows_below, table_of
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -42,7 +44,7 @@ def with_siblings(files: list[Path]) -> list[Path]:
 
 
 def recognises(document: Document) -> bool:
-    return header_row(document, _TIME, "value|basal dose|bolus dose|carbs g") == 0
+    return header_row(document, _TIME, "value|basal dose|bolus dose|carbs g") is not None
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
@@ -50,7 +52,7 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     if len(people) > 1:
         raise several_people(str(Path(documents[0].name).parent))
     log = Log("t1d-uom", documents[0].name, options, lenient=True)
-    tables = sorted((Table.of(d.name, d.rows(), 1) for d in documents), key=lambda t: t.title(0))
+    tables = sorted(map(_table, documents), key=lambda table: words(table.title(_TIME)))
     injections = Series()
     for table in tables:  # basal comes before bolus
         table, t_min = log.dated(table, _TIME, order=options.date_order or "dmy")
@@ -72,6 +74,11 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     return [log]
 
 
+def _table(document: Document) -> Table:
+    header = header_row(document, _TIME) or 0
+    return table_of(document.name, document.head[header], rows_below(document, header), header + 1)
+
+
 def _note_short_logs(log: Log) -> None:
     glucose_min = stream([log], "glucose_mmol_l").t_min
     for name, noun in (
@@ -89,6 +96,7 @@ def _note_short_logs(log: Log) -> None:
 
 def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
     """Add the pump rates and the injections, and return the injections."""
+    table.require("insulin kind", "the kind of basal insulin")
     dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER))
     pumped, injected = (table.matches("insulin kind", kind) & ~np.isnan(dose) for kind in "rl")
     log.note(

@@ -1,0 +1,70 @@
+"""xDrip+'s CSV in the SiDiary format: mg/dL, local time, and remarks that are not quoted.
+
+BOLUS holds long-acting doses too, and only a remark tells them apart.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dosefit.readers.cells import words
+from dosefit.readers.formats.nightscout import add_sensor
+from dosefit.readers.insulin_kinds import add_injections, insulin_in_note, is_air_shot
+from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.options import Options
+from dosefit.readers.sources import Document
+from dosefit.readers.tables import Rows, header_row, rows_below, table_of
+from dosefit.record import GlucoseUnit
+
+_SENSOR = "udt cgms"
+_DAY = re.compile(r"\s*(\d+[-./ ]\w+[-./ ]\d+|\d{5}(\.0)?)")
+
+
+def recognises(document: Document) -> bool:
+    return header_row(document, "day", "time", _SENSOR) is not None
+
+
+def read(documents: Sequence[Document], options: Options) -> list[Log]:
+    return read_each("xdrip", documents, options, _read)
+
+
+def _whole_rows(document: Document, header: int) -> Iterator[Rows]:
+    """A remark may hold the separator, or run on over a line break."""
+    titles = list(map(words, document.head[header]))
+    day, width = titles.index("day"), len(titles)
+    for rows in rows_below(document, header, unquoted=True):
+        whole: list[Sequence[str]] = []
+        last = -1
+        for row in rows:
+            if len(row) == width or titles[-1] != "remark":
+                last = len(whole)
+            elif len(row) > day and _DAY.match(row[day]):
+                last, row = len(whole), [*row[: width - 1], " ".join(row[width - 1 :])]
+            else:
+                if last >= 0:
+                    whole[last] = [*whole[last][:-1], " ".join([whole[last][-1], *row])]
+                row = []
+            whole.append(row)
+        yield whole
+
+
+def _read(document: Document, log: Log) -> None:
+    header = header_row(document, _SENSOR) or 0
+    table = table_of(
+        document.name, document.head[header], _whole_rows(document, header), header + 1
+    )
+    dotted = "." in "".join(table[:1].texts("day")) and not log.options.date_order
+    table, t_min = log.dated(table, "day", "time", order="dmy" if dotted else None)
+    add_sensor(t_min, table.numbers(_SENSOR, LOW_AND_HIGH), log)
+    log.add_glucose(t_min, table.numbers("bg level", LOW_AND_HIGH), GlucoseUnit.MG_DL, True, table)
+    log.add_carbs(t_min, table.numbers("ch gr"), table)
+    dose_u = np.where(table.each("remark", is_air_shot, bool), np.nan, table.numbers("bolus"))
+    dose_u[dose_u == 0] = np.nan
+    labels = table.each("remark", lambda note: insulin_in_note(note, log.options), object)
+    log.note(
+        "Doses without a remark that names their insulin, counted as boluses: {}. If some were "
+        "long-acting, write that insulin's name under REMARK.",
+        ((dose_u > 0) & (labels == "")).sum(),
+    )
+    add_injections(log, table, t_min, dose_u, np.where(labels == "", "bolus", labels))

@@ -1,0 +1,50 @@
+"""The objects of a JSON file, a block at a time, so that a long export is never all in memory."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+_BLOCK = 1 << 19
+_BETWEEN = re.compile(r"[\s,]*")
+_TO_LAST_GAP = re.compile(r"(?s).*\}(?=\s*,\s*\{)")
+_WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
+
+
+def batches(stream: TextIO) -> Iterator[list[dict[str, Any]]]:
+    """From one object, a list, or one a line. Raises ValueError or RecursionError if damaged."""
+    decode, text, in_list = json.JSONDecoder().raw_decode, "", False
+    # The end of a block may cut a value off. Reading as much again keeps a long one linear.
+    while block := stream.read(max(_BLOCK, len(text))):
+        text += block
+        values, position = _whole_objects(text) if in_list else ([], 0)
+        while between := _BETWEEN.match(text, position):
+            position = between.end()
+            if text.startswith("]" if in_list else "[", position):
+                position, in_list = position + 1, not in_list
+                continue
+            try:
+                value, position = decode(text, position)
+            except ValueError:
+                break
+            values += [value] if in_list else _unwrapped(value)
+        text = text[position:]
+        yield [value for value in values if type(value) is dict]
+    if text:
+        decode(text)
+    if in_list:
+        raise ValueError("its list is not closed")
+
+
+def _whole_objects(text: str) -> tuple[list[Any], int]:
+    """A list's items up to the last gap between two objects, unless that gap is inside one."""
+    end = found.end() if (found := _TO_LAST_GAP.match(text)) else 0
+    try:
+        return json.loads(f"[{text[:end]}]"), end
+    except ValueError:
+        return [], 0
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    lists = [value.get(key) for key in _WRAPPERS] if isinstance(value, dict) else []
+    return [item for items in lists if isinstance(items, list) for item in items] or [value]
