@@ -130,3 +130,19 @@ def test_knots_keep_every_time_and_leave_no_long_step(times, longest):
     knots = knots_min(np.array(times), longest_step_min=longest)
     assert np.isin(times, knots).all()
     assert (np.diff(knots) <= longest * 1.0001).all()
+
+
+def test_data_or_values_of_another_shape_are_refused_before_memory_is_read():
+    t_min = np.arange(0.0, 50, 5)
+    without_input = Data.at_knots(t_min, np.full(10, 8.0))
+    with pytest.raises(ValueError, match="1 inputs"):
+        fit(fasting.MODEL, without_input)
+    with pytest.raises(ValueError, match="11 parameters"):
+        run_filter(fasting.MODEL, Data.at_knots(t_min, t_min, t_min), np.ones(3))
+    with pytest.raises(ValueError, match="for each"):
+        Data.at_knots(t_min, np.ones(3))
+
+
+def test_knots_hold_each_time_once_and_fill_long_gaps_evenly():
+    knots = knots_min(np.array([0, 10, 40, 55]), np.array([10.0, 3, 3]), longest_step_min=15)
+    assert knots.tolist() == [0, 3, 10, 25, 40, 55]

@@ -5,14 +5,17 @@ the optimum is the same, and the valley that leads to it is straighter.
 """
 
 import math
+from statistics import fmean
 
 from dosefit.compiled import Value
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.statespace import Model, Named, Parameter
+from dosefit.statespace import Data, Model, Named, Parameter
+from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED, READING
 
 _TABLE = "Engell 2022, Table I"
 _OURS = "our choice; the paper gives none"
 _P4, _P5, _P6, _P7 = 0.44, 0.0023, 0.0672, 0.0018
+_ACTS_AFTER_MIN = 240
 _RESTING_MMOL_L = (math.sqrt(_P5**2 + 4 * _P4 * _P7 * _P6) - _P5) / (2 * _P4 * _P7)
 
 
@@ -78,6 +81,26 @@ MODEL = Model(
     diffusion=lambda x, u, p: [0, p.diffusion**2],
     observe=lambda x, u, p: (x.x4, [0, 1], p.sensor_variance),
 )
+
+
+def starting_values(data: Data) -> dict[str, float]:
+    """A start for the fit that takes half the passes that Table I does, to the same optimum.
+
+    At rest, the rate u lowers glucose by the share u / (p5 / p4 + 2 p7 G0). The record's fall and
+    its late pump rate give that sum, and the second term is taken as a third of it.
+    """
+    readings = data.rows[:, READING][data.rows[:, IS_OBSERVED] > 0]
+    firsts = readings[:6].tolist()
+    first, last = fmean(firsts), fmean(readings[-12:].tolist())
+    acting = data.t_min.searchsorted(data.t_min[-1] - _ACTS_AFTER_MIN)
+    rate_u_per_min = max(float(data.rows[acting, FIRST_INPUT]), 1e-4)
+    per_rate = max(first / last - 1, 0.02) / rate_u_per_min
+    return {
+        "first_glucose": firsts[0],
+        "resting_glucose": first,
+        "insulin_sensitivity": min(max(1.5 * _P5 * per_rate, _P4 / 100), _P4 * 10),
+        "insulin_production": min(1 / (6 * first * per_rate), _P7 * 10),
+    }
 
 
 def dose_u_per_day(p: Named, y_ref: Value) -> Value:

@@ -28,9 +28,11 @@ def counts(series: Series, edges_min: Floats) -> Floats:
 
 
 def means(series: Series, edges_min: Floats) -> Floats:
-    """The mean in each bin; NaN where there is no entry."""
-    count = counts(series, edges_min)
-    return totals(series, edges_min) / np.where(count > 0, count, np.nan)
+    """The mean in each bin; NaN where there is no entry, or an unknown one."""
+    firsts = series.t_min.searchsorted(edges_min)
+    count = firsts[1:] - firsts[:-1]
+    sums = np.add.reduceat(np.concatenate([series.values, [0.0]]), firsts)[:-1]
+    return sums / np.where(count, count, np.nan)
 
 
 def basal_u(rates_u_per_h: Series, edges_min: Floats) -> Floats:
@@ -63,6 +65,8 @@ def bolus_u(boluses: Boluses, edges_min: Floats) -> Floats:
 
 def _integrals(t_min: Floats, held: Floats, edges_min: Floats) -> Floats:
     """Each bin's integral of a step function that is 0 before its first step."""
-    knots_min = np.append(t_min, max(t_min[-1], edges_min[-1]))
-    running = np.append(0.0, (held * np.diff(knots_min)).cumsum())
-    return np.diff(np.interp(edges_min, knots_min, running))
+    knots_min = np.concatenate([t_min, [max(t_min[-1], edges_min[-1])]])
+    running = np.zeros(len(knots_min))
+    (held * (knots_min[1:] - knots_min[:-1])).cumsum(out=running[1:])
+    at_edges = np.interp(edges_min, knots_min, running)
+    return at_edges[1:] - at_edges[:-1]

@@ -37,14 +37,15 @@ class Series:
 
     def between(self, start_min: float, end_min: float) -> Self:
         """The entries from `start_min` to `end_min`, both included."""
-        if not len(self.t_min) or (start_min <= self.t_min[0] and self.t_min[-1] <= end_min):
+        t_min = self.t_min
+        if not len(t_min) or (start_min <= t_min.item(0) and t_min.item(-1) <= end_min):
             return self
         first = self.t_min.searchsorted(start_min)
         return self[first : self.t_min.searchsorted(end_min, side="right")]
 
     def held_at(self, t_min: Floats) -> Floats:
         """The latest value at or before each time; NaN before the first."""
-        return np.append(np.nan, self.values)[self.t_min.searchsorted(t_min, side="right")]
+        return np.concatenate([[np.nan], self.values])[self.t_min.searchsorted(t_min, side="right")]
 
 
 @dataclass(frozen=True, eq=False)

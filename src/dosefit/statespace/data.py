@@ -1,11 +1,13 @@
 """Readings and inputs, laid out as the rows that the filter steps through."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.compiled import kernel
 
 # The columns of a row; the model's inputs follow.
 IS_FIRST, IS_OBSERVED, READING, STEP, FIRST_INPUT = range(5)
@@ -13,12 +15,38 @@ IS_FIRST, IS_OBSERVED, READING, STEP, FIRST_INPUT = range(5)
 
 def knots_min(*times_min: Floats, longest_step_min: float) -> Floats:
     """Every given time once, with even steps across any gap too long for the integrator."""
-    t_min = np.unique(np.concatenate(times_min))
-    steps = np.ceil(np.diff(t_min) / longest_step_min - 1e-6)
-    if not (steps > 1).any():
-        return t_min
-    position = np.append(0, np.maximum(steps, 1).cumsum())
-    return np.interp(np.arange(position[-1] + 1), position, t_min)
+    t_min = np.concatenate(times_min)
+    t_min.sort(kind="stable")  # which merges sorted runs far faster than np.unique sorts them
+    return _distinct_and_filled(t_min.astype(np.float64, copy=False), float(longest_step_min))
+
+
+@kernel
+def _distinct_and_filled(t_min: Floats, longest_step_min: float) -> Floats:
+    steps = np.zeros(len(t_min), np.int64)
+    count = min(len(t_min), 1)
+    for i in range(1, len(t_min)):
+        if t_min[i] > t_min[i - 1]:
+            steps[i] = max(1, math.ceil((t_min[i] - t_min[i - 1]) / longest_step_min - 1e-6))
+            count += steps[i]
+    knots, filled = np.empty(count), 0
+    for i in range(len(t_min)):
+        for step in range(1, steps[i]):
+            knots[filled + step] = t_min[i - 1] + (t_min[i] - t_min[i - 1]) * step / steps[i]
+        filled += steps[i]
+        knots[filled] = t_min[i]
+    return knots
+
+
+@kernel
+def _rows(t_min: Floats, readings: Floats, inputs: int) -> Floats:
+    rows = np.zeros((len(t_min), FIRST_INPUT + inputs))
+    rows[0, IS_FIRST] = 1
+    for k in range(len(t_min)):
+        if not np.isnan(readings[k]):
+            rows[k, IS_OBSERVED], rows[k, READING] = 1, readings[k]
+        if k + 1 < len(t_min):
+            rows[k, STEP] = t_min[k + 1] - t_min[k]
+    return rows
 
 
 @dataclass(frozen=True)
@@ -29,12 +57,9 @@ class Data:
     @classmethod
     def at_knots(cls, t_min: Floats, readings: Floats, *inputs: Floats) -> Self:
         """One reading (NaN: none) at each knot, and each input as held until the next knot."""
-        rows = np.zeros((len(t_min), FIRST_INPUT + len(inputs)))
-        observed = ~np.isnan(readings)
-        rows[0, IS_FIRST] = 1
-        rows[:, IS_OBSERVED] = observed
-        rows[:, READING] = np.where(observed, readings, 0)
-        rows[:-1, STEP] = t_min[1:] - t_min[:-1]
+        if not len(readings) == len(t_min) > 0:
+            raise ValueError("Give at least one knot, and a reading or NaN for each.")
+        rows = _rows(np.array(t_min, np.float64), np.array(readings, np.float64), len(inputs))
         for column, values in enumerate(inputs, FIRST_INPUT):
             rows[: len(values), column] = values
         return cls(t_min, rows)

@@ -2,12 +2,13 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.compiled import ZERO, Scan, Value, where
+from dosefit.compiled import ZERO, Scan, Value, kernel, run_scan, where
 from dosefit.statespace.data import FIRST_INPUT, Data
 from dosefit.statespace.model import Model, Named, name_values
 
@@ -31,7 +32,7 @@ def _update(
         scale = math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2) + math.log(nu * math.pi) / 2
         cost = scale + (np.log(Re) + (nu + 1) * np.log(1 + e**2 / Re / nu)) / 2
         Re_trusted = (nu * Re + e**2) / nu  # a reading far from its prediction counts as noisier
-    K = PC * (observed / Re_trusted)
+    K = PC * observed / Re_trusted
     x = x + np.append([0.0] * len(model.exact_states), K * e)
     # With one reading at a time and this gain, Joseph's form (7) multiplies out to this.
     return x, _symmetric(P - np.outer(K, PC)), y_hat, Re, observed * cost
@@ -58,13 +59,13 @@ def _predict(
     dF2 = A2 @ (identity + A1 * (dt / 2))
     dF3 = A3 @ (identity + dF2 * (dt / 2))
     dF4 = A4 @ (identity + dF3 * dt)
-    F = identity + (A1 + dF4 + 2 * (dF2 + dF3)) * (dt / 6)
+    F = identity + (A1 + 2 * (dF2 + dF3) + dF4) * (dt / 6)
     F_half = (identity + F) * 0.5 + (A4 - F @ A1) * (dt / 8)  # from the middle to the end
     # Simpson's rule over the noise that enters at the start, middle and end of the step.
     diffusion = np.array(model.diffusion(name_values(model.states, midway), u, p), dtype=object)
     Q = _sparse(np.diag(diffusion)) * (dt / 6)
-    P = F @ (P + Q) @ F.T + F_half @ (4 * Q) @ F_half.T + Q
-    return x + (f1 + f4 + 2 * (f2 + f3)) * (dt / 6), P
+    P = F @ (P + Q) @ F.T + Q + F_half @ (4 * Q) @ F_half.T
+    return x + (f1 + 2 * (f2 + f3) + f4) * (dt / 6), P
 
 
 def _sparse(entries: Value) -> Value:
@@ -112,35 +113,76 @@ def filter_scan(model: Model) -> Scan:
 class Filtered:
     """The filter's results, with one row for each parameter vector."""
 
-    cost: Floats
-    """The negative log-likelihood, equation 14."""
-    predicted: Floats
-    """The reading expected at each knot, from the readings before it."""
-    variance: Floats
-    last_state: Floats
-    last_variance: Floats
-    """Of each noisy state."""
+    model: Model
+    outputs: Floats
+    """[vectors, knots, output]"""
+    last: Floats
+    """The scan's state after the last knot."""
+
+    @property
+    def cost(self) -> Floats:
+        """The negative log-likelihood, equation 14."""
+        return self.last[:, -1]
+
+    @property
+    def predicted(self) -> Floats:
+        """The reading expected at each knot, from the readings before it."""
+        return self.outputs[:, :, PREDICTED]
+
+    @property
+    def variance(self) -> Floats:
+        return self.outputs[:, :, VARIANCE]
+
+    @property
+    def last_state(self) -> Floats:
+        return self.last[:, : len(self.model.states)]
+
+    @property
+    def last_variance(self) -> Floats:
+        """Of each noisy state."""
+        first, count = len(self.model.states), len(self.model.noisy_states)
+        return self.last[:, [first + i * (i + 3) // 2 for i in range(count)]]
 
 
 def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
     """Filter the data once for each row of `values`."""
-    scan, values = filter_scan(model), np.atleast_2d(values)
-    count, blocks = len(values), -(-len(values) // scan.lanes)
-    padded = values.take(np.arange(blocks * scan.lanes).reshape(blocks, -1), axis=0, mode="clip")
-    in_lanes = padded.transpose(0, 2, 1).copy()
-    state = np.zeros((blocks, scan.sizes["state"], scan.lanes))
-    no_own_inputs = np.empty((blocks, len(data.rows), 0, scan.lanes))
-    outputs = scan(state, in_lanes, data.rows, no_own_inputs)
+    values = np.array(values, np.float64, order="C", ndmin=2)
+    check_shapes(model, data, values)
+    return Filtered(model, *_filter_kernel(model)(data.rows, values))
 
-    def by_vector(in_blocks: Floats) -> Floats:
-        return in_blocks.transpose(0, 2, 1).reshape(blocks * scan.lanes, -1)[:count]
 
-    last = by_vector(state)
-    diagonal = [len(model.states) + i * (i + 3) // 2 for i in range(len(model.noisy_states))]
-    return Filtered(
-        cost=last[:, -1],
-        predicted=by_vector(outputs[:, :, PREDICTED]),
-        variance=by_vector(outputs[:, :, VARIANCE]),
-        last_state=last[:, : len(model.states)],
-        last_variance=last[:, diagonal],
-    )
+def check_shapes(model: Model, data: Data, values: Floats) -> None:
+    """Compiled code would read past the end of an array of another shape."""
+    if (inputs := data.rows.shape[1] - FIRST_INPUT) != len(model.inputs):
+        raise ValueError(f"The model takes {len(model.inputs)} inputs, and the data has {inputs}.")
+    if values.shape[-1] != len(model.parameters):
+        raise ValueError(f"The model has {len(model.parameters)} parameters. Give as many values.")
+
+
+@functools.cache
+def _filter_kernel(model: Model) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    scan = filter_scan(model)
+    key, lanes, n_states = scan.key, scan.lanes, scan.sizes["state"]
+
+    @kernel
+    def filter_each(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
+        count, steps = len(values), len(rows)
+        outputs, last = np.empty((count, steps, 2)), np.empty((count, n_states))
+        state, parameters = np.zeros((n_states, lanes)), np.empty((values.shape[1], lanes))
+        in_lanes, no_own_inputs = np.empty((steps, 2, lanes)), np.empty((steps, 0, lanes))
+        for first in range(0, count, lanes):
+            for lane in range(lanes):
+                for i in range(values.shape[1]):
+                    parameters[i, lane] = values[min(first + lane, count - 1), i]
+                for i in range(n_states):
+                    state[i, lane] = 0
+            run_scan(key, state, parameters, rows, no_own_inputs, in_lanes)
+            for lane in range(min(lanes, count - first)):
+                for i in range(n_states):
+                    last[first + lane, i] = state[i, lane]
+                for k in range(steps):
+                    for part in range(2):
+                        outputs[first + lane, k, part] = in_lanes[k, part, lane]
+        return outputs, last
+
+    return filter_each

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.compiled import side_by_side
 from dosefit.statespace import scoring
-from dosefit.statespace.data import Data
-from dosefit.statespace.filter import PREDICTED, VARIANCE
+from dosefit.statespace.data import IS_OBSERVED, READING, Data
+from dosefit.statespace.filter import PREDICTED, VARIANCE, check_shapes
 from dosefit.statespace.model import Model, Named
 from dosefit.statespace.prior import FreeParameters, free_parameters
 
@@ -49,15 +50,16 @@ class Fit:
     predicted: Floats
     variance: Floats
 
-    @property
+    @cached_property
     def parameters(self) -> Named:
-        return self.model.named(self.values)
+        return Named(**dict(zip(self.model.positions, self.values.tolist(), strict=True)))
 
     @property
     def innovations(self) -> Floats:
         """Each reading's prediction error, in standard deviations."""
-        errors = (self.data.readings - self.predicted) / np.sqrt(self.variance)
-        return errors[~np.isnan(errors)]
+        rows = self.data.rows
+        errors = (rows[:, READING] - self.predicted) / np.sqrt(self.variance)
+        return errors[(rows[:, IS_OBSERVED] > 0) & (errors == errors)]
 
 
 def fit(
@@ -74,13 +76,12 @@ def fit(
     `dosefit.compiled.map_in_threads` fits a batch of people on all cores.
     """
     chosen, start = free_parameters(model, free), model.values(settings)
-    z = chosen.to_scale(start)
+    check_shapes(model, data, start)
     minimise = scoring.minimiser(model)
     with side_by_side():
-        code, passes, cost, information, outputs = minimise(
+        code, passes, cost, information, outputs, values, z = minimise(
             data.rows,
             start,
-            z,
             chosen.positions,
             chosen.positive,
             chosen.precision,
@@ -88,20 +89,18 @@ def fit(
             chosen.upper,
             tolerance,
         )
-    if not np.isfinite(information.sum()):
-        code = scoring.NOT_FINITE
-    pinned = np.flatnonzero((z <= chosen.lower) | (z >= chosen.upper))
+    pinned = ((z <= chosen.lower) | (z >= chosen.upper)).nonzero()[0].tolist()
     return Fit(
         model=model,
         data=data,
         free=chosen,
         start=start,
-        values=chosen.to_values(z[np.newaxis], start)[0],
+        values=values,
         information=information,
         cost=cost,
         stop=Stop.AT_BOUND if code == scoring.CONVERGED and len(pinned) else _STOPS[code],
         passes=passes,
         at_bound=tuple(chosen.names[i] for i in pinned),
-        predicted=outputs[:, PREDICTED],
-        variance=outputs[:, VARIANCE],
+        predicted=outputs[PREDICTED],
+        variance=outputs[VARIANCE],
     )

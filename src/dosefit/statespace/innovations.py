@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from dosefit.arrays import Floats
+from dosefit.compiled import kernel
 from dosefit.results import Frozen
 
 _LIMIT_SE = 3.0
@@ -17,13 +20,21 @@ class InnovationChecks(Frozen):
     """Which of `bias`, `size` and `autocorrelation` are over three standard errors off."""
 
 
+@kernel
+def _moments(values: Floats) -> tuple[float, float, float]:
+    """The mean, the standard deviation and the correlation of neighbours."""
+    mean = squares = products = 0.0
+    for value in values:
+        mean += value / len(values)
+    for i in range(len(values)):
+        squares += (values[i] - mean) ** 2
+        products += (values[i] - mean) * (values[i - 1] - mean) if i else 0.0
+    return mean, math.sqrt(squares / len(values)), products / squares if squares else 0.0
+
+
 def check_innovations(innovations: Floats) -> InnovationChecks:
     count = len(innovations)
-    mean = float(innovations.sum()) / count
-    centred = innovations - mean
-    squares = float(centred @ centred)
-    sd = math.sqrt(squares / count)
-    correlation = float(centred[1:] @ centred[:-1]) / squares if squares else 0.0
+    mean, sd, correlation = _moments(np.array(innovations, dtype=float))
     misfits = {"bias": mean, "size": (sd - 1) * math.sqrt(2), "autocorrelation": correlation}
     limit = _LIMIT_SE / math.sqrt(count)
     return InnovationChecks(

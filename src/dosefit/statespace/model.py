@@ -66,9 +66,13 @@ class Model:
     def positions(self) -> dict[str, int]:
         return {parameter.name: i for i, parameter in enumerate(self.parameters)}
 
+    @cached_property
+    def _defaults(self) -> Floats:
+        return np.array([parameter.default for parameter in self.parameters], dtype=np.float64)
+
     def values(self, settings: Mapping[str, float] | None = None) -> Floats:
         """The defaults as one vector, with `settings` in place of some."""
-        values = np.array([parameter.default for parameter in self.parameters], dtype=np.float64)
+        values = self._defaults.copy()
         for name, value in (settings or {}).items():
             values[self.positions[name]] = value
         return values

@@ -19,12 +19,15 @@ CONVERGED, STALLED, TOO_MANY_PASSES, NOT_FINITE = range(4)
 MOST_PASSES = 200
 _NUDGE = 1e-7
 _LONGEST_STEP = 1.0
+_HELD = 1e30
 
 
 @functools.cache
-def minimiser(model: Model) -> Callable[..., tuple[int, int, float, Floats, Floats]]:
-    """A kernel that moves `z` to the least cost, and returns how it stopped, the passes it took,
-    and the likelihood's cost, the information matrix and the filter's outputs there."""
+def minimiser(
+    model: Model,
+) -> Callable[..., tuple[int, int, float, Floats, Floats, Floats, Floats]]:
+    """A kernel that finds the least cost. It returns how it stopped, the passes it took, and there
+    the likelihood's cost, the information matrix, the filter's outputs, the parameters and `z`."""
     scan = filter_scan(model)
     key, lanes, n_states = scan.key, scan.lanes, scan.sizes["state"]
     inverse_dof = 1 / model.tail_dof
@@ -33,23 +36,26 @@ def minimiser(model: Model) -> Callable[..., tuple[int, int, float, Floats, Floa
     def minimise(
         rows: Floats,
         values: Floats,
-        z: Floats,
         positions: Ints,
         positive: Bools,
         precision: Floats,
         lower: Floats,
         upper: Floats,
         tolerance: float,
-    ) -> tuple[int, int, float, Floats, Floats]:
-        n, blocks = len(z), len(z) // lanes + 1
+    ) -> tuple[int, int, float, Floats, Floats, Floats, Floats]:
+        n, blocks = len(positions), len(positions) // lanes + 1
+        z, best_values = np.empty(n), values.copy()
+        for i in range(n):
+            z[i] = np.log(values[positions[i]]) if positive[i] else values[positions[i]]
         state = np.zeros((n_states, lanes))
         in_lanes = np.empty((len(values), lanes))
         outputs = np.empty((blocks, len(rows), 2, lanes))
         no_own_inputs = np.empty((len(rows), 0, lanes))
         prior_mean, trial = z.copy(), z.copy()
         gradient, information = np.zeros(n), np.zeros((n, n))
-        best_outputs = np.zeros((len(rows), 2))
+        best_outputs = np.zeros((2, len(rows)))
         best, best_likelihood, damping, promised = np.inf, np.inf, 1e-3, np.inf
+        stop = TOO_MANY_PASSES
         for passes in range(1, MOST_PASSES + 1):
             likelihood = cost = np.inf
             for block in range(blocks):
@@ -67,18 +73,21 @@ def minimiser(model: Model) -> Callable[..., tuple[int, int, float, Floats, Floa
                 _score(rows, outputs, inverse_dof, gradient, information, best_outputs)
                 for i in range(n):
                     z[i] = trial[i]
+                    best_values[positions[i]] = np.exp(z[i]) if positive[i] else z[i]
                     gradient[i] += precision[i] * (z[i] - prior_mean[i])
                     information[i, i] += precision[i]
                 if _step(z, gradient, information, 1e-9, lower, upper, trial) < tolerance:
-                    return CONVERGED, passes, best_likelihood, information, best_outputs
-            elif passes == 1:
-                return NOT_FINITE, passes, best_likelihood, information, best_outputs
-            elif damping > 1e4:
-                return STALLED, passes, best_likelihood, information, best_outputs
+                    stop = CONVERGED
+                    break
+            elif passes == 1 or damping > 1e4:
+                stop = NOT_FINITE if passes == 1 else STALLED
+                break
             else:
                 damping = max(8 * damping, 1e-7)
             promised = _step(z, gradient, information, damping, lower, upper, trial)
-        return TOO_MANY_PASSES, MOST_PASSES, best_likelihood, information, best_outputs
+        if not np.isfinite(_inner(information, information)):
+            stop = NOT_FINITE
+        return stop, passes, best_likelihood, information, best_outputs, best_values, z
 
     return minimise
 
@@ -110,24 +119,26 @@ def _score(
     n, steps, lanes, q = len(gradient), len(rows), outputs.shape[3], inverse_dof
     # Each row adds two residuals, for its mean and its variance; these are their derivatives.
     residuals, derivatives = np.empty((2, steps)), np.empty((n, 2, steps))
-    scales = np.empty((2, steps))
+    scales, errors, observed = np.empty((2, steps)), np.empty(steps), np.empty(steps)
     mean_weight, variance_weight = np.sqrt((1 + q) / (1 + 3 * q)), np.sqrt(0.5 / (1 + 3 * q))
     for k in range(steps):
-        predicted, variance = outputs[0, k, PREDICTED, 0], outputs[0, k, VARIANCE, 0]
-        unnudged[k, PREDICTED], unnudged[k, VARIANCE] = predicted, variance
-        inverse_sd = 1 / np.sqrt(variance)
-        e = (rows[k, READING] - predicted) * inverse_sd
+        for part in range(2):
+            unnudged[part, k] = outputs[0, k, part, 0]
+        errors[k], observed[k] = rows[k, READING] - unnudged[PREDICTED, k], rows[k, IS_OBSERVED]
+    for k in range(steps):  # on contiguous copies, so that the roots and quotients are vectorised
+        inverse_sd = 1 / np.sqrt(unnudged[VARIANCE, k])
+        e = errors[k] * inverse_sd
         trust = (1 + q) / (1 + q * e * e)
         residuals[PREDICTED, k] = -trust * e / mean_weight
         residuals[VARIANCE, k] = (1 - trust * e * e) / 2 / variance_weight
-        per_nudge = rows[k, IS_OBSERVED] * inverse_sd / _NUDGE
+        per_nudge = observed[k] * inverse_sd / _NUDGE
         scales[PREDICTED, k] = per_nudge * mean_weight
         scales[VARIANCE, k] = per_nudge * variance_weight * inverse_sd
     for i in range(n):
         block, lane = divmod(i + 1, lanes)
-        for k in range(steps):
-            for part in range(2):
-                change = outputs[block, k, part, lane] - unnudged[k, part]
+        for part in range(2):
+            for k in range(steps):
+                change = outputs[block, k, part, lane] - unnudged[part, k]
                 derivatives[i, part, k] = change * scales[part, k]
         gradient[i] = _inner(derivatives[i], residuals)
         for j in range(i + 1):
@@ -155,11 +166,39 @@ def _step(
 ) -> float:
     """Put the damped Newton step from `z` in `trial`, and return the fall in cost it promises."""
     n = len(z)
-    system, step = information.copy(), np.zeros(n)
+    step, stopped = np.zeros(n), np.zeros(n, np.bool_)
     for i in range(n):
-        pinned = z[i] <= lower[i] if gradient[i] > 0 else z[i] >= upper[i]
-        system[i, i] += 1e30 if pinned else damping * (information[i, i] + 1)
-        step[i] = -gradient[i]
+        stopped[i] = z[i] <= lower[i] if gradient[i] > 0 else z[i] >= upper[i]
+    _solve(gradient, information, damping, stopped, step)
+    promised, longest = 0.0, _LONGEST_STEP
+    for i in range(n):
+        promised -= gradient[i] * step[i] / 2
+        longest = max(longest, abs(step[i]))
+    crosses = False
+    for i in range(n):
+        unbounded = z[i] + step[i] * _LONGEST_STEP / longest
+        trial[i] = min(max(unbounded, lower[i]), upper[i])
+        if trial[i] != unbounded and not stopped[i]:
+            crosses = stopped[i] = True
+        step[i] = trial[i] - z[i]
+    if crosses and longest == _LONGEST_STEP:  # the others' steps assumed that it would go on
+        _solve(gradient, information, damping, stopped, step)
+        for i in range(n):
+            if not stopped[i]:
+                move = min(max(step[i], -_LONGEST_STEP), _LONGEST_STEP)
+                trial[i] = min(max(z[i] + move, lower[i]), upper[i])
+    return promised
+
+
+@kernel
+def _solve(
+    gradient: Floats, information: Floats, damping: float, stopped: Bools, step: Floats
+) -> None:
+    """The damped Newton step of each parameter, given `step` for those that a bound has stopped."""
+    n, system = len(step), information.copy()
+    for i in range(n):
+        system[i, i] += _HELD if stopped[i] else damping * (information[i, i] + 1)
+        step[i] = _HELD * step[i] if stopped[i] else -gradient[i]
     # Gaussian elimination; LAPACK through Numba would cost seconds of compiling and importing.
     for i in range(n):
         for row in range(i + 1, n):
@@ -167,13 +206,7 @@ def _step(
             step[row] -= factor * step[i]
             for column in range(i, n):
                 system[row, column] -= factor * system[i, column]
-    promised, longest = 0.0, _LONGEST_STEP
     for i in range(n - 1, -1, -1):
         for column in range(i + 1, n):
             step[i] -= system[i, column] * step[column]
         step[i] /= system[i, i]
-        promised -= gradient[i] * step[i] / 2
-        longest = max(longest, abs(step[i]))
-    for i in range(n):
-        trial[i] = min(max(z[i] + step[i] * _LONGEST_STEP / longest, lower[i]), upper[i])
-    return promised
