@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, optimize, stats
 
+from dosefit.physiology import fasting
 from dosefit.statespace import (
     Data,
     Model,

@@ -68,7 +68,7 @@ def fit(
     settings: Mapping[str, float] | None = None,
     *,
     free: tuple[str, ...] | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float = 1e-7,
 ) -> Fit:
     """Fit the `free` parameters until a Newton step promises less than `tolerance` in cost.
 
