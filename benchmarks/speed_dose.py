@@ -11,7 +11,7 @@ import casadi as ca
 import numpy as np
 from scipy.optimize import minimize
 
-from dosefit import estimate_doses
+from dosefit import estimate_dose, estimate_doses
 from dosefit.dosing.paper import fit_paper_model
 from dosefit.simulation import simulate
 from dosefit.trial import load_scenario
@@ -93,6 +93,17 @@ def ms_each(work, items):
     return 1000 * min(seconds) / len(items)
 
 
+def cpu_ms_each_in_turns(works, items, turns=10):
+    """In short turns, so that a change in the machine's load falls on each work alike."""
+    seconds = np.zeros(len(works))
+    for turn in range(turns):
+        for position, work in enumerate(works):
+            start = time.process_time()
+            work(items[turn::turns])
+            seconds[position] += time.process_time() - start
+    return 1000 * seconds / len(items)
+
+
 def main():
     fasts = [r for r in records_of("fasting-48h", 520) if len(r.glucose_mmol_l) == READINGS][:500]
     assert sum(r.status == "estimated" for r in estimate_doses(fasts, "paper")) > 450
@@ -100,11 +111,16 @@ def main():
     gaps = [casadi_fit(objective, r).fun - fit_paper_model(r).cost for r in fasts[:100]]
     median, least, failed = np.nanmedian(gaps), np.nanmin(gaps), np.isnan(gaps).sum()
     print(f"CasADi's minimum less ours: median {median:.1e}, least {least:.1e}; {failed} failed")
-    peer = ms_each(lambda records: [casadi_fit(objective, r) for r in records], fasts)
+    works = [
+        lambda records: [casadi_fit(objective, r) for r in records],
+        lambda records: [fit_paper_model(r) for r in records],
+        lambda records: [estimate_dose(r, "paper") for r in records],
+    ]
+    peer, *ours = cpu_ms_each_in_turns(works, fasts * 3)
     print(f"CasADi, fit only, one core: {peer:.2f} ms")
-    for cores, threads in (("one core", 1), ("all cores", None)):
-        ours = ms_each(lambda rs, n=threads: estimate_doses(rs, "paper", threads=n), fasts)
-        print(f"paper, Record to result, {cores}: {ours:.2f} ms, {peer / ours:.1f} times faster")
+    for job, ms in zip(("fit only", "Record to result"), ours, strict=True):
+        print(f"paper, {job}, one core: {ms:.2f} ms, {peer / ms:.1f} times faster")
+    print(f"paper, all cores: {ms_each(lambda rs: estimate_doses(rs, 'paper'), fasts):.2f} ms")
     for days in (3, 7, 14, 30):
         studies = records_of("meals-72h", 30, {"pump.hours": 24 * days})
         ours = ms_each(lambda records: estimate_doses(records, threads=1), studies)
