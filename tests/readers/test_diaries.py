@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from dosefit import Record, read
+from dosefit import InputError, Record, read
 from dosefit.readers import write_table
 
 
@@ -75,6 +77,14 @@ LAYOUTS = {
         "07:00=1.1 21:55=33.3 +07:00=3.8 +21:55=15", "22:00=30 +22:00=30", "glargine"),
     "Date,Breakfast,Insulin,Lunch,Insulin,Bedtime,Lantus|D1,8.6,6,7.1,8,9.9,30": (
         "07:00=8.6 12:00=7.1 21:55=9.9", "22:00=30", "glargine"),
+    "Date,BB,AB,BD,HS,LantusDose,Total daily insulin|Week 1,,,,,,|D1,140,200,60,150,20,20": (
+        "07:00=140 10:30=200 18:00=60 21:55=150", "22:00=20", "glargine"),
+    "Date,Fasting,70/30 AM,70/30 PM|D1,140,30,20": (
+        "07:00=140", "07:05=21 18:05=14", "premixed human 70/30"),
+    "Date,Fasting,Lantus|D1,8.1 (6:15),20 @ 9pm|D2,8.0,20 units (00:30)": (
+        "06:15=8.1 +07:00=8", "21:00=20 ++00:30=20", "glargine"),
+    "Date,Fasting,Notes|D1,8.1,Tresiba 20u|D2,8.0,Tresiba 22u": (
+        "07:00=8.1 +07:00=8", "22:00=20 +22:00=22", "degludec"),
 }  # fmt: skip
 
 
@@ -171,6 +181,31 @@ def test_the_table_keeps_version_1_where_that_is_enough(sheet):
 )
 def test_what_a_diary_leaves_open_is_refused(sheet, refusal, text, reason):
     assert refusal(diary, sheet, text).reason == reason
+
+
+CELLS = sorted(
+    {cell for text in LAYOUTS for cell in text.replace("|", ",").split(",")} - {"D1", "D2"}
+)
+CELLS += ["0", "54", "-1", "x", "?", "NovoMix 30", "Name", "id", "Basal", "1e400", "14/05/2024"]
+
+
+@given(chance=st.randoms(use_true_random=False))
+@settings(max_examples=150)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_changed_diary_is_refused_or_survives_the_plain_table(tmp_path_factory, chance):
+    text = chance.choice(list(LAYOUTS)).replace("D1", "14/05/2024").replace("D2", "15/05/2024")
+    rows = [line.split(",") for line in text.split("|")]
+    rows.append(list(chance.choice(rows)))
+    for row in chance.choices(rows, k=chance.randint(1, 3)):
+        row[chance.randrange(len(row))] = chance.choice(CELLS)
+    path = tmp_path_factory.mktemp("diary") / "log.csv"
+    path.write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    try:
+        record = read(path, timezone=chance.choice([None, "Europe/Berlin"]))
+    except InputError:
+        return
+    write_table(record, path.with_name("out.csv"))
+    assert read(path.with_name("out.csv")) == record
 
 
 def test_every_shared_diary_survives_the_plain_table(shared, tmp_path, refusal):

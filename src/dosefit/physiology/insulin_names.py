@@ -8,6 +8,13 @@ _FILLERS = r"\binsulin[ae]?|solo ?star|flex ?(pen|touch)|kwik ?pen|penfill|胰�
 _RATIO = r"(?<![\d.])(\d\d) ?[/:_ -] ?(\d\d)(?![\d.])"
 _FAST_PERCENT = r"(?:mix|mixtard|comb|actraphane|profil|biasp|\bm) (\d0|\d5|\d)\b|\b(\d0) r\b"
 _MIXED = r"mix|\bcomb\b|biphasic|bifasic|actraphane|ryzodeg|idegasp|biasp|\bmisch|mezcla|预混"
+_INSULIN_WORDS = (
+    r"(u|o|i)lin\b|insu|novo|humalog|liprolog|aspart|lispro|nph|human|pre ?mix|mixtard|actraphane"
+    r"|ryzodeg|degludec|idegasp|biasp|bi(ph|f)asic|胰岛素|预混|门冬|赖脯"
+)
+_OTHER_WORDS = (
+    r"\b(mix(ed)?|[mru]|iu|ie|units?|dose|pen|[ap]m|morning|evening|breakfast|dinner)\b|\d"
+)
 _FAMILIES = {
     "degludec/aspart": r"ryzodeg|idegasp|degludec",
     "aspart": r"aspart|novo ?(mix|log|rapid)|biasp|门冬",
@@ -19,7 +26,8 @@ _SOLD_AS_30 = r"ryzodeg|idegasp|degludec|novo ?(log )?mix|mixtard|actraphane"
 
 def spelling(text: str) -> str:
     """Lower-case words and numbers, without accents, the word insulin or the pen's name."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200])).lower()
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200]))
+    bare = re.sub("(?<=[a-z])(?=[A-Z])|(?<=[a-z]{4})(?=dose|units)", " ", bare).lower()
     return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(_FILLERS, " ", bare.replace("_", " "))))
 
 
@@ -33,6 +41,9 @@ def strength(text: str) -> int | None:
 def premix(text: str) -> tuple[str, int | None] | None:
     """The family of a premixed insulin and its fast part in percent, if that is given."""
     spelt = spelling(text)
+    of_insulin = re.search(_INSULIN_WORDS, f"{text[:200].lower()} {spelt}")
+    if not of_insulin and re.sub(_OTHER_WORDS, "", spelt).strip():
+        return None  # trail mix, or a pizza shared 50/50
     pairs = (tuple(map(int, pair)) for pair in re.findall(_RATIO, text[:200]))
     percent = next((min(pair) for pair in pairs if sum(pair) == 100), None)
     if percent is None and (found := re.search(_FAST_PERCENT, spelt)):

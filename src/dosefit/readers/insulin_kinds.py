@@ -21,6 +21,8 @@ _FAST = (
     r"\b(fast|rapid|short|quick|bolus|meal ?time|schnell|kurz|snel|kort|snabb|hurtig|szybko|krotko"
     r"|pika|быстр|коротк|ультракоротк|болюс)|速效|速効|短效"
 )
+_FILLERS = r"acting|insulin|injection|dose|\b(pen|units?|i?u|ie|took|of|my)\b|\d"
+_NOT_TAKEN = r"\b(forg[oe]t\w*|miss\w*|skip\w*|no|not|without|didn|tomorrow|remind\w*|order\w*)\b"
 _FAST_NAMES = {insulin.name for insulin in FAST}
 
 Kind = tuple[str, str | None]
@@ -47,10 +49,18 @@ def kind_of(label: str, options: Options) -> Kind | None:
 
 
 def insulin_in_note(note: str, options: Options) -> str:
-    """A note counts if it names an insulin, or is no more than a kind: "long walk" is neither."""
+    """The label that a note gives its dose: an insulin's name, or a kind with nothing beside it.
+
+    "Long walk" and "forgot Lantus" give none. A sentence about a long-acting insulin leaves the
+    dose's kind unknown.
+    """
     kind = kind_of(note, options) if note else None
-    bare = re.sub(r"(?i)acting|insulin|injection|dose|pen|units?|\bi?u\b|[\W\d_]", " ", note)
-    return note if kind and (kind[1] or len(bare.split()) == 1) else ""
+    others = re.sub(_FILLERS, " ", words(note[:200])).split()
+    if kind is None or re.search(_NOT_TAKEN, words(note[:200])):
+        return "unclear" if kind is None and insulin_names.premix(note) else ""
+    if kind[1] is None:
+        return note if len(others) == 1 and words(note) not in ("slow", "fast") else ""
+    return note if len(others) <= 3 or kind[0] == "bolus_u" else "unclear"
 
 
 def is_air_shot(note: str) -> bool:

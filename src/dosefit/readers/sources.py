@@ -70,7 +70,8 @@ class Document:
 
     @property
     def is_json(self) -> bool:
-        return re.match(r'\s*(\[\s*[{\]]|\{\s*["}])', self.start) is not None
+        named = self.name.lower().endswith(".json") and not self.is_empty
+        return named or re.match(r'\s*(\[\s*[{\]]|\{\s*["}])', self.start) is not None
 
     @property
     def is_binary(self) -> bool:

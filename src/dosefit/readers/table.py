@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -40,10 +41,12 @@ class Table:
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
         """One table with the rows and the columns of them all."""
-        titles = {words(title): title for table in tables for title in table.header}
+        titles = {
+            words(title).replace(" ", ""): title for table in tables for title in table.header
+        }
         columns = []
         for name in titles:
-            parts = [table._column(re.escape(name)) for table in tables]
+            parts = [table._column(" ?".join(name)) for table in tables]
             starts = np.cumsum([0, *(len(part.distinct) for part in parts)]).tolist()
             codes = np.concatenate(
                 [p.codes + start for p, start in zip(parts, starts, strict=False)]
@@ -155,7 +158,7 @@ class Table:
                 return number(text, unit)
             except ValueError:
                 for pattern, value in (named or {}).items():
-                    if re.fullmatch(pattern, text.strip().lower()):
+                    if re.fullmatch(pattern, unicodedata.normalize("NFKC", text).strip().lower()):
                         return value
                 problem = f"{text[:40]!r} under {self.title(column)!r} is not a number."
                 rows = self.texts(column) == text

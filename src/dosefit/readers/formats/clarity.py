@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.readers.cells import ANY_TEXT, unit_in
+from dosefit.readers.cells import ANY_TEXT, unit_in, words
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
@@ -71,7 +71,8 @@ def _read(document: Document, log: Log) -> None:
     measured = table.filled(glucose) & ~table.matches(kind, "al[ae]r.*|warn.*")
     sensor, other = table.matches(kind, "egv"), measured & ~table.matches(kind, _CALIBRATION)
     if not sensor.any() and other.any():  # EGV in another language
-        sensor = table.texts(kind) == Counter(table[other].texts(kind)).most_common(1)[0][0]
+        kinds = table.each(kind, words, object)
+        sensor = kinds == Counter(kinds[other]).most_common(1)[0][0]
     overlaps = (np.abs(np.diff(t_min[sensor]) + 55) < 2).sum()
     log.note("Repeated hours, which only --timezone can keep apart: {}.", overlaps)
     unit = table.glucose_unit(glucose)

@@ -40,7 +40,7 @@ _LAYOUTS: dict[str, Layout] = {
     },
     "bolus": {
         "time": _TIME,
-        "carbs": ("(carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*", 3),
+        "carbs": ("(carbs?$|carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*", 3),
         "delivered": (_DELIVERED, 5),
         "extended": ("(extended|verzogerte) .*", 7),
     },
@@ -50,6 +50,13 @@ _LAYOUTS: dict[str, Layout] = {
         "dose": (r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)", 2),
     },
     **{kind: {"time": _TIME, "carbs": (_CARBS, -1)} for kind in ("food", "cgm_carbs", "carbs")},
+}
+_NEEDED = {
+    "cgm": ("value",),
+    "bg": ("value",),
+    "basal": ("minutes", "rate"),
+    "bolus": ("carbs", "delivered"),
+    "manual_insulin": ("dose",),
 }
 _STAMP = re.compile(r"\d.*\d:\d\d|^\d{5}[.,]\d+$")
 _EXTENDED_MIN = 2 * MIN_PER_H  # assumed: the export gives no duration
@@ -121,7 +128,7 @@ def _read(document: Document, log: Log) -> None:
     if at["time"] < 0 and len(table):
         at["time"] = next((i for i, cell in enumerate(table.row(0)) if _STAMP.search(cell)), -1)
     for name, index in at.items():
-        if kind in ("cgm", "bg", "basal", "bolus", "manual_insulin") and name != "type":
+        if name in _NEEDED.get(kind, ()):
             table.require(index, f"the {name} of each {kind.replace('_', ' ')} entry")
     first = table[:1].texts(at["time"]).tolist() or [""]
     dotted = re.match(r"\d\d?\.\d+\.\d", first[0]) and not log.options.date_order
@@ -156,6 +163,7 @@ def _read_basal(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> No
     duration_min, rates, delivered_u = (
         table.numbers(at[n]) for n in ("minutes", "rate", "delivered")
     )
+    rates[np.isnan(duration_min)] = np.nan
     lasting = np.where(duration_min > 0, duration_min, np.nan)
     rates = np.where(np.isnan(rates), delivered_u / lasting * MIN_PER_H, rates)
     rates[table.matches(at["type"], "(suspen|unterbr|onderbr|pause|arret).*")] = 0
@@ -167,7 +175,12 @@ def _read_boluses(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> 
     carbs_g, dose_u, extended_u = (table.numbers(at[n]) for n in ("carbs", "delivered", "extended"))
     extended_u = np.minimum(np.nan_to_num(extended_u), np.nan_to_num(dose_u).clip(0))
     log.note("Extended boluses spread over an assumed 2 h: {}.", (extended_u > 0).sum())
-    unsized = np.isnan(dose_u) & ~(carbs_g > 0)
+    # Meals without a bolus have this cell empty on some pumps, and 0 on others.
+    unsized = np.isnan(dose_u) & ~((carbs_g > 0) & ~(dose_u == 0).any())
+    log.note(
+        "Meals in the bolus file with no insulin beside them: {}.",
+        (np.isnan(dose_u) & ~unsized).sum(),
+    )
     log.add_boluses(t_min, np.where(unsized, UNKNOWN, dose_u - extended_u).round(6), table)
     log.add_boluses(t_min, extended_u, table, np.full(len(table), _EXTENDED_MIN))
     meals_min = np.sort(t_min[(carbs_g > 0) & (carbs_g <= _MISTYPED_G)])

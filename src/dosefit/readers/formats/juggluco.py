@@ -19,7 +19,7 @@ from dosefit.readers.table import Table
 from dosefit.readers.tables import header_row, table_under
 from dosefit.record.units import MIN_PER_H
 
-_TIME, _GLUCOSE = "unix ?time", "mg ?dl|mmol ?l"
+_TIME, _GLUCOSE = "unix ?time", "mg ?d ?l|mmol ?l"
 _LABELS = {
     "carbs_g": r"carb|kohlenh|koolh|glucid|hidrat|kolhydr|w.glowod|углевод|\b(kh|cho)\b|碳水",
     "meal": r"dextro|glucose tab|traubenz|druivens",
@@ -32,7 +32,7 @@ _LABELS = {
 
 
 def recognises(document: Document) -> bool:
-    return header_row(document, _TIME, "tz", f"label|{_GLUCOSE}") is not None
+    return header_row(document, _TIME, "tz") is not None
 
 
 def read(documents: Sequence[Document], options: Options) -> list[Log]:
@@ -47,10 +47,11 @@ def _read(document: Document, log: Log) -> None:
     if (undated := ~dates.in_range(t_min) | (t_min < 1e7)).any():
         raise table.error(undated, "bad_time", "its UnixTime is no time. Export the data again.")
     log.adopt_offsets(t_min, table.numbers("tz") * MIN_PER_H)
-    if table.find("label") is None:
+    if table.find("label|value") is None:
         log.add_glucose(t_min, table.numbers(_GLUCOSE, LOW_AND_HIGH), table.glucose_unit(_GLUCOSE))
     else:
         table.require("value", "the amounts")
+        table.require("label", "their labels")
         _read_amounts(table, t_min, log)
 
 

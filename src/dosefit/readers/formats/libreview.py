@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.errors import InputError
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
@@ -38,6 +39,7 @@ _COLUMNS = {
     "correction": ("correction insulin.*", 2, 3),
     "change": ("user change insulin.*", 2, 4),
 }
+_INSULIN = ("rapid_flag", "rapid", "long_flag", "long", "meal", "correction", "change")
 
 
 def recognises(document: Document) -> bool:
@@ -61,8 +63,12 @@ def _is_unit(title: str) -> bool:
 
 
 def _header(document: Document) -> int | None:
-    translated = (index for index, row in enumerate(document.head) if _glucose_columns(row))
-    return next(translated, header_row(document, "record type", "historic glucose.*"))
+    named = header_row(document, "record type", "historic glucose.*")
+    rows = list(enumerate(document.head))
+    translated = (index for index, row in rows if _glucose_columns(row))
+    freestyle = "freestyle" in " ".join(document.head[-1]).lower() if rows else False
+    moved = (i for i, row in rows if freestyle and sum(unit_in(c) is not None for c in row) >= 4)
+    return next(translated, next(moved, None)) if named is None else named
 
 
 def _positions(table: Table) -> dict[str, int]:
@@ -82,15 +88,23 @@ def _positions(table: Table) -> dict[str, int]:
         n: (usual[n] if in_place and usual[n] not in found.values() else -1) if i is None else i
         for n, i in found.items()
     }
-    if (
-        not in_place
-        and max(at["rapid"], at["long"]) < 0
-        and "insul" in " ".join(table.header).lower()
-    ):
-        table.require(-1, "insulin in its usual place, as the columns have been moved")
-    if not re.search(r"\d\D+\d|\d{5}", max(table[:100].texts(at["time"]), key=len, default="0:0")):
-        table.require(-1, "the time in its usual place, as the columns have been moved")
+    first = max(table[:100].texts(at["time"]), key=len, default="0:0")
+    named = at["historic"] >= 0 and table.find("record type") is not None
+    if not named and not (in_place and re.search(r"\d\D+\d|\d{5}", first) and _fits(table, at)):
+        message = f"{table.name}: columns were moved or added, and their names are not in English."
+        raise InputError("missing_column", f"{message} Give the export as it was downloaded.")
     return at
+
+
+def _fits(table: Table, at: dict[str, int]) -> bool:
+    """Whether insulin stands in the rows of type 4, and food in those of type 5."""
+    insulin, food = (table.matches(at["time"] + 1, f"{kind}( 0+)?") for kind in (4, 5))
+    table, insulin = table[insulin | food], insulin[insulin | food]
+    has_food = np.any(
+        [table.filled(at[name]) for name in ("food_flag", "carbs", "servings")], axis=0
+    )
+    has_insulin = np.any([table.filled(at[name]) for name in _INSULIN], axis=0)
+    return not np.where(insulin, has_food & ~has_insulin, has_insulin & ~has_food).any()
 
 
 def _read(document: Document, log: Log) -> None:

@@ -1,12 +1,13 @@
 """Nightscout as CSV: the API's entries, which have no header, and a web exporter's two sections."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.readers.cells import words
+from dosefit.readers import dates
+from dosefit.readers.cells import json_number, words
 from dosefit.readers.formats.nightscout import add_entries
+from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -29,8 +30,11 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 
 def _is_from_api(document: Document) -> bool:
-    first = document.head[0] if document.head else ()
-    return 3 <= len(first) <= 5 and re.fullmatch(r"1\d{12}(\.\d+)?", first[1]) is not None
+    rows = [row for row in document.head if any(row)][-3:]
+    return (
+        any(3 <= len(row) <= 6 and 1e12 < json_number(row[1]) < 2e12 for row in rows)
+        and find_header(document, Options()) is None
+    )
 
 
 def _is_header(row: Sequence[str]) -> bool:
@@ -40,7 +44,10 @@ def _is_header(row: Sequence[str]) -> bool:
 def _read(document: Document, log: Log) -> None:
     if _is_from_api(document):
         table = table_of(document.name, _API_HEADER, document.batches())
-        add_entries(table, log.times(table, "date"), log)
+        table = table[table.matches("sgv", r"\d.*|low|high")]
+        log.adopt_offsets(np.empty(0), np.empty(0))
+        t_min = table.numbers("date") / 60_000
+        add_entries(table, np.where(dates.in_range(t_min), t_min, np.nan), log)
         return
     table = Table.joined(sections(document, "time", _is_header))
     table, t_min = log.dated(

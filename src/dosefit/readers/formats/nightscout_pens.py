@@ -88,7 +88,7 @@ def _label(treatment: Treatment, log: Log) -> str:
     kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
     # A long-acting dose that is taken for a bolus does more harm than the reverse.
     kinds.sort(key=lambda pair: (pair[0][0] != "long_acting_u", pair[0][1] is None))
-    return kinds[0][1] if kinds else " ".join(own).strip()
+    return kinds[0][1] if kinds else " ".join(own).strip() or texts[-1]
 
 
 def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
@@ -117,12 +117,17 @@ def _single(treatment: Treatment, log: Log) -> list[tuple[str, float]]:
         return [("bolus", dose_u), *_single({"notes": note}, log)]
     if dose_u > 0 or not label:
         return [(label, dose_u)] if label else []
-    if kind is None or kind[0] != "long_acting_u":
-        return []
-    if label != note:
-        return [(label, 0.0 if dose_u == 0 else UNKNOWN)]
-    amount_u = _amount_in(note)
-    return [] if amount_u is None else [(label, amount_u)]
+    amount_u = _amount_in(note) if label == note else None
+    if amount_u is not None or dose_u == 0:
+        return [(label, amount_u or 0.0)]
+    # Loops name their insulin on everything, and a note may do so without meaning a dose.
+    long = kind is not None and kind[0] == "long_acting_u"
+    on_pen = _text(treatment, "insulinName") or (
+        kind and label != note and insulin_in_note(note, log.options)
+    )
+    return (
+        [(label, UNKNOWN)] if on_pen or (long and (label != note or len(note.split()) <= 2)) else []
+    )
 
 
 def _amount_in(note: str) -> float | None:

@@ -1,5 +1,6 @@
 """The basal schedule in force on a Nightscout site, from its profiles and profile switches."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal, dates, schedules
-from dosefit.readers.cells import json_number, unit_in
+from dosefit.readers.cells import json_number, unit_in, words
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.options import named_zone
 from dosefit.record import Clock, PumpSettings, Series
@@ -134,7 +135,12 @@ class Profiles:
 
 
 def is_switch(treatment: Object) -> bool:
-    return "profileJson" in treatment or treatment.get("eventType") == "Profile Switch"
+    return "profileJson" in treatment or _says_switch(str(treatment.get("eventType")))
+
+
+@functools.lru_cache(maxsize=256)
+def _says_switch(event: str) -> bool:
+    return words(event) == "profile switch"
 
 
 def _zone(choice: _Choice) -> Clock | None:
@@ -145,7 +151,10 @@ def _named(document: Object, name: Any) -> Object:
     store = document.get("store")
     if not isinstance(store, dict):
         return document  # the legacy form is the profile itself
-    found = store.get(str(name)) if name else next(iter(store.values()), None)
+    alike = (
+        profile for key, profile in store.items() if not name or words(key) == words(str(name))
+    )
+    found = store.get(str(name)) or next(alike, None)
     return found if isinstance(found, dict) else {}
 
 
@@ -164,7 +173,7 @@ def _switch(start_min: float, treatment: Object, document: Object) -> _Choice:
         profile = _named(document, name) or _named(
             document, name.rpartition("(")[0].strip() or name
         )
-    elif treatment.get("eventType") != "Profile Switch":  # AAPS's note is scaled and shifted
+    elif not _says_switch(str(treatment.get("eventType"))):  # AAPS's note is scaled and shifted
         return _Choice(start_min, profile, value("originalDuration") / 60_000)
     duration_min = value("durationInMilliseconds") / 60_000 or value("duration")
     shift = value("timeshift")

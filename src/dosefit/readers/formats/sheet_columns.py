@@ -35,6 +35,7 @@ _SOURCE = r"(?:sensor|cgm|interstitial|historic)"
 _SENSOR = rf"(?:{_SOURCE}?{_GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
 _METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
 _BLOOD = rf"(?:(?:blood|plasma){_GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blodsocker)"
+_SUGAR = rf"(?:{_BLOOD}|{_GLUCOSE})"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
 _LONG = r"(?:(?:long|slow|intermediate)(?:acting)?|background|basal(?:insulin)?(?:injection|pen))"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
@@ -43,7 +44,7 @@ _NAMES = {
     "time": rf"(?:local|device|event|reading|measurement)?{_STAMP}(?:local|utc|iso|[ymdhst]+)?",
     "date": r"(?:date|datum|day|fecha|data|tag|dato|дата|日期)(?:local|[ymd]+)?",
     "glucose": rf"{_SENSOR}{_DETAIL}{_GLUCOSE_UNIT}?",
-    "meter": rf"(?:{_BLOOD}|{_GLUCOSE})?{_METER}(?:{_BLOOD}|{_GLUCOSE})?{_DETAIL}{_GLUCOSE_UNIT}?",
+    "meter": rf"{_SUGAR}?{_METER}{_SUGAR}?{_DETAIL}\d?{_GLUCOSE_UNIT}?",
     "blood": rf"{_BLOOD}{_DETAIL}{_GLUCOSE_UNIT}?",
     "basal_u_per_h": rf"(?:pump|insulin)?basal{_DETAIL}(?:rate|(?:rate)?(?:in)?{PER_HOUR})",
     "bolus_minutes": r"(?:bolus|extended)+(?:duration(?:in)?)?min(?:s|utes)?",
@@ -82,7 +83,7 @@ _NOT_A_READING = (
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
     r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site"
-    r"|fat|protein|fibre|fiber|left|remaining|stock|expiry)\b"
+    r"|fat|protein|fibre|fiber|left|remaining|stock|expiry|by|initials)\b"
 )
 MAPPABLE = (
     "time", "date", "glucose_mmol_l", "glucose_mg_dl", "meter_mmol_l", "meter_mg_dl",
@@ -159,7 +160,7 @@ def _named(name: str) -> str | None:
 def _described(title: str, rest: str) -> str | None:
     """The role of a header that is none of the usual names."""
     insulin = insulin_in(title)
-    dosed = insulin or re.search(_SOUNDS_LIKE_A_DOSE + "|inject", rest)
+    dosed = insulin or re.search(_SOUNDS_LIKE_A_DOSE + r"|inject|\binj\b", rest)
     glucose = re.search(rf"\b({_GLUCOSE}|{_BLOOD}|readings?|tests?)\b", rest) or unit_in(title)
     if re.search(r"\b(time|uhrzeit|heure|hora)\b", rest) and not re.search(r"\b(in|meal)\b", rest):
         return "own_time" if dosed or glucose or "taken" in rest else None

@@ -93,6 +93,7 @@ def _one_dose_each(table: Table, index: int) -> list[tuple[Table, Texts]]:
     """The amounts and the labels in cells such as "Lantus 20 U, Humalog 6" and "30 (late)"."""
 
     def split(text: str) -> tuple[tuple[str, str], ...]:
+        text = re.sub(r"@|\bat\b", " ", moments.CLOCK.sub(" ", text)).strip() or text
         pieces = re.split(r"[;+&\n]|\band\b|(?<=\D),(?! ?\d+ ?\w{0,5}$)|, (?=\D)", text[:200])
         doses = [(amounts_in(piece), piece) for piece in pieces if not names_other_medicine(piece)]
         named = all(len(found) == 1 and insulin_in(piece) for found, piece in doses)
@@ -102,7 +103,7 @@ def _one_dose_each(table: Table, index: int) -> list[tuple[Table, Texts]]:
             pairs = [(re.sub(r"\([^\d()]*\)|\*+", "", text).strip() or text, "")]
         return (*pairs, *[("", "")] * _MOST_IN_A_CELL)[:_MOST_IN_A_CELL]
 
-    if not any(re.search(r"[^\W\d]{3}|[*]", text) for text in set(table.texts(index))):
+    if not any(re.search(r"[^\W\d]{3}|[*:m]", text) for text in set(table.texts(index))):
         return [(table, table.texts(-1))]
     parts = each_distinct(table.texts(index), split, (object, (_MOST_IN_A_CELL, 2)))
     return [(table.with_column(index, p[:, 0]), p[:, 1]) for p in parts.swapaxes(0, 1) if p.any()]

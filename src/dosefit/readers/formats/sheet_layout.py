@@ -7,7 +7,7 @@ import numpy as np
 
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import FAST, insulin_in
-from dosefit.readers.cells import ANY_TEXT, words
+from dosefit.readers.cells import ANY_TEXT, json_number, words
 from dosefit.readers.formats.sheet_columns import roles
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.insulin_kinds import kind_of
@@ -19,12 +19,13 @@ Columns = dict[str, list[int]]
 
 _SUMMARY = r"(grand |weekly |monthly )?(totals?|sum|summe|gesamt|averages?|avg|mean|min|max)\b.*"
 _NAMES_INSULIN = r".*(insulin|medic|\bmeds?\b|drug|brand|\bpen\b|inject).*|type|kind|name"
-_MOST_LABELS = 200
+_NUMERIC = r"(?i)\W*\d[\W\d]*([a-z/ ]{0,6}|\(.*)|lo|hi|low"
+_MOST_LABELS, _MOST_DIARY_ROWS = 200, 10_000
 
 
 def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
     """The rows of data, and their columns. Refuses a column that could be misread."""
-    ends = np.arange(len(table)) if len(table) < 10_000 else np.arange(len(table))[-5:]
+    ends = np.arange(len(table)) if len(table) < _MOST_DIARY_ROWS else np.arange(len(table))[-5:]
     summary = ends[table[ends].matches(0, _SUMMARY)]
     found = roles(table.header, log.options.columns)
     summary = summary[:0] if found[0] in ("person", "id") else summary  # Max and Min are names
@@ -38,12 +39,36 @@ def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
         if words(table.title(index)) not in named:
             role = _by_cells(table, index, role, log)
         columns.setdefault(role or "ignored", []).append(index)
-    if "long_acting_u" in columns or "dose" in columns:
-        columns.setdefault("ignored", []).extend(columns.pop("planned", ()))
+    _settle_by_neighbours(table, columns)
     for index in columns.get("ignored", ()):
         note_ignored(table, index, log)
     _refuse_unclear(table, columns)
     return table, columns
+
+
+def _settle_by_neighbours(table: Table, columns: Columns) -> None:
+    def move(indices: list[int], old: str, new: str) -> None:
+        for index in indices:
+            columns[old].remove(index)
+            columns.setdefault(new, []).append(index)
+        if not columns.get(old, True):
+            del columns[old]
+
+    if columns.keys() & {"long_acting_u", "basal"}:
+        totals = [i for i in columns.get("unclear", ()) if "total" in words(table.title(i))]
+        move(totals, "unclear", "ignored")
+    if columns.keys() & {"long_acting_u", "basal", "dose"}:
+        move(list(columns.get("planned", ())), "planned", "ignored")
+    elif "bolus_u" not in columns and len(table) < _MOST_DIARY_ROWS:
+        doses = [i for i in columns.get("ignored", ()) if _holds_named_doses(table, i)]
+        move(doses[:1], "ignored", "dose")
+
+
+def _holds_named_doses(table: Table, index: int) -> bool:
+    """As a column of notes does that says "Lantus 20 U" and no more on most days."""
+    cells = table.texts(index)[table.filled(index)]
+    doses = (_has_amount(c) and len(c.split()) <= 4 and insulin_in(c) for c in set(cells))
+    return len(cells) >= max(2, len(table) / 5) and all(doses)
 
 
 def note_ignored(table: Table, index: int, log: Log) -> None:
@@ -52,16 +77,18 @@ def note_ignored(table: Table, index: int, log: Log) -> None:
 
 def _by_cells(table: Table, index: int, role: str | None, log: Log) -> str | None:
     kind = (role or "").split("_m")[0]
-    by_cells = ("reading", "meal", "unit", "value", "dose", "person", "insulin_name", "unclear", "")
+    by_cells = ("reading", "meal", "unit", "value", "dose", "basal", "insulin_name", "unclear", "")
     if kind not in by_cells:
         return role
-    cells = list(dict.fromkeys(table.texts(index)[table.filled(index)]))[:_MOST_LABELS]
+    cells = list(dict.fromkeys(table.texts(index)[table.filled(index)][:_MOST_DIARY_ROWS]))[
+        :_MOST_LABELS
+    ]
 
     def mostly(test: Callable[[str], object]) -> bool:
         return sum(bool(test(cell)) for cell in cells) >= len(cells) / 2
 
     numeric = mostly(
-        lambda cell: re.fullmatch(r"(?i)[\W\d]*\d[\W\d]*([a-z/ ]{0,6}|\(.*)|lo|hi|low", cell)
+        lambda cell: re.fullmatch(_NUMERIC, cell[:100].strip()) or json_number(cell) > 0
     )
     title = words(table.title(index))
     if not numeric and re.fullmatch(_NAMES_INSULIN, title):
@@ -113,6 +140,7 @@ def unclear(table: Table, index: int) -> InputError:
         choices = "bolus_u, bolus_minutes, long_acting_u, basal_u_per_h, carbs_g, meter_mmol_l"
     return InputError(
         "unknown_unit",
-        f"{table.name}: the column {title!r} {problem}. Put the insulin's name in its header, or "
-        f"give --column 'OURS={title}', where OURS is {choices} or ignore.",
+        f"{table.name}: the column {title!r} {problem}. Name the insulin in its header (or, in a "
+        f"diary of basal doses, with --long-acting), or give --column 'OURS={title}', where OURS "
+        f"is {choices} or ignore.",
     )

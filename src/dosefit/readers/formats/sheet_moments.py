@@ -63,20 +63,27 @@ _WORDS = {
         "",
         "(dinner|supper|tea) ?(time)?|evening|eve|p ?m|abend(s|essen)?|cena|diner|soir|avond|вечер",
     ),
-    ANY_TIME: ("random|rb[sg]|hypos?|recheck|retest", "other|extra|snack"),
+    ANY_TIME: ("random|rb[sg]|hypos?|lowest|recheck|retest", "other|extra|snack"),
 }
 _HOURS_AFTER = r"[1-3] ?(h|hrs?|hours?|std)"
 _AFTER_WORDS = (
     rf"({_HOURS_AFTER} )?(after|post|pp(bs|bg|g)?|pc|nach|apres|despues|na)|{_HOURS_AFTER}"
 )
 _BEFORE_WORDS = "before|pre|ac|vor|avant|antes|voor"
+_ABBREVIATED = {
+    f"{when[0]}{meal[0]}": f"{when} {meal}"
+    for when in ("before", "after")
+    for meal in ("breakfast", "lunch", "dinner")
+}
 _JOINERS = r"\b(at|on|in the|the|with|de[lm]?|du|le|en|al|meals?|food|eating|prandial|essen)\b"
-_CLOCK = re.compile(r"(?<![\d.:])(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\b|\b(\d\d?):(\d\d)\b", re.I)
+CLOCK = re.compile(
+    r"(?<![\d.:/])(0?\d|1[0-2])(?:[:.](\d\d))? ?([ap])\.?m\b|\b(\d\d?):(\d\d)\b", re.I
+)
 
 
 def clock_min(text: str) -> float | None:
     """The first clock time in a text, such as 3am or 22:30."""
-    if not (found := _CLOCK.search(text)):
+    if not (found := CLOCK.search(text)):
         return None
     hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p") if found[3] else int(found[4])
     minutes = hour * 60 + int(found[2] or found[5] or 0)
@@ -86,7 +93,8 @@ def clock_min(text: str) -> float | None:
 @functools.lru_cache(maxsize=1024)
 def moment_in(title: str) -> tuple[Moment | None, str]:
     """The time of day that a header or a cell names, and its other `words`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", _CLOCK.sub(" ", title[:200]))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", CLOCK.sub(" ", title[:200]))
+    spaced = _ABBREVIATED.get(words(spaced), spaced)
     rest = re.sub(
         r"\b(pre|post)(?=breakf|lunch|dinner|supper|bed|meal|prand)", r"\1 ", words(spaced)
     )
@@ -107,5 +115,5 @@ def moment_in(title: str) -> tuple[Moment | None, str]:
     elif moment:
         moment = replace(moment, is_vague=vague)
     return (
-        (moment, " ".join(re.sub(_JOINERS, " ", rest).split())) if moment else (None, words(title))
+        (moment, " ".join(re.sub(_JOINERS, " ", rest).split())) if moment else (None, words(spaced))
     )

@@ -10,8 +10,8 @@ from dosefit.readers.cells import each_distinct, unit_in, words
 from dosefit.readers.entries import is_sparse
 from dosefit.readers.formats.sheet_columns import READINGS
 from dosefit.readers.formats.sheet_layout import note_ignored, unclear
-from dosefit.readers.formats.sheet_moments import moment_in
-from dosefit.readers.formats.sheet_times import DOSES, SheetTimes
+from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
+from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.log import LOW_AND_HIGH
 from dosefit.readers.merge import stream
 from dosefit.readers.table import Table
@@ -25,8 +25,11 @@ _NOT_MEASURED = {
 }
 _REMARK = r"\(.*?\)|[*!]+|(@|\bat\b).*"
 _SEVERAL = r" ?(?:(?<![a-z])/|;|&|->|→|\bthen\b|, ) ?"
-_MOST_IN_A_CELL = 4
-_SAYS_LOW = r"(?<!no )\b(hypo\w*|low(?![ -](carb|fat|gi|on)\b)|unterzucker\w*)\b"
+_MOST_IN_A_CELL, _MOST_IN_A_DIARYS_DAY = 4, 8
+_SAYS_LOW = (
+    r"(?<!no )\b(hypo\w*|"
+    r"low(?![ -](carb|fat|gi|on)\b)|shak[yi]\w*|sweat\w*|dizzy|unterzucker\w*)\b"
+)
 _LOW_VALUE = (
     r"(?<![\d:.,/])([1-3][.,]\d|[2-6]\d)(?![\d:/]|[.,]\d| ?%"
     r"| ?(g|grams?|i?u|units?|[ap]m|min\w*|h|hrs?|hours?|carbs?|km|miles?)\b)"
@@ -76,14 +79,15 @@ def read_glucose(times: SheetTimes) -> None:
 
 
 def _is_meter(times: SheetTimes, role: str, index: int, typed: bool) -> bool:
-    """A column that says only "glucose" is a meter in a diary of injections."""
+    """A column that says only "glucose" is a meter in a diary."""
     if role.startswith("glucose"):
         title = times.table.title(index)
         says_sensor = re.search(r"_|sensor|cgm|sgv|egv|interstit|historic|gewebe", title.lower())
         named = words(title) in map(words, times.log.options.columns.values())
-        diary = times.is_diary and (times.columns.keys() & DOSES or not times.timed.any())
-        filled = times.table.filled(index).sum()
-        return bool(typed and diary and filled > 2 and not says_sensor and not named)
+        days = len(np.unique(times.on_day(0)))
+        seldom = 2 < times.table.filled(index).sum() <= _MOST_IN_A_DIARYS_DAY * days and days > 2
+        diary = seldom or "long_acting_u" in times.columns or not times.timed.any()
+        return typed and times.is_diary and diary and not says_sensor and not named
     return typed or role.startswith(("meter", "fasting"))
 
 
@@ -91,7 +95,7 @@ def _one_reading_each(table: Table, index: int) -> list[Table]:
     """A cell may hold a remark, and a reading with its repeat: "3.1 / 5.6 (after juice)"."""
 
     def split(text: str) -> tuple[str, ...]:
-        bare = re.sub(_REMARK, " ", text.lower()).strip()
+        bare = re.sub(_REMARK, " ", CLOCK.sub(" ", text).lower()).strip() or text
         parts = re.split(_SEVERAL, bare) if len(re.findall(r"[\d.,]+|lo|hi", bare)) > 1 else [bare]
         parts = parts if len(parts) <= _MOST_IN_A_CELL else [text]
         return (*parts, *[""] * _MOST_IN_A_CELL)[:_MOST_IN_A_CELL]

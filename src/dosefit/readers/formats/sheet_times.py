@@ -1,5 +1,6 @@
 """When each cell of a sheet happened: at its row's time, a time beside it, or a named moment."""
 
+import functools
 import re
 from dataclasses import dataclass, replace
 from typing import Self
@@ -43,6 +44,10 @@ class SheetTimes:
             message = f"{table.name} has no times. Name their column with --column time=NAME."
             raise InputError("bad_time", message)
         texts, timed = full_times(table, columns, time)
+        data = [i for role, found in columns.items() if role.startswith(_DATA) for i in found]
+        bare = ~np.any([np.zeros(len(table), bool), *map(table.filled, data)], axis=0)
+        bare[bare] = [not has_dates(text) for text in texts[bare, np.newaxis]]
+        texts[bare] = ""  # a subheading, such as "Week 2"
         # With its full time, a row that leaves its date to one above is a copy only on that day.
         rows, width = table.row_numbers, len(table.header)
         table, t_min = log.dated(table.with_column(width, texts), width)
@@ -59,7 +64,7 @@ class SheetTimes:
         times._refuse_undated()
         return times
 
-    @property
+    @functools.cached_property
     def is_diary(self) -> bool:
         days = np.unique(self.t_min[~np.isnan(self.t_min)] // MIN_PER_DAY)
         return len(self.table) <= _MOST_DIARY_ROWS_A_DAY * max(len(days), 1)
@@ -102,6 +107,16 @@ class SheetTimes:
 
     def at(self, index: int, dose: bool, usual: Moment = moments.ANY_TIME) -> tuple[Floats, Bools]:
         """The times of a column's cells, and which of them are assumed and not written."""
+        t_min, assumed = self._of_column(index, dose, usual)
+        own_min = self.table.each(index if self.is_diary else -1, _own_clock_min, float)
+        if np.isnan(own_min).all():
+            return t_min, assumed
+        # A cell's own time, as in "20 at 10pm", is on the day that puts it nearest its column's.
+        own_min = self.on_day(own_min)
+        own_min += MIN_PER_DAY * (t_min - own_min > 0.75 * MIN_PER_DAY)
+        return np.where(np.isnan(own_min), t_min, own_min), assumed & np.isnan(own_min)
+
+    def _of_column(self, index: int, dose: bool, usual: Moment) -> tuple[Floats, Bools]:
         moment, time = self.moment(index), self._time_column(index, dose)
         t_min, timed = self.t_min, self.timed
         sharing = [
@@ -205,3 +220,8 @@ class SheetTimes:
         if times[0] < min(data):
             return max(t for t in apart if t < index)
         return min((t for t in apart if t > index), default=apart[-1])
+
+
+def _own_clock_min(cell: str) -> float:
+    minutes = moments.clock_min(cell[:200])
+    return np.nan if minutes is None else minutes

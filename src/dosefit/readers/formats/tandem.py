@@ -33,6 +33,7 @@ _ZIP_HEADERS = {
     ),
 }  # fmt: skip
 _BOLUS_CELLS = ("completiondatetime", "insulindelivered", "bolexinsulindelivered", "carbsize")
+_PERCENT = "(percent)?"
 _ROUNDING_U = 0.06
 
 
@@ -128,7 +129,10 @@ def _read_boluses(table: Table, log: Log) -> None:
     duration_min = end_min - start_min
     duration_min = np.where(duration_min > 0, duration_min, table.numbers("duration(mins)?"))
     # An empty cell is no zero, unless the bolus had no such part.
-    percent, extends = table.numbers("standardpercent"), table.filled("bolexstartdatetime")
+    percent, extends = (
+        table.numbers("standardpercent", unit=_PERCENT),
+        table.filled("bolexstartdatetime"),
+    )
     extends |= table.filled("bolexinsulindelivered")
     delivered_u[
         ~table.filled("insulindelivered") & ~(extends & ~(percent > 0)) & ~np.isnan(t_min)
@@ -158,7 +162,7 @@ def _ratio(details: str) -> float:
 
 def _immediate_u(table: Table, delivered_u: Floats, extended_u: Floats) -> Floats:
     """The part given at once: the reading of `delivered_u` that fits the standard percentage."""
-    share = table.numbers("standardpercent") / 100
+    share = table.numbers("standardpercent", unit=_PERCENT) / 100
     asked_u = np.nansum([table.numbers(f"{x}delivered") for x in ("food", "correction")], axis=0)
     rest_u = delivered_u - extended_u
 

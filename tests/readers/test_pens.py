@@ -1,0 +1,50 @@
+"""Pen doses as Nightscout's uploaders write them."""
+
+import pytest
+from readers.test_nightscout import FLAT, at, site, temp
+
+from dosefit.readers.inspection import inspect_record
+
+XDRIP = '[{"insulin": "Novorapid", "units": 2}]'
+TREATMENTS = {
+    "Spike": (temp(5, absolute=20, duration=1440, insulinName="Lantus"), (0, 20, 0)),
+    "Spike, translated": (temp(5, absolute=20, duration=1440, insulinName="Mine"), (None, None, 0)),
+    "JugglucoNG": (temp(5, insulin=24, notes="Long-Acting", insulinType="Mine"), (0, 24, 0)),
+    "AAPS": (at(5, insulin=24, isBasalInsulin=True), (0, 24, 0)),
+    "premix": (at(5, insulin=30, insulinType="NovoMix 30"), (9, 21, 0)),
+    "premix without a ratio": (at(5, insulin=30, insulinType="Pre-mixed"), (None, None, 0)),
+    "unknown name": (at(5, insulin=30, insulinType="Blue pen"), (None, None, 0)),
+    "named in a note": (at(5, insulin=18, notes="Levemir"), (0, 18, 0)),
+    "only a note": (at(5, notes="Tresiba 18u"), (0, 18, 0)),
+    "a note beside a bolus": (at(5, insulin=4, notes="Tresiba 18u"), (4, 18, 0)),
+    "no amount": (at(5, insulinType="Tresiba"), (0, None, 0)),
+    "a bolus without its amount": (at(5, insulinName="Humalog"), (None, 0, 2)),
+    "air shot": (at(5, insulinInjections=XDRIP, notes="Priming 2.0U"), (0, 0, 2)),
+    "food in a note": (at(5, insulin=4, notes="trail mix 30 g, long walk"), (4, 0, 2)),
+    "a dose not taken": (at(5, insulin=4, notes="forgot Lantus"), (4, 0, 2)),
+    "a loop's temp": (temp(0, absolute=3, duration=60, insulinType="Fiasp"), (0, 0, 4)),
+    "suspension": (at(0, eventType="Basal Suspension", duration=60), (0, 0, 1)),
+}
+
+
+@pytest.mark.parametrize("name", TREATMENTS)
+def test_bolus_long_acting_and_pump_basal(tmp_path, name):
+    treatment, expected = TREATMENTS[name]
+    result = inspect_record(site(tmp_path, FLAT, treatment))
+    assert (result.bolus_u, result.long_acting_u, result.basal_u) == expected
+
+
+def test_a_suspension_in_notes(tmp_path):
+    notes = (at(m, eventType="Note", notes=n) for m, n in ((30, "PumpSuspend"), (90, "PumpResume")))
+    assert inspect_record(site(tmp_path, FLAT, *notes)).basal_u == 1
+
+
+def test_a_pen_dose_that_looks_like_a_rate_is_refused(tmp_path, refusal):
+    error = refusal(site, tmp_path, temp(0, absolute=20, duration=1440))
+    assert (error.reason, "480 U a day" in error.message) == ("impossible_value", True)
+
+
+@pytest.mark.parametrize("column", ["bolus_u", "long_acting_u"])
+def test_a_dose_repeated_on_every_row_is_refused(sheet, refusal, column):
+    rows = (f"2024-05-14 {hour:02}:00,7,30" for hour in range(24))
+    assert "720 U a day" in refusal(sheet, f"time,glucose_mmol_l,{column}", *rows).message

@@ -1,0 +1,115 @@
+"""Exports that were opened and saved again give the same record, or say what is wrong."""
+
+import csv
+import re
+import zipfile
+from datetime import datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from readers import made_up
+
+from dosefit import read
+from dosefit.readers import dates
+from dosefit.readers.inspection import inspect_record
+
+CHANGES = {
+    "upper case": lambda row: [cell.upper() for cell in row],
+    "spaces": lambda row: [f"{cell} " if cell else "" for cell in row],
+    "reversed": lambda row: row[::-1],
+    "one more column": lambda row: [*row[:2], "x", *row[2:]],
+}
+WRITERS = ("plain", "clarity", "libreview", "carelink", "tandem", "xdrip", "diabetes_m", "juggluco")
+
+
+def unpacked(name, folder):
+    path = getattr(made_up, name)(made_up.person(0.3), folder)
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(folder)
+        path.unlink()
+    return sorted(folder.rglob("*.?sv"))
+
+
+def saved_again(path, change):
+    lines = path.read_text().splitlines()
+    rows = list(csv.reader(lines, delimiter=max(",;\t", key=lines[-1].count)))
+    width = max(map(len, rows))
+    with path.open("w", newline="") as stream:
+        csv.writer(stream).writerows(change(row + [""] * (width - len(row))) for row in rows)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("name", WRITERS)
+def test_the_same_record(tmp_path, name, change):
+    paths = unpacked(name, tmp_path)
+    before = read(tmp_path)
+    for path in paths:
+        saved_again(path, CHANGES[change])
+    assert read(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("carelink", "Bolus Volume Delivered"),
+        ("tandem", "Insulin Delivered"),
+        ("tandem", "Readings"),
+        ("juggluco", "Label"),
+    ],
+)
+def test_a_section_that_lost_its_column_is_refused(tmp_path, refusal, name, title):
+    for path in unpacked(name, tmp_path):
+        path.write_text(path.read_text().replace(title, "Something"))
+    assert refusal(read, tmp_path).reason == "missing_column"
+
+
+def test_an_empty_tandem_bolus_is_not_zero(tmp_path):
+    (path,) = (p for p in unpacked("tandem", tmp_path) if "Bolus" in p.name)
+    path.write_text(path.read_text().replace(",4.5,4.5,", ",,4.5,", 1))
+    assert inspect_record(read(tmp_path)).bolus_u is None
+
+
+def test_a_file_of_doses_in_no_known_format_is_not_skipped(tmp_path, refusal):
+    unpacked("clarity", tmp_path)
+    (tmp_path / "pens.csv").write_text("Insulin log\n2024-05-13,20\n")
+    assert "pens.csv" in refusal(read, tmp_path).message
+
+
+@pytest.mark.parametrize("unit", ["мг/дл", "毫克/分升", "מג/דל"])
+def test_libreview_in_other_scripts(tmp_path, refusal, unit):
+    (path,) = unpacked("libreview", tmp_path)
+    before = read(path)
+    titles = [
+        re.sub("mg/dL", unit, re.sub(r"^[^/]*?(?= m|$)", "ж", t))
+        for t in made_up.LIBRE_HEADER.split(",")
+    ]
+    path.write_text(path.read_text().replace(made_up.LIBRE_HEADER, ",".join(titles)))
+    assert read(path) == before
+    saved_again(path, lambda row: [*row[:6], "", *row[6:]])
+    assert "moved or added" in refusal(read, path).message
+
+
+def test_claritys_low_in_an_unknown_language(sheet):
+    values = ("70", "48", "Alacsony", "45")
+    rows = [f"{i},2024-05-14T10:{i}0:00,EGV,,,,G7,{v},,,,,{i},1" for i, v in enumerate(values)]
+    assert inspect_record(sheet(made_up.CLARITY_HEADER, *rows)).low_markers == 1
+
+
+FORMS = (
+    "%Y-%m-%dT%H:%M:%S",
+    "%d.%m.%Y %H:%M:%S",
+    "%b %d, %Y %I:%M:%S %p",
+    "%Y%m%dT%H%M%S",
+    "%Y年%m月%d日 %p%I:%M:%S",
+)
+
+
+@given(st.lists(st.datetimes(datetime(1990, 1, 1), datetime(2090, 1, 1)), min_size=1), st.randoms())
+def test_times_in_any_mix_of_forms_are_those_of_the_standard_library(moments, chance):
+    texts = [moment.strftime(chance.choice(FORMS)) for moment in moments]
+    texts = [text.replace("日 AM", "日 午前").replace("日 PM", "日 午後") for text in texts]
+    seconds = np.array(moments, "datetime64[s]").astype(float)
+    assert dates.parse(texts, "dmy").wall_min * 60 == pytest.approx(seconds, abs=1e-3, rel=0)
