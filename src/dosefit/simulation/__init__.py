@@ -5,6 +5,7 @@ from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.disturbances import Disturbances
 from dosefit.simulation.engine import Simulation, simulate
 from dosefit.simulation.meals import FASTING, Meals
+from dosefit.simulation.physiology import Physiology
 from dosefit.simulation.pumps import Integrator, Pump
 from dosefit.simulation.real_records import RealRecords
 from dosefit.simulation.sensor import Sensor
@@ -18,6 +19,7 @@ __all__ = [
     "Integrator",
     "Meals",
     "People",
+    "Physiology",
     "Pump",
     "RealRecords",
     "Sensor",

@@ -1,12 +1,13 @@
 """Everything around the body: food, disturbances, the sensor and the insulins."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, fast_insulin, long_acting_insulin
 from dosefit.simulation.disturbances import Disturbances
 from dosefit.simulation.meals import Meals
+from dosefit.simulation.physiology import Physiology
 from dosefit.simulation.sensor import Sensor
 from dosefit.simulation.settings import Settings
 
@@ -14,6 +15,8 @@ LongActingName = Annotated[str, AfterValidator(lambda name: long_acting_insulin(
 
 
 class Conditions(Settings):
+    lifestyle: Literal["regular", "lifelike"] = "regular"
+    physiology: Physiology = Field(default_factory=Physiology)
     meals: Meals = Field(default_factory=Meals)
     disturbances: Disturbances = Field(default_factory=Disturbances)
     sensor: Sensor = Field(default_factory=Sensor)

@@ -1,7 +1,8 @@
 """How people spend their days: on regular meals, or as real people did."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,17 +11,33 @@ from dosefit.compiled import Value
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
-from dosefit.simulation.meals import Meals, Servings
+from dosefit.simulation.lanes import Events
+from dosefit.simulation.meals import Meals
 from dosefit.simulation.real_days import RealDays
 from dosefit.simulation.sensor import reading_mmol_l
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY
 
 
+class Forcing(NamedTuple):
+    """What one step of the day does to the body."""
+
+    liver: Value
+    """The factor on its output, before the dawn rise."""
+    rises_mmol_l: Sequence[Value]
+    """Added to glucose in each minute."""
+
+
 class RegularDays:
     """The scenario's meals, disturbances and sensor. Other kinds of day override parts of this."""
 
+    noises: tuple[str, ...] = (
+        *(f"noise_{k}" for k in range(STEP_MIN)),
+        "liver_noise",
+        "sensor_noise",
+    )
+    """The step's inputs that are standard normal."""
     inputs: tuple[str, ...] = ()
-    """The step's further inputs, which `traces` fills."""
+    """Its further inputs, which `events` or `traces` fill."""
 
     def __init__(self, people: People, conditions: Conditions) -> None:
         self._draws, self._conditions = people.draws, conditions
@@ -34,11 +51,24 @@ class RegularDays:
             "dawn_rise": 2 * given.dawn_rise * self._draws.uniform("dawn")[:, 0],
         }
 
+    def changes_on(self, day: int) -> dict[str, Value]:
+        """The constants that are new that day."""
+        return {}
+
     def sensor(self, number: int) -> dict[str, Value]:
         return self._conditions.sensor.draw(self._draws, number)
 
-    def meals(self, meals: Meals, day: int) -> Servings | None:
-        return meals.serve(self._draws, day) if meals.at_hours else None
+    def states(self, glucose: Value) -> dict[str, Value]:
+        return {}
+
+    def liver_at_start(self, drift: Value) -> Value:
+        return 1 + drift
+
+    def events(self, meals: Meals, day: int) -> list[Events]:
+        if not meals.at_hours:
+            return []
+        steps, eaten_g, logged_g = meals.serve(self._draws, day)
+        return [Events("eaten_g", steps, eaten_g), Events("logged_g", steps, logged_g)]
 
     def traces(self, day: int) -> Mapping[str, Floats]:
         """[people, steps of that day]"""
@@ -57,17 +87,28 @@ class RegularDays:
         """How many steps before that day's 07:00 the fasting reading is taken, and that ratio."""
         return 0, 1.0
 
+    # Plain equations for the compiled step: `s` holds states, `c` constants and `now` inputs.
     @staticmethod
-    def observe(
+    def disturb(s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace) -> Forcing:
+        noises = [getattr(now, f"noise_{minute}") for minute in range(STEP_MIN)]
+        return Forcing(1 + s.drift, [c.glucose_noise * noise for noise in noises])
+
+    @staticmethod
+    def true_glucose(
         glucose: Value, s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace
-    ) -> tuple[Value, Value]:
-        """True glucose and the sensor's reading, in plain equations for the compiled step."""
-        return glucose, reading_mmol_l(s.tissue, s.error, now.sensor_age_days, c)
+    ) -> Value:
+        """From the body's own."""
+        return glucose
+
+    @staticmethod
+    def reading(s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace) -> Value:
+        return reading_mmol_l(s.tissue, s.error, now.sensor_age_days, c)
 
 
 class ReplayedDays(RegularDays):
     """Real days, which bring their own meals, drift, sensor errors and gaps."""
 
+    noises = ("liver_noise", "sensor_noise")
     inputs = ("shape",)
 
     def __init__(self, people: People, conditions: Conditions, real: RealDays, days: int) -> None:
@@ -77,11 +118,11 @@ class ReplayedDays(RegularDays):
     def constants(self) -> dict[str, Value]:
         return dict.fromkeys(super().constants(), 0.0)
 
-    def meals(self, meals: Meals, day: int) -> Servings:
+    def meals(self, meals: Meals, day: int) -> list[Events]:
         carbs_g = self._days.carbs_g[self._rows[:, day]]
         most = (carbs_g != 0).sum(axis=1).max()
         steps = np.argsort(carbs_g == 0, axis=1, kind="stable")[:, :most]
-        return Servings(steps, np.zeros(steps.shape), np.take_along_axis(carbs_g, steps, axis=1))
+        return [Events("logged_g", steps, np.take_along_axis(carbs_g, steps, axis=1))]
 
     def traces(self, day: int) -> Mapping[str, Floats]:
         return {"shape": self._days.shape[self._rows[:, day], 1:]}
@@ -98,15 +139,16 @@ class ReplayedDays(RegularDays):
         return self._days.early_steps[rows], self._days.fasting_shape[rows]
 
     @staticmethod
-    def observe(
+    def disturb(s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace) -> Forcing:
+        return Forcing(1.0, [0.0] * STEP_MIN)
+
+    @staticmethod
+    def true_glucose(
         glucose: Value, s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace
-    ) -> tuple[Value, Value]:
+    ) -> Value:
+        return glucose * now.shape
+
+    @staticmethod
+    def reading(s: SimpleNamespace, c: SimpleNamespace, now: SimpleNamespace) -> Value:
         # Dividing by the record's own level removed the real sensor's gain error, so one is added.
-        shaped = glucose * now.shape
-        return shaped, reading_mmol_l(shaped, 0.0, now.sensor_age_days, c)
-
-
-def days_for(people: People, conditions: Conditions, days: int) -> RegularDays:
-    if people.real_days:
-        return ReplayedDays(people, conditions, people.real_days, days)
-    return RegularDays(people, conditions)
+        return reading_mmol_l(s.glucose, 0.0, now.sensor_age_days, c)

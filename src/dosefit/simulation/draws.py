@@ -36,6 +36,10 @@ class Draws:
     def uniform(self, purpose: str, count: int = 1, first: int = 0) -> Floats:
         return self._draw(purpose, count, first, _uniform_levels())
 
+    def bounded(self, purpose: str, count: int = 1, first: int = 0) -> Floats:
+        """Uniform with a mean of 0 and an SD of 1, for traits that have no long tail."""
+        return 12**0.5 * (self.uniform(purpose, count, first) - 0.5)
+
     def correlated(self, purpose: str, covariance: Floats, attempt: int) -> Floats:
         """[n, people] normals. No matrix product, whose rounding varies with the batch."""
         size = len(covariance)

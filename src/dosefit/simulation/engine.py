@@ -1,34 +1,30 @@
 """A batch of people living through time, and the records that their devices keep."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from dosefit.arrays import Floats, Ints
 from dosefit.compiled import Value
 from dosefit.errors import InputError
-from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.record import Record
-from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY, MIN_PER_H
-from dosefit.simulation.body import Inputs
+from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
-from dosefit.simulation.days import days_for
-from dosefit.simulation.disturbances import dawn_shape
+from dosefit.simulation.days import RegularDays, ReplayedDays
 from dosefit.simulation.draws import fill_with_normals
-from dosefit.simulation.lanes import add_events, copy_by_person, in_lanes
+from dosefit.simulation.lanes import Events, copy_by_person, in_lanes
+from dosefit.simulation.lifelike import LifelikeDays
 from dosefit.simulation.logs import Logs
-from dosefit.simulation.meals import Servings
+from dosefit.simulation.physiology import SlowChanges
 from dosefit.simulation.pumps import Pump
-from dosefit.simulation.sensor import WEAR_DAYS, error_variance
+from dosefit.simulation.sensor import WEAR_DAYS
 from dosefit.simulation.settings import (
     LANES,
-    START_MINUTE_OF_DAY,
     STEP_MIN,
     STEPS_PER_DAY,
     STEPS_PER_H,
 )
-from dosefit.simulation.step import NOISES, OUTPUTS, Layout, compile_step
+from dosefit.simulation.start import at_rest, first_constants
+from dosefit.simulation.step import OUTPUTS, Layout, compile_step, shared_inputs
 
 
 class Simulation:
@@ -46,7 +42,9 @@ class Simulation:
         self.meals = conditions.meals
         """May be replaced between runs."""
         steps = round(hours * STEPS_PER_H)
-        self._days = days_for(people, conditions, -(-steps // STEPS_PER_DAY))
+        days = -(-steps // STEPS_PER_DAY)
+        self._days = _days_for(people, conditions, days)
+        self.slow_changes = SlowChanges(people, conditions.physiology, days, run_in_days)
         # Zeros take no memory until they are written, so a pump that never runs costs none.
         self._traces = {name: np.zeros((len(people), steps + 1)) for name in OUTPUTS}
         self._run_in_steps = run_in_days * STEPS_PER_DAY
@@ -54,18 +52,20 @@ class Simulation:
         self._first_recorded = 0 if run_in_days else self._pump_on_step
         self._logs, self._logged_step = Logs(len(people)), -1
         self._served: list[tuple[Ints, Floats]] = []
-        self._planned: list[tuple[Ints, Floats]] = []
-        self._constants = self._first_constants()
-        x, around = self._at_rest()
-        memory = pump.memory(people)
-        groups = around, memory, vars(people.parameters), self._constants
-        self._layout = Layout(
-            people.body, type(pump), type(self._days), len(x), *map(tuple, groups)
-        )
+        self._planned: list[Events] = []
+        self._today: list[Events] = []
+        self._overnight: list[Events] = []
+
+        constants = first_constants(conditions, self._days) | self.slow_changes.constants(0)
+        x, around = at_rest(people, self._days, constants)
+        around |= self.slow_changes.states()
+        memory, parameters = pump.memory(people), vars(people.parameters)
+        kinds = people.body, type(pump), type(self._days), conditions.physiology.answers_lows
+        self._layout = Layout(*kinds, len(x), *map(tuple, (around, memory, parameters, constants)))
         self._state = in_lanes([*x, *around.values(), *memory.values()], len(people))
-        self._parameters = self._all_parameters()
+        self._parameters = in_lanes([*parameters.values(), *constants.values()], len(people))
         self._keys = np.resize(people.draws.keys("noise"), (len(self._state), LANES))
-        self.glucose_mmol_l[:, 0] = x[0] * self._days.shape_at_start(0)
+        self.glucose_mmol_l[:, 0] = around["glucose"]
         self.readings_mmol_l[:, 0] = around["reading"]
 
     @property
@@ -97,7 +97,7 @@ class Simulation:
         column = np.ones((len(self.people), 1))
         steps = self.step + np.round(column.T * after_min / STEP_MIN).T.astype(np.int64)
         dose_u = (column.T * dose_u).T
-        self._planned.append((steps, (dose_u.T * absorbed).T))
+        self._planned.append(Events("injected_u", steps, (dose_u.T * absorbed).T))
         self._logs.injections.add(steps, dose_u, ((dose_u.T > 0) & logged).T)
 
     def measure_fasting(self, meter_gain: Value = 1.0) -> Floats:
@@ -109,6 +109,16 @@ class Simulation:
         steps = np.reshape(self.step - early_steps, (-1, 1))
         self._logs.add_sticks(steps, shown[:, None])
         return shown
+
+    def measure_felt_lows(self, first_step: int, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:
+        """Log a finger-stick for each low felt since that step. Gives who, when, and its value."""
+        person, since = self._traces["felt_low"][:, first_step + 1 : self.step + 1].nonzero()
+        steps = first_step + since
+        shown = (self.glucose_mmol_l[person, steps] * meter_gain[person]).round(1)
+        if len(person):
+            own = person == np.arange(len(self.people))[:, None]
+            self._logs.add_sticks(steps, np.where(own, shown, np.nan))
+        return person, steps, shown
 
     def run(
         self,
@@ -170,87 +180,53 @@ class Simulation:
 
     def _run_within_day(self, end: int, inputs: dict[str, Floats]) -> None:
         day, into_day = divmod(self.step, STEPS_PER_DAY)
-        if day and not (into_day or day % WEAR_DAYS):
-            self._constants |= self._days.sensor(day // WEAR_DAYS)
-            self._parameters = self._all_parameters()
+        if day and not into_day:
+            self._begin_day(day)
         columns = self._layout.own
         own = np.zeros((len(self._state), end - self.step, len(columns), LANES))
-        fill_with_normals(own, len(NOISES), self._keys, self.step)
+        fill_with_normals(own, len(self._days.noises), self._keys, self.step)
         traces = self._days.traces(day)
         inputs |= {name: values[:, into_day:][:, : own.shape[1]] for name, values in traces.items()}
         for name, values in inputs.items():
             own[:, :, columns.index(name)] = in_lanes(values.T, len(self.people))
-        if servings := self._days.meals(self.meals, day):
-            self._serve(own, servings, day * STEPS_PER_DAY)
-        for steps, absorbed_u in self._planned:
-            add_events(own, columns.index("injected_u"), self.step, steps, absorbed_u)
-        self._planned = [planned for planned in self._planned if planned[0].max() >= end]
+        self._today = self._days.events(self.meals, day)
+        for events in self._overnight:
+            events.add_to(own, columns, STEPS_PER_DAY + into_day)
+        for events in self._today:
+            events.add_to(own, columns, into_day)
+            if events.name == "logged_g":
+                self._log_meals(events.steps + day * STEPS_PER_DAY, events.amounts, end)
+        for injections in self._planned:
+            injections.add_to(own, columns, self.step)
+        self._planned = [planned for planned in self._planned if planned.steps.max() >= end]
 
-        scan = compile_step(self._layout)
-        outputs = scan(self._state, self._parameters, self._shared_inputs(end), own)
-        for column, trace in enumerate(self._traces.values()):
-            if outputs[:, :, column].any():
-                copy_by_person(outputs, column, trace, self.step + 1)
+        shared = shared_inputs(self.step, end, self._run_in_steps)
+        outputs = compile_step(self._layout)(self._state, self._parameters, shared, own)
+        for column, name in enumerate(OUTPUTS[: outputs.shape[2]]):
+            copy_by_person(outputs, column, self._traces[name], self.step + 1)
         self.step = end
 
-    def _shared_inputs(self, end: int) -> Floats:
-        elapsed_min = STEP_MIN * np.arange(self.step, end, dtype=np.float64)
-        minute_of_day = (elapsed_min + START_MINUTE_OF_DAY) % MIN_PER_DAY
-        pump_min = elapsed_min - STEP_MIN * self._run_in_steps
-        age_days = elapsed_min / MIN_PER_DAY % WEAR_DAYS
-        return np.column_stack([pump_min, minute_of_day, dawn_shape(minute_of_day), age_days])
+    def _begin_day(self, day: int) -> None:
+        self._overnight = [events for events in self._today if events.rise_steps is not None]
+        changed = self._days.changes_on(day)
+        if not day % WEAR_DAYS:
+            changed |= self._days.sensor(day // WEAR_DAYS)
+        if self.slow_changes.changing:
+            level = self.glucose_mmol_l[:, self.step] / self._days.shape_at_start(day)
+            changed |= self.slow_changes.constants(day, level)
+        if changed:
+            rows = [self._layout.parameter_row(name) for name in changed]
+            self._parameters[:, rows] = in_lanes(changed.values(), len(self.people))
 
-    def _serve(self, own: Floats, servings: Servings, day_step: int) -> None:
-        steps = np.ascontiguousarray(servings.step + day_step)
-        amounts = {"eaten_g": servings.eaten_g, "logged_g": np.nan_to_num(servings.logged_g)}
-        for name, grams in amounts.items():
-            column = self._layout.own.index(name)
-            add_events(own, column, self.step, steps, np.ascontiguousarray(grams))
-        due = (steps >= self.step) & (steps < self.step + own.shape[1]) & (servings.logged_g != 0)
-        shown_g = servings.logged_g if self.meals.counted else np.nan
-        self._served.append((steps, np.where(due, shown_g, 0.0)))
+    def _log_meals(self, steps: Ints, logged_g: Floats, end: int) -> None:
+        due = (steps >= self.step) & (steps < end) & (logged_g != 0)
+        self._served.append((steps, np.where(due, logged_g if self.meals.counted else np.nan, 0.0)))
 
-    def _first_constants(self) -> dict[str, Value]:
-        conditions = self.conditions
-        fast, long = fast_insulin(conditions.insulin), long_acting_insulin(conditions.long_acting)
-        return {
-            "fast_1_min": fast.first_depot_min,
-            "fast_2_min": fast.second_depot_min,
-            "long_1_min": long.first_depot_min,
-            "long_2_min": long.second_depot_min,
-            "lag_min": conditions.sensor.lag_min,
-            **self._days.constants(),
-            **self._days.sensor(0),
-        }
 
-    def _at_rest(self) -> tuple[list[Value], dict[str, Value]]:
-        """The body's states, and those around it: depots in U, the liver's drift, the sensor."""
-        people, c = self.people, SimpleNamespace(**self._constants)
-        drift, error = people.draws.normal("start", 2).T
-        drift, error = c.drift_sd * drift, np.sqrt(error_variance(c)) * error
-        rate: Value = 0.0
-        glucose: Value = FASTING_TARGET_MMOL_L
-        if people.body.needs_insulin:
-            rate = people.true_dose_u_per_day / MIN_PER_DAY
-        else:
-            glucose = people.body.steady_glucose_mmol_l(people.parameters, Inputs(0, 0, 1 + drift))
-        around = SimpleNamespace(
-            fast_1=rate * c.fast_1_min,
-            fast_2=rate * c.fast_2_min,
-            long_1=0.0,
-            long_2=0.0,
-            drift=drift,
-            tissue=glucose,
-            error=error,
-            last_error=error,
-        )
-        now = SimpleNamespace(sensor_age_days=0.0, shape=self._days.shape_at_start(0))
-        _, around.reading = self._days.observe(glucose, around, c, now)
-        return list(people.body.resting(glucose, people.parameters, rate)), vars(around)
-
-    def _all_parameters(self) -> Floats:
-        rows = [*vars(self.people.parameters).values(), *self._constants.values()]
-        return in_lanes(rows, len(self.people))
+def _days_for(people: People, conditions: Conditions, days: int) -> RegularDays:
+    if people.real_days:
+        return ReplayedDays(people, conditions, people.real_days, days)
+    return (LifelikeDays if conditions.lifestyle == "lifelike" else RegularDays)(people, conditions)
 
 
 def simulate(people: People, conditions: Conditions, pump: Pump, hours: float) -> Simulation:

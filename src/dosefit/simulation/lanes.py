@@ -1,6 +1,7 @@
 """Arrays with an entry for each person, in the blocks of lanes that the compiled step takes."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,20 +27,63 @@ def in_lanes(rows: Iterable[Value], people: int) -> Floats:
     return np.ascontiguousarray(padded.reshape(len(rows), -1, LANES).swapaxes(0, 1))
 
 
+class Events(NamedTuple):
+    """[people, events] of one of the step's inputs. An amount of NaN counts as none."""
+
+    name: str
+    steps: Ints
+    amounts: Floats
+    rise_steps: Floats | None = None
+    """If given, each event is a smooth bell from its step on, and its amount is the peak."""
+    fall_steps: Floats | None = None
+
+    def add_to(self, own: Floats, columns: tuple[str, ...], first_step: int) -> None:
+        """Add what falls within the inputs [blocks, steps, columns, lanes] from that step."""
+        given: list[Value] = [np.ascontiguousarray(a) for a in self[1:] if a is not None]
+        add = _add_at_once if self.rise_steps is None else _add_bells
+        add(own, columns.index(self.name), first_step, *given)
+
+
 @kernel
-def add_events(own: Floats, column: int, first_step: int, steps: Ints, amounts: Floats) -> None:
-    """Add [people, events] to a column of the inputs, but for those outside the inputs' steps."""
+def _add_at_once(own: Floats, column: int, first_step: int, steps: Ints, amounts: Floats) -> None:
     for person in range(len(steps)):
         for event in range(steps.shape[1]):
-            at = steps[person, event] - first_step
-            if 0 <= at < own.shape[1]:
-                own[person // LANES, at, column, person % LANES] += amounts[person, event]
+            at, amount = steps[person, event] - first_step, amounts[person, event]
+            if 0 <= at < own.shape[1] and not np.isnan(amount):
+                own[person // LANES, at, column, person % LANES] += amount
 
 
 @kernel
-def copy_by_person(outputs: Floats, column: int, log: Floats, first_step: int) -> None:
-    """Copy a column of the outputs into [people, steps]."""
-    for person in range(len(log)):
-        block, row = outputs[person // LANES], log[person, first_step:]
+def _add_bells(
+    own: Floats,
+    column: int,
+    first_step: int,
+    steps: Ints,
+    peaks: Floats,
+    rises: Floats,
+    falls: Floats,
+) -> None:
+    for person in range(len(steps)):
+        row = own[person // LANES, :, column, person % LANES]
+        for event in range(steps.shape[1]):
+            if peaks[person, event] == 0:
+                continue
+            start, rise, fall = (
+                steps[person, event] - first_step,
+                rises[person, event],
+                falls[person, event],
+            )
+            for at in range(max(0, start), min(len(row), start + int(rise + fall) + 1)):
+                x = min((at - start) / rise, (rise + fall - at + start) / fall)
+                row[at] += peaks[person, event] * x * x * (3 - 2 * x)
+
+
+@kernel
+def copy_by_person(outputs: Floats, column: int, trace: Floats, first_step: int) -> None:
+    """Copy a column of the outputs into [people, steps] of zeros, leaving those untouched."""
+    for person in range(len(trace)):
+        block, row = outputs[person // LANES], trace[person, first_step:]
         for step in range(outputs.shape[1]):
-            row[step] = block[step, column, person % LANES]
+            value = block[step, column, person % LANES]
+            if value != 0:
+                row[step] = value

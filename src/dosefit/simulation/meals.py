@@ -46,6 +46,11 @@ class Meals(Settings):
             raise ValueError("Give carbs_g one size, or one for each of at_hours")
         return self
 
+    @property
+    def usual_min(self) -> Floats:
+        """From 07:00."""
+        return (np.array(self.at_hours) * MIN_PER_H - START_MINUTE_OF_DAY) % MIN_PER_DAY
+
     def serve(self, draws: Draws, day: int) -> Servings:
         """The meals of the 24 hours from 07:00 on that day, by their step within them."""
         count = len(self.at_hours)
@@ -53,8 +58,7 @@ class Meals(Settings):
             draws.uniform(f"meal {purpose}", count, day * count)
             for purpose in ("time", "size", "log")
         )
-        usual_min = (np.array(self.at_hours) * MIN_PER_H - START_MINUTE_OF_DAY) % MIN_PER_DAY
-        t_min = usual_min + self.time_spread_min * (2 * timing - 1)
+        t_min = self.usual_min + self.time_spread_min * (2 * timing - 1)
         step = np.round(t_min.clip(0, MIN_PER_DAY - STEP_MIN) / STEP_MIN).astype(np.int64)
         eaten_g = np.resize(self.carbs_g, count) * (1 + self.size_spread * (2 * size - 1))
         miscount = np.exp(self.miscount_sd * draws.normal("meal count", count, day * count))

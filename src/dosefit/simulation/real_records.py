@@ -47,6 +47,10 @@ class RealRecords(Settings):
         digest = hashlib.sha256(person.encode(errors="replace")).digest()
         return int.from_bytes(digest[:4]) < self.held_out * 2**32
 
+    def chosen_paths(self) -> list[Path]:
+        wanted = {"all": (False, True), "tuning": (False,), "held-out": (True,)}[self.use]
+        return [path for path in self.paths() if self.is_held_out(self.person_of(path)) in wanted]
+
     def load(self) -> RealDays:
         """The days of every suitable record. Files are read again only when they have changed."""
         files = [file for path in self.paths() for file in (path, *path.rglob("*"))]
@@ -62,17 +66,14 @@ def _load(settings_json: str, _stamps: object) -> RealDays:
     options = records.model_dump(include={"timezone", "date_order", "columns"})
     people: dict[str, list[Days]] = defaultdict(list)
     left_out = []
-    for path in records.paths():
-        person = records.person_of(path)
-        if records.use != "all" and records.is_held_out(person) != (records.use == "held-out"):
-            continue
+    for path in records.chosen_paths():
         try:
             days = days_of(read(path, **options))
         except DosefitError as error:
             unsuitable = error.reason == "unsuitable_record"
             left_out.append(error.message if unsuitable else f"a reading error ({error.reason})")
         else:
-            people[person].append(days)
+            people[records.person_of(path)].append(days)
     if not people:
         raise InputError(
             "bad_scenario",

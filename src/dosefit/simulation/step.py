@@ -7,18 +7,22 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from dosefit.arrays import Floats
 from dosefit.compiled import Scan, Value
-from dosefit.record.units import MIN_PER_H
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import LOWEST_MMOL_L, Body, Inputs
 from dosefit.simulation.days import RegularDays
+from dosefit.simulation.disturbances import dawn_shape
+from dosefit.simulation.physiology import answer_low
 from dosefit.simulation.pumps import Pump, Signals
-from dosefit.simulation.settings import LANES, STEP_MIN
+from dosefit.simulation.sensor import WEAR_DAYS
+from dosefit.simulation.settings import LANES, START_MINUTE_OF_DAY, STEP_MIN
 
-NOISES = (*(f"glucose_noise_{minute}" for minute in range(STEP_MIN)), "liver_noise", "sensor_noise")
+_BEDTIME_MIN = 23 * MIN_PER_H
 _AMOUNTS = ("asked_u_per_min", "bolus_u", "eaten_g", "logged_g", "injected_u")
-SHARED = ("pump_min", "minute_of_day", "dawn", "sensor_age_days")
-OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u")
-"""Glucose and the reading are those at the step's end."""
+SHARED = ("pump_min", "minute_of_day", "dawn", "awake", "sensor_age_days")
+OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u", "felt_low")
+"""Glucose and the reading are those at the step's end. The last needs `answers_lows`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Layout:
     body: Body
     pump: type[Pump]
     days: type[RegularDays]
+    answers_lows: bool
     body_states: int
     around: tuple[str, ...]
     memory: tuple[str, ...]
@@ -37,7 +42,20 @@ class Layout:
     @property
     def own(self) -> tuple[str, ...]:
         """The inputs that differ between people."""
-        return *NOISES, *_AMOUNTS, *self.days.inputs
+        return *self.days.noises, *_AMOUNTS, *self.days.inputs
+
+    def parameter_row(self, constant: str) -> int:
+        return len(self.parameters) + self.constants.index(constant)
+
+
+def shared_inputs(first_step: int, end_step: int, run_in_steps: int) -> Floats:
+    """[steps, SHARED]"""
+    elapsed_min = STEP_MIN * np.arange(first_step, end_step, dtype=np.float64)
+    minute_of_day = (elapsed_min + START_MINUTE_OF_DAY) % MIN_PER_DAY
+    awake = (minute_of_day >= START_MINUTE_OF_DAY) & (minute_of_day < _BEDTIME_MIN)
+    pump_min = elapsed_min - STEP_MIN * run_in_steps
+    age_days = elapsed_min / MIN_PER_DAY % WEAR_DAYS
+    return np.column_stack([pump_min, minute_of_day, dawn_shape(minute_of_day), awake, age_days])
 
 
 def _named(names: tuple[str, ...], values: Iterator[Value]) -> SimpleNamespace:
@@ -61,25 +79,32 @@ def compile_step(layout: Layout) -> Scan:
         bolus_u = bolus_u + now.bolus_u
         s.fast_1 += bolus_u
         s.long_1 += now.injected_u
-        liver = np.maximum(0.0, 1 + s.drift + c.dawn_rise * now.dawn)
+        forcing = layout.days.disturb(s, c, now)
+        liver = c.liver * np.maximum(0.0, forcing.liver + c.dawn_rise * now.dawn)
+        released, treatment_g, felt = (
+            answer_low(s.glucose, s, c, now.awake) if layout.answers_lows else (0.0, 0.0, 0.0)
+        )
+        eaten_g = c.meal_share * now.eaten_g + treatment_g
 
-        for noise in own[:STEP_MIN]:  # Euler-Maruyama, a minute at a time
+        for rise in forcing.rises_mmol_l:  # Euler-Maruyama, a minute at a time
             fast_on, fast_out = s.fast_1 / c.fast_1_min, s.fast_2 / c.fast_2_min
             long_on, long_out = s.long_1 / c.long_1_min, s.long_2 / c.long_2_min
             s.fast_1, s.fast_2 = s.fast_1 + basal_u_per_min - fast_on, s.fast_2 + fast_on - fast_out
             s.long_1, s.long_2 = s.long_1 - long_on, s.long_2 + long_on - long_out
             s.tissue += (x[0] - s.tissue) / c.lag_min
-            inputs = Inputs(fast_out + long_out, now.eaten_g / STEP_MIN, liver)
+            inputs = Inputs(c.sensitivity * (fast_out + long_out), eaten_g / STEP_MIN, liver)
             x = [was + move for was, move in zip(x, layout.body.drift(x, p, inputs), strict=True)]
-            x[0] = np.maximum(x[0] + c.glucose_noise * noise, LOWEST_MMOL_L)
+            x[0] = np.maximum(x[0] + rise + released, LOWEST_MMOL_L)
 
         drift_step = c.drift_sd * np.sqrt(1 - c.drift_kept**2)
         s.drift = c.drift_kept * s.drift + drift_step * now.liver_noise
         error = c.c1 * s.error + c.c2 * s.last_error + c.s * now.sensor_noise
         s.error, s.last_error = error, s.error
-        glucose, s.reading = layout.days.observe(x[0], s, c, now)
+        s.glucose = layout.days.true_glucose(x[0], s, c, now)
+        s.reading = layout.days.reading(s, c, now)
         following = [*x, *vars(s).values(), *{**vars(memory), **changed}.values()]
-        return following, [glucose, s.reading, basal_u_per_min * MIN_PER_H, bolus_u]
+        outputs = [s.glucose, s.reading, basal_u_per_min * MIN_PER_H, bolus_u, felt]
+        return following, outputs if layout.answers_lows else outputs[:-1]
 
     return Scan(
         step,
