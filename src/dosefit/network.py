@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dosefit.arrays import Ints
+from dosefit.compiled import kernel
 
 Array = NDArray[np.floating[Any]]
 LossSlope = Callable[[Array, Ints], Array]
@@ -86,7 +87,7 @@ class Network:
 
         `blur` is the standard deviation of noise to add to each input, against overfitting.
         """
-        network = type(self)(self.directions, tuple(w.astype(np.float32) for w in self.layers))
+        network = type(self)(self.directions, tuple(w.astype(np.float32, "C") for w in self.layers))
         bounds = self.bounds()
         moments = [(np.zeros_like(w), np.zeros_like(w)) for w in network.layers]
         if blur is not None:  # drawn once, as fresh noise would take as long as the step
@@ -100,16 +101,40 @@ class Network:
             progress = step / (schedule.steps + 1)
             rate = schedule.rate * min(progress / 0.05, 1 - progress)
             unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            for weights, gradient, (mean, square), (least, greatest) in zip(
+            kept = 1 - rate * schedule.decay
+            for weights, gradient, pair, ends in zip(
                 network.layers, gradients, moments, bounds, strict=True
             ):
-                gradient += 1e-12  # keeps an idle unit's moments out of the slow subnormal range
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient * gradient - square)
-                weights *= 1 - rate * schedule.decay
-                weights -= rate * unbiased * mean / (np.sqrt(square) + 1e-6)
-                np.minimum(np.maximum(weights, least, out=weights), greatest, out=weights)
+                _adam_step(weights, gradient, *pair, *ends, rate * unbiased, kept)
         return network
+
+
+@kernel
+def _adam_step(
+    weights: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    least: Array,
+    greatest: Array,
+    rate: float,
+    kept: float,
+) -> None:
+    """In place, in one pass: as NumPy calls it would take as long as the gradients."""
+    weights, gradient, mean, square = (
+        weights.ravel(),
+        gradient.ravel(),
+        mean.ravel(),
+        square.ravel(),
+    )
+    least, greatest = least.ravel(), greatest.ravel()
+    step, share = np.float32(rate), np.float32(kept)
+    for i in range(len(weights)):
+        slope = gradient[i] + np.float32(1e-12)  # keeps idle moments out of the subnormal range
+        mean[i] += np.float32(0.1) * (slope - mean[i])
+        square[i] += np.float32(0.01) * (slope * slope - square[i])
+        moved = weights[i] * share - step * mean[i] / (np.sqrt(square[i]) + np.float32(1e-6))
+        weights[i] = min(max(moved, least[i]), greatest[i])
 
 
 def _activations(layers: Sequence[Array], inputs: Array) -> list[Array]:

@@ -4,6 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from dosefit.forecast.result import PATH_TITLES
+
 
 @pytest.fixture
 def table(tmp_path):
@@ -49,12 +51,46 @@ def test_every_later_reading_is_an_origin_with_its_own_timestamp(dosefit, table,
     out = path.with_name("predictions.csv")
     run = dosefit("backtest", path, "--train-until", frame.time[700], "--predictions", out)
     assert run.status == 0
-    assert "RMSE / MAE in mg/dL" in run.out
+    assert "RMSE (and MAE) in mg/dL" in run.out
     rows = pd.read_csv(out)
-    assert list(rows) == ["source", "origin", "minutes", "glucose_mmol_l", "low", "high", "p_low"]
+    assert list(rows)[:7] == [
+        "source",
+        "origin",
+        "minutes",
+        "glucose_mmol_l",
+        "low",
+        "high",
+        "p_low",
+    ]
     for minutes in (30, 60):
         assert list(rows.origin[rows.minutes == minutes]) == list(frame.time[700:])
 
 
 def test_predictions_do_not_replace_an_input(dosefit, table):
     assert dosefit("backtest", table[0], "--predictions", table[0]).status == 2
+
+
+def test_the_text_leads_with_the_more_dangerous_path_and_its_cause(dosefit, table):
+    path, frame = table
+    asked = "forecast", path, "--at", frame.time[800], "--basal", 6, "--basal-minutes", 90
+    text, result = dosefit(*asked).out, json.loads(dosefit(*asked, "--json").out)
+    assert "the what-if's basal rate of 6 U/h" in text.splitlines()[2]
+    leading, other = sorted(PATH_TITLES, key=lambda name: text.index(f"\n{PATH_TITLES[name]}\n"))
+    assert leading == result["more_dangerous"]
+    assert result[leading][-1]["p_low"] > max(0.5, result[other][-1]["p_low"] - 0.01)
+
+
+def test_an_own_model_and_an_own_file_are_scored(dosefit, table):
+    path, _ = table
+    (code := path.with_name("mine.py")).write_text("def flat(record, minutes):\n    return 7.0\n")
+    out = path.with_name("theirs.csv")
+    run = dosefit(
+        "backtest", path, "--model", f"{code}:flat", "--horizons", 45, "--predictions", out
+    )
+    assert run.status == 0
+    assert set(map(tuple, pd.read_csv(out)[["minutes", "flat_mmol_l"]].values)) == {(45, 7)}
+    assert json.loads(dosefit("backtest", path, "--score", out, "--json").out)["own_models"] == [
+        "theirs"
+    ]
+    assert dosefit("backtest", path, "--score", out, "--predictions", out).status == 2
+    assert dosefit("backtest", path, "--model", f"{code}:absent").status == 2

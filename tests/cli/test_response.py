@@ -18,10 +18,10 @@ def test_the_example_gives_its_true_figures(dosefit):
         assert answer[key] == pytest.approx(true, rel=0.25)
 
 
-def test_text_is_in_the_unit_asked_for(dosefit):
+def test_text_leads_with_the_curves_in_the_unit_asked_for(dosefit):
     out = dosefit("response", EXAMPLE, "--units", "mg/dL").out
-    assert "mg/dL per U" in out
-    assert "Basal given, U/h" in out
+    assert out.splitlines()[2].startswith("Change in glucose, mg/dL")
+    assert "per U" not in out
 
 
 def test_the_thesis_takes_its_options(dosefit):
@@ -29,7 +29,7 @@ def test_the_thesis_takes_its_options(dosefit):
     answer = json.loads(dosefit("response", EXAMPLE, *options, "--json").out)
     assert TRUTH.keys() <= answer.keys()
     assert (answer["options"]["kernels"], answer["options"]["nonnegative"]) == (8, False)
-    assert "6 to 12 h" in dosefit("response", EXAMPLE, *options).out
+    assert "06:00 to 12:00" in dosefit("response", EXAMPLE, *options).out
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from dosefit import Record, backtest
 from dosefit.forecast import BacktestResult, ensemble, replay
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.error_grid import ZONES, clarke_zones
-from dosefit.forecast.features import MEMORY_MIN, inputs
-from dosefit.forecast.history import since
+from dosefit.forecast.features import MEMORY_MIN, features
+from dosefit.forecast.history import later_glucose, since
 from dosefit.forecast.lows import Lows
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.network import Schedule
@@ -39,9 +39,9 @@ def test_inputs_use_nothing_later_than_the_origin_or_older_than_the_memory(seed,
     record = ragged_record(seed, 35)
     t_min = record.glucose_mmol_l.t_min
     known = since(record, t_min[last] - MEMORY_MIN).until(t_min[last])
-    among_others = inputs(record, t_min[[0, last, -1]]).values[1]
+    among_others = features(record, t_min[[0, last, -1]]).values[1]
     assert np.isfinite(among_others).all()
-    np.testing.assert_allclose(inputs(known, t_min[[last]]).values[0], among_others, atol=1e-6)
+    np.testing.assert_allclose(features(known, t_min[[last]]).values[0], among_others, atol=1e-6)
 
 
 @pytest.mark.parametrize("kept", [1, 37, 150])
@@ -133,6 +133,7 @@ def test_a_population_model_learns_from_scratch(monkeypatch):
     monkeypatch.setattr(ensemble, "_POPULATION_SCHEDULE", Schedule(300, 128, 5e-3))
     start = ensemble.Ensemble.trained([ragged_record(seed, 9) for seed in (1, 2)], members=1)
     stranger = ragged_record(3, 4)
-    scores = replay(stranger, "1970-01-01", start).score().to_frame().query("minutes == 60")
-    rmse = scores.set_index("method").rmse_mmol_l
-    assert rmse.dosefit < 0.5 * rmse.persistence
+    readings = stranger.glucose_mmol_l
+    measured = later_glucose(readings, readings.t_min, HORIZONS_MIN)[:, 3]
+    ours = start.outlook(stranger, readings).glucose_mmol_l[:, 3]
+    assert np.nanstd(ours - measured) < 0.5 * np.nanstd(readings.values - measured)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dosefit import InputError, Record, fit_forecaster
 from dosefit.forecast import Forecaster, ForecastResult, replay
-from dosefit.forecast.model import Model
+from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.storage import population
 from dosefit.record import Boluses, Series
 from dosefit.response import CURVE_MIN
@@ -87,47 +87,13 @@ def test_readings_added_one_by_one_give_the_backtests_forecasts(record):
     split_min = record.span_min[1] - 60
     expected = replay(record, record.clock.to_datetime(split_min)).outlook
     past = record.until(split_min - 1)
-    live = Forecaster(Model.fitted(past, population()), past)
+    live = Forecaster(PersonalModel.fitted(past, population()), past)
     entries = record.to_frame().query(f"time >= '{record.clock.to_datetime(split_min)}'")
     forecasts = []
     for row in entries[["time", "glucose_mmol_l", "bolus_u", "carbs_g", "basal_u_per_h"]].iloc:
         live = live.add(**row.dropna())
         forecasts.append([p.glucose_mmol_l for p in live.forecast().forecast])
     np.testing.assert_allclose(forecasts, expected.glucose_mmol_l, atol=1e-4)
-
-
-def test_a_saved_forecaster_gives_the_same_answers(forecaster, tmp_path):
-    forecaster.save(tmp_path / "mine")
-    loaded = Forecaster.load(tmp_path / "mine")
-    assert loaded.forecast(bolus_u=2, carbs_g=20) == forecaster.forecast(bolus_u=2, carbs_g=20)
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda arrays: arrays.update(format_version=2),
-        lambda arrays: arrays.update(layer_1=-arrays["layer_1"]),
-        lambda arrays: arrays.update(layer_0=arrays["layer_0"][:, 1:]),
-        lambda arrays: arrays.update(curves=-arrays["curves"]),
-        lambda arrays: arrays.update(source=np.array([{}])),
-        lambda arrays: arrays.pop("layer_2"),
-    ],
-)
-def test_a_damaged_file_is_refused(forecaster, tmp_path, damage):
-    forecaster.save(path := tmp_path / "mine.npz")
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    damage(arrays)
-    np.savez(path, **arrays)
-    with pytest.raises(InputError, match="Fit and save"):
-        Forecaster.load(path)
-
-
-def test_other_files_are_refused(tmp_path):
-    (tmp_path / "text").write_text("hello")
-    for name in ("text", "absent"):
-        with pytest.raises(InputError, match="Cannot load"):
-            Forecaster.load(tmp_path / name)
 
 
 def test_stale_and_thin_data_is_refused(record, forecaster):

@@ -27,6 +27,9 @@ dosefit dose fast.csv --method paper --json > stored/dose-paper.json
 dosefit response examples/type1-pump.csv --json > stored/response.json
 dosefit response examples/type1-pump.csv --method thesis --kernels 8 --json > stored/thesis.json
 dosefit forecast three-days.csv --bolus 1 --json > stored/forecast.json
+python -c 'import dosefit
+record = dosefit.read("three-days.csv")
+dosefit.fit_forecaster(record).save("stored/forecaster.npz")'
 dosefit backtest three-days.csv --json > stored/backtest.json
 dosefit trial paper-24h --people 2 --set days_after_pump=2 --set 'sweep.pump.gain=[1e-6, 3e-6]' \
     --json > stored/trial.json

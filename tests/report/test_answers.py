@@ -1,6 +1,5 @@
 """What each report says and draws, against the result behind it."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -81,22 +80,22 @@ def type1(examples):
 def test_an_assumed_sensitivity_is_not_stated_as_found(type1, report):
     result = fit_response(type1).model_copy(update={"mostly_prior": ()})
     page, drop = report(result), 18.016 * result.isf_mmol_l_per_u
-    stated = re.search(r"lowers glucose by about ([\d.]+) mg/dL", page.text)[1]
-    assert float(stated) == pytest.approx(drop, abs=0.5)
+    assert "per U" not in page.text
+    assert "lowers glucose by" not in page.text
     assert page.figures["After 1 U of insulin"]["data"][1]["y"].min() == pytest.approx(
         -drop, rel=0.1
     )
     assumed = report(result.model_copy(update={"mostly_prior": ("isf_mmol_l_per_u",)})).text
     assert "does not settle" in assumed
-    assert "lowers glucose by" not in assumed
 
 
 def test_the_fan_starts_at_the_reading_asked_for_and_warns_of_a_low(type1, report):
     at = type1.clock.to_datetime(type1.glucose_mmol_l.t_min[3000])
     result = fit_forecaster(type1.until(type1.glucose_mmol_l.t_min[3000])).forecast(bolus_u=15)
     page = report([(type1, result)])
-    fan = page.trace("The next hours", "Forecast")
+    fan = page.trace("The next hours", "As usual")
     assert fan["x"][0] == page.trace("The record", "Sensor")["x"][-1] == f"{at:%Y-%m-%dT%H:%M}"
     assert fan["y"][0] == pytest.approx(18.016 * type1.glucose_mmol_l.values[3000])
     assert fan["y"][-1] < page.trace("The next hours", "Without what-if")["y"][-1]
-    assert "Risk of a low An hour after 15 U" in page.text
+    assert page.trace("The next hours", "Bolus")["text"][-1] == "15 U (what-if)"
+    assert "Risk of a low What if: 15 U at the last reading" in page.text

@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from response.planted import planted, truth
 
 from dosefit import InputError, fit_response, read
+from dosefit.physiology.type1 import fit_type1
+from dosefit.physiology.type1.population import population_values
 from dosefit.record import Boluses, Record, Series
-from dosefit.response import ResponseResult, learn_curves, population_curves
+from dosefit.response import ResponseResult
+from dosefit.response.curves import fitted_curves, resting_curves
 from dosefit.response.figures import CSF, ISF, RATIO
 
 
@@ -105,15 +108,21 @@ def test_curves_are_right_signed_whatever_the_record_says(seed, insulin, dose_sc
         assert (np.diff([band.low, band.value, band.high], axis=0) >= 0).all()
 
 
-def test_learned_curves_are_those_of_the_result_or_else_the_populations():
+def test_the_forecasts_curves_are_those_of_the_result():
     record = planted(5)
-    curves, shown = learn_curves(record), fit_response(record).curves.insulin_mmol_l_per_u
-    assert curves.personal
-    np.testing.assert_allclose(curves.insulin_mmol_l_per_u, shown.value, atol=1e-4)
-    assert not learn_curves(record.until(600)).personal
-    assert population_curves().insulin_mmol_l_per_u.min() == pytest.approx(-1, rel=0.1)
-    rapid, regular = (population_curves(n).insulin_mmol_l_per_u for n in ("rapid", "regular"))
-    assert regular.argmin() > rapid.argmin()
+    curves, shown = fitted_curves(fit_type1(record)), fit_response(record).curves
+    expected = shown.insulin_mmol_l_per_u.value
+    np.testing.assert_allclose(curves.insulin_mmol_l_per_u, expected, atol=1e-4)
+
+
+def test_the_populations_curves_follow_the_insulin_and_the_background_dose():
+    def drop(**fields):
+        return -resting_curves(population_values(Record(**fields))).insulin_mmol_l_per_u
+
+    assert drop().max() == pytest.approx(38 / 40, rel=0.1)
+    assert drop(insulin="regular").argmax() > drop().argmax()
+    child = drop(long_acting_u=Series(np.zeros(1), np.array([5.0])))
+    assert child.max() == pytest.approx(38 / 10, rel=0.2)
 
 
 def test_refusals():

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
-from dosefit.cli.terminal import table
+from dosefit.cli.terminal import facts_text, paragraphs, table_text
 from dosefit.errors import InputError
 
 if TYPE_CHECKING:
     from dosefit.record import Record
     from dosefit.response import ResponseResult, ThesisResult
-
-_SHOWN_HOURS = range(0, 24, 3)
 
 
 def _thesis(metavar: str, text: str) -> Any:
@@ -37,7 +35,7 @@ def command(
         bool, typer.Option("--unconstrained", help="Thesis: allow negative weights.")
     ] = False,
 ) -> None:
-    """Fit insulin and carb response curves, and the therapy settings that they imply."""
+    """Fit the curves of glucose after insulin and after carbs."""
     from dosefit.response.methods import fit_response, thesis_options
 
     if hours and hours.count("-") != 1:
@@ -56,38 +54,18 @@ def command(
 
 
 def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:
-    from dosefit.report.response import figures_of
+    from dosefit.report import response, thesis
+    from dosefit.report.section import View
 
-    rows = [(f.label, f.value, f"({f.detail})") for f in figures_of(result, record.unit).values()]
-    lines = [f"{result.source}: {result.days:.0f} days, with 90 % intervals", table(rows)]
-    lines += _scores(result) if result.method == "thesis" else _by_hour(result, record)
-    lines += [f"Note: {note}" for note in result.notes]
-    return "\n".join([*lines, "Research software. Do not change therapy on these figures alone."])
-
-
-def _by_hour(result: "ResponseResult", record: "Record") -> list[str]:
-    from dosefit.report.response import number
-
-    day, unit = result.by_hour, record.unit
-    isf, ratio = day.isf_mmol_l_per_u, day.carb_ratio_g_per_u
-    rows = [
-        (label, *(number(values[hour] * scale) for hour in _SHOWN_HOURS))
-        for label, values, scale in (
-            ("Basal given, U/h", day.basal_given_u_per_h, 1),
-            (f"Sensitivity, {unit.value} per U", isf.value if isf else None, unit.per_mmol_l),
-            ("Carb ratio, g per U", ratio.value if ratio else None, 1),
-        )
-        if values
-    ]
-    header = ("", *(f"{hour:02}:00" for hour in _SHOWN_HOURS))
-    return ["By time of day", table([header, *rows])] if rows else []
-
-
-def _scores(result: "ThesisResult") -> list[str]:
-    hours = "{:g} to {:g} h, with offsets".format(*result.subset_hours)
-    names = {"all": "All data", "offsets": "With daily offsets", "subset": hours}
-    rows = [
-        (names[s.data], s.model, f"{s.explained:z.0%}", f"{s.explained_later:z.0%}")
-        for s in result.scores
-    ]
-    return ["Share explained", table([("", "", "fitted days", "later days"), *rows])]
+    parts = [table_text(response.curve_table(result, View(None, record.unit, 0)))]
+    notes = list(result.notes)
+    if result.method == "thesis":
+        parts.append(table_text(thesis.scores_table(result)))
+    else:
+        parts.append(facts_text(response.timing_facts(result)))
+        notes = [*response.assumed_note(result), *notes]
+    return paragraphs(
+        f"{result.source}: {result.days:.0f} days",
+        *parts,
+        "\n".join([*notes, "Research software. Do not change therapy on these curves."]),
+    )

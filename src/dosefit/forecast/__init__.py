@@ -1,14 +1,15 @@
 """Glucose forecasts, and their scores on later data beside simple baselines."""
 
-from dosefit.forecast.backtesting import Replay, backtest, replay, write_predictions
+from dosefit.forecast.backtesting import backtest, replay
 from dosefit.forecast.forecaster import Forecaster, fit_forecaster
+from dosefit.forecast.predictions import Predictions, write_predictions
 from dosefit.forecast.result import BacktestResult, ForecastResult
 
 __all__ = [
     "BacktestResult",
     "ForecastResult",
     "Forecaster",
-    "Replay",
+    "Predictions",
     "backtest",
     "fit_forecaster",
     "replay",

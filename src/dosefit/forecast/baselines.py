@@ -8,6 +8,7 @@ from dosefit.arrays import Floats
 from dosefit.forecast.history import earlier_amounts, earlier_glucose, later_glucose
 from dosefit.record import Record, grid
 
+BASELINES = ("persistence", "linear", "ridge")
 _TREND_MIN = 15.0
 _RISE_LAGS_MIN = np.array([0.0, 5, 10, 15, 20, 30, 45, 60, 90, 120])
 _DOSE_LAGS_MIN = np.arange(0.0, 241, 15)

@@ -1,85 +1,139 @@
-"""What insulin and food do to the coming hours, by the person's response curves."""
+"""What logged insulin and food will still do in the coming hours, by the response curves."""
 
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts
-from dosefit.forecast.outputs import HORIZONS_MIN, ODDS_SCALE_MMOL_L, Outlook
-from dosefit.physiology.type1.intake import food_g
-from dosefit.record import Record, grid
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.insulins import Insulin, fast_insulin
+from dosefit.physiology.type1.injections import by_insulin
+from dosefit.physiology.type1.intake import convolve, food_g
+from dosefit.record import Record, Series, grid
+from dosefit.record.units import MIN_PER_H
 from dosefit.response import CURVE_MIN, Curves
 
 ACTING_MIN = 360.0
-_LAGS_MIN = np.arange(0, ACTING_MIN + 1, 15)
-# An assumption: the factor by which an effect may be off, at its 5th and 95th percentiles.
-_PERSONAL_DOUBT, _POPULATION_DOUBT = 1.5, 3.0
-_PERCENTILE_WEIGHTS = np.array([0.185, 0.63, 0.185])
+_STEP_MIN = 5.0
+_LAGS_MIN = np.r_[0:60:_STEP_MIN, 60 : ACTING_MIN + 1 : 15]
+_AGES_MIN = (_LAGS_MIN[1:] + _LAGS_MIN[:-1]) / 2
+_AHEAD_MIN = np.arange(0, HORIZONS_MIN[-1] + 1, _STEP_MIN)
+_AHEAD_AGES_MIN = -(_AHEAD_MIN[1:] + _AHEAD_MIN[:-1]) / 2
+_DEPOT_TIMES_KEPT = 5
 
 
 class Effects(NamedTuple):
-    """Changes in glucose since the origin, in mmol/L. Shape (origins, horizons)."""
+    """Changes in glucose from each origin on, in mmol/L. Each of shape (origins, horizons)."""
 
-    insulin: Floats
-    carbs: Floats
-
-
-def still_acting(record: Record, curves: Curves, origins_min: Floats) -> Effects:
-    """Of the last 6 hours' entries. Basal counts as far as it differs from the 18 hours before.
-
-    The fading of an old effect is glucose's own return, so it is left to drift.
-    """
-    bolus_u = earlier_amounts(partial(grid.bolus_u, record.bolus_u), origins_min, _LAGS_MIN)
-    carbs_g = earlier_amounts(partial(grid.totals, food_g(record)), origins_min, _LAGS_MIN)
-    basal_u = earlier_amounts(
-        partial(grid.basal_u, record.basal_u_per_h), origins_min, np.append(_LAGS_MIN, MIN_PER_DAY)
-    )
-    usual_u = basal_u[:, -1:] * _LAGS_MIN[1] / (MIN_PER_DAY - ACTING_MIN)
-    ages_min = (_LAGS_MIN[1:, None] + _LAGS_MIN[:-1, None]) / 2
-
-    def to_come(curve: Floats) -> Floats:
-        later = np.interp(ages_min + HORIZONS_MIN, CURVE_MIN, curve)
-        return np.maximum(later - np.interp(ages_min, CURVE_MIN, curve), 0)
-
-    insulin_u = bolus_u + np.nan_to_num(basal_u[:, :-1] - usual_u)
-    return Effects(
-        -insulin_u @ to_come(-curves.insulin_mmol_l_per_u),
-        carbs_g @ to_come(curves.carbs_mmol_l_per_g),
-    )
+    bolus: Floats
+    food: Floats
+    basal: Floats
+    """Of the pump's difference from its mean rate, with a reduced rate staying as it is."""
+    long_acting: Floats
 
 
-def added(
-    record: Record, curves: Curves, origin_min: float, bolus_u: float, carbs_g: float
-) -> Effects:
-    """Of a what-if at one origin, and of the boluses and food logged since that origin."""
-    elapsed_min = np.arange(HORIZONS_MIN[-1] + 1)
-    edges_min = origin_min + INSTANT_MIN + elapsed_min
-    insulin_u = np.append(bolus_u, grid.bolus_u(record.bolus_u, edges_min))
-    eaten_g = np.append(carbs_g, grid.totals(food_g(record), edges_min))
-    ages_min = HORIZONS_MIN - elapsed_min[:, None]
-    return Effects(
-        insulin_u[None] @ np.interp(ages_min, CURVE_MIN, curves.insulin_mmol_l_per_u, left=0),
-        eaten_g[None] @ np.interp(ages_min, CURVE_MIN, curves.carbs_mmol_l_per_g, left=0),
-    )
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """The curves, as the part of each response that is still to come."""
 
+    curves: Curves
+    return_rate_per_min: float
+    mean_basal_u_per_h: float
+    """NaN if none is known."""
+    _long_acting: dict[Insulin, Floats] = field(default_factory=dict)
 
-def shifted(outlook: Outlook, effects: Effects, curves: Curves) -> Outlook:
-    """The outlook with these effects added, its band and risks allowing for the doubt in them."""
-    doubt = _PERSONAL_DOUBT if curves.personal else _POPULATION_DOUBT
-    shifts = np.array([effects.insulin * f + effects.carbs / f for f in (doubt, 1, 1 / doubt)])
+    def to_come(self, curve: Floats, ages_min: Floats) -> Floats:
+        """Shape (ages, horizons). A negative age lies ahead.
 
-    def risk(chance: Floats, toward_mmol_l: Floats) -> Floats:
-        odds = chance / (1 - chance) * np.exp(np.minimum(toward_mmol_l / ODDS_SCALE_MMOL_L, 25))
-        return np.tensordot(_PERCENTILE_WEIGHTS, odds / (1 + odds), axes=1)
+        What has shown in glucose already fades by glucose's own return, which is not counted.
+        """
 
-    least, likely, most = shifts
-    return Outlook(
-        outlook.glucose_mmol_l + likely,
-        outlook.low + least,
-        outlook.high + most,
-        risk(outlook.p_low, -shifts),
-        risk(outlook.p_high, shifts / 2),  # errors are about twice as wide at high glucose
-    )
+        def at(minutes: Floats) -> Floats:
+            beyond_min = np.maximum(minutes - CURVE_MIN[-1], 0)
+            fading = np.exp(-self.return_rate_per_min * beyond_min)
+            return abs(np.interp(minutes, CURVE_MIN, curve, left=0)) * fading
+
+        shown = np.outer(at(ages_min), np.exp(-self.return_rate_per_min * HORIZONS_MIN))
+        return np.sign(curve.sum()) * np.maximum(at(ages_min[:, None] + HORIZONS_MIN) - shown, 0)
+
+    @cached_property
+    def _kernels(self) -> list[Floats]:
+        curves = self.curves.insulin_mmol_l_per_u, self.curves.carbs_mmol_l_per_g
+        return [self.to_come(c, ages) for ages in (_AGES_MIN, _AHEAD_AGES_MIN) for c in curves]
+
+    def still_acting(self, record: Record, origins_min: Floats) -> Effects:
+        """Of what was logged up to each origin."""
+        per_u, per_g, *_ = self._kernels
+        bolus_u, eaten_g, basal_u = (
+            earlier_amounts(on_grid, origins_min, _LAGS_MIN)
+            for on_grid in (
+                partial(grid.bolus_u, record.bolus_u),
+                partial(grid.totals, food_g(record)),
+                partial(grid.basal_u, record.basal_u_per_h),
+            )
+        )
+        more_u = np.nan_to_num(basal_u - self.mean_basal_u_per_h / MIN_PER_H * np.diff(_LAGS_MIN))
+        now_u_per_h = record.basal_u_per_h.held_at(origins_min + INSTANT_MIN)
+        # A pump may stay stopped for hours, but a raised rate seldom lasts.
+        less_u_per_h = np.fmin(now_u_per_h - self.mean_basal_u_per_h, 0)
+        held = np.outer(less_u_per_h * _STEP_MIN / MIN_PER_H, self._kernels[2].sum(axis=0))
+        long_acting = self._of_injections(record, origins_min, origins_min)
+        return Effects(bolus_u @ per_u, eaten_g @ per_g, more_u @ per_u + held, long_acting)
+
+    def logged_later(self, record: Record, origin_min: float) -> Effects:
+        """What the entries after one origin add, with the rest of an extended bolus."""
+        *_, per_u, per_g = self._kernels
+        edges_min, at_min = origin_min + INSTANT_MIN + _AHEAD_MIN, np.array([origin_min])
+        held = record.basal_u_per_h.between(-np.inf, edges_min[0])
+        later = replace(record, long_acting_u=record.long_acting_u.between(edges_min[0], np.inf))
+        return Effects(
+            grid.bolus_u(record.bolus_u, edges_min)[None] @ per_u,
+            grid.totals(food_g(record), edges_min)[None] @ per_g,
+            self.of_rates(record.basal_u_per_h, held, origin_min),
+            self._of_injections(later, at_min, edges_min[-1:]),
+        )
+
+    def of_rates(self, rates: Series, instead_of: Series, origin_min: float) -> Floats:
+        """Of one course of basal rates in place of another, from one origin on."""
+        if rates is instead_of:
+            return np.zeros((1, len(HORIZONS_MIN)))
+        edges_min = origin_min + INSTANT_MIN + _AHEAD_MIN
+        more_u = grid.basal_u(rates, edges_min) - grid.basal_u(instead_of, edges_min)
+        return np.nan_to_num(more_u)[None] @ self._kernels[2]
+
+    @cached_property
+    def of_unit_doses(self) -> tuple[Floats, Floats]:
+        """Of 1 U and of 1 g at the origin."""
+        per_u, per_g = self.curves.insulin_mmol_l_per_u, self.curves.carbs_mmol_l_per_g
+        return self.to_come(per_u, np.zeros(1)), self.to_come(per_g, np.zeros(1))
+
+    def _of_injections(self, record: Record, origins_min: Floats, known_min: Floats) -> Floats:
+        total = np.zeros((len(origins_min), len(HORIZONS_MIN)))
+        for insulin, doses in by_insulin(record).items():
+            table = self._injection_table(insulin)
+            last = doses.t_min.searchsorted(known_min + INSTANT_MIN)
+            counts = last - doses.t_min.searchsorted(origins_min - len(table) * _STEP_MIN)
+            back = np.arange(counts.max(initial=0))
+            rows = np.maximum(last[:, None] - 1 - back, 0)
+            ages_min = origins_min[:, None] - doses.t_min[rows] + HORIZONS_MIN[-1]
+            per_u = table[(ages_min // _STEP_MIN).astype(int).clip(0, len(table) - 1)]
+            total += np.einsum("od,odh->oh", doses.values[rows] * (back < counts[:, None]), per_u)
+        return total
+
+    def _injection_table(self, insulin: Insulin) -> Floats:
+        """What 1 U has still to do, every 5 minutes from 4 hours before it is injected."""
+        if insulin not in self._long_acting:
+            last_min = _DEPOT_TIMES_KEPT * (insulin.first_depot_min + insulin.second_depot_min)
+            # The curve includes the fast insulin's depots, so absorption is moved ahead by theirs.
+            fast = fast_insulin("rapid")
+            lead_min = fast.first_depot_min + fast.second_depot_min
+            edges_min = np.append(0, np.arange(lead_min, last_min, _STEP_MIN))
+            absorbed = absorbed_u(insulin, Series(np.zeros(1), np.ones(1)), edges_min)
+            ages_min = np.arange(-HORIZONS_MIN[-1], ACTING_MIN, _STEP_MIN)
+            kernels = self.to_come(self.curves.insulin_mmol_l_per_u, ages_min).T
+            self._long_acting[insulin] = np.minimum(convolve(absorbed, kernels).T, 0)
+        return self._long_acting[insulin]

@@ -8,10 +8,11 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.forecast import outputs
-from dosefit.forecast.features import MEMORY_MIN, Inputs, inputs
+from dosefit.forecast.features import MEMORY_MIN, Features, features
 from dosefit.forecast.history import since
 from dosefit.forecast.outputs import Loss, Outlook, outcomes
 from dosefit.network import Array, Network, Schedule
+from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -29,7 +30,8 @@ class Ensemble:
     @classmethod
     def trained(cls, records: Sequence[Record], members: int = 4, seed: int = 0) -> Self:
         """A population model. No person gives more than their last 90 days."""
-        examples = [_examples(view) for record in records for view in _views(record)]
+        screened = [without_implausible(record)[0] for record in records]
+        examples = [_examples(view) for record in screened for view in _views(record)]
         x, y = (np.concatenate(part) for part in zip(*examples, strict=True))
         rng, loss, blur = np.random.default_rng(seed), Loss(y), _layout().blur
         untrained = [Network.random(_directions(_HIDDEN_UNITS), rng) for _ in range(members)]
@@ -55,14 +57,14 @@ class Ensemble:
         if days < LEAST_TUNING_DAYS:
             return self
         x, y = _examples(record)
-        rate = 8e-4 * min(days / 28, 1) ** 0.5
+        rate = 1.6e-3 * min(days / 28, 1) ** 0.5
         schedule = Schedule(steps=int(1.7 * len(x) ** 0.5), batch=128, rate=rate)
         rng, loss, blur = np.random.default_rng(0), Loss(y), _layout().blur
         networks = tuple(n.trained(x, loss.slope, schedule, rng, blur) for n in self.networks)
         return type(self)(networks, personal=True)
 
     def outlook(self, record: Record, origins: Series) -> Outlook:
-        x = inputs(record, origins.t_min).values
+        x = features(record, origins.t_min).values
         mean = np.mean([network(x) for network in self.networks], axis=0)
         return Outlook.from_outputs(mean, origins.values)
 
@@ -76,7 +78,7 @@ def learning_origins(readings: Series) -> Floats:
 def _examples(record: Record) -> tuple[Array, Array]:
     readings = record.sensor_mmol_l()
     origins_min = learning_origins(readings)
-    x = inputs(since(record, origins_min[0] - MEMORY_MIN), origins_min).values
+    x = features(since(record, origins_min[0] - MEMORY_MIN), origins_min).values
     return x.astype(np.float32), outcomes(readings, origins_min).astype(np.float32)
 
 
@@ -91,10 +93,10 @@ def _views(record: Record) -> Iterator[Record]:
             yield replace(day, glucose_mmol_l=day.glucose_mmol_l[worn], out_of_range=Series())
 
 
-def _layout() -> Inputs:
+def _layout() -> Features:
     """The inputs of a single reading, which show what each column is."""
     reading = Series(np.zeros(1), np.ones(1))
-    return inputs(Record(glucose_mmol_l=reading), reading.t_min)
+    return features(Record(glucose_mmol_l=reading), reading.t_min)
 
 
 def _directions(hidden_units: Sequence[int]) -> tuple[Array, ...]:

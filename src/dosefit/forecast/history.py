@@ -6,7 +6,7 @@ An origin is the time of a reading. Looking back uses nothing that is later than
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ MATCH_MIN = 2.5
 """A reading this close to a horizon is that horizon's outcome."""
 INSTANT_MIN = 1e-4
 """Shorter than any device's tick, and longer than the rounding of a time."""
+
+Stream = TypeVar("Stream", bound=Series)
 
 
 def minutes_of(time: datetime | str, clock: Clock) -> float:
@@ -41,6 +43,13 @@ def since(record: Record, start_min: float) -> Record:
     return replace(record, **streams)
 
 
+def inserted(stream: Stream, t_min: float, value: float) -> Stream:
+    """With one more entry. A bolus is given at once."""
+    place = stream.t_min.searchsorted(t_min, side="right")
+    columns = zip(vars(stream).values(), (t_min, value, 0.0), strict=False)
+    return type(stream)(*(np.concatenate([x[:place], [new], x[place:]]) for x, new in columns))
+
+
 def earlier_glucose(readings: Series, origins_min: Floats, lags_min: Floats) -> Floats:
     """Shape (origins, lags). As each origin is a reading, no later one enters the interpolation."""
     return np.interp(origins_min - lags_min[:, None], readings.t_min, readings.values).T
@@ -54,6 +63,8 @@ def earlier_amounts(
     `on_grid` gives the amounts between ascending edges, as the functions of `record.grid` do.
     """
     edges_min = origins_min[:, None] + INSTANT_MIN - lags_min
+    if not len(origins_min):
+        return edges_min[:, 1:]
     if len(origins_min) == 1:  # a live forecast, for which the sorting would be most of the work
         return on_grid(edges_min[0, ::-1])[None, ::-1]
     edges_min, places = np.unique(edges_min, return_inverse=True)

@@ -1,54 +1,98 @@
-"""One person's model: the networks where dosing is familiar, and the response curves beyond.
+"""One person's model: the networks for what is usual, and physiology for what is not.
 
-Networks learn from habit, in which a bolus comes with food, so they underrate a bolus that comes
-with none. Where the insulin still acting outweighs the food by more than it has in this record, the
-excess therefore acts through the curves in full.
+Networks learn from habit, in which a bolus comes with food and a pump runs on, so they underrate
+an entry that breaks the habit. The forecast is therefore a mixture: by some chance the networks
+are right, and otherwise the entry acts in full, through the response curves.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.forecast.effects import ACTING_MIN, Effects, shifted, still_acting
-from dosefit.forecast.ensemble import FITTED_MIN, Ensemble, learning_origins
+from dosefit.errors import NoAnswerError
+from dosefit.forecast.effects import ACTING_MIN, Effects, Responses
+from dosefit.forecast.ensemble import FITTED_MIN, Ensemble
 from dosefit.forecast.history import since
-from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
+from dosefit.forecast.mixture import with_excess
+from dosefit.forecast.outputs import Outlook
+from dosefit.forecast.usual import SAMPLED_MIN, Excess, Situations, UsualEffects
+from dosefit.physiology.type1 import MODEL, fit_type1
+from dosefit.physiology.type1.population import population_draws
+from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
-from dosefit.response import Curves, learn_curves, population_curves
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.response.curves import Curves, fitted_curves, resting_curves
 
-_UNFAMILIAR_SHARE = 0.002
-# Falls that always pass as familiar. The population's curves overstate a resistant person's.
-_PERSONAL_FALL_MMOL_L, _POPULATION_FALL_MMOL_L = 1.5, 8.0
+DRAWS = 33
+_USUAL_MIN = 45 * MIN_PER_DAY
+# Assumptions: the factor by which an effect may be off, at its 5th and 95th percentiles.
+_PERSONAL_ERROR, _POPULATION_ERROR = 1.5, 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class PersonalModel:
     ensemble: Ensemble
     curves: Curves
-    familiar_mmol_l: Floats
-    """At each horizon, the lowest net effect of insulin and food that the networks know."""
+    draws: Floats
+    """Of the type 1 model's parameters. The first is the estimate."""
+    usual: UsualEffects
 
     @classmethod
     def fitted(cls, record: Record, population: Ensemble) -> Self:
-        """Doses that are still acting stay out of the fit, so their direction survives a refit."""
-        t_min = record.sensor_mmol_l().t_min
-        if not len(t_min) or t_min[-1] - t_min[0] <= ACTING_MIN:
-            familiar = np.full_like(HORIZONS_MIN, -_POPULATION_FALL_MMOL_L)
-            return cls(population, population_curves(record.insulin), familiar)
-        past = record.until(t_min[-1] - ACTING_MIN)
-        origins_min = learning_origins(past.sensor_mmol_l())
-        curves = learn_curves(since(past, origins_min[-1] - FITTED_MIN))
-        net = np.add(*still_acting(past, curves, origins_min[::3]))
-        fall = _PERSONAL_FALL_MMOL_L if curves.personal else _POPULATION_FALL_MMOL_L
-        familiar = np.minimum(np.quantile(net, _UNFAMILIAR_SHARE, axis=0), -fall)
-        return cls(population.tuned(past), curves, familiar)
+        past = learnable(record)
+        return cls.around(population.tuned(past), record)
 
-    def outlook(self, record: Record, origins: Series) -> tuple[Outlook, Effects]:
-        """The forecast at each of these readings, and the parts of it that the curves explain."""
-        acting = still_acting(record, self.curves, origins.t_min)
-        excess = np.minimum(acting.insulin + acting.carbs - self.familiar_mmol_l, 0)
-        unfamiliar = Effects(excess, np.zeros_like(excess))
-        outlook = shifted(self.ensemble.outlook(record, origins), unfamiliar, self.curves)
-        return outlook.tidied(), acting
+    @classmethod
+    def around(cls, ensemble: Ensemble, record: Record, curves: Curves | None = None) -> Self:
+        """With these networks, and these curves if given, and the rest fitted to the record."""
+        past = learnable(record)
+        try:
+            fit = fit_type1(past)
+            draws = np.vstack([fit.estimate.values, fit.estimate.draws(DRAWS - 1)])
+            curves = curves or fitted_curves(fit)
+        except NoAnswerError:
+            draws = population_draws(past if len(past.sensor_mmol_l()) else record, DRAWS)
+            curves = curves or resting_curves(draws[0])
+        readings = past.sensor_mmol_l()
+        readings = readings.between(readings.t_min.max(initial=0) - _USUAL_MIN, np.inf)
+        sampled = readings[np.diff(readings.t_min // SAMPLED_MIN, prepend=-np.inf) > 0]
+        effects = _responses(curves, draws).still_acting(past, sampled.t_min)
+        usual = UsualEffects.of(effects, Situations.at(past, sampled))
+        return cls(ensemble, curves, draws, usual)
+
+    @cached_property
+    def responses(self) -> Responses:
+        return _responses(self.curves, self.draws)
+
+    @property
+    def error_factor(self) -> float:
+        return _PERSONAL_ERROR if self.curves.personal else _POPULATION_ERROR
+
+    def excess(self, record: Record, origins: Series, effects: Effects) -> Excess:
+        return self.usual.excess(effects, Situations.at(record, origins))
+
+    def outlook(self, record: Record, origins: Series, excess: Excess | None = None) -> Outlook:
+        """The forecast at each of these readings, by default from what was logged up to each."""
+        if excess is None:
+            effects = self.responses.still_acting(record, origins.t_min)
+            excess = self.excess(record, origins, effects)
+        return with_excess(
+            self.ensemble.outlook(record, origins), excess, self.error_factor
+        ).tidied()
+
+
+def learnable(record: Record) -> Record:
+    """The last 90 days, without typing errors and without the doses that are still acting.
+
+    Those stay out so that a refit cannot turn their direction, or take them for a habit.
+    """
+    end_min = record.sensor_mmol_l().t_min.max(initial=-np.inf) - ACTING_MIN
+    return without_implausible(since(record.until(end_min), end_min - FITTED_MIN))[0]
+
+
+def _responses(curves: Curves, draws: Floats) -> Responses:
+    p = MODEL.named(draws[0])
+    return Responses(curves, p.return_rate, p.first_insulin * MIN_PER_H or np.nan)

@@ -17,6 +17,7 @@ USUAL_ERROR_MMOL_L = np.array([0.65, 1.1, 1.45, 1.7, 2.05, 2.25, 2.45, 2.55])
 ODDS_SCALE_MMOL_L = 0.3 * USUAL_ERROR_MMOL_L
 """The fall in a forecast that multiplies the odds of a low by e."""
 GLUCOSE_RANGE_MMOL_L = (1.1, 33.3)
+_SENSOR_ENDS_MMOL_L = (2.25, 22.15)  # just within 40 and 400 mg/dL
 CENTRE, LOWER, UPPER, LOW_RISK, HIGH_RISK = range(5)
 DIRECTIONS = np.repeat([1.0, 1.0, 1.0, -1.0, 1.0], len(HORIZONS_MIN))
 _BAND = (0.04, 0.96)
@@ -40,16 +41,17 @@ class Outlook(NamedTuple):
         by_kind = outputs.reshape(len(outputs), -1, len(HORIZONS_MIN)).swapaxes(0, 1)
         levels = now_mmol_l[:, None] + by_kind[:LOW_RISK] * USUAL_ERROR_MMOL_L
         # Lows are rare, so their own output is noisy; the band learns from every reading.
-        log_odds = (
-            0.7 * by_kind[LOW_RISK] + 0.3 * _log_odds_by_band(levels[LOWER]),
-            by_kind[HIGH_RISK],
-        )
+        low = 0.7 * by_kind[LOW_RISK] + 0.3 * _log_odds_by_band(levels[LOWER])
+        # Near even odds it is too high on later data, where people more often head a low off.
+        log_odds = low - 0.35 * np.exp(-(((low - 0.6) / 1.7) ** 2)), by_kind[HIGH_RISK]
         return cls(*levels, *logistic(np.clip(log_odds, -12, 12)))
 
     def tidied(self) -> Self:
         """With possible values, a band around the forecast, and risks that agree with both."""
         g = self.glucose_mmol_l
-        levels = [g, np.minimum(self.low, g), np.maximum(self.high, g)]
+        # Whatever glucose does, a sensor reads no further than the ends of its range.
+        low = np.minimum(self.low, np.minimum(g, _SENSOR_ENDS_MMOL_L[1]))
+        levels = [g, low, np.maximum(self.high, np.maximum(g, _SENSOR_ENDS_MMOL_L[0]))]
         g, low, high = np.clip(levels, *GLUCOSE_RANGE_MMOL_L)
         p_low = np.max([self.p_low, 0.05 * is_below(low), 0.5 * is_below(g)], axis=0)
         p_high = np.max([self.p_high, 0.05 * is_above(high), 0.5 * is_above(g)], axis=0)

@@ -1,11 +1,16 @@
 """What `forecast` and `backtest` answer."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from dosefit.results import Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+PATH_TITLES = {
+    "forecast": "If things go as they usually do",
+    "if_no_action": "If nothing more is eaten or given",
+}
 
 
 class ForecastPoint(Frozen):
@@ -31,22 +36,47 @@ class Reading(Frozen):
     glucose_mmol_l: float
 
 
+class Entry(Frozen):
+    minutes: float
+    """From the origin."""
+    kind: Literal["bolus_u", "carbs_g", "long_acting_u", "basal_u_per_h"]
+    amount: float
+
+
+class ForecastAlert(Frozen):
+    code: Literal["risk_of_low", "risk_of_high"]
+    message: str
+    """With the path and the cause."""
+
+
 class ForecastResult(Result):
+    """The fields with defaults are empty in a result that an earlier version saved."""
+
+    alerts: tuple[ForecastAlert, ...] = ()
+    """The most urgent first."""
     origin: str
     """The time of the last reading."""
     last_glucose_mmol_l: float
     bolus_u: float
     carbs_g: float
+    basal_u_per_h: float | None = None
+    basal_minutes: float | None = None
     forecast: tuple[ForecastPoint, ...]
+    """If the person does what they usually do."""
+    if_no_action: tuple[ForecastPoint, ...] = ()
+    """With no further food or bolus, and the pump as it is."""
+    more_dangerous: Literal["forecast", "if_no_action"] = "forecast"
     without_what_if: tuple[ForecastPoint, ...] | None
-    """The forecast without `bolus_u` and `carbs_g`, if either is given."""
+    """The forecast without the what-if, if there is one."""
     recent: tuple[Reading, ...]
+    entries: tuple[Entry, ...] = ()
+    """What was logged and still acts, and the changes of the basal rate."""
     personal_forecast: bool
     personal_curves: bool
     notes: tuple[str, ...]
 
-    def to_frame(self) -> "pd.DataFrame":
-        return _frame(self.forecast)
+    def to_frame(self, path: Literal["forecast", "if_no_action"] = "forecast") -> "pd.DataFrame":
+        return _frame(getattr(self, path))
 
 
 class Accuracy(Frozen):
@@ -59,7 +89,8 @@ class Accuracy(Frozen):
     """The share of the pairs in each zone of the Clarke error grid, A to E."""
 
 
-class Band(Frozen):
+class Coverage(Frozen):
+    method: str = "dosefit"
     minutes: int
     coverage_percent: float
     width_mmol_l: float
@@ -111,11 +142,23 @@ class BacktestResult(Result):
     """Of sensor wear in the test period."""
     personal_forecast: bool
     accuracy: tuple[Accuracy, ...]
-    bands: tuple[Band, ...]
+    bands: tuple[Coverage, ...]
     pairs: tuple[Pairs, ...]
     low_events: int
     warnings: tuple[Warnings, ...]
     calibration: tuple[CalibrationBin, ...]
+    own_models: tuple[str, ...] = ()
+    """The methods that the user brought."""
+    own_bands: tuple[Coverage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def summary_row(self) -> dict[str, Any]:
+        errors = {
+            f"{a.method}_rmse_{a.minutes}_min_mmol_l": a.rmse_mmol_l
+            for a in self.accuracy
+            if a.minutes in (30, 60)
+        }
+        return super().summary_row() | errors
 
     def to_frame(self) -> "pd.DataFrame":
         """The errors, a row for each method and horizon."""

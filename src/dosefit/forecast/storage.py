@@ -2,7 +2,6 @@
 
 import functools
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -12,21 +11,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from dosefit.arrays import Floats
 from dosefit.errors import InputError
 from dosefit.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
-from dosefit.forecast.model import Model
-from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.forecast.features import fingerprint
+from dosefit.forecast.model import DRAWS, PersonalModel
+from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
+from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
+from dosefit.physiology.type1 import MODEL
 from dosefit.record import Clock, GlucoseUnit, Record, Series
 from dosefit.response import CURVE_MIN, Curves
 
-FORMAT_VERSION = 1
-"""Goes up whenever the networks' inputs or outputs change their meaning."""
+FORMAT_VERSION = 2
+"""Version 1 has the same networks, curves and record, but not the type 1 model's parameters."""
 POPULATION_FILE = Path(__file__).with_name("population.npz")
 MOST_BYTES = 100_000_000
 _STREAMS = {
-    name: type(value) for name, value in vars(Record()).items() if isinstance(value, Series)
+    name: type(getattr(Record(), name))
+    for name in (
+        *("glucose_mmol_l", "out_of_range", "meter_mmol_l", "basal_u_per_h", "bolus_u"),
+        *("long_acting_u", "unsized_doses", "carbs_g"),
+    )
 }
+_MAY_BE_UNKNOWN = ("basal_u_per_h", "carbs_g")
+_LARGEST = 1e9  # as a time in minutes, the year 3871
 
 Arrays = Mapping[str, Any]
 
@@ -39,7 +48,7 @@ def population() -> Ensemble:
 
 def save_ensemble(ensemble: Ensemble, path: Path) -> None:
     """At half precision, which halves the file and is finer than the noise of training."""
-    _write(path, _ensemble_arrays(ensemble, np.float16))
+    _write(path, {**_ensemble_arrays(ensemble, np.float16), "fingerprint": fingerprint()})
 
 
 def load_ensemble(path: Path) -> Ensemble:
@@ -47,38 +56,82 @@ def load_ensemble(path: Path) -> Ensemble:
         return _ensemble(arrays)
 
 
-def save_forecaster(model: Model, record: Record, path: Path) -> None:
+def save_forecaster(model: PersonalModel, record: Record, live: bool, path: Path) -> None:
     streams = {name: getattr(record, name) for name in _STREAMS}
     streams["offsets_min"] = record.clock.offsets_min
     _write(
         path,
         {
             **_ensemble_arrays(model.ensemble),
-            "familiar_mmol_l": model.familiar_mmol_l,
+            "parameter_names": list(MODEL.positions),
+            "parameter_draws": model.draws,
+            "usual_effects": model.usual.table,
             **{name: [getattr(s, f.name) for f in fields(s)] for name, s in streams.items()},
             "curves": [model.curves.insulin_mmol_l_per_u, model.curves.carbs_mmol_l_per_g],
             "personal_curves": model.curves.personal,
             "source": record.source,
             "unit": record.unit.value,
+            "insulin": record.insulin,
+            "long_acting_insulin": record.long_acting_insulin or "",
+            "other_long_acting_min": list(record.other_long_acting),
+            "other_long_acting": list(record.other_long_acting.values()),
+            "live": live,
         },
     )
 
 
-def load_forecaster(path: Path) -> tuple[Model, Record]:
+def load_forecaster(path: Path) -> tuple[PersonalModel, Record, bool]:
     with _opened(path) as arrays:
-        insulin, carbs = arrays["curves"].reshape(2, len(CURVE_MIN))
+        insulin, carbs = _numbers(arrays, "curves").reshape(2, len(CURVE_MIN))
         if not ((insulin <= 0).all() and (carbs >= 0).all()):
             raise ValueError("a response curve has the wrong sign")
-        streams: dict[str, Any] = {name: kind(*arrays[name]) for name, kind in _STREAMS.items()}
-        record = Record(
-            **streams,
-            clock=Clock(Series(*arrays["offsets_min"])),
-            source=str(arrays["source"]),
-            unit=GlucoseUnit(str(arrays["unit"])),
-        )
         curves = Curves(insulin, carbs, bool(arrays["personal_curves"]))
-        familiar = arrays["familiar_mmol_l"].reshape(len(HORIZONS_MIN))
-        return Model(_ensemble(arrays), curves, familiar), record
+        ensemble, record = _ensemble(arrays), _record(arrays)
+        live = bool(arrays.get("live", False))
+        if list(arrays.get("parameter_names", ())) != list(MODEL.positions):
+            # Saved with no type 1 model or another one, which is fitted to the saved days.
+            return PersonalModel.around(ensemble, record, curves), record, live
+        draws = _numbers(arrays, "parameter_draws").reshape(DRAWS, len(MODEL.parameters))
+        positive = [p.positive and p.unit not in ("U/min", "g/min") for p in MODEL.parameters]
+        if not ((draws[:, positive] > 0).all() and draws[:, MODEL.positions["mean_insulin"]].all()):
+            raise ValueError("a parameter has the wrong sign")
+        usual = UsualEffects(_numbers(arrays, "usual_effects").reshape(TABLE_SHAPE))
+        return PersonalModel(ensemble, curves, draws, usual), record, live
+
+
+def _record(arrays: Arrays) -> Record:
+    streams: dict[str, Any] = {name: _stream(arrays, name) for name in _STREAMS}
+    if "insulin" in arrays:
+        others = arrays["other_long_acting_min"].tolist(), arrays["other_long_acting"].tolist()
+        streams["other_long_acting"] = dict(zip(*others, strict=True))
+        streams["long_acting_insulin"] = str(arrays["long_acting_insulin"]) or None
+        streams["insulin"] = fast_insulin(str(arrays["insulin"])).name
+        for name in streams["long_acting_insulin"], *others[1]:
+            long_acting_insulin(name)
+    offsets_min = _stream(arrays, "offsets_min")
+    if (abs(offsets_min.values) >= 1440).any():
+        raise ValueError("a time zone is impossible")
+    unit = GlucoseUnit(str(arrays["unit"]))
+    return Record(**streams, clock=Clock(offsets_min), source=str(arrays["source"]), unit=unit)
+
+
+def _stream(arrays: Arrays, name: str) -> Series:
+    kind, columns = _STREAMS.get(name, Series), _numbers(arrays, name)
+    if columns.ndim != 2 or len(columns) != len(fields(kind)):
+        raise ValueError(f"{name} has the wrong shape")
+    signed = name in ("offsets_min", "out_of_range")
+    if not (np.diff(columns[0], prepend=-_LARGEST) >= 0).all() or (
+        not signed and (columns[1:] < 0).any()
+    ):
+        raise ValueError(f"{name} has a time out of order or a negative amount")
+    return kind(*columns)
+
+
+def _numbers(arrays: Arrays, name: str) -> Floats:
+    values = arrays[name].astype(np.float64, casting="safe")
+    if not ((abs(values) < _LARGEST) | (np.isnan(values) & (name in _MAY_BE_UNKNOWN))).all():
+        raise ValueError(f"{name} holds an impossible number")
+    return values
 
 
 def _ensemble_arrays(ensemble: Ensemble, precision: DTypeLike = np.float32) -> Arrays:
@@ -108,10 +161,11 @@ def _opened(path: Path) -> Iterator[Arrays]:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to over {MOST_BYTES // 10**6} MB")
         with np.load(path, allow_pickle=False) as arrays:
-            if (version := int(arrays["format_version"])) != FORMAT_VERSION:
-                raise ValueError(f"its format is version {version}, not {FORMAT_VERSION}")
+            if not 1 <= (version := int(arrays["format_version"])) <= FORMAT_VERSION:
+                raise ValueError(f"its format is version {version}, and not 1 to {FORMAT_VERSION}")
             yield arrays
-    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds at damaged bytes
+        cause = str(error).rstrip(".") or "it is damaged"
         raise InputError(
-            "bad_forecaster", f"Cannot load {path}: {error}. Fit and save the forecaster again."
+            "bad_forecaster", f"Cannot load {path}: {cause}. Fit and save the forecaster again."
         ) from error

@@ -6,15 +6,14 @@ import numpy as np
 
 from dosefit.record.units import LOW_MMOL_L, MG_DL_PER_MMOL_L
 from dosefit.report import plot
+from dosefit.report.backtest_tables import MAIN_MIN, OURS, caught, score_tables
 from dosefit.report.plot import Panel
 from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import (
     Fact,
     Figure,
     Section,
-    Table,
     View,
-    change,
     counted,
     duration,
     local_time,
@@ -24,7 +23,6 @@ from dosefit.report.section import (
 if TYPE_CHECKING:
     from dosefit.forecast.result import Accuracy, BacktestResult, Pairs, Warnings
 
-_OURS, _MAIN_MIN = "dosefit", (30, 60)
 _ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
 _GRID_MG_DL = 400
 ZONE_BORDERS_MG_DL = (
@@ -43,7 +41,7 @@ ZONE_LABELS_MG_DL = (
 
 
 def describe(result: "BacktestResult", view: View) -> Section:
-    ours = [a for a in result.accuracy if a.method == _OURS and a.minutes in _MAIN_MIN]
+    ours = [a for a in result.accuracy if a.method == OURS and a.minutes in MAIN_MIN]
     facts = [
         Fact(f"Error at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result))
         for a in ours
@@ -59,7 +57,14 @@ def describe(result: "BacktestResult", view: View) -> Section:
         held = f"of readings, at {band.minutes} minutes"
         facts.append(Fact("The 90 % band held", f"{band.coverage_percent:.0f} %", held))
     facts.append(_lows_fact(result))
-    warnings = []
+    facts += [
+        Fact(
+            f"{a.method} at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result)
+        )
+        for a in result.accuracy
+        if a.method in result.own_models and a.minutes in MAIN_MIN
+    ]
+    warnings = list(result.notes)
     if result.days < _ENOUGH_DAYS:
         warnings.append("The test period is short, so these scores may not hold on other days.")
     if 0 < result.low_events < _ENOUGH_LOWS:
@@ -83,13 +88,17 @@ def describe(result: "BacktestResult", view: View) -> Section:
             *([_trade_off(result), _calibration(result, view)] if result.low_events else []),
             *record_figures(view),
         ],
-        diagnostics=[_error_table(result, view), _warning_table(result), reading_notes(view)],
+        diagnostics=[*score_tables(result, view), reading_notes(view)],
         settings={"Trained until": result.train_until},
     )
 
 
+def _is_baseline(scored: "Accuracy | Warnings", result: "BacktestResult") -> bool:
+    return scored.method not in (OURS, *result.own_models)
+
+
 def _versus(ours: "Accuracy", result: "BacktestResult") -> str:
-    others = [a for a in result.accuracy if a.minutes == ours.minutes and a.method != _OURS]
+    others = [a for a in result.accuracy if a.minutes == ours.minutes and _is_baseline(a, result)]
     best = min(others, key=lambda a: a.rmse_mmol_l)
     if not best.rmse_mmol_l:
         return f"where {words(best.method)} made no error"
@@ -98,17 +107,13 @@ def _versus(ours: "Accuracy", result: "BacktestResult") -> str:
     return f"{abs(excess):.0f} % {direction} than the best baseline ({words(best.method)})"
 
 
-def _caught(warnings: "Warnings") -> int:
-    return warnings.at_one_a_day.caught if warnings.at_one_a_day else 0
-
-
 def _lows_fact(result: "BacktestResult") -> Fact:
     if not result.low_events:
         return Fact("Lows caught", "Not tested", "there were none", known=False)
-    ours = next(w for w in result.warnings if w.method == _OURS and w.minutes == _MAIN_MIN[0])
-    best = max(_caught(w) for w in result.warnings if w.method != _OURS)
+    ours = next(w for w in result.warnings if w.method == OURS and w.minutes == MAIN_MIN[0])
+    best = max(caught(w) for w in result.warnings if _is_baseline(w, result))
     detail = f"at one false alarm a day; best baseline: {best}"
-    return Fact("Lows caught", f"{_caught(ours)} of {result.low_events}", detail)
+    return Fact("Lows caught", f"{caught(ours)} of {result.low_events}", detail)
 
 
 def _errors(result: "BacktestResult", view: View) -> Figure:
@@ -117,16 +122,16 @@ def _errors(result: "BacktestResult", view: View) -> Figure:
         x, y = np.transpose(
             [(a.minutes, a.rmse_mmol_l) for a in result.accuracy if a.method == method]
         )
-        traces.append(plot.nth_line(number, words(method), x, y) | plot.MARKED)
+        traces.append(plot.nth_line(number, method, x, y) | plot.MARKED)
     # Extrapolation runs away with the horizon, and would flatten the other lines.
-    top = 1.5 * max(a.rmse_mmol_l for a in result.accuracy if a.method == _OURS) + 0.1
+    top = 1.5 * max(a.rmse_mmol_l for a in result.accuracy if a.method == OURS) + 0.1
     x, covered = np.transpose([(band.minutes, band.coverage_percent) for band in result.bands])
     return plot.figure(
         "Error by horizon",
         "Below: the share of readings inside the 90 % band, which should lie in the green strip.",
         "Minutes ahead",
         plot.glucose_panel(view.unit, traces, label="RMSE", height_px=220, limits=(0, top)),
-        Panel("Held, %", [plot.nth_line(0, _OURS, x, covered) | plot.MARKED], 80, shaded=(87, 93)),
+        Panel("Held, %", [plot.nth_line(0, OURS, x, covered) | plot.MARKED], 80, shaded=(87, 93)),
         x_axis={"dtick": 30},
     )
 
@@ -146,7 +151,7 @@ def _error_grid(pairs: "Pairs", result: "BacktestResult", view: View) -> Figure:
         plot.points("A or B", x[safe], y[safe], plot.faded(plot.BLUE, 0.5), size=4),
         plot.points("C, D or E", x[~safe], y[~safe], plot.RED, symbol="x", size=6),
     ]
-    scores = next(a for a in result.accuracy if (a.method, a.minutes) == (_OURS, pairs.minutes))
+    scores = next(a for a in result.accuracy if (a.method, a.minutes) == (OURS, pairs.minutes))
     shares = ", ".join(f"{zone} {share:.1f} %" for zone, share in scores.zone_percent.items())
     axis = {"range": [0, scale * _GRID_MG_DL], "showgrid": False}
     return plot.figure(
@@ -162,13 +167,13 @@ def _error_grid(pairs: "Pairs", result: "BacktestResult", view: View) -> Figure:
 
 def _trade_off(result: "BacktestResult") -> Figure:
     traces = []
-    for number, warnings in enumerate(w for w in result.warnings if w.minutes == _MAIN_MIN[0]):
+    for number, warnings in enumerate(w for w in result.warnings if w.minutes == MAIN_MIN[0]):
         x = [alarm.false_alarms_per_day for alarm in warnings.trade_off]
         y = [alarm.caught for alarm in warnings.trade_off]
-        traces.append(plot.nth_line(number, words(warnings.method), x, y, shape="hv") | plot.MARKED)
+        traces.append(plot.nth_line(number, warnings.method, x, y, shape="hv") | plot.MARKED)
     return plot.figure(
         "Warnings of lows",
-        f"Lows caught at least 15 minutes ahead by the {_MAIN_MIN[0]}-minute forecast, as the "
+        f"Lows caught at least 15 minutes ahead by the {MAIN_MIN[0]}-minute forecast, as the "
         "alarm is made more eager.",
         "False alarms a day",
         Panel(
@@ -181,7 +186,7 @@ def _trade_off(result: "BacktestResult") -> Figure:
 
 def _calibration(result: "BacktestResult", view: View) -> Figure:
     traces = [plot.line("Ideal", [0, 100], [0, 100], plot.GREY, dash="dot", width=1)]
-    for number, minutes in enumerate(_MAIN_MIN):
+    for number, minutes in enumerate(MAIN_MIN):
         bins = [b for b in result.calibration if b.minutes == minutes]
         x, y = [100 * b.mean_p_low for b in bins], [100 * b.observed_share for b in bins]
         counts = {"hovertext": [counted(b.forecasts, "forecast") for b in bins]}
@@ -193,33 +198,4 @@ def _calibration(result: "BacktestResult", view: View) -> Figure:
         "Stated chance, %",
         Panel("Happened, %", traces, 250),
         half_width=True,
-    )
-
-
-def _error_table(result: "BacktestResult", view: View) -> Table:
-    cells = {
-        (a.minutes, a.method): f"{change(a.rmse_mmol_l, view)} ({change(a.mae_mmol_l, view)})"
-        for a in result.accuracy
-    }
-    methods = dict.fromkeys(method for _, method in cells)
-    rows = [
-        [str(b.minutes), *(cells[b.minutes, m] for m in methods), f"{b.coverage_percent:.0f} %"]
-        for b in result.bands
-    ]
-    header = ["Minutes", *map(words, methods), "Band held"]
-    return Table(f"RMSE (and MAE), {view.unit}", header, rows)
-
-
-def _warning_table(result: "BacktestResult") -> Table:
-    rows = []
-    for w in result.warnings if result.low_events else ():
-        ahead_min = w.at_one_a_day and w.at_one_a_day.median_warning_min
-        ahead = f"{ahead_min:.0f} min" if ahead_min else ""
-        auc = "" if w.auc is None else f"{w.auc:.3f}"
-        rows.append([words(w.method), str(w.minutes), str(_caught(w)), ahead, auc])
-    return Table(
-        f"Warnings of {counted(result.low_events, 'low')}",
-        ["Method", "Minutes", "Caught", "Median warning", "AUC"],
-        rows,
-        "Each at its best threshold, chosen afterwards, with at most one false alarm a day.",
     )

@@ -1,65 +1,49 @@
-"""The report of `dosefit forecast`."""
+"""The report of `dosefit forecast`. The terminal prints its headline and its tables too."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dosefit.arrays import Floats
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
-from dosefit.report import plot
-from dosefit.report.plot import Panel
-from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
+from dosefit.forecast.result import PATH_TITLES
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L
+from dosefit.report.forecast_charts import parts_figure, paths_figure
+from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import Fact, Figure, Section, Table, View, duration, local_time, percent
 
 if TYPE_CHECKING:
     from dosefit.forecast.result import ForecastPoint, ForecastResult
 
-_LOW_WORTH_A_WARNING = 0.2
+_VERDICTS = {"risk_of_low": "Risk of a low", "risk_of_high": "Risk of a high"}
 
 
 def describe(result: "ForecastResult", view: View) -> Section:
-    unit, last = view.unit, result.forecast[-1]
-    at = {point.minutes: point for point in result.forecast}
-    hour = at[60]
-    taken = [f"{result.bolus_u:g} U"] * bool(result.bolus_u)
-    taken += [f"{result.carbs_g:g} g of carbs"] * bool(result.carbs_g)
-    what_if = " and ".join(taken)
-    opening = "An hour after the last reading, glucose is expected to be"
-    if what_if:
-        opening = f"An hour after {what_if} at the last reading, glucose is expected to be"
+    unit, leading = view.unit, getattr(result, result.more_dangerous)
+    at, last = {point.minutes: point for point in leading}, leading[-1]
     facts = [
         Fact("Last reading", unit.show(result.last_glucose_mmol_l), local_time(result.origin)),
         *(
             Fact(
-                f"After {m} minutes",
+                f"After {duration(m)}",
                 unit.show(at[m].glucose_mmol_l),
                 f"90 % band {_band(at[m], view)}",
             )
-            for m in (30, 60)
+            for m in (60, 180)
         ),
         Fact(
-            "Low within an hour",
-            _chance(hour.p_low),
-            f"and {_chance(last.p_low)} within {duration(last.minutes)}",
+            f"Low within {duration(last.minutes)}",
+            _chance(last.p_low),
+            f"and {_chance(at[60].p_low)} within an hour",
         ),
     ]
-    low_likely = last.p_low >= _LOW_WORTH_A_WARNING
-    warning = (
-        f"The chance of a reading under {unit.show(LOW_MMOL_L)} within {duration(last.minutes)} "
-        f"is {_chance(last.p_low)}."
-    )
+    verdict = "What if" if what_if(result) else "Forecast"
     whose = {True: "this person's", False: "the population's"}
     return Section(
         topic="Glucose forecast",
-        verdict="Risk of a low" if low_likely else "What if" if what_if else "Forecast",
-        tone="caution" if low_likely else "answer",
-        headline=(
-            f"{opening} about {unit.show(hour.glucose_mmol_l)}, and very likely "
-            f"{_band(hour, view)}. {warning * low_likely}"
-        ),
+        alerts=[alert.message for alert in result.alerts],
+        verdict=_VERDICTS[result.alerts[0].code] if result.alerts else verdict,
+        tone="caution" if result.alerts or last.p_low >= 0.5 else "answer",
+        headline=headline(result, view),
         facts=facts,
         rests_on=(
             f"The readings, insulin and food up to {local_time(result.origin)}, with "
@@ -68,15 +52,60 @@ def describe(result: "ForecastResult", view: View) -> Section:
         ),
         warnings=result.notes,
         overview={fact.label: fact.value for fact in facts},
-        body=[
-            _fan(result, view),
-            _parts(result.forecast, view),
-            _table(result, view),
-            *_record(result, view),
-        ],
-        diagnostics=[reading_notes(view)],
-        settings={"What if": what_if or "nothing"},
+        body=[paths_figure(result, view), *path_tables(result, view), *_record(result, view)],
+        diagnostics=[parts_figure(leading, view), reading_notes(view)],
+        settings={"What if": what_if(result) or "nothing"},
     )
+
+
+def what_if(result: "ForecastResult") -> str:
+    taken = [f"{result.bolus_u:g} U"] * bool(result.bolus_u)
+    taken += [f"{result.carbs_g:g} g of carbs"] * bool(result.carbs_g)
+    if result.basal_u_per_h is not None and result.basal_minutes:
+        lasting = duration(result.basal_minutes)
+        taken.append(f"a basal rate of {result.basal_u_per_h:g} U/h for {lasting}")
+    return " and ".join(taken)
+
+
+def headline(result: "ForecastResult", view: View) -> str:
+    """Of the more dangerous path, at its lowest or highest point."""
+    path = getattr(result, result.more_dangerous)
+    falls = path[-1].p_low >= 0.2 or path[-1].glucose_mmol_l < result.last_glucose_mmol_l
+    point = (min if falls else max)(path, key=lambda p: p.glucose_mmol_l)
+    taken = f"What if: {what_if(result)} at the last reading. " * bool(what_if(result))
+    level = view.unit.show(point.glucose_mmol_l)
+    return (
+        f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose will be about {level} in "
+        f"{duration(point.minutes)}. The chance of a low within {duration(path[-1].minutes)} is "
+        f"{_chance(path[-1].p_low)}."
+    )
+
+
+def path_tables(result: "ForecastResult", view: View) -> list[Table]:
+    """The more dangerous path first."""
+    low, high = view.unit.number(LOW_MMOL_L), view.unit.number(HIGH_MMOL_L)
+    header = [
+        "Minutes",
+        str(view.unit),
+        "90 % band",
+        f"Under {low} by then",
+        f"Over {high} by then",
+    ]
+    names = sorted(PATH_TITLES, key=lambda name: name != result.more_dangerous)
+    return [Table(PATH_TITLES[name], header, _rows(getattr(result, name), view)) for name in names]
+
+
+def _rows(path: Sequence["ForecastPoint"], view: View) -> list[list[str]]:
+    number = view.unit.number
+    return [
+        [
+            str(p.minutes),
+            number(p.glucose_mmol_l),
+            _band(p, view),
+            *map(_chance, (p.p_low, p.p_high)),
+        ]
+        for p in path
+    ]
 
 
 def _chance(share: float) -> str:
@@ -86,74 +115,6 @@ def _chance(share: float) -> str:
 
 def _band(point: "ForecastPoint", view: View) -> str:
     return f"{view.unit.number(point.low)} to {view.unit.number(point.high)}"
-
-
-def _column(points: Sequence["ForecastPoint"], name: str, first: float = 0.0) -> Floats:
-    """From the origin on, where the value is `first`."""
-    return np.array([first, *(getattr(point, name) for point in points)])
-
-
-def _fan(result: "ForecastResult", view: View) -> Figure:
-    origin = datetime.fromisoformat(result.origin)
-    now, points = result.last_glucose_mmol_l, result.forecast
-    x = view.wall_min(origin, _column(points, "minutes"))
-    past = view.wall_min(origin, np.array([reading.minutes for reading in result.recent]))
-    traces = [
-        plot.points("Sensor", past, [r.glucose_mmol_l for r in result.recent], plot.INK, size=5),
-        plot.band("90 % band", x, _column(points, "low", now), _column(points, "high", now)),
-        plot.line("Forecast", x, _column(points, "glucose_mmol_l", now), width=2.5),
-    ]
-    if result.without_what_if:
-        without = _column(result.without_what_if, "glucose_mmol_l", now)
-        traces.append(plot.line("Without what-if", x, without, plot.GREY, dash="dash"))
-    low, high = view.unit.number(LOW_MMOL_L), view.unit.number(HIGH_MMOL_L)
-    chances = [
-        plot.line(f"Under {low}", x[1:], 100 * _column(points, "p_low")[1:], plot.RED),
-        plot.line(
-            f"Over {high}", x[1:], 100 * _column(points, "p_high")[1:], plot.PURPLE, dash="dot"
-        ),
-    ]
-    return plot.figure(
-        "The next hours",
-        f"{shaded_range(view)} Below: the chance of a reading beyond it at any time up to then.",
-        "",
-        plot.glucose_panel(view.unit, traces, RANGE_MMOL_L),
-        Panel("Chance, %", chances, 90, {"range": [0, 103]}),
-        x_axis=plot.DATES,
-    )
-
-
-def _parts(points: Sequence["ForecastPoint"], view: View) -> Figure:
-    hours = _column(points, "minutes") / MIN_PER_H
-    traces = [
-        plot.line(name.title(), hours, _column(points, f"{name}_mmol_l"), colour, dash=dash)
-        for name, colour, dash in (
-            ("insulin", plot.PURPLE, "solid"),
-            ("carbs", plot.ORANGE, "dash"),
-            ("drift", plot.GREY, "dot"),
-        )
-    ]
-    return plot.figure(
-        "What moves it",
-        "The three add up to the forecast change. Drift is all that insulin and carbs leave over.",
-        "Hours after the last reading",
-        plot.glucose_panel(view.unit, traces, label="Change", height_px=170),
-    )
-
-
-def _table(result: "ForecastResult", view: View) -> Table:
-    rows = [
-        [
-            f"{p.minutes}",
-            f"{view.unit.number(p.glucose_mmol_l)} ({_band(p, view)})",
-            _chance(p.p_low),
-            _chance(p.p_high),
-        ]
-        for p in result.forecast
-        if p.minutes % 30 == 0
-    ]
-    header = ["Minutes", f"Forecast and 90 % band, {view.unit}", "Low by then", "High by then"]
-    return Table("The forecast in figures", header, rows)
 
 
 def _record(result: "ForecastResult", view: View) -> list[Figure]:

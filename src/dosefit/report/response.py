@@ -5,85 +5,91 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dosefit.record import GlucoseUnit
 from dosefit.record.metrics import BRIDGED_GAP_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel, Spec
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted, percent
+from dosefit.report.section import Fact, Figure, Section, Table, View, change, counted, percent
 
 if TYPE_CHECKING:
     from dosefit.response.result import Band, ByHour, ResponseResult, Stretch, ThesisResult
 
 TOPIC = "Insulin and carb responses"
+NO_SETTINGS = "These curves are no pump settings. To review those, use `dosefit settings`."
 _ISF, _CSF, _RATIO = "isf_mmol_l_per_u", "csf_mmol_l_per_g", "carb_ratio_g_per_u"
-
-
-def _quantities(unit: GlucoseUnit) -> dict[str, tuple[str, float, str]]:
-    """By the result's key: the label, and the factor to the unit in which it is shown."""
-    return {
-        _ISF: ("Insulin sensitivity", unit.per_mmol_l, f"{unit} per U"),
-        _CSF: ("Carb sensitivity", 10 * unit.per_mmol_l, f"{unit} per 10 g"),
-        _RATIO: ("Carb ratio", 1, "g per U"),
-        "insulin_peak_min": ("Peak of insulin action", 1, "min"),
-        "insulin_duration_min": ("Duration of action", 1 / MIN_PER_H, "h"),
-    }
+_PEAK, _DURATION = "insulin_peak_min", "insulin_duration_min"
+_NAMES = {
+    _ISF: "Size of the insulin curve",
+    _CSF: "Size of the carb curve",
+    _RATIO: "Balance of the two curves",
+    _PEAK: "Peak of insulin action",
+    _DURATION: "Duration of action",
+}
+_TABLED_HOURS = (1, 2, 3, 4, 6, 8)
 
 
 def number(value: float) -> str:
     return f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
 
 
-def figures_of(result: "ResponseResult | ThesisResult", unit: GlucoseUnit) -> dict[str, Fact]:
-    """By key, each figure that the result has, with its interval as the detail."""
-    facts = {}
-    for key, (label, scale, per) in _quantities(unit).items():
-        if getattr(result, key, None) is not None:
-            ends = getattr(result, key), *getattr(result, f"{key}_interval")
-            value, low, high = (number(end * scale) for end in ends)
-            known = key not in getattr(result, "mostly_prior", ())
-            detail = f"{low} to {high}" + ("" if known else ", mostly assumed")
-            facts[key] = Fact(label, f"{value} {per}", detail, known)
+def timing_facts(result: "ResponseResult") -> list[Fact]:
+    """The only single figures shown: one per unit of insulin could be taken for a setting."""
+    facts = []
+    for key, scale, unit in (_PEAK, 1, "min"), (_DURATION, 1 / MIN_PER_H, "h"):
+        ends = getattr(result, key), *getattr(result, f"{key}_interval")
+        value, low, high = (number(end * scale) for end in ends)
+        known = key not in result.mostly_prior
+        detail = f"90 % interval {low} to {high}" + ("" if known else ", mostly assumed")
+        facts.append(Fact(_NAMES[key], f"{value} {unit}", detail, known))
     return facts
 
 
-def with_intervals(facts: dict[str, Fact]) -> list[Fact]:
-    return [fact._replace(detail=f"90 % interval {fact.detail}") for fact in facts.values()]
+def curve_table(result: "ResponseResult | ThesisResult", view: View) -> Table:
+    curves = result.curves
+    drawn = _curves(result)
+
+    def cell(band: "Band", amount: float, hours: int) -> str:
+        at = curves.minutes.index(hours * MIN_PER_H)
+        value, low, high = (change(amount * x[at], view) for x in (band.value, band.low, band.high))
+        return f"{value} ({low} to {high})"
+
+    return Table(
+        f"Change in glucose, {view.unit}, with its 90 % band and all else unchanged",
+        ["Hours", *(f"After {what}" for what, *_ in drawn)],
+        [[str(h), *(cell(band, amount, h) for _, band, _, amount in drawn)] for h in _TABLED_HOURS],
+        NO_SETTINGS,
+    )
 
 
-def overview(facts: dict[str, Fact]) -> dict[str, str]:
-    chosen = (facts[key] for key in (_ISF, _CSF, _RATIO) if key in facts)
-    return {fact.label: f"{fact.value} ({fact.detail})" for fact in chosen}
+def assumed_note(result: "ResponseResult") -> list[str]:
+    assumed = [_NAMES[key].lower() for key in result.mostly_prior if key in _NAMES]
+    note = f"Mostly assumed, and not learned from this record: {', '.join(assumed)}."
+    return [note] * bool(assumed)
 
 
 def describe(result: "ResponseResult", view: View) -> Section:
-    facts = figures_of(result, view.unit)
-    isf, ratio = facts[_ISF], facts.get(_RATIO)
-    drop = isf.value.removesuffix(" per U")
-    headline = f"One unit of insulin lowers glucose by about {drop}"
-    if not isf.known:
-        headline = "This record does not settle how far insulin lowers glucose"
-    if ratio and ratio.known:
-        carbs = ratio.value.removesuffix(" per U")
-        headline += f"{', and' if isf.known else ', but one unit'} covers about {carbs} of carbs"
-    assumed = [fact.label.lower() for fact in facts.values() if not fact.known]
-    doubt = f"Mostly assumed, and not learned from this record: {', '.join(assumed)}."
-    habit = result.habitual_ratio_g_per_u
-    bolused = f", and meal boluses at about {number(habit)} g per U" if habit else ""
+    facts, curves, known = timing_facts(result), result.curves, _ISF not in result.mostly_prior
+    lowest_min = curves.minutes[int(np.argmin(curves.insulin_mmol_l_per_u.value))]
+    headline = f"Glucose is lowest about {lowest_min / MIN_PER_H:.1f} hours after a bolus"
+    if carbs := curves.carbs_mmol_l_per_g:
+        highest_min = curves.minutes[int(np.argmax(carbs.value))]
+        headline += f", and highest about {highest_min / MIN_PER_H:.1f} hours after carbs"
+    if not known:
+        headline += ". This record does not settle how large the changes are"
+    verdict = "Estimated" if known else "Mostly assumed"
     return Section(
         topic=TOPIC,
-        verdict="Estimated" if isf.known else "Mostly assumed",
-        tone="answer" if isf.known else "caution",
+        verdict=verdict,
+        tone="answer" if known else "caution",
         headline=f"{headline}.",
-        facts=with_intervals(facts),
+        facts=facts,
         rests_on=(
             f"{counted(result.days, 'day')} of readings, with {result.daily_insulin_u:.0f} U of "
-            f"insulin logged a day{bolused}. "
-            "Do not change therapy on these figures alone."
+            f"insulin logged a day. {NO_SETTINGS}"
         ),
-        warnings=[*[doubt] * bool(assumed), *result.notes],
-        overview=overview(facts),
+        warnings=[*assumed_note(result), *result.notes],
+        overview={"Days": f"{result.days:.0f}", **{fact.label: fact.value for fact in facts}},
         body=[
             *curve_figures(result, view),
             _by_hour(result.by_hour, view),
@@ -96,13 +102,14 @@ def describe(result: "ResponseResult", view: View) -> Section:
             *record_figures(view),
         ],
         diagnostics=[
+            curve_table(result, view),
             Table(
-                "How much of each figure is assumed",
+                "How much is assumed",
                 ["Figure", "Share of the prior"],
                 [
-                    [facts[key].label, percent(share)]
-                    for key, share in result.prior_share.items()
-                    if key in facts
+                    [_NAMES[key], percent(x)]
+                    for key, x in result.prior_share.items()
+                    if key in _NAMES
                 ],
                 "At 0 % the record decides the figure, and at 100 % it adds nothing.",
             ),
@@ -110,6 +117,13 @@ def describe(result: "ResponseResult", view: View) -> Section:
         ],
         settings={"Method": "robust (the default)"},
     )
+
+
+def _curves(result: "ResponseResult | ThesisResult") -> list[tuple[str, "Band", str, int]]:
+    """What each follows, its band, its colour, and the amount for which it is shown."""
+    insulin, carbs = result.curves.insulin_mmol_l_per_u, result.curves.carbs_mmol_l_per_g
+    drawn = [("1 U of insulin", insulin, plot.BLUE, 1)]
+    return [*drawn, ("10 g of carbs", carbs, plot.RED, 10)] if carbs else drawn
 
 
 def _banded(
@@ -134,11 +148,7 @@ def curve_figures(result: "ResponseResult | ThesisResult", view: View) -> list[F
             ),
             half_width=curves.carbs_mmol_l_per_g is not None,
         )
-        for what, band, colour, amount in (
-            ("1 U of insulin", curves.insulin_mmol_l_per_u, plot.BLUE, 1),
-            ("10 g of carbs", curves.carbs_mmol_l_per_g, plot.RED, 10),
-        )
-        if band
+        for what, band, colour, amount in _curves(result)
     ]
 
 
@@ -150,19 +160,21 @@ def _by_hour(day: "ByHour", view: View) -> Figure:
             plot.line("Basal given", hours, day.basal_given_u_per_h, plot.INK, dash="dash")
         )
     background = _banded("", hours, day.background_mmol_l_per_h, plot.GREY, unit.per_mmol_l)
-    isf = _banded("", hours, day.isf_mmol_l_per_u, plot.BLUE, unit.per_mmol_l)
-    ratio = _banded("", hours, day.carb_ratio_g_per_u, plot.RED)
+    isf, ratio = (
+        _banded("", hours, band, colour, 100 / float(np.mean(band.value))) if band else []
+        for band, colour in ((day.isf_mmol_l_per_u, plot.BLUE), (day.carb_ratio_g_per_u, plot.RED))
+    )
     caption = "With 90 % bands. Background is the daily rise that nothing in the logs explains."
     if not (isf or ratio):
-        caption += " The record shows no daily rhythm in sensitivity or ratio."
+        caption += " The record shows no daily rhythm in the effects of insulin and carbs."
     return plot.figure(
         "By time of day",
         caption,
         "",
         Panel("Basal,\nU/h", basal, 130, plot.FROM_ZERO),
         Panel(f"Background,\n{unit} an hour", background, 120),
-        Panel(f"Sensitivity,\n{unit} per U", isf, 120, plot.FROM_ZERO),
-        Panel("Carb ratio,\ng per U", ratio, 120, plot.FROM_ZERO),
+        Panel("Insulin's effect,\n% of its mean", isf, 120, plot.FROM_ZERO),
+        Panel("Carbs covered,\n% of the mean", ratio, 120, plot.FROM_ZERO),
         x_axis=plot.TIME_OF_DAY,
     )
 

@@ -14,11 +14,8 @@ if TYPE_CHECKING:
 
 
 def describe(result: "ThesisResult", view: View) -> Section:
-    facts = response.figures_of(result, view.unit)
     scores = {(score.data, score.model): score for score in result.scores}
     model = scores["offsets", "non-negative"]
-    hours = " to ".join(map(clock_time, result.subset_hours))
-    data = {"all": "All", "offsets": "All, with daily offsets", "subset": f"{hours}, with offsets"}
     return Section(
         topic=response.TOPIC,
         verdict="Thesis's method: for comparison",
@@ -27,24 +24,14 @@ def describe(result: "ThesisResult", view: View) -> Section:
             f"The thesis's model explains {percent(model.explained)} of what daily averages leave "
             f"over, and {percent(model.explained_later)} on days that it has not seen."
         ),
-        facts=response.with_intervals(facts),
         rests_on=(
             f"{counted(result.days, 'day')} of readings, fitted as a sum of smoothed steps after "
-            "Bauerle 2016. For therapy figures, use the default method."
+            f"Bauerle 2016. {response.NO_SETTINGS}"
         ),
         warnings=result.notes,
-        overview=response.overview(facts),
+        overview={"Explained": percent(model.explained), "Later": percent(model.explained_later)},
         body=[
-            Table(
-                "Shares explained (the thesis's table 1)",
-                ["Readings", "Model", "Fitted days", "Later days"],
-                [
-                    [data[s.data], s.model, percent(s.explained), percent(s.explained_later)]
-                    for s in result.scores
-                ],
-                "One less the norm of the residual over that of the baseline: zero, or with "
-                "offsets the daily average. Random and average are the controls.",
-            ),
+            scores_table(result),
             *response.curve_figures(result, view),
             response.stretch_figure(
                 "The fit (the thesis's figure 1)",
@@ -52,11 +39,11 @@ def describe(result: "ThesisResult", view: View) -> Section:
                 result.stretch,
                 view,
             ),
-            *_subset_figures(result, hours, view),
+            *_subset_figures(result, _hours(result), view),
             _liver(result, view),
             *record_figures(view),
         ],
-        diagnostics=[reading_notes(view)],
+        diagnostics=[response.curve_table(result, view), reading_notes(view)],
         settings={"Method": "thesis"}
         | {
             words(name).capitalize(): str(value)
@@ -64,6 +51,25 @@ def describe(result: "ThesisResult", view: View) -> Section:
             if value is not None
         },
     )
+
+
+def scores_table(result: "ThesisResult") -> Table:
+    subset = f"{_hours(result)}, with offsets"
+    data = {"all": "All", "offsets": "All, with daily offsets", "subset": subset}
+    return Table(
+        "Shares explained (the thesis's table 1)",
+        ["Readings", "Model", "Fitted days", "Later days"],
+        [
+            [data[s.data], s.model, percent(s.explained), percent(s.explained_later)]
+            for s in result.scores
+        ],
+        "One less the norm of the residual over that of the baseline: zero, or with "
+        "offsets the daily average. Random and average are the controls.",
+    )
+
+
+def _hours(result: "ThesisResult") -> str:
+    return " to ".join(map(clock_time, result.subset_hours))
 
 
 def _subset_figures(result: "ThesisResult", hours: str, view: View) -> list[Figure]:

@@ -1,6 +1,6 @@
 """One person's responses to insulin and food."""
 
-from dosefit.response.curves import Curves, learn_curves, population_curves
+from dosefit.response.curves import Curves
 from dosefit.response.figures import CURVE_MIN
 from dosefit.response.methods import fit_response
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
@@ -12,6 +12,4 @@ __all__ = [
     "ThesisOptions",
     "ThesisResult",
     "fit_response",
-    "learn_curves",
-    "population_curves",
 ]

@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.errors import NoAnswerError
-from dosefit.physiology.type1 import BIN_MIN, MODEL, Diary, fit_type1, glucose_change
-from dosefit.physiology.type1.fitting import prior_settings
-from dosefit.record import Record
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.physiology.type1 import BIN_MIN, MODEL, Diary, Type1Fit, glucose_change
 from dosefit.response.figures import CURVE_MIN
 
 _MOMENTS = 24
 _LEAD_BINS = 144  # in which the depots fill, and the dose of the moment before wears off
 _GOLDEN = (5**0.5 - 1) / 2
 _MEAL_G = 10.0
-_POPULATION_DAILY_U = 40.0
 
 
 @dataclass(frozen=True)
@@ -31,29 +26,23 @@ class Curves:
     """False for the population's curves."""
 
 
-def learn_curves(record: Record) -> Curves:
-    """The person's own curves, or the population's where the record supports none."""
-    try:
-        fit = fit_type1(record)
-    except NoAnswerError:
-        return population_curves(record.insulin)
+def fitted_curves(fit: Type1Fit) -> Curves:
     drop, rise = paired_runs(fit.diary, fit.estimate.values)
     return Curves(-drop[0].mean(axis=0), rise[0].mean(axis=0), personal=True)
 
 
-def population_curves(insulin: str = "rapid") -> Curves:
-    """Those of someone who takes about 40 U a day."""
-    steady = _POPULATION_DAILY_U / MIN_PER_DAY
-    values = MODEL.values(prior_settings(_POPULATION_DAILY_U, insulin) | {"first_insulin": steady})
+def resting_curves(values: Floats) -> Curves:
+    """Those of the population's parameters, for someone who rests on background insulin."""
+    p = MODEL.named(values)
     one, none = np.ones(1), np.zeros(1)
     at_rest = Diary(
-        basal_u=one * steady * BIN_MIN,
+        basal_u=one * p.first_insulin * BIN_MIN,
         bolus_u=none,
-        long_acting_u=none,
+        long_acting_u=one * p.first_long_acting * BIN_MIN,
         food_g=none,
         t_min=none,
         wall_min=none,
-        sensor_mmol_l=one * MODEL.named(values).mean_glucose,
+        sensor_mmol_l=one * p.mean_glucose,
         used=one > 0,
         basal_unknown=none > 0,
         carbs_g=none,

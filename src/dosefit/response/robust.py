@@ -141,7 +141,7 @@ def _action_times_min(p: Named) -> tuple[Floats, Floats]:
 def _notes(fitted: Type1Fit) -> list[str]:
     notes = []
     if not fitted.diary.has_counted_carbs:
-        notes.append("Carb sensitivity and ratio need at least three meals logged in grams.")
+        notes.append("A carb curve needs at least three meals logged in grams.")
     if fitted.independence < ENOUGH_INDEPENDENCE / 4:
         notes.append(
             "Nearly all changes in insulin follow food by one ratio, so the record cannot tell "
@@ -149,13 +149,13 @@ def _notes(fitted: Type1Fit) -> list[str]:
         )
     elif fitted.estimate.isf_prior_share > 0.5:
         notes.append(
-            "The logs explain too little of this glucose to settle the sensitivities. More days, "
+            "The logs explain too little of this glucose to settle the curves. More days, "
             "with every snack and treatment of a low logged, would help."
         )
     if fitted.mode.stop in (Stop.STALLED, Stop.TOO_MANY_PASSES):
         notes.append("The fit stopped short of its optimum, so the intervals may be too narrow.")
     return [
         *notes,
-        "This sensitivity leaves out glucose's own return from a high. As a pump's correction "
-        "factor it would give too much insulin.",
+        "The insulin curve leaves out glucose's own return from a high. Used as a correction "
+        "factor, its depth would give two to three times too much insulin.",
     ]

@@ -22,8 +22,8 @@ ENOUGH_INDEPENDENCE = 0.02
 
 _ISF_TIMES_DAILY_U = 38.0  # mmol/L
 _CARBS_OVER_DAILY_U = 450.0  # g
-_USUAL_DAILY_U = (8.0, 300.0)
-_ISF_LOG_SD, _ISF_LOG_SD_WITHOUT_TOTAL = 0.4, 0.7
+USUAL_DAILY_U = (8.0, 300.0)
+_ISF_LOG_SD, ISF_LOG_SD_WITHOUT_TOTAL = 0.4, 0.7
 _RATIO_LOG_SD, _RATIO_LOG_SD_WITHOUT_HABIT = 0.25, 0.6
 _MISCOUNT = 0.22
 
@@ -45,9 +45,9 @@ def fit_type1(record: Record) -> Type1Fit:
     diary = read_diary(record)
     bolus_u_per_day = diary.per_day(diary.bolus_u)
     total_u_per_day = bolus_u_per_day + (diary.background_u_per_day or bolus_u_per_day)
-    daily_u = float(np.clip(total_u_per_day, *_USUAL_DAILY_U))
+    daily_u = float(np.clip(total_u_per_day, *USUAL_DAILY_U))
     total_known = diary.background_u_per_day and daily_u == total_u_per_day
-    isf_log_sd = _ISF_LOG_SD if total_known else _ISF_LOG_SD_WITHOUT_TOTAL
+    isf_log_sd = _ISF_LOG_SD if total_known else ISF_LOG_SD_WITHOUT_TOTAL
 
     habit = habitual_ratio(diary)
     ratio = habit or _CARBS_OVER_DAILY_U / daily_u
@@ -89,7 +89,7 @@ def prior_settings(daily_u: float, insulin: str) -> dict[str, float]:
     fast = fast_insulin(insulin)
     return {
         "mean_insulin": daily_u / MIN_PER_DAY,
-        "expected_isf": _ISF_TIMES_DAILY_U / min(daily_u, _USUAL_DAILY_U[1]),
+        "expected_isf": _ISF_TIMES_DAILY_U / min(daily_u, USUAL_DAILY_U[1]),
         "expected_ratio": _CARBS_OVER_DAILY_U / daily_u,
         "first_depot_min": fast.first_depot_min,
         "second_depot_min": fast.second_depot_min,

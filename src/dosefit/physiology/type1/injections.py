@@ -1,13 +1,14 @@
 """Long-acting injections: the logged ones, and the usual ones where the log is silent.
 
-A missing entry is seldom a missed dose, so a dose counts as missed only if it is logged as 0.
+A missing entry is seldom a missed dose, so a fit takes a dose as missed only if it is logged as 0.
+A forecast also does if the latest dose is overdue in a log that has been complete.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record, Series
@@ -17,6 +18,8 @@ from dosefit.record.units import MIN_PER_DAY
 _LEAD_PERIODS = 10
 # In days or weeks: a longer gap lacks an injection, and a shorter one is the same day's.
 _LONGEST_GAP, _SAME_PERIOD = 1.5, 0.75
+_LAPSED_PERIODS = 3  # after so long without an entry, it is the log that has stopped
+_LEAST_KEPT = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def usual_injections(record: Record) -> UsualInjections | None:
     doses = record.long_acting_u[record.long_acting_u.values > 0]
     if not len(doses):
         return None
-    period_min = MIN_PER_DAY * (7 if long_acting_insulin(record.long_acting_insulin).weekly else 1)
+    period_min = _period_min(record)
     ends = doses.t_min.searchsorted(doses.t_min + _SAME_PERIOD * period_min)
     running_u = np.append(0, doses.values.cumsum())
     first = (running_u[ends] - running_u[:-1]).argsort(kind="stable")[(len(doses) - 1) // 2]
@@ -71,13 +74,53 @@ def assumed_injections(record: Record, start_min: float, end_min: float) -> dict
     return assumed
 
 
-def long_acting_absorbed_u(record: Record, edges_min: Floats) -> Floats:
+def long_acting_absorbed_u(
+    record: Record, edges_min: Floats, now_min: float | None = None
+) -> Floats:
     """In each bin, of the logged and the assumed injections, each by its own insulin."""
-    doses = list(assumed_injections(record, edges_min[0], edges_min[-1]).items())
-    kinds = _insulins(record, record.long_acting_u)
-    for insulin in dict.fromkeys(kinds):
-        doses.append((insulin, record.long_acting_u[np.array([kind is insulin for kind in kinds])]))
+    assumed = assumed_injections(record, edges_min[0], edges_min[-1])
+    if assumed and now_min is not None and log_is_kept(record, now_min):
+        last_min = record.long_acting_u.t_min[-1]
+        assumed = {insulin: doses.between(-np.inf, last_min) for insulin, doses in assumed.items()}
+    doses = *by_insulin(record).items(), *assumed.items()
     return sum((absorbed_u(*pair, edges_min) for pair in doses), np.zeros(len(edges_min) - 1))
+
+
+def log_is_kept(record: Record, now_min: float) -> bool:
+    """Whether the recent injections have no gap, and at most the latest two are missing."""
+    period_min, logged_min = _period_min(record), record.long_acting_u.t_min
+    recent_min = logged_min[logged_min > now_min - _LEAD_PERIODS * period_min]
+    return bool(
+        len(recent_min) >= _LEAST_KEPT
+        and np.diff(recent_min).max() <= _LONGEST_GAP * period_min
+        and now_min - recent_min[-1] < _LAPSED_PERIODS * period_min
+    )
+
+
+def is_being_logged(record: Record, t_min: Floats) -> Bools:
+    """Whether, at each time, the log has run long enough to fill the depots and has not lapsed."""
+    period_min, logged_min = _period_min(record), record.long_acting_u.t_min
+    periods_ago = np.c_[[0, _LONGEST_GAP, _LAPSED_PERIODS, _LONGEST_GAP + _LAPSED_PERIODS]]
+    now, earlier, lapsed, oldest = logged_min.searchsorted(
+        t_min - periods_ago * period_min, "right"
+    )
+    return (now > lapsed) & (earlier > oldest)
+
+
+def by_insulin(record: Record) -> dict[Insulin, Series]:
+    """The logged injections of each insulin."""
+    if not record.other_long_acting:
+        insulin = long_acting_insulin(record.long_acting_insulin)
+        return {insulin: record.long_acting_u} if len(record.long_acting_u) else {}
+    kinds = _insulins(record, record.long_acting_u)
+    return {
+        insulin: record.long_acting_u[np.array([kind is insulin for kind in kinds])]
+        for insulin in dict.fromkeys(kinds)
+    }
+
+
+def _period_min(record: Record) -> float:
+    return MIN_PER_DAY * (7 if long_acting_insulin(record.long_acting_insulin).weekly else 1)
 
 
 def _insulins(record: Record, doses: Series) -> tuple[Insulin, ...]:

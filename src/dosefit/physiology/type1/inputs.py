@@ -6,8 +6,11 @@ from dosefit.arrays import Floats
 from dosefit.physiology.type1.diary import Diary
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convolve, per_min
 from dosefit.physiology.type1.kernels import FOOD_KERNELS
+from dosefit.physiology.type1.model import INPUTS
+from dosefit.physiology.type1.parameters import FOOD_INPUTS
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.statespace import Data
+from dosefit.statespace.data import FIRST_INPUT
 
 BINS_PER_STEP = 3
 STEP_MIN = BINS_PER_STEP * BIN_MIN
@@ -60,6 +63,19 @@ def _daily_pattern(diary: Diary, amounts: Floats, sd_min: float = 30) -> Floats:
     return (total / bins)[slot]
 
 
+def data_without_more_food(
+    intake: Intake, wall_min: Floats, glucose_mmol_l: Floats, now: int
+) -> Data:
+    """Rows in which only logged food is eaten from bin `now` on, and none is presumed before."""
+    food_g = np.zeros((len(FOOD_INPUTS), len(wall_min)))
+    food_g[FOOD_INPUTS.index("logged")] = intake.food_g
+    data = filter_data(intake, food_g, wall_min, glucose_mmol_l)
+    later = data.rows[now // BINS_PER_STEP :, FIRST_INPUT:]
+    later[:, [INPUTS.index(name) for name in ("meal_squared", "digesting_squared", "low")]] = 0
+    later[:, INPUTS.index("fasting")] = 1
+    return data
+
+
 def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l: Floats) -> Data:
     """A row for every 15 minutes. `food_g` is as `food_inputs` gives it; all are by bin."""
     glucose = glucose_mmol_l[::BINS_PER_STEP]
@@ -80,4 +96,5 @@ def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l
         np.cos(angle),
         *per_min(np.vstack([*absorbed_g, meal_squared, digesting_squared]), BINS_PER_STEP),
         np.nan_to_num(np.clip((5 - heading) / 1.5, 0, 1)),
+        np.zeros_like(glucose),
     )

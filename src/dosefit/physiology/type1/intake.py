@@ -35,12 +35,15 @@ class Intake:
         return self.fast_u + self.long_acting_u
 
 
-def read_intake(record: Record, edges_min: Floats) -> Intake:
-    """Everything that is logged, however unusual. Unknown pump basal is NaN."""
+def read_intake(record: Record, edges_min: Floats, now_min: float | None = None) -> Intake:
+    """Everything that is logged, however unusual. Unknown pump basal is NaN.
+
+    For a forecast made at `now_min`, an overdue injection may count as missed.
+    """
     return Intake(
         basal_u=grid.basal_u(record.basal_u_per_h, edges_min),
         bolus_u=grid.bolus_u(record.bolus_u, edges_min),
-        long_acting_u=long_acting_absorbed_u(record, edges_min),
+        long_acting_u=long_acting_absorbed_u(record, edges_min, now_min),
         food_g=grid.totals(food_g(record), edges_min),
     )
 

@@ -45,12 +45,16 @@ class Estimate:
 
     def draws(self, count: int = 64, seed: int = 0) -> Floats:
         """Parameter vectors from the posterior, one a row, in mirrored pairs."""
-        free = free_parameters(MODEL, None)
-        half = np.random.default_rng(seed).standard_normal((-(-count // 2), len(free.names)))
-        half /= np.sqrt(np.mean(half**2, axis=0))
-        standard = np.stack([half, -half], axis=1).reshape(-1, len(free.names))[:count]
-        z = free.to_scale(self.values) + standard @ np.linalg.cholesky(self.covariance).T
-        return free.to_values(z.clip(free.lower, free.upper), self.values)
+        return draw_parameters(self.values, self.covariance, count, seed)
+
+
+def draw_parameters(values: Floats, covariance: Floats, count: int, seed: int = 0) -> Floats:
+    free = free_parameters(MODEL, None)
+    half = np.random.default_rng(seed).standard_normal((-(-count // 2), len(free.names)))
+    half /= np.sqrt(np.mean(half**2, axis=0))
+    standard = np.stack([half, -half], axis=1).reshape(-1, len(free.names))[:count]
+    z = free.to_scale(values) + standard @ np.linalg.cholesky(covariance).T
+    return free.to_values(z.clip(free.lower, free.upper), values)
 
 
 def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:

@@ -1,0 +1,50 @@
+"""The type 1 model's path if nothing more is eaten or given, and the pump stays as it is."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from dosefit.arrays import Floats
+from dosefit.forecast.history import INSTANT_MIN
+from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
+from dosefit.physiology.type1 import BIN_MIN, MODEL, Intake, read_intake
+from dosefit.physiology.type1.diary import sample_sensor
+from dosefit.physiology.type1.inputs import BINS_PER_STEP, STEP_MIN, data_without_more_food
+from dosefit.record import Record
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
+from dosefit.statespace import run_filter
+
+FILTERED_MIN = 18 * MIN_PER_H
+_OFFSETS_MIN = np.arange(-FILTERED_MIN, HORIZONS_MIN[-1] + STEP_MIN + 1, BIN_MIN)
+_NOW = int(FILTERED_MIN / BIN_MIN)
+_COLUMNS = (HORIZONS_MIN / STEP_MIN).astype(int) - 1
+_NORMAL_SCORES = ndtri((np.arange(31) + 0.5) / 31)[:, None, None]
+# An assumption: the relative SD of each effect that the fitted parameters do not account for.
+_SHAPE_ERROR = 0.2
+
+
+def no_action_outlook(
+    record: Record, origin_min: float, draws: Floats, effects_mmol_l: Floats
+) -> Outlook:
+    """All entries count, however unusual. `effects_mmol_l` has a row for each kind of entry."""
+    edges_min = origin_min - INSTANT_MIN + _OFFSETS_MIN
+    logged = read_intake(record, edges_min, origin_min)
+    usual_u = MODEL.named(draws[0]).first_insulin * BIN_MIN
+    basal_u = np.where(np.isnan(logged.basal_u), usual_u, logged.basal_u)
+    intake = Intake(basal_u, logged.bolus_u, logged.long_acting_u, logged.food_g)
+    t_min = origin_min + _OFFSETS_MIN[:-1]
+    readings = record.sensor_mmol_l().between(t_min[0] - MIN_PER_H, origin_min)
+    glucose = sample_sensor(readings, t_min)
+    glucose[_NOW] = readings.values[-1]
+    data = data_without_more_food(intake, record.clock.wall_min(t_min), glucose, _NOW)
+    filtered = run_filter(MODEL, data, draws[1:])
+
+    ahead = slice(_NOW // BINS_PER_STEP + 1, None)
+    sizes = np.sqrt((effects_mmol_l**2).sum(axis=0))
+    shape_sd = _SHAPE_ERROR * np.interp(np.arange(_COLUMNS[-1] + 1), _COLUMNS, sizes)
+    sd = np.sqrt(filtered.variance[:, ahead] + shape_sd**2)
+    paths = (filtered.predicted[:, ahead] + _NORMAL_SCORES * sd).reshape(-1, sd.shape[1])
+    ranked = np.sort(paths[:, _COLUMNS], axis=0)
+    middle, low, high = ranked[(np.array([0.5, 0.05, 0.95]) * len(paths)).astype(int)]
+    p_low = (np.minimum.accumulate(paths, axis=1) < LOW_MMOL_L).mean(axis=0)[_COLUMNS]
+    p_high = (np.maximum.accumulate(paths, axis=1) > HIGH_MMOL_L).mean(axis=0)[_COLUMNS]
+    return Outlook(*np.array([middle, low, high, p_low, p_high])[:, None]).tidied()

@@ -1,0 +1,78 @@
+"""The two paths from one reading: what usually follows, and what follows if nobody acts."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.forecast.effects import Effects
+from dosefit.forecast.history import INSTANT_MIN
+from dosefit.forecast.mixture import with_effect
+from dosefit.forecast.model import PersonalModel
+from dosefit.forecast.no_action import no_action_outlook
+from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
+from dosefit.forecast.result import ForecastPoint
+from dosefit.forecast.usual import CAUSES
+from dosefit.forecast.what_if import WhatIf
+from dosefit.record import Record, Series
+
+Points = tuple[ForecastPoint, ...]
+
+
+@dataclass(frozen=True)
+class Paths:
+    forecast: Points
+    if_no_action: Points
+    without_what_if: Points | None
+    effects_mmol_l: dict[str, float]
+    """In 4 hours: of boluses, food and the what-if, and of unusual basal and long-acting."""
+
+    @classmethod
+    def at(cls, model: PersonalModel, record: Record, origin: Series, what_if: WhatIf) -> Self:
+        origin_min, responses = float(origin.t_min[0]), model.responses
+        logged = Effects(
+            *np.add(
+                responses.still_acting(record, origin.t_min),
+                responses.logged_later(record, origin_min),
+            )
+        )
+        excess = model.excess(record, origin, logged)
+        logged = logged._replace(**dict(zip(CAUSES[1:], excess.mmol_l[1:], strict=True)))
+        plain = usual = model.outlook(_with_later_entries_at(record, origin_min), origin, excess)
+        added = what_if.effects(responses, record, origin_min)
+        if what_if:
+            for effect in added:
+                usual = with_effect(usual, effect, model.error_factor)
+        total = Effects(*np.add(logged, added))
+        no_action = no_action_outlook(
+            what_if.logged_in(record, origin_min), origin_min, model.draws, np.vstack(total)
+        )
+        now = float(origin.values[0])
+        return cls(
+            forecast=_points(usual.tidied(), total, now),
+            if_no_action=_points(no_action, total, now),
+            without_what_if=_points(plain, logged, now) if what_if else None,
+            effects_mmol_l={name: float(x[0, -1]) for name, x in total._asdict().items()},
+        )
+
+
+def _with_later_entries_at(record: Record, origin_min: float) -> Record:
+    """Boluses and food since the last reading, moved back to it for the networks to see.
+
+    They then count as they will once the next reading has arrived.
+    """
+    moved = {
+        name: replace(log, t_min=np.minimum(log.t_min, origin_min))
+        for name, log in (("bolus_u", record.bolus_u), ("carbs_g", record.carbs_g))
+        if len(log) and log.t_min[-1] > origin_min + INSTANT_MIN
+    }
+    return replace(record, **moved) if moved else record  # type: ignore[arg-type]
+
+
+def _points(path: Outlook, effects: Effects, now_mmol_l: float) -> Points:
+    insulin = effects.bolus + effects.basal + effects.long_acting
+    drift = path.glucose_mmol_l - now_mmol_l - insulin - effects.food
+    table: Floats = np.vstack([HORIZONS_MIN, *path, insulin, effects.food, drift]).T
+    names, rows = ForecastPoint.model_fields, (table.round(5) + 0.0).tolist()
+    return tuple(ForecastPoint(**dict(zip(names, row, strict=True))) for row in rows)

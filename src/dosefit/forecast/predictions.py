@@ -1,0 +1,129 @@
+"""Every forecast of a backtest, beside the outcome, the baselines and other people's models."""
+
+import csv
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.files import PREDICTIONS, spreadsheet_text, whole_file
+from dosefit.forecast.baselines import BASELINES, baselines
+from dosefit.forecast.history import later_glucose
+from dosefit.forecast.lows import Lows
+from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
+from dosefit.forecast.own_models import FIGURES, OwnForecasts
+from dosefit.forecast.result import BacktestResult
+from dosefit.forecast.scores import OURS, score_methods
+from dosefit.record import Record, Series
+from dosefit.record.metrics import is_below
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The forecast that would have been given at each reading from `train_until_min` on."""
+
+    record: Record
+    train_until_min: float
+    origins: Series
+    outlook: Outlook
+    personal: bool
+    asked_min: Floats
+    """The horizons of the rows."""
+    own: Mapping[str, OwnForecasts]
+
+    @cached_property
+    def minutes(self) -> Floats:
+        """The horizons that are scored."""
+        own_min = (forecasts.minutes for forecasts in self.own.values())
+        return np.unique(np.concatenate([HORIZONS_MIN, self.asked_min, *own_min]))
+
+    @cached_property
+    def measured_mmol_l(self) -> Floats:
+        return later_glucose(self.record.glucose_mmol_l, self.origins.t_min, self.minutes)
+
+    @cached_property
+    def methods(self) -> dict[str, Floats]:
+        """By name: `FIGURES` by origins by `minutes`, and NaN where the method gives none."""
+        now = self.origins.values
+        start = np.array([now, now, now, is_below(now)])[..., None]
+        ours = np.concatenate([start, self.outlook[: len(FIGURES)]], axis=-1)
+        knots_min = np.append(0, HORIZONS_MIN)
+        between = [np.interp(self.minutes, knots_min, row) for row in np.eye(len(knots_min))]
+        methods = {OURS: ours @ between}
+        for name, glucose in baselines(self.record, self.origins.t_min, self.minutes).items():
+            methods[name] = np.full_like(methods[OURS], np.nan)
+            methods[name][0] = glucose
+        for name, forecasts in self.own.items():
+            methods[name] = np.full_like(methods[OURS], np.nan)
+            methods[name][..., self.minutes.searchsorted(forecasts.minutes)] = forecasts.figures
+        return methods
+
+    @property
+    def columns(self) -> list[str]:
+        others = (f"{name}_mmol_l" for name in (*BASELINES, *self.own))
+        return ["source", "origin", "minutes", *FIGURES, "measured_mmol_l", "low_followed", *others]
+
+    def rows(self) -> Iterator[tuple[str | float, ...]]:
+        """The values of `columns`, with NaN for what is unknown."""
+        asked, lows = self.minutes.searchsorted(self.asked_min), Lows(self.origins)
+        absent = np.full_like(self.methods[OURS], np.nan)
+        others = [self.methods.get(name, absent)[0][:, asked] for name in (*BASELINES, *self.own)]
+        followed = np.column_stack([lows.within(minutes) for minutes in self.asked_min])
+        outcomes = self.measured_mmol_l[:, asked], followed
+        figures = np.stack([*self.methods[OURS][..., asked], *outcomes, *others], axis=-1).round(5)
+        horizons_min = self.asked_min.astype(int).tolist()
+        for t_min, by_horizon in zip(self.origins.t_min.tolist(), figures.tolist(), strict=True):
+            origin = self.record.clock.to_datetime(t_min).isoformat()
+            for minutes, values in zip(horizons_min, by_horizon, strict=True):
+                yield self.record.source, origin, minutes, *values
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=self.columns)
+
+    def score(self) -> BacktestResult:
+        lows = Lows(self.origins)
+        scores = score_methods(self.methods, self.minutes, self.measured_mmol_l, lows)
+        notes = [note for forecasts in self.own.values() for note in forecasts.notes]
+        notes += [
+            f"{name} gives {share:.0%} of the forecasts at its horizons. There, every method's "
+            "errors are those of the same forecasts."
+            for name, forecasts in self.own.items()
+            if (share := np.mean(~np.isnan(forecasts.figures[0]))) < 1
+        ]
+        return BacktestResult(
+            source=self.record.source,
+            train_until=self.record.clock.to_datetime(self.train_until_min).isoformat(),
+            origins=len(self.origins),
+            days=lows.days,
+            personal_forecast=self.personal,
+            low_events=len(lows),
+            own_models=tuple(self.own),
+            notes=tuple(notes),
+            **scores,
+        ).about(self.record)
+
+
+def write_predictions(people: Iterable[Predictions], path: str | os.PathLike[str]) -> None:
+    with (
+        whole_file(Path(path), PREDICTIONS) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        for number, person in enumerate(people):
+            if not number:
+                writer.writerow(map(spreadsheet_text, person.columns))
+            source = spreadsheet_text(person.record.source)
+            # NaN alone differs from itself, and is written as an empty cell.
+            writer.writerows(
+                (source, *(x if x == x else "" for x in row[1:])) for row in person.rows()
+            )

@@ -1,0 +1,145 @@
+"""What this person usually has on board, by time of day and glucose, and what is beyond it.
+
+The networks learn what follows the usual. An effect far beyond it has no precedent, so nothing
+says that unlogged food or a later dose will make up for it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.forecast.effects import Effects
+from dosefit.forecast.outputs import HORIZONS_MIN, USUAL_ERROR_MMOL_L
+from dosefit.physiology.type1.injections import is_being_logged
+from dosefit.record import Record, Series
+from dosefit.record.units import MIN_PER_H
+
+CAUSES = ("meals", "basal", "long_acting")
+"""`meals` is the balance of boluses and food."""
+_MEALS, _LONG_ACTING = 0, 2
+_HOURS = np.arange(24.0)
+_LEVELS_MMOL_L = np.array([3.0, 5, 7, 9, 12, 16])
+TABLE_SHAPE = (len(_HOURS), len(_LEVELS_MMOL_L), 3, len(CAUSES), len(HORIZONS_MIN))
+SAMPLED_MIN = 15.0
+
+# These were set on the real and the simulated people of docs/validation-forecast.md.
+_NEARBY_H, _SOON_SAMPLES = 0.8, 4
+_PRIOR_SAMPLES = 8.0
+_PRIOR_SPREAD = np.outer([0.7, 0.3, 0.3], USUAL_ERROR_MMOL_L)  # by day; at night a tenth
+_LEAST_SPREAD = np.outer([0.08, 0.08, 0.12], USUAL_ERROR_MMOL_L)
+_LEAST_CHANCE, _MOST_CHANCE = 0.01, 0.95
+# The excess, in usual spreads, that is as likely to act as not: if it lowers or raises glucose.
+_EVEN_ODDS_DOWN, _EVEN_ODDS_UP = np.c_[[4.5, 12, 4]], np.c_[[5.5, 5, 4.5]]
+_EVEN_ODDS_NIGHT_BOLUS = 1.65
+# In the first hour the readings' trend already carries most of an effect.
+_EARLY_FACTOR = np.array([4, 4, 3.4, 3, 1.8, 1.25, 1, 1])
+
+
+class Excess(NamedTuple):
+    """Each of shape (causes, origins, horizons)."""
+
+    mmol_l: Floats
+    """The effect to come, beyond what is usual."""
+    chance: Floats
+    """That nothing makes up for it."""
+
+
+class Situations(NamedTuple):
+    """One value for each origin."""
+
+    hour: Floats
+    glucose_mmol_l: Floats
+    logs_injections: Bools
+    """If not, a lack of long-acting insulin is only a lack of entries."""
+
+    @classmethod
+    def at(cls, record: Record, origins: Series) -> Self:
+        hour = record.clock.minute_of_day(origins.t_min) / MIN_PER_H
+        return cls(hour, origins.values, is_being_logged(record, origins.t_min))
+
+
+@dataclass(frozen=True, eq=False)
+class UsualEffects:
+    table: Floats
+    """By hour and glucose level: each cause's mean, and its root mean square below and above."""
+
+    @classmethod
+    def of(cls, effects: Effects, situations: Situations) -> Self:
+        """From the effects at earlier readings, about `SAMPLED_MIN` apart."""
+        apart_h = (_HOURS[:, None] - situations.hour + 12) % 24 - 12
+        by_hour = np.exp(-((apart_h / _NEARBY_H) ** 2) / 2)
+        apart = np.arange(len(_LEVELS_MMOL_L))[:, None] - _level(situations.glucose_mmol_l)
+        by_level = np.maximum(1 - abs(apart) / 1.5, 0)
+        table = np.zeros(TABLE_SHAPE)
+        for cause, values in enumerate(_by_cause(effects).swapaxes(0, 1)):
+            weights = by_hour
+            if cause == _LONG_ACTING and situations.logs_injections.any():
+                weights = by_hour * situations.logs_injections
+            near = weights[:, None] * by_level
+            mean, below, above = np.moveaxis(table[:, :, :, cause], 2, 0)
+            if cause != _MEALS:  # with no bolus or food on board, nothing is unusual
+                overall = weights.sum(axis=0) @ values / (weights.sum() + 1e-9)
+                mean[:] = _local_mean(values, weights, near, overall, 1.0)
+            excess = values - _looked_up(mean, situations)
+            prior = np.outer(1.1 - _night(_HOURS), _PRIOR_SPREAD[cause]) ** 2
+            falls, rises = np.minimum(excess, 0) ** 2, np.maximum(excess, 0) ** 2
+            falls = _largest_soon(falls) if cause == _MEALS else falls
+            for spread, squares in (below, falls), (above, rises):
+                spread[:] = np.sqrt(_local_mean(squares, weights, near, prior, _PRIOR_SAMPLES))
+        return cls(table)
+
+    def excess(self, effects: Effects, situations: Situations) -> Excess:
+        mean, below, above = _looked_up(self.table, situations).swapaxes(0, 1)
+        excess = _by_cause(effects) - mean
+        unlogged = ~situations.logs_injections
+        excess[unlogged, _LONG_ACTING] = np.minimum(excess[unlogged, _LONG_ACTING], 0)
+        down = np.tile(_EVEN_ODDS_DOWN, (len(excess), 1, 1))
+        at_night = _EVEN_ODDS_NIGHT_BOLUS / _EVEN_ODDS_DOWN[_MEALS]
+        down[:, _MEALS] *= at_night ** _night(situations.hour)[:, None]
+        spread = np.hypot(np.where(excess < 0, below, above), _LEAST_SPREAD)
+        odds = (excess / spread / np.where(excess < 0, down, _EVEN_ODDS_UP) / _EARLY_FACTOR) ** 4
+        chance = np.interp(odds / (1 + odds), [_LEAST_CHANCE, 1], [0, _MOST_CHANCE])
+        return Excess(excess.swapaxes(0, 1), chance.swapaxes(0, 1))
+
+
+def _largest_soon(values: Floats) -> Floats:
+    """Within the next hour, so that a bolus counts at the glucose at which it was given."""
+    padded = np.pad(values, [(0, _SOON_SAMPLES), (0, 0)])
+    return np.max([padded[i : i + len(values)] for i in range(_SOON_SAMPLES + 1)], axis=0)
+
+
+def _local_mean(
+    values: Floats, by_hour: Floats, near: Floats, prior: Floats, prior_samples: float
+) -> Floats:
+    """By hour and level, drawn toward the hour's mean at any level, and that toward the prior."""
+    hourly = by_hour @ values + prior_samples * prior
+    hourly /= by_hour.sum(axis=1, keepdims=True) + prior_samples
+    local = near @ values + _PRIOR_SAMPLES * hourly[:, None]
+    return local / (near.sum(axis=2, keepdims=True) + _PRIOR_SAMPLES)
+
+
+def _by_cause(effects: Effects) -> Floats:
+    return np.stack([effects.bolus + effects.food, effects.basal, effects.long_acting], axis=1)
+
+
+def _night(hour: Floats) -> Floats:
+    """1 while most people sleep, and so neither eat nor notice a low."""
+    return np.interp(hour, [5, 7, 22, 24], [1, 0, 0, 1])
+
+
+def _level(glucose_mmol_l: Floats) -> Floats:
+    return np.interp(glucose_mmol_l, _LEVELS_MMOL_L, np.arange(len(_LEVELS_MMOL_L)))
+
+
+def _looked_up(table: Floats, situations: Situations) -> Floats:
+    """Between the table's hours and levels, so that nothing jumps from one reading to the next."""
+    hours, levels = situations.hour, _level(situations.glucose_mmol_l)
+    hour, level = hours.astype(int), np.minimum(levels.astype(int), table.shape[1] - 2)
+    later, higher = (x.reshape(-1, *[1] * (table.ndim - 2)) for x in (hours - hour, levels - level))
+    before, after = (
+        table[h, level] + higher * (table[h, level + 1] - table[h, level])
+        for h in (hour % 24, (hour + 1) % 24)
+    )
+    return before + later * (after - before)
