@@ -1,6 +1,6 @@
 """How the forecast answers to what is logged: the tables on events in docs/validation-forecast.md.
 
-Usage: python benchmarks/forecast_events.py [DATA_FOLDER]. Needs simglucose, as type1_bodies.py says.
+Usage: python benchmarks/forecast_events.py [DATA_FOLDER]. It needs simglucose.
 """
 
 import runpy
