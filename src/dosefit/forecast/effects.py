@@ -77,12 +77,16 @@ class Responses:
             )
         )
         more_u = np.nan_to_num(basal_u - self.mean_basal_u_per_h / MIN_PER_H * np.diff(_LAGS_MIN))
-        now_u_per_h = record.basal_u_per_h.held_at(origins_min + INSTANT_MIN)
         # A pump may stay stopped for hours, but a raised rate seldom lasts.
-        less_u_per_h = np.fmin(now_u_per_h - self.mean_basal_u_per_h, 0)
-        held = np.outer(less_u_per_h * _STEP_MIN / MIN_PER_H, self._kernels[2].sum(axis=0))
+        held = np.maximum(self.of_present_rate(record, origins_min), 0)
         long_acting = self._of_injections(record, origins_min, origins_min)
         return Effects(bolus_u @ per_u, eaten_g @ per_g, more_u @ per_u + held, long_acting)
+
+    def of_present_rate(self, record: Record, origins_min: Floats) -> Floats:
+        """Of the pump's difference from its mean rate, if that is kept up from each origin on."""
+        now_u_per_h = record.basal_u_per_h.held_at(origins_min + INSTANT_MIN)
+        more_u = np.nan_to_num(now_u_per_h - self.mean_basal_u_per_h) * _STEP_MIN / MIN_PER_H
+        return np.outer(more_u, self._kernels[2].sum(axis=0))
 
     def logged_later(self, record: Record, origin_min: float) -> Effects:
         """What the entries after one origin add, with the rest of an extended bolus."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from dosefit.arrays import Floats
+from dosefit.forecast.effects import Effects
 from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Intake, read_intake
@@ -18,14 +19,14 @@ _OFFSETS_MIN = np.arange(-FILTERED_MIN, HORIZONS_MIN[-1] + STEP_MIN + 1, BIN_MIN
 _NOW = int(FILTERED_MIN / BIN_MIN)
 _COLUMNS = (HORIZONS_MIN / STEP_MIN).astype(int) - 1
 _NORMAL_SCORES = ndtri((np.arange(31) + 0.5) / 31)[:, None, None]
-# An assumption: the relative SD of each effect that the fitted parameters do not account for.
-_SHAPE_ERROR = 0.2
+# Assumptions: the relative SD of each of the `Effects` that the fitted parameters leave out.
+_SHAPE_ERRORS = np.c_[[0.2, 0.2, 0.35, 0.35]]
 
 
 def no_action_outlook(
-    record: Record, origin_min: float, draws: Floats, effects_mmol_l: Floats
+    record: Record, origin_min: float, draws: Floats, effects: Effects
 ) -> Outlook:
-    """All entries count, however unusual. `effects_mmol_l` has a row for each kind of entry."""
+    """All entries count, however unusual. The size of their `effects` widens the band."""
     edges_min = origin_min - INSTANT_MIN + _OFFSETS_MIN
     logged = read_intake(record, edges_min, origin_min)
     usual_u = MODEL.named(draws[0]).first_insulin * BIN_MIN
@@ -39,8 +40,8 @@ def no_action_outlook(
     filtered = run_filter(MODEL, data, draws[1:])
 
     ahead = slice(_NOW // BINS_PER_STEP + 1, None)
-    sizes = np.sqrt((effects_mmol_l**2).sum(axis=0))
-    shape_sd = _SHAPE_ERROR * np.interp(np.arange(_COLUMNS[-1] + 1), _COLUMNS, sizes)
+    sizes = np.linalg.norm(_SHAPE_ERRORS * np.vstack(effects), axis=0)
+    shape_sd = np.interp(np.arange(_COLUMNS[-1] + 1), _COLUMNS, sizes)
     sd = np.sqrt(filtered.variance[:, ahead] + shape_sd**2)
     paths = (filtered.predicted[:, ahead] + _NORMAL_SCORES * sd).reshape(-1, sd.shape[1])
     ranked = np.sort(paths[:, _COLUMNS], axis=0)

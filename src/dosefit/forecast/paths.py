@@ -18,6 +18,7 @@ from dosefit.forecast.what_if import WhatIf
 from dosefit.record import Record, Series
 
 Points = tuple[ForecastPoint, ...]
+_NOTABLE_CHANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Paths:
     if_no_action: Points
     without_what_if: Points | None
     effects_mmol_l: dict[str, float]
-    """In 4 hours: of boluses, food and the what-if, and of unusual basal and long-acting."""
+    """In 4 hours, named as in `Effects`, with the what-if. Background insulin counts if unusual."""
 
     @classmethod
     def at(cls, model: PersonalModel, record: Record, origin: Series, what_if: WhatIf) -> Self:
@@ -45,15 +46,20 @@ class Paths:
             for effect in added:
                 usual = with_effect(usual, effect, model.error_factor)
         total = Effects(*np.add(logged, added))
+        raised = np.minimum(responses.of_present_rate(record, origin.t_min), 0)
+        held = total._replace(basal=total.basal + raised)
         no_action = no_action_outlook(
-            what_if.logged_in(record, origin_min), origin_min, model.draws, np.vstack(total)
+            what_if.logged_in(record, origin_min), origin_min, model.draws, held
         )
+        causes = {name: float(effect[0, -1]) for name, effect in held._asdict().items()}
+        if excess.chance[CAUSES.index("long_acting"), 0, -1] < _NOTABLE_CHANCE:
+            causes["long_acting"] = 0.0  # within what this person's log of it often shows
         now = float(origin.values[0])
         return cls(
             forecast=_points(usual.tidied(), total, now),
-            if_no_action=_points(no_action, total, now),
+            if_no_action=_points(no_action, held, now),
             without_what_if=_points(plain, logged, now) if what_if else None,
-            effects_mmol_l={name: float(x[0, -1]) for name, x in total._asdict().items()},
+            effects_mmol_l=causes,
         )
 
 

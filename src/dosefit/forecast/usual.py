@@ -29,6 +29,7 @@ _NEARBY_H, _SOON_SAMPLES = 0.8, 4
 _PRIOR_SAMPLES = 8.0
 _PRIOR_SPREAD = np.outer([0.7, 0.3, 0.3], USUAL_ERROR_MMOL_L)  # by day; at night a tenth
 _LEAST_SPREAD = np.outer([0.08, 0.08, 0.12], USUAL_ERROR_MMOL_L)
+_COVERED_MEAL_SPREAD = 0.15  # of a meal with its bolus, whose balance is never known exactly
 _LEAST_CHANCE, _MOST_CHANCE = 0.01, 0.95
 # The excess, in usual spreads, that is as likely to act as not: if it lowers or raises glucose.
 _EVEN_ODDS_DOWN, _EVEN_ODDS_UP = np.c_[[4.5, 12, 4]], np.c_[[5.5, 5, 4.5]]
@@ -99,6 +100,8 @@ class UsualEffects:
         at_night = _EVEN_ODDS_NIGHT_BOLUS / _EVEN_ODDS_DOWN[_MEALS]
         down[:, _MEALS] *= at_night ** _night(situations.hour)[:, None]
         spread = np.hypot(np.where(excess < 0, below, above), _LEAST_SPREAD)
+        covered = np.minimum(-effects.bolus, effects.food)
+        spread[:, _MEALS] = np.hypot(spread[:, _MEALS], _COVERED_MEAL_SPREAD * covered)
         odds = (excess / spread / np.where(excess < 0, down, _EVEN_ODDS_UP) / _EARLY_FACTOR) ** 4
         chance = np.interp(odds / (1 + odds), [_LEAST_CHANCE, 1], [0, _MOST_CHANCE])
         return Excess(excess.swapaxes(0, 1), chance.swapaxes(0, 1))

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from dosefit.forecast.result import PATH_TITLES
+from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L
 from dosefit.report.forecast_charts import parts_figure, paths_figure
 from dosefit.report.record import reading_notes, record_figures
@@ -73,9 +74,12 @@ def headline(result: "ForecastResult", view: View) -> str:
     falls = path[-1].p_low >= 0.2 or path[-1].glucose_mmol_l < result.last_glucose_mmol_l
     point = (min if falls else max)(path, key=lambda p: p.glucose_mmol_l)
     taken = f"What if: {what_if(result)} at the last reading. " * bool(what_if(result))
-    level = view.unit.show(point.glucose_mmol_l)
+    level = f"about {view.unit.show(point.glucose_mmol_l)}"
+    if point.glucose_mmol_l < SENSOR_RANGE_MMOL_L[0]:
+        point = next(p for p in path if p.glucose_mmol_l < SENSOR_RANGE_MMOL_L[0])
+        level = f"under {view.unit.show(SENSOR_RANGE_MMOL_L[0])}"
     return (
-        f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose will be about {level} in "
+        f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose will be {level} in "
         f"{duration(point.minutes)}. The chance of a low within {duration(path[-1].minutes)} is "
         f"{_chance(path[-1].p_low)}."
     )

@@ -48,7 +48,7 @@ def paths_figure(result: "ForecastResult", view: View) -> Figure:
     if result.without_what_if:
         without = _column(result.without_what_if, "glucose_mmol_l", now)
         traces.append(plot.line("Without what-if", x, without, plot.GREY, dash="dot"))
-    hidden = {"range": [-0.7, len(_ENTRY_LOOKS) - 0.3], "showticklabels": False, "showgrid": False}
+    hidden = {"range": [0.3, len(_ENTRY_LOOKS) + 0.7], "showticklabels": False, "showgrid": False}
     return plot.figure(
         "The next hours",
         f"{shaded_range(view)} Each path has its 90 % band. At the bottom is the chance of a "
@@ -66,7 +66,7 @@ def _entry_marks(result: "ForecastResult", view: View) -> list[Spec]:
     """A row for each kind. An entry from before the chart starts is drawn at its edge."""
     origin, first_min = datetime.fromisoformat(result.origin), result.recent[0].minutes
     traces = []
-    for row, (kind, (name, unit, colour, symbol)) in enumerate(_ENTRY_LOOKS.items()):
+    for row, (kind, (name, unit, colour, symbol)) in enumerate(_ENTRY_LOOKS.items(), 1):
         marks = [(e.minutes, e.amount, "") for e in result.entries if e.kind == kind]
         shown = [mark for mark in marks if mark[0] >= first_min]
         if kind == "long_acting_u" and marks and not shown:
@@ -88,7 +88,8 @@ def _basal_rates(result: "ForecastResult", view: View) -> list[Spec]:
     if not rates:
         return []
     origin, end_min = datetime.fromisoformat(result.origin), result.forecast[-1].minutes
-    minutes, u_per_h = np.transpose([*rates, (end_min, rates[-1][1])])
+    first = max(sum(minutes <= result.recent[0].minutes for minutes, _ in rates) - 1, 0)
+    minutes, u_per_h = np.transpose([*rates[first:], (end_min, rates[-1][1])])
     x = view.wall_min(origin, minutes.clip(result.recent[0].minutes, end_min))
     traces = [plot.line("", x, u_per_h, plot.GREEN, shape="hv")]
     if result.basal_u_per_h is not None and result.basal_minutes:

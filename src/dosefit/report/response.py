@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dosefit.response.result import Band, ByHour, ResponseResult, Stretch, ThesisResult
 
 TOPIC = "Insulin and carb responses"
-NO_SETTINGS = "These curves are no pump settings. To review those, use `dosefit settings`."
+NO_SETTINGS = "These curves are not pump settings. The command dosefit settings reviews those."
 _ISF, _CSF, _RATIO = "isf_mmol_l_per_u", "csf_mmol_l_per_g", "carb_ratio_g_per_u"
 _PEAK, _DURATION = "insulin_peak_min", "insulin_duration_min"
 _NAMES = {

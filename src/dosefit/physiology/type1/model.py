@@ -37,7 +37,6 @@ _SNACK_MIN = 14
 _SENSOR_MIN = (13, 14)
 _DRIFT_MIN = 400
 _MOST_RETURN_RATE = 0.07
-_FASTING_NOISE = 0.7  # the share of the snacks' variance that is not food, but error of the model
 
 INSULIN_STATES = ("first_depot", "second_depot", "early", "main", "toward_late", "late")
 """The depots hold U. The others are action, as the steady rate in U/min that would give it."""
@@ -179,8 +178,8 @@ def _diffusion(x: Named, u: Named, p: Named) -> list[Value]:
     # The expected gain, not the fitted one: else the size of the noise would pull on the curves.
     per_g = 3.5 * p.expected_isf / p.expected_ratio
     snacks = p.snack_noise**2 * np.exp(p.snack_sin * u.sin + p.snack_cos * u.cos)
-    snacks *= 1 - (1 - _FASTING_NOISE) * u.fasting
     # Unlogged food comes in bursts: once some has shown, more is likely.
+    # The steady part stays during a fast, because it also stands for the model's own error.
     burst = (p.burst * np.maximum(x.snack, 0)) ** 2 * (1 - u.fasting)
     digestion = (p.digestion_noise * per_g) ** 2 * (u.digesting_squared + u.meal_squared / 2)
     return [
