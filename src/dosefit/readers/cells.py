@@ -52,9 +52,10 @@ def number(text: str, unit: str = "") -> float:
 def plain_numbers(texts: list[str]) -> Floats:
     """A head start on `number` for a long column: NaN from the first cell that needs more care."""
     values: list[float] = []
-    if "_" not in "".join(texts):
+    joined = "\n".join(text or "nan" for text in texts) if "" in texts else "\n".join(texts)
+    if "_" not in joined and joined.count("\n") == len(texts) - 1:
         with suppress(ValueError):
-            values.extend(float(text.replace(",", ".") or "nan") for text in texts)
+            values.extend(map(float, joined.replace(",", ".").split("\n")))
     found = np.append(values, np.full(len(texts) - len(values), np.nan))
     return np.where(np.abs(found) < 1e18, found, np.nan)
 

@@ -1,9 +1,10 @@
 """Columns of text, built a batch of rows at a time. Each distinct cell is kept once."""
 
+import functools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,8 @@ class Column:
         return builder.built()
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(self.distinct, self.codes[rows])
+        codes = self.codes[rows]
+        return type(self)(self.distinct, codes if len(self.distinct) > 1 else _same(0, len(codes)))
 
 
 class ColumnBuilder:
@@ -36,10 +38,10 @@ class ColumnBuilder:
         self.parts: list[Codes] = []
         self.length = 0
 
-    def add(self, cells: list[Any]) -> None:
+    def add(self, cells: Sequence[Any]) -> None:
         if cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells):
             first = self.first_rows.setdefault(cells[0], self.length)
-            self.parts.append(np.broadcast_to(np.int32(first), len(cells)))
+            self.parts.append(_same(first, len(cells)))
         else:
             firsts = map(self.first_rows.setdefault, cells, count(self.length))
             self.parts.append(np.fromiter(firsts, np.int32, len(cells)))
@@ -51,10 +53,16 @@ class ColumnBuilder:
         if None in self.first_rows:
             distinct[list(self.first_rows).index(None)] = ""
         if len(distinct) < 2:
-            return Column(distinct, np.broadcast_to(np.int32(0), self.length))
+            return Column(distinct, _same(0, self.length))
         places = np.zeros(self.length, np.int32)
         places[np.fromiter(self.first_rows.values(), np.intp)] = np.arange(len(distinct))
         return Column(distinct, places[np.concatenate(self.parts)])
+
+
+@functools.lru_cache(maxsize=256)
+def _same(code: int, length: int) -> Codes:
+    """One code for all rows, in no memory: most columns of a wide export are empty."""
+    return np.broadcast_to(np.int32(code), length)
 
 
 class RowCollector:
@@ -69,9 +77,10 @@ class RowCollector:
         width = self.width
         if set(map(len, rows)) != {width}:
             rows = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows]
-        cells = list(chain.from_iterable(rows))
-        for position, builder in self.builders.items():
-            builder.add(cells[position::width])
+        last = max(self.builders, default=0)
+        for position, cells in zip(range(last + 1), zip(*rows, strict=False), strict=False):
+            if position in self.builders:
+                self.builders[position].add(cells)
         self.length += len(rows)
 
     def built(self) -> tuple[Column, ...]:
@@ -94,8 +103,11 @@ class ObjectCollector:
                 builder.add([None] * len(objects))
                 continue
             values: list[Any] = list(map(dict.get, objects, repeat(key)))  # type: ignore[arg-type]
-            if not {dict, list, bool}.isdisjoint(map(type, values)):
-                values = [json.dumps(v) if type(v) in (dict, list, bool) else v for v in values]
+            types = set(map(type, values))
+            if dict in types or list in types:
+                values = [json.dumps(v) if type(v) in (dict, list) else v for v in values]
+            if bool in types and (int in types or float in types):  # or True and 1 would be one
+                values = [str(v) if type(v) is bool else v for v in values]
             builder.add(values)
         self.length += len(objects)
 

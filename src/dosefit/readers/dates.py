@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dosefit.arrays import Bools, Floats
 from dosefit.readers.cells import words
@@ -46,6 +47,7 @@ _FILLERS = re.compile(
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _EXCEL_EPOCH_DAYS = 25569
 
+Digits = NDArray[np.uint8]
 Fields = tuple[tuple[int, ...], str | None]
 
 
@@ -97,7 +99,7 @@ def _split(texts: Sequence[str], dates: dict[str, int]) -> Floats:
     found = np.empty((3, len(texts)))
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         shape = "".join(map(chr, shapes[rows[0]])).rstrip("\0")
-        digits = (letters[rows] - shapes[rows[0]]).astype(float)
+        digits = (letters[rows] - shapes[rows[0]]).astype(np.uint8)
         clock = _CLOCK.search(shape) or _COMPACT_CLOCK.search(shape)
         counted = re.fullmatch(r"\s*(0{5,7}|0{9,13})([.,]0+)?\s*", shape)
         if counted and not clock:
@@ -106,21 +108,21 @@ def _split(texts: Sequence[str], dates: dict[str, int]) -> Floats:
         start, end = clock.span() if clock else (0, 0)
         found[1:, rows] = _clock(clock, digits, shape) if clock else np.array([[0], [np.nan]])
         digits[:, start:end] = 0
-        date_keys = digits.astype(np.uint64) @ _SCATTER[:width]
+        date_keys = digits @ _SCATTER[:width]
         _, first, same = np.unique(date_keys, return_index=True, return_inverse=True)
         written = (f"{texts[row][:start]} {texts[row][end:_LONGEST]}" for row in rows[first])
         found[0, rows] = np.array([dates.setdefault(text, len(dates)) for text in written])[same]
     return found
 
 
-def _number(digits: Floats, shape: str, start: int, end: int) -> Floats:
+def _number(digits: Digits, shape: str, start: int, end: int) -> Floats:
     """The number that stands there in each text, with a decimal point or comma; 0 if none."""
     places = [index for index in range(start, end) if shape[index] == "0"]
     whole = re.split("[.,]", shape[start:end])[0].count("0")
     return digits[:, places] @ 10.0 ** (whole - 1 - np.arange(len(places)))
 
 
-def _clock(match: re.Match[str], digits: Floats, shape: str) -> Floats:
+def _clock(match: re.Match[str], digits: Digits, shape: str) -> Floats:
     """Rows of the minute of the day and of the offset."""
     hour, minute, second, east_h, east_min = (
         _number(digits, shape, *match.span(name))

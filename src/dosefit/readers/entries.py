@@ -26,7 +26,7 @@ def joined(parts: Sequence[Entries]) -> Entries:
         np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
         for column in ("t_min", "values", "detail")
     )
-    order = np.lexsort((values, detail, t_min))
+    order = slice(None) if (np.diff(t_min) > 0).all() else np.lexsort((values, detail, t_min))
     return Entries(t_min[order], values[order], detail[order])
 
 

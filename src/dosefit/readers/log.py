@@ -108,7 +108,7 @@ class Log:
         """The times in one column, or a date and a time column. NaN for a row without one."""
         texts = table.texts(columns[0])
         for column in columns[1:]:
-            texts = texts + " " + table.texts(column)
+            texts = texts + table.each(column, " ".__add__, object)
         t_min, written = np.full(len(texts), np.nan), texts != ""
         t_min[written] = self._parsed(texts[written].tolist(), order)
         failed = np.isnan(t_min) & written

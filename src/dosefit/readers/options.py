@@ -66,12 +66,12 @@ def named_zone(name: str) -> Clock | None:
         offset = datetime.fromtimestamp(t_min * 60, zone).utcoffset() or timedelta()
         return offset / timedelta(minutes=1)
 
-    changes, before = {0: offset_min(0)}, 0
-    for after in (day * int(MIN_PER_DAY) for day in _ZONE_RULES_DAYS):
-        if (new := offset_min(after)) != offset_min(before):
-            minutes = range(before, after + 1)
-            changes[minutes[bisect_left(minutes, True, key=lambda t: offset_min(t) == new)]] = new
-        before = after
+    samples = [day * int(MIN_PER_DAY) for day in _ZONE_RULES_DAYS]
+    offsets = list(map(offset_min, samples))
+    changes = {0: offsets[0]}
+    for step in np.flatnonzero(np.diff(offsets)):
+        minutes, new = range(samples[step], samples[step + 1] + 1), offsets[step + 1]
+        changes[minutes[bisect_left(minutes, True, key=lambda t: offset_min(t) == new)]] = new
     return Clock(Series(np.array(list(changes), float), np.array(list(changes.values()))))
 
 

@@ -131,6 +131,8 @@ class Table:
 
     def _converted(self, column: str | int, convert: Callable[[list[str]], Any]) -> Any:
         cells = self._column(column)
+        if len(cells.distinct) == 1 and len(self):
+            return convert(cells.distinct.tolist()).repeat(len(self), axis=0)
         used = np.zeros(len(cells.distinct), bool)
         used[cells.codes] = True
         return convert(cells.distinct[used].tolist())[(used.cumsum() - 1)[cells.codes]]

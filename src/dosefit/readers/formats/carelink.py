@@ -92,14 +92,13 @@ def _oldest_first(table: Table) -> Table:
         raise table.error(
             undated, "bad_time", "it has no date or time. Restore it, or export again."
         )
-    rows = np.flatnonzero(timed & (table.first_copies == np.arange(len(table))))
-    if np.isnan(index[rows]).any():
-        return table[rows[::-1]].only(_all_but_index(table))
-    return table[rows[np.argsort(-index[rows], kind="stable")]].only(_all_but_index(table))
-
-
-def _all_but_index(table: Table) -> list[int]:
-    return [index for index in range(len(table.header)) if index != table.find("index")]
+    if not (np.diff(index[timed]) > 0).all():  # else the index shows that no row is repeated
+        timed &= table.first_copies == np.arange(len(table))
+    rows = np.flatnonzero(timed)
+    order = (
+        rows[::-1] if np.isnan(index[rows]).any() else rows[np.argsort(-index[rows], kind="stable")]
+    )
+    return table.only([i for i in range(len(table.header)) if i != table.find("index")])[order]
 
 
 def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -> Floats:

@@ -19,7 +19,7 @@ from dosefit.readers.cells import ANY_TEXT
 from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
 from dosefit.readers.formats.nightscout_pens import read_pens
-from dosefit.readers.formats.nightscout_profiles import Profiles, is_switch
+from dosefit.readers.formats.nightscout_profiles import Profiles, profile_switches
 from dosefit.readers.log import HIGH, LOW, Log
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
@@ -71,7 +71,7 @@ def _sorted_out(
     for batch in batches:
         readings, others = [], []
         for item in batch:
-            if item.get("isValid") is False or item.get("type") == "PRIMING":
+            if "isValid" in item and item["isValid"] is False:
                 log.note("Deleted entries and priming doses left out: {}.")
             elif "sgv" in item or "mbg" in item:
                 readings.append(item)
@@ -81,7 +81,7 @@ def _sorted_out(
                 others.append(item)
         entries.add(readings)
         treatments.add(others)
-        switches += filter(is_switch, others)
+        switches += profile_switches(others)
     return (
         Table.of_objects(log.name, entries),
         Table.of_objects(log.name, treatments),
@@ -96,7 +96,10 @@ def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -
     entries_min = _times(table, log, "date", "datestring")
     add_entries(table, entries_min, log)
 
-    table, t_min = treatments, _times(treatments, log, *_TREATMENT_TIMES)
+    priming = treatments.matches("type", "priming")
+    log.note("Deleted entries and priming doses left out: {}.", priming.sum())
+    table = treatments[~priming]
+    t_min = _times(table, log, *_TREATMENT_TIMES)
     log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
     table, t_min = table[order], t_min[order]
@@ -128,6 +131,8 @@ def _times(table: Table, log: Log, *columns: str) -> Floats:
     t_min = np.full(len(table), np.nan)
     offsets_min = table.numbers("utcoffset", {ANY_TEXT: np.nan})
     for column in columns:
+        if not np.isnan(t_min).any():
+            break
         rows = np.flatnonzero(np.isnan(t_min) & (table.texts(column) != ""))
         if column == "date":
             t_min[rows] = np.round(table[rows].numbers(column, {ANY_TEXT: np.nan})) / 60_000

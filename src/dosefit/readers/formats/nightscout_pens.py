@@ -83,7 +83,7 @@ def _listed(treatment: Treatment) -> list[tuple[str, float]]:
 def _label(treatment: Treatment, log: Log) -> str:
     """The most exact of the fields that tell the insulin, or else the person's own label."""
     own = [_text(treatment, field) for field in ("insulinName", "insulinType")]
-    flagged = "basal" if treatment.get("isBasalInsulin") == "true" else ""
+    flagged = "basal" if _text(treatment, "isBasalInsulin").lower() == "true" else ""
     texts = [*own, flagged, insulin_in_note(_text(treatment, "notes"), log.options)]
     kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
     # A long-acting dose that is taken for a bolus does more harm than the reverse.

@@ -1,6 +1,5 @@
 """The basal schedule in force on a Nightscout site, from its profiles and profile switches."""
 
-import functools
 import json
 import re
 from collections.abc import Iterator
@@ -134,11 +133,15 @@ class Profiles:
         return basal.daily(due_min, rates * choice.factor, zone, start_min, end_min)
 
 
-def is_switch(treatment: Object) -> bool:
-    return "profileJson" in treatment or _says_switch(str(treatment.get("eventType")))
+def profile_switches(treatments: list[Object]) -> list[Object]:
+    events = [str(treatment.get("eventType")) for treatment in treatments]
+    switching = set(filter(_says_switch, set(events)))
+    pairs = zip(treatments, events, strict=True)
+    return [
+        treatment for treatment, event in pairs if event in switching or "profileJson" in treatment
+    ]
 
 
-@functools.lru_cache(maxsize=256)
 def _says_switch(event: str) -> bool:
     return words(event) == "profile switch"
 
