@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit.dosing import rules
+from dosefit.trial.titration_table import Icodec, TitrationTable, TreatToTarget, TwoZeroTwo
 
 NAN = float("nan")
 RULES = [
     rules.Ada,
     rules.OneUnitADay,
-    rules.TreatToTarget,
-    rules.TwoZeroTwo,
+    TreatToTarget,
+    TwoZeroTwo,
     rules.Stepwise,
     rules.ExtremumSeeking,
 ]
@@ -32,7 +33,22 @@ def following(rule, readings):
 
 def test_ada_steps_holds_and_cuts():
     readings = [9, 9, 9, 9, 9, NAN, 9, 7, 7, 7, 3.5, 12, 12]
-    assert following(rules.Ada(), readings) == [10] * 3 + [12] * 3 + [14] * 4 + [11] * 3
+    assert following(rules.Ada(), readings) == [10] * 3 + [12] * 3 + [14] * 4 + [12] * 3
+
+
+@given(st.floats(0.1, 300) | st.integers(1, 300))
+def test_ada_cuts_by_10_to_20_percent(dose_u):
+    morning = rules.Morning(1, np.array([[9, 3.5]]), np.array([dose_u], float), None, None)
+    assert 0.8 - 1e-9 <= rules.Ada().prescribe(morning)[0] / dose_u <= 0.9 + 1e-9
+
+
+def test_a_felt_low_cuts_and_holds_as_a_fasting_one_does():
+    felt = np.array([[NAN] * 8, [NAN] * 7 + [2.9], [NAN] * 2 + [3.8] + [NAN] * 5])
+    morning = rules.Morning(
+        7, np.full((3, 8), 9.0), np.full(3, 20.0), None, None, felt_lows_mmol_l=felt
+    )
+    assert TreatToTarget().prescribe(morning).tolist() == [26, 17, 20]
+    assert rules.Ada(every_days=7).prescribe(morning).tolist() == [22, 17, 20]
 
 
 def test_one_unit_a_day():
@@ -42,8 +58,8 @@ def test_one_unit_a_day():
 @pytest.mark.parametrize(
     ("rule", "changes_u"),
     [
-        (rules.TreatToTarget, {5.5: 0, 6: 2, 7: 4, 9: 6, 11: 8, NAN: 0}),
-        (rules.TwoZeroTwo, {3.5: -2, 4.5: 0, 5.5: 2, 15: 2}),
+        (TreatToTarget, {5.5: 0, 6: 2, 7: 4, 9.9: 6, 10: 8, 11: 8, NAN: 0}),
+        (TwoZeroTwo, {3.5: -2, 4.5: 0, 5.5: 2, 15: 2}),
         (rules.Stepwise, {4.5: 0, 6: 2, 7.5: 4, 8.5: 6, 9.5: 8, NAN: 0}),
     ],
 )
@@ -53,9 +69,40 @@ def test_weekly_tables(rule, changes_u):
 
 
 def test_lows_act_within_the_week():
-    assert following(rules.TreatToTarget(), [9, 9, 3.8, 9, 9, 9, 9, 9])[-1] == 10
-    assert following(rules.TreatToTarget(), [9, 3.0]) == [10, 7]
+    assert following(TreatToTarget(), [9, 9, 3.8, 9, 9, 9, 9, 9])[-1] == 10
     assert following(rules.Stepwise(), [9, 3.8]) == [10, 8]
+
+
+def test_treat_to_target_cuts_once_a_week():
+    assert following(TreatToTarget(), [9, 3.0, 2.8, 3.0, 9, 9, 9, 9]) == [10] * 7 + [7]
+
+
+def test_icodec_moves_by_20_units_a_week_up_to_700():
+    weekly_u = 7 * np.array(following(Icodec(), [9] * 8 + [9] * 5 + [4.3, 12]))[::7]
+    np.testing.assert_allclose(weekly_u, [70, 90, 70])
+    assert max(following(Icodec(), [9] * 300)) == pytest.approx(100)
+
+
+@pytest.mark.parametrize(
+    ("options", "change_u"),
+    [
+        ({}, 4),
+        ({"judged_by": "median"}, 2),
+        ({"judged_by": "lowest"}, 0),
+        ({"mornings": 4}, -2),
+        ({"mornings": 4, "lows_judged_by": "same"}, 2),
+        ({"lows_judged_by": "any"}, -2),
+        ({"most_u": 11}, 1),
+    ],
+)
+def test_a_written_table_in_any_order_of_rows(options, change_u):
+    rows = [
+        {"above": 8, "change_u": 4},
+        {"below": 4.4, "change_u": -2},
+        {"above": 6, "change_u": 2},
+    ]
+    table = TitrationTable(rows, **options)
+    assert following(table, [9, 9, 9, 9, 4, 5, 7, 15]) == [10] * 7 + [10 + change_u]
 
 
 def test_extremum_seeking_finds_the_dose_for_5_mmol_l():

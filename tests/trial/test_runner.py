@@ -42,7 +42,7 @@ def fixed(dose_u, name=""):
 
 @pytest.mark.parametrize("name", built_in_scenarios())
 def test_every_built_in_scenario_runs_and_survives_json(name):
-    result = run_trial(name, people=2, settings={"days_after_pump": 3})
+    result = run_trial(name, people=2, settings={"days_after_pump": 3, "weeks": None})
     assert TrialResult.model_validate_json(result.model_dump_json()) == result
     assert len(result.people_frame()) == 2 * len(result.arms)
 
@@ -81,7 +81,7 @@ def test_dask_gives_identical_results_for_a_users_own_files():
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("dosefit.trial.runner._CONNECT_S", 0.2)
+    monkeypatch.setattr("dosefit.trial.workers._CONNECT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask workers"):

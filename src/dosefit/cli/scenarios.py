@@ -48,9 +48,9 @@ def parse_settings(assignments: list[str] | None, **chosen: int | None) -> dict[
 
 
 def check_outputs(source: str, scenario: "Scenario", *outputs: files.Output) -> None:
-    strategy_files = [arm.strategy.rpartition(":")[0] for arm in scenario.arms]
-    inputs = [path for path in (source, scenario.cohort.table, *strategy_files) if path]
-    files.check_outputs(outputs, inputs)
+    from dosefit.trial.loading import input_paths
+
+    files.check_outputs(outputs, input_paths(source, scenario))
 
 
 @contextmanager

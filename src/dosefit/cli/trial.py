@@ -13,7 +13,7 @@ from dosefit.errors import InputError
 from dosefit.files import REPORT, TRIAL_PEOPLE, spreadsheet_text, write_text
 
 if TYPE_CHECKING:
-    from dosefit.trial.result import ArmResult, Figure, TrialResult
+    from dosefit.trial.result import ArmResult, Quantity, TrialResult
 
 
 def command(
@@ -126,12 +126,12 @@ def _scores(arm: "ArmResult") -> list[str]:
     return ["" if count is None else str(count) for count in counts]
 
 
-def _means(arms: "dict[str, dict[str, Figure]]") -> str:
+def _means(arms: "dict[str, dict[str, Quantity]]") -> str:
     rows = [[name, *(_shown(means[key], 1) for key in _MEANS)] for name, means in arms.items()]
     return table([["Arm", *_MEANS.values()], *rows])
 
 
-def _shown(figure: "Figure", digits: int, unknown: str = "") -> str:
+def _shown(figure: "Quantity", digits: int, unknown: str = "") -> str:
     if figure.value is None:
         return unknown
     low, high = ("?" if end is None else f"{end:z.{digits}f}" for end in (figure.low, figure.high))

@@ -39,6 +39,8 @@ class Morning:
     """The arm's insulin and times, at 1 U a day. A weekly injection is 7 times the daily dose."""
     injects_today: bool = True
     """Whether an injection is due before 07:00 tomorrow."""
+    felt_lows_mmol_l: Floats | None = None
+    """Like `fasting_mmol_l`: the lowest stick taken for symptoms in the day up to each morning."""
 
     def mean(self, days: int) -> Floats:
         """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""
@@ -46,8 +48,20 @@ class Morning:
         taken = (~np.isnan(recent)).sum(axis=1)
         return np.nansum(recent, axis=1) / np.where(taken, taken, np.nan)
 
+    def median(self, days: int) -> Floats:
+        ordered = np.sort(self.fasting_mmol_l[:, -days:], axis=1)  # NaN comes last
+        taken = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
+        middle = np.take_along_axis(ordered, np.hstack([(taken - 1) // 2, taken // 2]), axis=1)
+        return middle.mean(axis=1)
+
     def lowest(self, days: int) -> Floats:
         return np.fmin.reduce(self.fasting_mmol_l[:, -days:], axis=1)
+
+    def lowest_of_any(self, days: int) -> Floats:
+        """Of the fasting finger-sticks and those taken for symptoms."""
+        if self.felt_lows_mmol_l is None:
+            return self.lowest(days)
+        return np.fmin(self.lowest(days), np.fmin.reduce(self.felt_lows_mmol_l[:, -days:], axis=1))
 
 
 class Estimate(NamedTuple):
@@ -87,9 +101,19 @@ class Ada:
         if not morning.day:
             return np.full_like(morning.last_dose_u, self.start_u)
         days, dose_u = self.every_days, morning.last_dose_u
-        rise = (morning.mean(days) > self.above_mmol_l) & (morning.lowest(days) >= LOW_MMOL_L)
+        rise = (morning.mean(days) > self.above_mmol_l) & (
+            morning.lowest_of_any(days) >= LOW_MMOL_L
+        )
         raised_u = dose_u + self.step_u * (rise & (morning.day % days == 0))
-        return np.where(morning.lowest(1) < LOW_MMOL_L, np.floor(0.85 * dose_u), raised_u)
+        return np.where(
+            morning.lowest_of_any(1) < LOW_MMOL_L, _cut_by_10_to_20_percent(dose_u), raised_u
+        )
+
+
+def _cut_by_10_to_20_percent(dose_u: Floats) -> Floats:
+    """By 15 %, rounded to whole units where that stays within the range."""
+    whole_u = np.maximum(np.floor(0.85 * dose_u), np.ceil(0.8 * dose_u - 1e-9))
+    return np.where(whole_u <= 0.9 * dose_u, whole_u, 0.85 * dose_u)
 
 
 @pydantic.dataclasses.dataclass
@@ -102,51 +126,19 @@ class OneUnitADay(Ada):
 
 
 @pydantic.dataclasses.dataclass
-class _Weekly:
+class Stepwise:
+    """Weekly, to 4 to 5 mmol/L by up to 8 U; 2 U less at once after a morning under 4."""
+
     start_u: Units = 10.0
 
     def prescribe(self, morning: Morning) -> Floats:
         if not morning.day:
             return np.full_like(morning.last_dose_u, self.start_u)
-        change_u = self.weekly_change_u(morning) * (morning.day % 7 == 0)
-        cut_u = self.cut_at_once_u(morning)
-        change_u = np.where(cut_u > 0, np.minimum(change_u, -cut_u), change_u)
+        mean = morning.mean(3)
+        change_u = np.array([-4.0, -2, 0, 2, 4, 6, 8])[np.searchsorted([3.1, 4, 5, 7, 8, 9], mean)]
+        change_u *= ~np.isnan(mean) & (morning.day % 7 == 0)
+        change_u = np.where(morning.lowest(1) < 4, np.minimum(change_u, -2), change_u)
         return np.maximum(0.0, morning.last_dose_u + change_u)
-
-    def weekly_change_u(self, morning: Morning) -> Floats:
-        raise NotImplementedError
-
-    def cut_at_once_u(self, morning: Morning) -> Floats:
-        return np.zeros_like(morning.last_dose_u)
-
-
-def _look_up(glucose_mmol_l: Floats, edges: list[float], changes_u: list[float]) -> Floats:
-    change_u = np.array(changes_u, float)[np.searchsorted(edges, glucose_mmol_l)]
-    return np.where(np.isnan(glucose_mmol_l), 0.0, change_u)
-
-
-class TreatToTarget(_Weekly):
-    """Riddle et al. 2003, Table 1. Of the 2 to 4 U that may be cut after a low, this cuts 3."""
-
-    def weekly_change_u(self, morning: Morning) -> Floats:
-        rise_u = _look_up(morning.mean(2), [5.6, 6.7, 7.8, 10], [0, 2, 4, 6, 8])
-        return rise_u * (morning.lowest(7) >= 4.0)
-
-    def cut_at_once_u(self, morning: Morning) -> Floats:
-        return np.where(morning.lowest(1) < 3.1, 3.0, 0.0)
-
-
-class TwoZeroTwo(_Weekly):
-    def weekly_change_u(self, morning: Morning) -> Floats:
-        return _look_up(morning.mean(3), [4, 5], [-2, 0, 2])
-
-
-class Stepwise(_Weekly):
-    def weekly_change_u(self, morning: Morning) -> Floats:
-        return _look_up(morning.mean(3), [3.1, 4, 5, 7, 8, 9], [-4, -2, 0, 2, 4, 6, 8])
-
-    def cut_at_once_u(self, morning: Morning) -> Floats:
-        return np.where(morning.lowest(1) < 4.0, 2.0, 0.0)
 
 
 @pydantic.dataclasses.dataclass

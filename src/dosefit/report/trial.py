@@ -102,7 +102,7 @@ def _soonest_of_the_safest(arms: Sequence["ArmResult"], people: int) -> "ArmResu
     return min(safest, key=lambda arm: (_median_days(arm), -arm.reached_target, arm.below_3_9))
 
 
-def _ends(figure: "trial.Figure", scale: float, digits: int) -> str:
+def _ends(figure: "trial.Quantity", scale: float, digits: int) -> str:
     if figure.low is None:
         return "unknown"
     low = f"{scale * figure.low:z.{digits}f}"
@@ -111,13 +111,13 @@ def _ends(figure: "trial.Figure", scale: float, digits: int) -> str:
     )
 
 
-def _cell(figure: "trial.Figure", scale: float = 1, digits: int = 1) -> str:
+def _cell(figure: "trial.Quantity", scale: float = 1, digits: int = 1) -> str:
     if figure.value is None:
         return "not reached"
     return f"{scale * figure.value:z.{digits}f} ({_ends(figure, scale, digits)})"
 
 
-def _share_fact(label: str, share: "trial.Figure") -> Fact:
+def _share_fact(label: str, share: "trial.Quantity") -> Fact:
     value = f"{100 * (share.value or 0):.1f} %"
     return Fact(label, value, f"95 % interval {_ends(share, 100, 1)}")
 
@@ -144,7 +144,7 @@ def _outcomes(arms: Sequence["ArmResult"], view: View) -> Table:
     )
 
 
-def _means(title: str, arms: Mapping[str, Mapping[str, "trial.Figure"]], view: View) -> Table:
+def _means(title: str, arms: Mapping[str, Mapping[str, "trial.Quantity"]], view: View) -> Table:
     unit = view.unit
     columns = {
         "last_fasting_mmol_l": (f"Last fasting, {unit}", unit.per_mmol_l, 1),

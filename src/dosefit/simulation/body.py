@@ -51,6 +51,8 @@ class Body:
     correlations: Mapping[tuple[str, str], float] = field(default_factory=dict)
     needs_insulin: bool = False
     """Type 1: there is no untreated fasting glucose, so simulations start at the target."""
+    fasting: str = ""
+    """The parameter that is the untreated fasting glucose, if there is one."""
 
     def steady_glucose_mmol_l(self, p: SimpleNamespace, inputs: Inputs) -> Floats:
         return _root(lambda g: self.rise(g, p, inputs), LOWEST_MMOL_L, _HIGHEST_MMOL_L)

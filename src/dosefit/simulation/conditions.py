@@ -11,7 +11,18 @@ from dosefit.simulation.physiology import Physiology
 from dosefit.simulation.sensor import Sensor
 from dosefit.simulation.settings import Settings
 
-LongActingName = Annotated[str, AfterValidator(lambda name: long_acting_insulin(name).name)]
+
+def _simulated(name: str) -> str:
+    insulin = long_acting_insulin(name)
+    if insulin.combined_with:
+        raise ValueError(
+            f"{insulin.combined_with} is not simulated. Name {insulin.insulin_alone}, and give "
+            "the other drug's effect as physiology.other_drug"
+        )
+    return insulin.name
+
+
+LongActingName = Annotated[str, AfterValidator(_simulated)]
 
 
 class Conditions(Settings):

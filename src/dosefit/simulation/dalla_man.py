@@ -144,6 +144,7 @@ DALLA_MAN = Body(
     _drift,
     _resting,
     _derive,
+    fasting="gb",
     # One resistance to insulin acts on liver and muscle, and raises fasting insulin.
     correlations={("vmx", "kp3"): 0.7, ("vmx", "ib"): -0.4, ("kp3", "ib"): -0.4},
 )

@@ -5,6 +5,7 @@ import numpy as np
 from dosefit.arrays import Floats, Ints
 from dosefit.compiled import Value
 from dosefit.errors import InputError
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
@@ -52,6 +53,7 @@ class Simulation:
         self._first_recorded = 0 if run_in_days else self._pump_on_step
         self._logs, self._logged_step = Logs(len(people)), -1
         self._served: list[tuple[Ints, Floats]] = []
+        self._fast_share = long_acting_insulin(conditions.long_acting).fast_share
         self._planned: list[Events] = []
         self._today: list[Events] = []
         self._overnight: list[Events] = []
@@ -93,12 +95,17 @@ class Simulation:
     def inject(
         self, dose_u: Value, absorbed: Value = 1.0, *, after_min: Value = 0, logged: Value = True
     ) -> None:
-        """Give long-acting insulin. If `logged`, the record shows the whole of `dose_u`."""
-        column = np.ones((len(self.people), 1))
-        steps = self.step + np.round(column.T * after_min / STEP_MIN).T.astype(np.int64)
-        dose_u = (column.T * dose_u).T
-        self._planned.append(Events("injected_u", steps, (dose_u.T * absorbed).T))
-        self._logs.injections.add(steps, dose_u, ((dose_u.T > 0) & logged).T)
+        """Give long-acting or premixed insulin. If `logged`, the record shows the whole dose."""
+        dose_u, absorbed, after_min, logged = (
+            np.full(len(self.people), given)[:, None]
+            for given in (dose_u, absorbed, after_min, logged)
+        )
+        steps = self.step + np.round(after_min / STEP_MIN).astype(np.int64)
+        slow_u = dose_u * (1.0 - self._fast_share)
+        self._planned.append(Events("injected_u", steps, slow_u * absorbed))
+        self._logs.injections.add(steps, slow_u, (dose_u > 0) & logged)
+        if self._fast_share:
+            self._planned.append(Events("bolus_u", steps, dose_u * self._fast_share))
 
     def measure_fasting(self, meter_gain: Value = 1.0) -> Floats:
         """Take and log a finger-stick before breakfast, at 07:00. A gain of NaN is a missed one."""
@@ -117,7 +124,8 @@ class Simulation:
         shown = (self.glucose_mmol_l[person, steps] * meter_gain[person]).round(1)
         if len(person):
             own = person == np.arange(len(self.people))[:, None]
-            self._logs.add_sticks(steps, np.where(own, shown, np.nan))
+            # Two minutes on, so that it never shares its time with the fasting one.
+            self._logs.add_sticks(steps + 2 / STEP_MIN, np.where(own, shown, np.nan))
         return person, steps, shown
 
     def run(

@@ -67,5 +67,6 @@ HOVORKA_TYPE_2 = Body(
     _drift,
     _resting,
     _derive,
+    fasting="gb",
     correlations={("sit", "sid"): 0.6, ("sit", "sie"): 0.6, ("sid", "sie"): 0.6},
 )

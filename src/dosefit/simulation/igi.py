@@ -79,5 +79,6 @@ IGI = Body(
     _drift,
     _resting,
     _derive,
+    fasting="gss",
     correlations={("vg", "q"): -0.19, ("vg", "vi"): 0.7225, ("q", "vi"): -0.122},
 )

@@ -54,4 +54,4 @@ def _resting(level: Value, p: SimpleNamespace, insulin_u_per_min: Value) -> Sequ
     return level, insulin_u_per_min / p.dose_u_per_min, 0.0
 
 
-PLANTED = Body("real-days", _PARAMETERS, _drift, _resting, _derive)
+PLANTED = Body("real-days", _PARAMETERS, _drift, _resting, _derive, fasting="g0")

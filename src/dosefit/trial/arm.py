@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.arrays import Bools, Floats, Ints
 from dosefit.dosing.regimen import Injection
 from dosefit.dosing.rules import Estimate, Morning, Prescription, Strategy
 from dosefit.errors import InputError
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation import Integrator, People, Pump, Simulation
 from dosefit.simulation.draws import Draws
@@ -48,7 +49,9 @@ def _taking(
     def chance(purpose: str) -> Floats:
         return draws.uniform(purpose + suffix, days)
 
-    log_sd = np.sqrt(np.log1p(habits.injection_cv**2))
+    cv = habits.injection_cv
+    cv = long_acting_insulin(injection.insulin).injection_cv if cv == "insulin" else cv
+    log_sd = np.sqrt(np.log1p(cv**2))
     due_min = ((injection.minute_of_day or 0) - START_MINUTE_OF_DAY) % MIN_PER_DAY
     late_min = MIN_PER_H * np.interp(chance("how late"), (0, 1), habits.late_hours)
     return _Taking(
@@ -73,13 +76,17 @@ class ArmRun:
         """The daily dose that each person is on, whether or not they take it that day."""
         self.injected_u = np.zeros_like(self.prescribed_u)
         self.sticks_mmol_l = np.full_like(self.prescribed_u, np.nan)
+        self._felt_lows: list[tuple[Ints, Ints, Floats]] = []
+        self._lowest_felt_mmol_l = np.full((len(people), scenario.days + 1), np.nan)
         self._dose_u = np.zeros(len(people))
+        mean, sd = scenario.adherence.no_rise_below_mmol_l or (0.0, 0.0)
+        self._content_below_mmol_l = mean + sd * people.draws.normal("content")[:, 0]
 
         # A pump that never starts shares the study's compiled code.
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
         self._run_in_days = run_in_days = scenario.schedule.run_in_days
-        self._start_step = run_in_days * STEPS_PER_DAY
+        self._start_step = self._measured_step = run_in_days * STEPS_PER_DAY
         insulin = self.regimen.injections[0].insulin
         conditions = scenario.model_copy(update={"long_acting": insulin})
         hours = 24 * (run_in_days + scenario.days)
@@ -92,6 +99,17 @@ class ArmRun:
     @property
     def glucose_mmol_l(self) -> Floats:
         return self.simulation.glucose_mmol_l[:, self._start_step :]
+
+    @property
+    def readings_mmol_l(self) -> Floats:
+        return self.simulation.readings_mmol_l[:, self._start_step :]
+
+    @property
+    def felt_lows(self) -> tuple[Ints, Ints, Floats]:
+        """Whose each low was, its step, and the finger-stick that was taken."""
+        none = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+        person, steps, shown = map(np.concatenate, zip(none, *self._felt_lows, strict=True))
+        return person, steps - self._start_step, shown
 
     @property
     def basal_u_per_h(self) -> Floats:
@@ -110,7 +128,7 @@ class ArmRun:
             _taking(injection, f" {number}" * bool(number), habits, draws, days)
             for number, injection in enumerate(self.regimen.injections)
         ]
-        meter_gain = self._meter_gains("", days)
+        meter_gain, symptom_gain = (self._meter_gains(kind, days) for kind in ("", "symptoms "))
         step_taken = draws.uniform("step not taken", days) > habits.steps_not_taken
 
         for day in range(self._first_day, days):
@@ -124,13 +142,19 @@ class ArmRun:
             self.prescribed_u[:, day] = self._dose_u
             if by_pump:
                 self.first_injection_day += day == self.first_injection_day
-                simulation.run(24, basal_u_per_h=self._dose_u[:, None] / 24)
-                continue
-            if self._injects_on(day):
+            elif self._injects_on(day):
                 self._inject(day, takings)
             else:
                 self.prescribed_u[:, day] = self.prescribed_u[:, day - 1]
-            simulation.run(24)
+            simulation.run(24, basal_u_per_h=self._dose_u[:, None] / 24 if by_pump else None)
+            if self.scenario.physiology.answers_lows:
+                self._measure_felt_lows(day, symptom_gain[:, day])
+
+    def _measure_felt_lows(self, day: int, meter_gain: Floats) -> None:
+        lows = self.simulation.measure_felt_lows(self._measured_step, meter_gain)
+        self._measured_step = self.simulation.step
+        self._felt_lows.append(lows)
+        np.fmin.at(self._lowest_felt_mmol_l[:, day + 1], lows[0], lows[2])
 
     def _injects_on(self, day: int) -> bool:
         return (day - self.first_injection_day) % self.regimen.days_between_injections == 0
@@ -141,10 +165,10 @@ class ArmRun:
             self.injected_u[:, day] += (units := self._dose_u * share)
             self.simulation.inject(units, absorbed, after_min=after_min, logged=logged)
 
-    def _meter_gains(self, period: str, days: int) -> Floats:
+    def _meter_gains(self, kind: str, days: int) -> Floats:
         habits, draws = self.scenario.adherence, self.people.draws
-        gains = np.exp(habits.meter_cv * draws.normal(f"{period}meter", days))
-        gains[draws.uniform(f"{period}missed reading", days) < habits.missed_readings] = np.nan
+        gains = np.exp(habits.meter_cv * draws.normal(f"{kind}meter", days))
+        gains[draws.uniform(f"{kind}missed reading", days) < habits.missed_readings] = np.nan
         return gains
 
     def _prescribe(self, day: int, step_taken: Bools) -> bool:
@@ -157,6 +181,7 @@ class ArmRun:
             record=self.simulation.record,
             regimen=self.regimen,
             injects_today=self._injects_on(day),
+            felt_lows_mmol_l=self._lowest_felt_mmol_l[:, self._first_day : day + 1].copy(),
         )
         answer = self._strategy.prescribe(morning)
         answer = answer if isinstance(answer, Prescription) else Prescription(answer)
@@ -168,6 +193,7 @@ class ArmRun:
                 f"{morning.day}. Return one for each person, none negative or NaN.",
             )
         self.estimate = self.estimate or answer.estimate
+        step_taken = step_taken & ~(morning.mean(7) < self._content_below_mmol_l)
         may_rise = (step_taken & self.scenario.schedule.has_visit(morning.day)) | (not morning.day)
         self._dose_u = np.minimum(dose_u, np.where(may_rise, MOST_DOSE_U, self._dose_u))
         return answer.by_pump

@@ -1,16 +1,22 @@
-"""How a trial is run: each arm's regimen, the visits, and how well people keep to them."""
+"""How a trial is run: each arm's regimen, the visits, adherence, and what is measured."""
 
 import re
 from datetime import time
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from dosefit.arrays import Bools, Floats
 from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.units import VERY_LOW_MMOL_L
 from dosefit.simulation.conditions import LongActingName
-from dosefit.simulation.settings import START_MINUTE_OF_DAY, Number, Settings, Share
+from dosefit.simulation.settings import START_MINUTE_OF_DAY, HourOfDay, Number, Settings, Share
+from dosefit.trial.outcome_names import HIGHER_IS_BETTER, LOWER_IS_BETTER, RATES
 
+_RULES_INSULIN = {"icodec": "icodec"}
+_Weeks = Annotated[int, Field(ge=1, le=110, strict=True)]
+_Level = Annotated[Number, Field(ge=0, le=15)]
 _Hours = Annotated[Number, Field(ge=0, le=72)]
 _Days = Annotated[int, Field(ge=1, le=730, strict=True)]
 
@@ -54,7 +60,9 @@ class Arm(Settings):
 
     def regimen(self, default_insulin: str) -> Regimen:
         """At 1 U a day."""
-        insulin = long_acting_insulin(self.insulin or default_insulin)
+        insulin = long_acting_insulin(
+            self.insulin or _RULES_INSULIN.get(self.strategy, default_insulin)
+        )
         minutes = [60.0 * int(text[:2]) + int(text[3:]) for text in self.inject_at]
         parts = sorted(zip(minutes, self.split or [1.0] * len(minutes), strict=True))
         injections = tuple(Injection(minute, part, insulin.name) for minute, part in parts)
@@ -87,7 +95,41 @@ class Adherence(Settings):
     """Taken, but not in the record."""
     steps_not_taken: Share = 0.0
     """Of the prescribed rises."""
+    no_rise_below_mmol_l: tuple[_Level, _Level] | None = None
+    """[mean, SD] over people: they take no rise while the week's fasting mean is under this."""
     missed_readings: Share = 0.0
-    injection_cv: Share = 0.0
-    """The spread of the share that is absorbed, from one injection to the next."""
+    injection_cv: Share | Literal["insulin"] = 0.0
+    """The spread of the share that is absorbed, or "insulin" for that of the arm's insulin."""
     meter_cv: Annotated[Number, Field(ge=0, le=0.3)] = 0.05
+
+
+class Outcomes(Settings):
+    confirmed_below_mmol_l: Annotated[Number, Field(ge=2, le=4.5)] = VERY_LOW_MMOL_L
+    night_hours: tuple[HourOfDay, HourOfDay] = (0.0, 6.0)
+    """It may span midnight."""
+    cgm_weeks: tuple[_Weeks, _Weeks] | None = None
+    """The first and last week of the sensor's metrics, from 1. By default the last 14 days."""
+
+    def is_night(self, hour: Floats) -> Bools:
+        first, last = self.night_hours
+        return (hour - first) % 24 < last - first + 24 * (last < first)
+
+
+class Power(Settings):
+    """What a real trial should show of each arm against the first."""
+
+    outcome: str = "last_hba1c_percent"
+    margin: Annotated[Number, Field(gt=0)] | None = None
+    """For non-inferiority, in the outcome's unit, or for a rate as a ratio. Else superiority."""
+    power: Annotated[Number, Field(ge=0.5, le=0.999)] = 0.9
+    alpha: Annotated[Number, Field(ge=1e-6, le=0.5)] = 0.05
+    """Two-sided, so a margin is tested at half of it."""
+    dropout: Annotated[Number, Field(ge=0, le=0.9)] = 0.0
+
+    @model_validator(mode="after")
+    def _comparable(self) -> Self:
+        if self.outcome not in (known := (*LOWER_IS_BETTER, *HIGHER_IS_BETTER)):
+            raise ValueError(f"{self.outcome!r:.60} is no outcome. Use one of {', '.join(known)}")
+        if self.outcome in RATES and self.margin is not None and self.margin <= 1:
+            raise ValueError("The margin of a rate is a ratio. Give one above 1, such as 1.5")
+        return self

@@ -17,7 +17,8 @@ from dosefit.results import Frozen, Refusal, Result
 from dosefit.simulation import Integrator, People
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H
 from dosefit.trial.conduct import Arm
-from dosefit.trial.loading import load_scenario, people_in_table
+from dosefit.trial.enrolment import Enrolment
+from dosefit.trial.loading import load_scenario
 from dosefit.trial.protocols import Accuracy, Burden, Protocol, plain_point, protocol_at
 from dosefit.trial.scenario import Scenario
 
@@ -71,13 +72,12 @@ class DesignResult(Result):
 class _Search:
     def __init__(self, scenario: Scenario, threads: int | None, tick: Callable[[], None]) -> None:
         self.scenario, self._threads, self._tick = scenario, threads, tick
-        self._table = people_in_table(scenario.cohort)
+        self._enrolment = Enrolment.of(scenario)
         self.tried: list[Candidate] = []
 
     def people(self, first: int, count: int) -> People:
         """A table's people repeat as needed, with fresh noise."""
-        given = self._table and {k: np.resize(v, count) for k, v in self._table.items()}
-        return self.scenario.cohort.draw(range(first, first + count), self.scenario.seed, given)
+        return self._enrolment.people(range(first, first + count))
 
     def best_of(self, hours: int) -> Protocol | None:
         scenario, space = self.scenario, self.scenario.design
@@ -193,6 +193,9 @@ def _with_protocol(scenario: Scenario, protocol: Protocol) -> Scenario:
         "pump_meals": protocol.meals,
         "arms": [Arm(strategy="robust", options={"follow_up": "plan"})],
         "sweep": {},
+        "power": None,
         "cohort.table": table and str(Path(table).resolve()),
     }
+    if scenario.cohort.records:
+        changes["cohort.records.folder"] = str(Path(scenario.cohort.records.folder).resolve())
     return load_scenario(scenario, changes)

@@ -1,6 +1,5 @@
-"""Scenarios from files and names, with the strategies and people that they point to."""
+"""Scenarios from files and names, with the strategies that they point to."""
 
-import csv
 import difflib
 import inspect
 import os
@@ -11,18 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from dosefit.arrays import Floats
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
 from dosefit.trial.conduct import Arm
-from dosefit.trial.scenario import Scenario, TrialCohort
+from dosefit.trial.scenario import Scenario
 from dosefit.trial.strategies import STRATEGIES
 
 _BUILT_IN = Path(__file__).with_name("scenarios")
-_LARGEST_SCENARIO_BYTES, _LARGEST_TABLE_BYTES = 2**20, 2**27
+_LARGEST_BYTES = 2**20
 
 
 def built_in_scenarios() -> list[str]:
@@ -36,7 +33,7 @@ def load_scenario(
     if isinstance(source, Scenario):
         table, name = source.model_dump(mode="json"), "scenario"
     else:
-        table, name = _read(str(source), Path(), ()), str(source)
+        table, name = _read(str(source), Path(), []), str(source)
     for key, value in (settings or {}).items():
         _set(table, key, value)
     try:
@@ -45,36 +42,49 @@ def load_scenario(
         raise _bad(f"{name}: {_explain(error, Scenario)}") from None
 
 
+def input_paths(source: str, scenario: Scenario) -> list[Path]:
+    """Every file and folder that the scenario from that source reads, in its sweep too."""
+    _read(source, Path(), paths := list[Path]())
+    swept = ({key: value} for key, values in scenario.sweep.items() for value in values)
+    for each in (scenario, *(load_scenario(scenario, setting) for setting in swept)):
+        named = [each.cohort.table, each.cohort.records and each.cohort.records.folder]
+        named += [arm.strategy.rpartition(":")[0] for arm in each.arms]
+        paths += [Path(name) for name in named if isinstance(name, str) and name]
+    return paths
+
+
 def _bad(message: str) -> InputError:
     return InputError("bad_scenario", message)
 
 
-def _text(path: Path, largest_bytes: int) -> str:
+def _text(path: Path) -> str:
     try:
-        if not path.is_file() or path.stat().st_size > largest_bytes:
-            raise _bad(f"{path} is not a file of up to {largest_bytes >> 20} MB. Check the path.")
+        if not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
+            raise _bad(f"{path} is not a file of up to {_LARGEST_BYTES >> 20} MB. Check the path.")
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise _bad(f"Cannot read {path}: {error}. Use a readable UTF-8 text file.") from None
 
 
-def _read(source: str, folder: Path, derived: tuple[Path, ...]) -> dict[str, Any]:
+def _read(source: str, folder: Path, chain: list[Path]) -> dict[str, Any]:
+    """Each file that is read is added to `chain`."""
     names = built_in_scenarios()
     path = _BUILT_IN / f"{source}.toml" if source in names else folder / source
     if path.suffix != ".toml" and not os.path.isfile(path):  # noqa: PTH113 (never raises)
         raise _bad(f"{source!r} is no file and no built-in scenario. {_suggest(source, names)}")
     try:
-        table = tomllib.loads(_text(path, _LARGEST_SCENARIO_BYTES))
+        table = tomllib.loads(_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise _bad(f"{path} is not valid TOML: {error}. Mend that line.") from None
     if not table:
         raise _bad(f'{path} is empty. Begin it with based_on = "{names[0]}", or with settings.')
     _anchor_paths(table, path.parent)
+    if path.resolve() in chain:
+        raise _bad(f"{path} is based on itself. Change based_on.")
+    chain.append(path.resolve())
     if "based_on" not in table:
         return table
-    if path.resolve() in derived:
-        raise _bad(f"{path} is based on itself. Change based_on.")
-    base = _read(str(table.pop("based_on")), path.parent, (*derived, path.resolve()))
+    base = _read(str(table.pop("based_on")), path.parent, chain)
     return _merged(base, table)
 
 
@@ -160,28 +170,3 @@ def strategy_of(arm: Arm, own: Mapping[str, type[Strategy]]) -> type[Strategy]:
         cause = _explain(error) if isinstance(error, ValidationError) else error
         raise _bad(f"Arm {arm.label}: check its options. {cause}") from None
     return known[name]
-
-
-def people_in_table(cohort: TrialCohort) -> dict[str, Floats] | None:
-    """The columns of the cohort's table, if it has one."""
-    if cohort.table is None:
-        return None
-    path = Path(cohort.table)
-    rows = csv.reader(_text(path, _LARGEST_TABLE_BYTES).splitlines())
-    try:
-        names = [name.strip() for name in next(rows, [])]
-        cohort.check_parameters(names)
-        values = [_positive_numbers(row, len(names)) for row in rows if row]
-    except (ValueError, csv.Error) as error:
-        raise _bad(f"{path}, row {rows.line_num}: {error}.") from None
-    if not values or len(set(names)) < len(names):
-        raise _bad(f"{path} needs a header of distinct parameters, and a row for each person.")
-    return dict(zip(names, np.array(values).T, strict=True))
-
-
-def _positive_numbers(row: list[str], count: int) -> list[float]:
-    with suppress(ValueError):
-        numbers = list(map(float, row))
-        if len(numbers) == count and all(0 < number < np.inf for number in numbers):
-            return numbers
-    raise ValueError(f"Give {count} positive numbers, one for each column")

@@ -15,7 +15,7 @@ from dosefit.trial.arm import MOST_DOSE_U, ArmRun
 Columns = dict[str, Any]
 """Arrays of numbers or of yes and no, with an entry for each person."""
 _MORNINGS_RUNNING = 3
-_DAYS_PER_YEAR = 365.25
+DAYS_PER_YEAR = 365.25
 
 
 def in_fasting_range(glucose_mmol_l: Floats) -> Bools:
@@ -36,13 +36,14 @@ def outcomes(run: ArmRun) -> Columns:
         "reached_target": np.isfinite(days_to_target),
         "days_to_target": days_to_target,
         "last_fasting_mmol_l": fasting[:, -1].copy(),
-        "percent_in_range": _percent(~low & (glucose <= HIGH_MMOL_L)),
-        "percent_below_3_9": _percent(low),
-        "percent_below_3_0": _percent(very_low),
+        "percent_in_range": percent(~low & (glucose <= HIGH_MMOL_L)),
+        "percent_below_3_9": percent(low),
+        "percent_below_3_0": percent(very_low),
         "level_1_lows": _count_lows(low),
-        "level_2_lows": _count_lows(very_low),
+        "level_2_lows": (level_2_lows := _count_lows(very_low)),
+        "true_lows_per_year": level_2_lows * DAYS_PER_YEAR / run.scenario.days,
         "final_dose_u": run.prescribed_u[:, -1].copy(),
-        "days_below_3_0_per_year": _DAYS_PER_YEAR * _by_day(very_low).any(axis=2).mean(axis=1),
+        "days_below_3_0_per_year": DAYS_PER_YEAR * by_day(very_low).any(axis=2).mean(axis=1),
         "ever_on_too_much": _ever_on_too_much(run),
     }
 
@@ -89,16 +90,18 @@ def _days_to_target(fasting: Floats, first_injection_day: int) -> Floats:
 
 def _ever_on_too_much(run: ArmRun) -> Bools:
     """On a dose at which noiseless fasting glucose would settle under 4.4."""
-    highest_u = run.prescribed_u.max(axis=1)
-    return run.people.steady_glucose_mmol_l(highest_u) < FASTING_RANGE_MMOL_L[0]
+    too_much = run.simulation.slow_changes.would_settle_below(
+        FASTING_RANGE_MMOL_L[0], run.prescribed_u
+    )
+    return np.any(too_much & (run.prescribed_u > 0), axis=1)
 
 
-def _by_day(trace: Any) -> Any:
+def by_day(trace: Any) -> Any:
     """[people, steps + 1] -> [people, days, steps of a day]"""
     return trace[:, 1:].reshape(len(trace), -1, STEPS_PER_DAY)
 
 
-def _percent(holds: Bools) -> Floats:
+def percent(holds: Bools) -> Floats:
     return 100 * holds.mean(axis=1)
 
 

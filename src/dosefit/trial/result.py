@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from dosefit.record import Record
 from dosefit.results import Frozen, Result
@@ -17,7 +17,7 @@ PERCENTILES = (5, 25, 50, 75, 95)
 Rows = tuple[tuple[float, ...], ...]
 
 
-class Figure(Frozen):
+class Quantity(Frozen):
     """With its 95 % interval. None is unknown, or for days to target beyond the trial's end."""
 
     value: float | None
@@ -68,14 +68,30 @@ class ArmResult(Frozen):
     """People whose last fasting glucose is in 4.4 to 7.2."""
     ever_below_3_0: int
     reached_target: int
-    median_days_to_target: Figure
+    median_days_to_target: Quantity
     estimate: EstimateScore | None
-    means: dict[str, Figure]
+    means: dict[str, Quantity]
     """Over people; a share for an outcome that is yes or no."""
-    minus_first_arm: dict[str, Figure]
+    minus_first_arm: dict[str, Quantity]
     """The mean difference, person by person."""
+    ratio_to_first_arm: dict[str, Quantity] = Field(default_factory=dict)
+    """Of the rates. None where either arm has no event."""
     course: Course | None
     curves: Curves | None
+
+
+class SampleSize(Frozen):
+    """To show the scenario's `power` of this arm against the first. None is no number at all."""
+
+    arm: str
+    effect: Quantity
+    """The simulated difference, or for a rate the ratio."""
+    sd: tuple[float, float] | None = None
+    """Between people, in this arm and in the first."""
+    per_arm: int | None = None
+    fewest: int | None = None
+    most: int | None = None
+    """`fewest` and `most` are for the ends of the effect's interval."""
 
 
 class SweepPoint(Frozen):
@@ -97,6 +113,8 @@ class TrialResult(Result):
     days: int
     arms: tuple[ArmResult, ...]
     sweep: tuple[SweepPoint, ...] = ()
+    sample_sizes: tuple[SampleSize, ...] = ()
+    notes: tuple[str, ...] = ()
     scenario: Scenario
     _details: Details = PrivateAttr(default_factory=Details)
 
@@ -135,5 +153,7 @@ def _rows(arms: tuple[ArmResult, ...]) -> list[dict[str, Any]]:
         for outcome, mean in (arm.means | {"median_days": arm.median_days_to_target}).items():
             difference = dict(arm.minus_first_arm.get(outcome, ()))
             paired = {f"difference_{key}": value for key, value in difference.items()}
+            ratio = dict(arm.ratio_to_first_arm.get(outcome, ()))
+            paired |= {f"ratio_{key}": value for key, value in ratio.items()}
             rows.append({"arm": arm.name, "outcome": outcome, **dict(mean), **paired})
     return rows

@@ -1,82 +1,88 @@
 """Running a trial in chunks of people, on threads or on any executor."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import CancelledError, Executor
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-import numba
-
-from dosefit.arrays import Floats
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
-from dosefit.simulation.real_days import RealDays
 from dosefit.simulation.settings import LANES
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.conduct import Arm
-from dosefit.trial.loading import load_scenario, people_in_table, strategy_of
-from dosefit.trial.result import ArmResult, Details, SweepPoint, TrialResult
+from dosefit.trial.enrolment import Enrolment
+from dosefit.trial.hba1c import Glycation
+from dosefit.trial.loading import load_scenario, strategy_of
+from dosefit.trial.power import sample_size
+from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
 from dosefit.trial.scenario import Scenario
 from dosefit.trial.tally import Tally
+from dosefit.trial.workers import workers_for
 
 _PERSON_DAYS_A_CHUNK = 2048
+# A day costs the same Python for any number of people, but a year of one person takes 2 MB.
+_LEAST_BLOCKS, _MOST_PERSON_DAYS_A_CHUNK = 4, 24_000
 _USUAL_PEOPLE = 100
-_CONNECT_S = 10
 
 
 @dataclass(frozen=True)
 class Chunk:
     """All that a worker needs, so that it reads no file."""
 
-    scenario: Scenario
+    enrolment: Enrolment
     strategies: tuple[type[Strategy], ...]
     numbers: range
-    given: Mapping[str, Floats] | None
-    real_days: RealDays | None
     keep: frozenset[int]
 
     def run(self, abandoned: Event | None = None) -> list[Tally]:
-        people = self.scenario.cohort.draw(
-            self.numbers, self.scenario.seed, self.given, self.real_days
-        )
-        tallies = []
-        for arm, strategy in zip(self.scenario.arms, self.strategies, strict=True):
-            run = ArmRun(self.scenario, people, arm, strategy(**deepcopy(arm.options)))
+        scenario, people = self.enrolment.scenario, self.enrolment.people(self.numbers)
+        before = Glycation.before(scenario, people, self.enrolment.hba1c_percent(self.numbers))
+
+        def through(arm: Arm, strategy: type[Strategy]) -> Tally:
+            run = ArmRun(scenario, people, arm, strategy(**deepcopy(arm.options)))
             for _ in run.days():
                 if abandoned and abandoned.is_set():  # or Ctrl-C would wait for the whole chunk
                     raise CancelledError
-            tallies.append(Tally.of(run, self.keep))
-        return tallies
+            return Tally.of(run, before, self.keep)
 
-
-Submit = Callable[[Chunk], Future[list[Tally]]]
+        return list(map(through, scenario.arms, self.strategies))
 
 
 class _Trial:
     """A scenario whose files have been read and whose arms have been checked."""
 
     def __init__(self, scenario: Scenario, own: Mapping[str, type[Strategy]]) -> None:
-        self.given = people_in_table(scenario.cohort)
-        rows = len(next(iter(self.given.values()))) if self.given else None
-        self.scenario, self.people = scenario, scenario.people or rows or _USUAL_PEOPLE
+        if scenario.power and len(scenario.arms) < 2:
+            message = "A sample size compares each arm with the first. Add a second arm."
+            raise InputError("bad_scenario", message)
+        self.strategies = tuple(strategy_of(arm, own) for arm in scenario.arms)
+        self.scenario, self.enrolment = scenario, Enrolment.of(scenario)
+        rows = self.enrolment.rows
+        self.people = scenario.people or rows or _USUAL_PEOPLE
         if rows and self.people > rows:
             message = f"{scenario.cohort.table} has {rows} people. Set people to that or fewer."
             raise InputError("bad_scenario", message)
-        self.real_days = scenario.cohort.records.load() if scenario.cohort.records else None
-        self.strategies = tuple(strategy_of(arm, own) for arm in scenario.arms)
 
     def chunks(self, size: int | None, keep: frozenset[int]) -> Iterator[Chunk]:
-        size = size or LANES * max(1, _PERSON_DAYS_A_CHUNK // LANES // self.scenario.days)
+        block_days = LANES * self.scenario.days
+        blocks = max(_LEAST_BLOCKS, _PERSON_DAYS_A_CHUNK // block_days)
+        size = size or LANES * min(blocks, _MOST_PERSON_DAYS_A_CHUNK // block_days or 1)
         for first in range(0, self.people, size):
             numbers = range(first, min(first + size, self.people))
-            given = self.given and {k: v[first : numbers.stop] for k, v in self.given.items()}
-            yield Chunk(self.scenario, self.strategies, numbers, given, self.real_days, keep)
+            yield Chunk(self.enrolment.only(numbers), self.strategies, numbers, keep)
+
+    def sample_sizes(self, tallies: list[Tally]) -> list[SampleSize]:
+        if not (wanted := self.scenario.power):
+            return []
+        first, later = (
+            tallies[0].comparable(),
+            zip(self.scenario.arms[1:], tallies[1:], strict=True),
+        )
+        return [sample_size(wanted, arm.label, tally.comparable(), first) for arm, tally in later]
 
     def results(self, tallies: list[Tally]) -> list[ArmResult]:
         return [t.result(a, tallies[0]) for a, t in zip(self.scenario.arms, tallies, strict=True)]
@@ -117,7 +123,7 @@ def run_trial(
         nonlocal done
         tallies: list[Tally] = []
         chunks = trial.chunks(chunk_people, frozenset(keep))
-        for chunk, finished in _in_order(submit, chunks, ahead=4 * workers):
+        for chunk, finished in workers.in_order(chunks):
             for tally, later in zip(tallies, finished, strict=False):
                 tally.add(later)
             tallies = tallies or finished
@@ -130,7 +136,7 @@ def run_trial(
         return SweepPoint(settings=point, people=trial.people, arms=arms)
 
     progress(done, total)
-    with _workers(scheduler, threads) as (submit, workers):
+    with workers_for(scheduler, threads) as workers:
         tallies = run(main, keep_records)
         sweep = list(map(sweep_point, swept, points))
     result = TrialResult(
@@ -139,6 +145,8 @@ def run_trial(
         days=main.scenario.days,
         arms=main.results(tallies),
         sweep=sweep,
+        sample_sizes=main.sample_sizes(tallies),
+        notes=main.enrolment.notes(),
         scenario=main.scenario,
     )
     by_arm = dict(zip((arm.name for arm in result.arms), tallies, strict=True))
@@ -147,60 +155,3 @@ def run_trial(
         {name: tally.records for name, tally in by_arm.items()},
     )
     return result
-
-
-def _in_order(
-    submit: Submit, chunks: Iterable[Chunk], ahead: int
-) -> Iterator[tuple[Chunk, list[Tally]]]:
-    """Unlike `Executor.map`, this holds only a few chunks at a time."""
-    submitted = ((chunk, submit(chunk)) for chunk in chunks)
-    waiting: deque[tuple[Chunk, Future[list[Tally]]]] = deque(itertools.islice(submitted, ahead))
-    try:
-        while waiting:
-            chunk, future = waiting.popleft()
-            waiting.extend(itertools.islice(submitted, 1))
-            yield chunk, future.result()
-    finally:
-        for _, future in waiting:
-            future.cancel()
-
-
-@contextmanager
-def _workers(scheduler: str | Executor | None, threads: int | None) -> Iterator[tuple[Submit, int]]:
-    """How to hand over a chunk, and how many run at once."""
-    threads = threads or numba.config.NUMBA_NUM_THREADS
-    if isinstance(scheduler, Executor):
-        yield (lambda chunk: scheduler.submit(chunk.run)), threads
-    elif scheduler is None:
-        abandoned = Event()
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                yield (lambda chunk: pool.submit(chunk.run, abandoned)), threads
-            finally:
-                abandoned.set()
-    else:
-        with _dask_client(scheduler) as client:
-            cluster = client.get_executor(pure=False)
-            yield (lambda chunk: cluster.submit(chunk.run)), sum(client.nthreads().values())
-
-
-def _dask_client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        message = "A scheduler needs Dask. Install it with: pip install 'dosefit[dask]'"
-        raise InputError("bad_scheduler", message) from None
-    try:
-        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
-        try:
-            client.wait_for_workers(1, timeout=_CONNECT_S)
-        except TimeoutError:
-            client.close()
-            raise
-    except (OSError, ValueError) as error:
-        raise InputError(
-            "bad_scheduler",
-            f"No Dask workers answer at {address} ({error}). Start a scheduler and its workers, "
-            "and give its address as tcp://HOST:PORT.",
-        ) from None
-    return client

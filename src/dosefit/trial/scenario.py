@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from dosefit.errors import InputError
 from dosefit.simulation import Cohort, Conditions, Integrator, Meals, Pump
 from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop
 from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
-from dosefit.trial.conduct import Adherence, Arm, Schedule
+from dosefit.trial.conduct import Adherence, Arm, Outcomes, Power, Schedule
 
-_MOST_SWEEP_POINTS = 400
+_MOST_SWEEP_POINTS, _USUAL_CGM_DAYS = 400, 14
+BASELINE_RANGES = {"weight_kg": (5, 400), "fasting_mmol_l": (3, 35), "hba1c_percent": (4, 20)}
 Positive = Annotated[Number, Field(gt=0)]
 ClockHour = Annotated[int, Field(ge=0, le=23, strict=True)]
 
@@ -31,9 +33,34 @@ def _of_its_kind(pump: Any) -> Pump:
     return _PUMPS[kind].model_validate(pump)
 
 
+class Baseline(Settings):
+    """Each as a trial reports it: [mean, SD]."""
+
+    weight_kg: tuple[Number, Number] | None = None
+    fasting_mmol_l: tuple[Number, Number] | None = None
+    hba1c_percent: tuple[Number, Number] | None = None
+
+    @model_validator(mode="after")
+    def _plausible(self) -> Self:
+        for name, given in self:
+            low, high = BASELINE_RANGES[name]
+            if given and not (low < given[0] < high and 0 <= given[1] <= given[0] / 2):
+                raise ValueError(
+                    f"Give {name} as [mean, SD], with a mean from {low:g} to {high:g} and an SD "
+                    "of up to half of it"
+                )
+        return self
+
+
 class TrialCohort(Cohort):
+    baseline: Baseline = Field(default_factory=Baseline)
     table: str | None = None
-    """A CSV file with a person to a row and a parameter to a column."""
+    """A file with a person to a row, and a parameter or a baseline value to a column."""
+
+    def check_has_fasting_level(self) -> None:
+        if not self.equations.fasting:
+            message = f"The body {self.body} has no untreated fasting glucose. Leave it out."
+            raise InputError("bad_scenario", message)
 
 
 class DesignSpace(Settings):
@@ -85,6 +112,8 @@ class Scenario(Conditions):
     """Until the pump study ends, if they differ from `meals`."""
     schedule: Schedule = Field(default_factory=Schedule)
     adherence: Adherence = Field(default_factory=Adherence)
+    outcomes: Outcomes = Field(default_factory=Outcomes)
+    power: Power | None = None
     arms: Annotated[tuple[Arm, ...], Field(min_length=1, max_length=50)] = (Arm(strategy="robust"),)
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(default_factory=dict)
     """Values for settings such as "pump.gain". Every combination is run."""
@@ -98,6 +127,8 @@ class Scenario(Conditions):
             raise ValueError(f"A sweep can have {_MOST_SWEEP_POINTS} combinations. Use fewer")
         if self.days <= self.pump_days:
             raise ValueError("The trial ends within its pump study. Raise weeks")
+        if self.cgm_days[0] >= self.cgm_days[1]:
+            raise ValueError("Write outcomes.cgm_weeks as [first, last], within the trial")
         fasting = any(meals and not meals.at_hours for meals in (self.meals, self.pump_meals))
         if self.cohort.records and fasting:
             raise ValueError("Nobody can fast on real days. Use a scenario with meals")
@@ -107,6 +138,13 @@ class Scenario(Conditions):
     def pump_days(self) -> int:
         """Injections begin at the first 07:00 after the pump study."""
         return math.ceil(self.pump.study_hours[1] / 24)
+
+    @property
+    def cgm_days(self) -> tuple[int, int]:
+        """The first day of the sensor's metrics, and the day after their last."""
+        if weeks := self.outcomes.cgm_weeks:
+            return 7 * (weeks[0] - 1), min(7 * weeks[1], self.days)
+        return max(0, self.days - _USUAL_CGM_DAYS), self.days
 
     @property
     def days(self) -> int:

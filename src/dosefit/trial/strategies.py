@@ -16,6 +16,7 @@ from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
 from dosefit.record import Record, Series
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY
+from dosefit.trial.titration_table import Icodec, TitrationTable, TreatToTarget, TwoZeroTwo
 
 
 def _records(morning: Morning) -> list[Record]:
@@ -159,8 +160,10 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "unit-for-unit": UnitForUnit,
     "ada": rules.Ada,
     "one-unit-a-day": rules.OneUnitADay,
-    "treat-to-target": rules.TreatToTarget,
-    "2-0-2": rules.TwoZeroTwo,
+    "treat-to-target": TreatToTarget,
+    "2-0-2": TwoZeroTwo,
+    "icodec": Icodec,
+    "table": TitrationTable,
     "stepwise": rules.Stepwise,
     "extremum-seeking": rules.ExtremumSeeking,
     "pump-only": PumpOnly,

@@ -11,8 +11,11 @@ from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial import intervals
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.conduct import Arm
+from dosefit.trial.endpoints import endpoints
+from dosefit.trial.hba1c import Glycation
+from dosefit.trial.outcome_names import RATES
 from dosefit.trial.outcomes import Columns, background, outcomes, score_estimate
-from dosefit.trial.result import PERCENTILES, ArmResult, Course, Curves, EstimateScore, Figure
+from dosefit.trial.result import PERCENTILES, ArmResult, Course, Curves, EstimateScore, Quantity
 
 _CURVES_PEOPLE, _CURVES_MOST_DAYS = 100, 10
 # Histograms add up exactly, whatever the chunks. The last bin holds all beyond it.
@@ -30,7 +33,7 @@ class Tally:
     records: dict[int, Record]
 
     @classmethod
-    def of(cls, run: ArmRun, keep: frozenset[int]) -> Self:
+    def of(cls, run: ArmRun, before: Glycation, keep: frozenset[int]) -> Self:
         numbers = run.people.draws.numbers
         scores = score_estimate(run.people, run.estimate) if run.estimate else {}
         drawn = int((numbers < _CURVES_PEOPLE).sum())
@@ -39,8 +42,8 @@ class Tally:
             run.first_injection_day,
             _histograms(run.fasting_mmol_l, _GLUCOSE_BIN_MMOL_L),
             _histograms(run.prescribed_u, _DOSE_BIN_U),
-            [outcomes(run)],
-            [background(run) | scores],
+            [outcomes(run) | endpoints(run, before)],
+            [background(run) | {"first_hba1c_percent": before.hba1c_percent} | scores],
             [_curves(run, drawn)] if drawn and short else [],
             {n: run.simulation.record(i) for i, n in enumerate(numbers.tolist()) if n in keep},
         )
@@ -57,7 +60,7 @@ class Tally:
         return _joined(self.outcomes) | _joined(self.others)
 
     def result(self, arm: Arm, first: Self) -> ArmResult:
-        columns, ours, theirs = self.columns(), self._comparable(), first._comparable()
+        columns, ours, theirs = self.columns(), self.comparable(), first.comparable()
         counted = ("below_3_9", "in_target", "ever_below_3_0", "reached_target")
         days = np.arange(len(self.fasting_counts))
         return ArmResult(
@@ -67,11 +70,16 @@ class Tally:
             **{name: int(columns[name].sum()) for name in counted},
             median_days_to_target=intervals.median(columns["days_to_target"]),
             estimate=_estimate_score(columns) if "estimate_u" in columns else None,
-            means={name: _mean(values) for name, values in ours.items()},
+            means={name: _mean(name, values) for name, values in ours.items()},
             minus_first_arm={
                 name: _difference(values, theirs[name])
                 for name, values in ours.items()
                 if name in theirs and self is not first
+            },
+            ratio_to_first_arm={
+                name: intervals.ratio(ours[name], theirs[name])
+                for name in RATES
+                if self is not first
             },
             course=Course(
                 fasting_mmol_l=_percentiles(self.fasting_counts, _GLUCOSE_BIN_MMOL_L),
@@ -81,7 +89,7 @@ class Tally:
             curves=self._shown_curves(columns),
         )
 
-    def _comparable(self) -> Columns:
+    def comparable(self) -> Columns:
         """For a mean, those who never reach target count as reaching it at the trial's end."""
         columns, others = _joined(self.outcomes), _joined(self.others)
         last_day = len(self.dose_counts)
@@ -100,11 +108,13 @@ def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _mean(values: Any) -> Figure:
-    return intervals.share(values) if values.dtype == bool else intervals.mean(values, least=0)
+def _mean(name: str, values: Any) -> Quantity:
+    if values.dtype == bool:
+        return intervals.share(values)
+    return intervals.mean(values, least=-np.inf if name == "hba1c_change_percent" else 0)
 
 
-def _difference(values: Any, reference: Any) -> Figure:
+def _difference(values: Any, reference: Any) -> Quantity:
     if values.dtype == bool:
         return intervals.paired_shares(values, reference)
     return intervals.mean(values - reference)

@@ -1,0 +1,75 @@
+"""Outcomes as clinical trials report them: HbA1c, measured lows, and the sensor's metrics."""
+
+import numpy as np
+
+from dosefit.arrays import Floats, Ints
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.trial.arm import ArmRun
+from dosefit.trial.hba1c import Glycation
+from dosefit.trial.outcomes import DAYS_PER_YEAR, Columns, by_day, percent
+
+_HBA1C_GOAL_PERCENT = 7.0
+_SAME_LOW_STEPS = STEPS_PER_H
+
+
+def endpoints(run: ArmRun, before: Glycation) -> Columns:
+    hba1c = before.after(by_day(run.glucose_mmol_l).mean(axis=2))
+    return {
+        "last_hba1c_percent": hba1c,
+        "hba1c_change_percent": hba1c - before.hba1c_percent,
+        "hba1c_below_7": hba1c < _HBA1C_GOAL_PERCENT,
+        "final_dose_u_per_kg": run.prescribed_u[:, -1] / run.people.parameters.weight_kg,
+        **_confirmed_lows(run),
+        **_in_the_chosen_period(run),
+    }
+
+
+def _confirmed_lows(run: ArmRun) -> Columns:
+    """Fasting finger-sticks under the threshold, and those taken because a low was felt."""
+    wanted, people = run.scenario.outcomes, len(run.people)
+    low_mornings = run.sticks_mmol_l < wanted.confirmed_below_mmol_l
+    person, steps, shown = run.felt_lows
+    nearest_day = np.minimum(np.round(steps / STEPS_PER_DAY), run.scenario.days - 1).astype(int)
+    near_stick = abs(steps - STEPS_PER_DAY * nearest_day) <= _SAME_LOW_STEPS
+    counted = (shown < wanted.confirmed_below_mmol_l) & ~(
+        near_stick & low_mornings[person, nearest_day]
+    )
+    count = low_mornings.sum(axis=1) + np.bincount(person[counted], minlength=people)
+    at_night = np.bincount(person[counted & wanted.is_night(_hour(steps))], minlength=people)
+    at_night += low_mornings.sum(axis=1) * wanted.is_night(_hour(np.zeros(1, np.int64)))
+    years = run.scenario.days / DAYS_PER_YEAR
+    return {
+        "had_confirmed_low": count > 0,
+        "confirmed_lows_per_year": count / years,
+        "confirmed_night_lows_per_year": at_night / years,
+    }
+
+
+def _hour(steps: Ints) -> Floats:
+    return (START_MINUTE_OF_DAY + STEP_MIN * steps) % MIN_PER_DAY / MIN_PER_H
+
+
+def _in_the_chosen_period(run: ArmRun) -> Columns:
+    first, end = run.scenario.cgm_days
+    readings = run.readings_mmol_l[:, first * STEPS_PER_DAY + 1 : end * STEPS_PER_DAY + 1]
+    mean = readings.mean(axis=1)
+    return {
+        "cgm_mean_mmol_l": mean,
+        "cgm_cv_percent": 100 * readings.std(axis=1) / mean,
+        "cgm_percent_in_range": percent((readings >= LOW_MMOL_L) & (readings <= HIGH_MMOL_L)),
+        "cgm_percent_above_10": percent(readings > HIGH_MMOL_L),
+        "cgm_percent_below_3_9": percent(readings < LOW_MMOL_L),
+        "cgm_percent_below_3_0": percent(readings < VERY_LOW_MMOL_L),
+        "fasting_cv_percent": _cv_percent(run.sticks_mmol_l[:, first:end]),
+    }
+
+
+def _cv_percent(sticks: Floats) -> Floats:
+    """NaN for those with fewer than two."""
+    count = (~np.isnan(sticks)).sum(axis=1)
+    count = np.where(count > 1, count, np.nan)
+    mean = np.nansum(sticks, axis=1) / count
+    sd = np.sqrt(np.nansum((sticks - mean[:, None]) ** 2, axis=1) / (count - 1))
+    cv: Floats = 100 * sd / mean
+    return cv

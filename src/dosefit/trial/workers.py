@@ -1,0 +1,111 @@
+"""Handing chunks of a trial to threads, to any executor, or to a Dask cluster."""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, Protocol, TypeVar
+
+import numba
+
+from dosefit.errors import InputError
+
+_CONNECT_S = 10.0
+"""Also how long a cluster may be without workers, which lets a restarted one rejoin."""
+
+
+class Job(Protocol):
+    def run(self, abandoned: Event | None = None) -> Any: ...
+
+
+AnyJob = TypeVar("AnyJob", bound=Job)
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Job], Future[Any]]
+    count: int
+    result: Callable[[Future[Any]], Any] = Future.result
+
+    def in_order(self, jobs: Iterable[AnyJob]) -> Iterator[tuple[AnyJob, Any]]:
+        """Unlike `Executor.map`, this holds only a few jobs at a time."""
+        submitted = ((job, self.submit(job)) for job in jobs)
+        waiting = deque(itertools.islice(submitted, 4 * max(1, self.count)))
+        try:
+            while waiting:
+                job, future = waiting.popleft()
+                waiting.extend(itertools.islice(submitted, 1))
+                yield job, self.result(future)
+        finally:
+            for _, future in waiting:
+                future.cancel()
+
+
+@contextmanager
+def workers_for(scheduler: str | Executor | None, threads: int | None) -> Iterator[Workers]:
+    threads = threads or numba.config.NUMBA_NUM_THREADS
+    if isinstance(scheduler, Executor):
+        yield Workers(lambda job: scheduler.submit(job.run), threads)
+    elif scheduler is None:
+        abandoned = Event()
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                yield Workers(lambda job: pool.submit(job.run, abandoned), threads)
+            finally:
+                abandoned.set()
+    else:
+        with _dask_client(scheduler) as client:
+            cluster = client.get_executor(pure=False)
+            yield Workers(
+                lambda job: cluster.submit(job.run),
+                sum(client.nthreads().values()),
+                lambda future: _dask_result(client, future, scheduler),
+            )
+
+
+def _dask_result(client: Any, future: Future[Any], address: str) -> Any:
+    """Dask waits for ever for a new worker when its last one has died."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    seen_working = time.monotonic()
+    try:
+        while not wait([future], timeout=_CONNECT_S / 10).done:
+            if client.status == "running" and client.nthreads():
+                seen_working = time.monotonic()
+            elif time.monotonic() - seen_working > _CONNECT_S:
+                raise CancelledError
+        return future.result()
+    except (CancelledError, KilledWorker, ConnectionError, CommClosedError):
+        raise InputError(
+            "bad_scheduler",
+            f"The Dask workers or the scheduler at {address} stopped before the trial was done. "
+            "Their logs give the cause, which is often too little memory. Restart them and run "
+            "the trial again.",
+        ) from None
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        message = "A scheduler needs Dask. Install it with: pip install 'dosefit[dask]'"
+        raise InputError("bad_scheduler", message) from None
+    try:
+        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_S)
+        except TimeoutError:
+            client.close()
+            raise
+    except (OSError, ValueError) as error:
+        raise InputError(
+            "bad_scheduler",
+            f"No Dask workers answer at {address} ({error}). Start a scheduler and its workers, "
+            "and give its address as tcp://HOST:PORT.",
+        ) from None
+    return client
