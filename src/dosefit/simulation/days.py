@@ -118,7 +118,7 @@ class ReplayedDays(RegularDays):
     def constants(self) -> dict[str, Value]:
         return dict.fromkeys(super().constants(), 0.0)
 
-    def meals(self, meals: Meals, day: int) -> list[Events]:
+    def events(self, meals: Meals, day: int) -> list[Events]:
         carbs_g = self._days.carbs_g[self._rows[:, day]]
         most = (carbs_g != 0).sum(axis=1).max()
         steps = np.argsort(carbs_g == 0, axis=1, kind="stable")[:, :most]

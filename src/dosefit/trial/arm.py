@@ -87,8 +87,9 @@ class ArmRun:
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
         self._run_in_days = run_in_days = scenario.schedule.run_in_days
         self._start_step = self._measured_step = run_in_days * STEPS_PER_DAY
-        insulin = self.regimen.injections[0].insulin
-        conditions = scenario.model_copy(update={"long_acting": insulin})
+        insulin = long_acting_insulin(self.regimen.injections[0].insulin)
+        fast = insulin.fast_part if insulin.fast_part and not uses_pump else scenario.insulin
+        conditions = scenario.model_copy(update={"long_acting": insulin.name, "insulin": fast})
         hours = 24 * (run_in_days + scenario.days)
         self.simulation = Simulation(people, conditions, pump, hours, run_in_days)
         for gain in self._meter_gains("run-in ", run_in_days).T:
