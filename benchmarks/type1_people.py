@@ -63,6 +63,8 @@ class Habits:
     """Between meals, when awake."""
     sensitivity_log_sd: float = 0.1
     """How insulin's strength wanders, over about half a day."""
+    daily_snack_hour: float | None = None
+    """When 35 g is eaten every day, and never logged."""
 
 
 UNTIDY = Habits()
@@ -190,6 +192,9 @@ def _meals(rng, days, appetite, habits):
         at = midnight + np.round(STEPS_PER_H * (hour + rng.uniform(-1, 1, days))).astype(int)
         taken = rng.random(days) < habits.snacks_per_day / 3
         eaten[at] += appetite * rng.uniform(10, 30, days) * taken
+    if habits.daily_snack_hour is not None:
+        at = midnight + np.round(STEPS_PER_H * rng.normal(habits.daily_snack_hour, 0.3, days))
+        eaten[at.astype(int)] += appetite * 35
     return eaten, logged, covered
 
 

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from dosefit.readers import read as read
     from dosefit.readers import read_people as read_people
     from dosefit.record import Record as Record
+    from dosefit.replay import replay_therapy as replay_therapy
     from dosefit.report import write_report as write_report
     from dosefit.response import fit_response as fit_response
     from dosefit.saved import load_result as load_result
     from dosefit.saved import load_results as load_results
+    from dosefit.settings import review_settings as review_settings
     from dosefit.summary import summary_frame as summary_frame
     from dosefit.trial import design_protocol as design_protocol
     from dosefit.trial import run_trial as run_trial
@@ -38,6 +40,8 @@ _HOMES = {
     "load_results": "saved",
     "read": "readers",
     "read_people": "readers",
+    "replay_therapy": "replay",
+    "review_settings": "settings",
     "run_trial": "trial",
     "summary_frame": "summary",
     "write_report": "report",

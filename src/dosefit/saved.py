@@ -78,6 +78,14 @@ def _class_of(stored: dict[str, Any]) -> type[Result] | None:
             from dosefit.forecast import BacktestResult, ForecastResult
 
             return ForecastResult if "forecast" in stored else BacktestResult
+        case {"trace": _}:
+            from dosefit.replay import ReplayResult
+
+            return ReplayResult
+        case {"suggested": _}:
+            from dosefit.settings import SettingsResult
+
+            return SettingsResult
         case {"scenario": _}:
             from dosefit.trial import DesignResult, TrialResult
 

@@ -22,6 +22,8 @@ COMMANDS: tuple[str, ...] = (
     "response",
     "forecast",
     "backtest",
+    "replay",
+    "settings",
     "trial",
     "design",
 )

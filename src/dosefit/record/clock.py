@@ -49,6 +49,15 @@ class Clock:
         offset = timedelta(minutes=self.offset_min(np.array([t_min]))[0])
         return moment.replace(tzinfo=UTC).astimezone(timezone(offset))
 
+    def to_datetimes(self, t_min: Floats) -> list[datetime]:
+        """`to_datetime` for many times at once."""
+        offsets_min = self.offset_min(t_min)
+        moments = np.rint((t_min + offsets_min) * 60_000).astype("datetime64[ms]").tolist()
+        if not self.has_zone:
+            return moments
+        zones = {offset: timezone(timedelta(minutes=offset)) for offset in set(offsets_min)}
+        return [m.replace(tzinfo=zones[o]) for m, o in zip(moments, offsets_min, strict=True)]
+
     def to_minutes(self, moment: datetime) -> float:
         """The inverse of `to_datetime`. A time without an offset is the person's local time."""
         wall_min = np.array([(moment.replace(tzinfo=None) - _EPOCH) / timedelta(minutes=1)])

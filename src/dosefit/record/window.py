@@ -40,8 +40,8 @@ class Window:
         if since is not None and last is not None:
             raise InputError("bad_option", "--since and --last both set the start. Give only one.")
         return cls(
-            None if since is None else _moment(since, "--since", time.min),
-            None if until is None else _moment(until, "--until", time(23, 59, 59, 990_000)),
+            None if since is None else parse_moment(since, "--since", time.min),
+            None if until is None else parse_moment(until, "--until", time(23, 59, 59, 990_000)),
             None if last is None else _minutes(last),
         )
 
@@ -136,7 +136,7 @@ def last_dense_time_min(t_min: Floats) -> float:
     return float(recent_min[gaps[0] if len(gaps) and gaps[0] > 0 else -1])
 
 
-def _moment(value: Moment, option: str, time_of_day: time) -> datetime:
+def parse_moment(value: Moment, option: str, time_of_day: time) -> datetime:
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
         if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):

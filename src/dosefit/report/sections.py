@@ -26,6 +26,8 @@ _MODULES = {
     "ThesisResult": "thesis",
     "ForecastResult": "forecast",
     "BacktestResult": "backtest",
+    "ReplayResult": "replay",
+    "SettingsResult": "settings",
     "TrialResult": "trial",
     "DesignResult": "design",
 }

@@ -1,0 +1,116 @@
+"""The real-record tables of docs/validation-settings.md.
+
+Usage: python benchmarks/settings_real.py [DATA_FOLDER]
+"""
+
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dosefit import NoAnswerError, read, review_settings
+from dosefit.physiology.type1 import read_diary
+from dosefit.record.units import MG_DL_PER_MMOL_L
+
+_DIRECTIONS = {"less_insulin": -1, "keep": 0, "more_insulin": 1}
+
+
+def records(data):
+    for path in sorted(data.glob("azt1d/*/*/*.csv"), key=lambda p: int(p.stem.split()[-1])):
+        yield f"AZT1D {path.stem.split()[-1]}", path
+    for path in sorted(data.glob("t1d-uom/Glucose Data/*.csv")):
+        yield f"T1D-UOM {path.stem[-4:]}", path
+
+
+def advice_in_halves(record):
+    """The direction of each block that both halves review, split where the logs are complete."""
+    diary = read_diary(record)
+    complete = diary.used & ~diary.basal_unknown
+    middle = np.median(diary.t_min[complete if complete.any() else diary.used])
+    sensor = "glucose_mmol_l", "out_of_range"
+    later = {name: getattr(record, name).between(middle, np.inf) for name in sensor}
+    try:
+        first, second = (
+            {(b.setting, b.from_hour): _DIRECTIONS[b.advice] for b in review_settings(half).blocks}
+            for half in (record.until(middle), replace(record, **later))
+        )
+    except NoAnswerError:
+        return np.empty(0)
+    return np.array([first[block] * second[block] for block in first.keys() & second.keys()])
+
+
+def hours_raised_before_lows(record, result):
+    """Counted from the readings here, and not from the review's own figures."""
+    sensor = record.sensor_mmol_l()
+    low = pd.Series(sensor.values < 3.9).groupby(record.clock.minute_of_day(sensor.t_min) // 60)
+    now, new = (
+        np.array(one.basal_u_per_h or [one.long_acting_u_per_day or 0] * 24)
+        for one in (result.current, result.suggested)
+    )
+    low_hours = low.mean().index[low.mean() > 0.04].astype(int)
+    return sum((new > now)[[hour - 2, hour - 1]].sum() for hour in low_hours)
+
+
+def pump_settings(path):
+    """Control-IQ's carb ratio, and its factor from the corrections at meals, to 110 mg/dL.
+
+    It takes insulin on board off a correction, so the factor is that of the fullest ones.
+    """
+    table = pd.read_csv(path).drop_duplicates()
+    meals = table.query("CarbSize > 0 and FoodDelivered > 0")
+    high = meals.query("CGM > 160 and CorrectionDelivered > 0")
+    factors = (high.CGM - 110) / high.CorrectionDelivered / MG_DL_PER_MMOL_L
+    factor = factors.quantile(0.25) if len(factors) >= 5 else np.nan
+    return (meals.CarbSize / meals.FoodDelivered).median(), factor
+
+
+def person_row(name, path):
+    record = read(path)
+    started = time.process_time()
+    result = review_settings(record)
+    seconds = time.process_time() - started
+    halves = advice_in_halves(record)
+    pump_ratio, pump_factor = pump_settings(path) if name.startswith("AZT1D") else [np.nan] * 2
+    reviewed = np.nan
+    if not np.isnan(pump_factor):
+        given = review_settings(record, correction_factor=pump_factor * record.unit.per_mmol_l)
+        reviewed = given.suggested.correction_mmol_l_per_u[0]
+    return {
+        "delivery": result.delivery,
+        "advice": "".join("-.+"[_DIRECTIONS[b.advice] + 1] for b in result.blocks),
+        "low %": result.observed.low_percent,
+        "low replayed": result.replayed.low_percent,
+        "GRI": result.observed.gri,
+        "GRI replayed": result.replayed.gri,
+        "raised before lows": hours_raised_before_lows(record, result),
+        "blocks": len(halves),
+        "same": (halves > 0).sum(),
+        "opposite": (halves < 0).sum(),
+        "U a day": result.daily_insulin_u,
+        "pump ratio": pump_ratio,
+        "our ratio": np.median(result.suggested.carb_ratio_g_per_u or np.nan),
+        "pump factor": pump_factor,
+        "our factor": result.suggested.correction_mmol_l_per_u[0],
+        "told the pump's": reviewed,
+        "seconds": seconds,
+    }
+
+
+def main(data):
+    rows = {}
+    for name, path in records(data):
+        try:
+            rows[name] = person_row(name, path)
+        except NoAnswerError as error:
+            print(f"{name}: {error.reason}")
+    people = pd.DataFrame.from_dict(rows, orient="index")
+    print(people.round(2).to_string())
+    print(people[["raised before lows", "blocks", "same", "opposite"]].sum().to_string())
+    print(people[["low %", "low replayed", "GRI", "GRI replayed"]].mean().round(1).to_string())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data"))

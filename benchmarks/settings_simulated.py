@@ -1,0 +1,118 @@
+"""Settings in use: the simulated tables of docs/validation-settings.md.
+
+People start on flat settings that are each off by up to a factor of 1.6, and live three fortnights,
+each on the last suggestion. The method was tuned on even-numbered people; these are odd-numbered.
+
+Usage: python benchmarks/settings_simulated.py [--people N] [--autotune] [--tuning]
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from settings_peers import autotune, simple_rule
+from type1_bodies import BODIES
+from type1_people import CARELESS, UNTIDY, Therapy, draw_person, live
+
+import dosefit
+
+FORTNIGHTS, SCORED_DAYS, SCORED_SEED = 3, 56, 100
+
+
+def review(days, therapy):
+    pen = therapy.delivery == "pen"
+    return dosefit.review_settings(
+        days.record(),
+        basal=None if pen else therapy.basal_u_per_h,
+        carb_ratio=therapy.carb_ratio_g_per_u,
+        correction_factor=therapy.correction_mmol_l_per_u,
+    )
+
+
+def by_dosefit(days, therapy):
+    new = review(days, therapy).suggested
+    return Therapy(
+        np.array(new.basal_u_per_h or [new.long_acting_u_per_day / 24] * 24),
+        np.array(new.carb_ratio_g_per_u),
+        np.array(new.correction_mmol_l_per_u),
+        therapy.delivery,
+    )
+
+
+def course(adviser, body, number, delivery="pump", habits=UNTIDY, off_by=1.6):
+    """One person's risk index and time under 3.9 at the start, at the end and on right settings."""
+    person = draw_person(body, number)
+    right = replace(person.right_therapy, delivery=delivery)
+    flat = replace(right, basal_u_per_h=np.full(24, right.basal_u_per_h.mean()))
+    therapy = start = flat.scaled(*off_by ** np.random.default_rng(number).uniform(-1, 1, 3))
+    for fortnight in range(FORTNIGHTS):
+        therapy = adviser(live(person, therapy, 14, number + 1000 * fortnight, habits), therapy)
+    row = {}
+    for name, lived_on in (("start", start), ("end", therapy), ("right", right)):
+        metrics = live(person, lived_on, SCORED_DAYS, SCORED_SEED, habits).metrics()
+        row |= {f"gri_{name}": metrics.gri, f"low_{name}": metrics.low_percent}
+    return row
+
+
+def summary(rows):
+    people = pd.DataFrame(rows)
+    mean = people.mean()
+    more_lows = (people.low_end > people.low_start + 1) & (people.low_end > 4)
+    return {
+        "people": len(people),
+        **mean[["gri_start", "gri_end", "gri_right", "low_start", "low_end", "low_right"]],
+        "closed %": 100 * (mean.gri_start - mean.gri_end) / (mean.gri_start - mean.gri_right),
+        "harmed": ((people.gri_end > people.gri_start + 5) | more_lows).sum(),
+    }
+
+
+def raised_by_hidden_food(body, number, habits):
+    """The most that basal is raised in any hour, and over the day, for someone on right basal."""
+    person = draw_person(body, number)
+    right = person.right_therapy
+    basal = by_dosefit(live(person, right, 14, number, habits), right).basal_u_per_h
+    return (basal / right.basal_u_per_h).max() - 1, basal.sum() / right.basal_u_per_h.sum() - 1
+
+
+CASES = {
+    "pump": {},
+    "closed loop": {"delivery": "loop"},
+    "pen": {"delivery": "pen"},
+    "pump, careless": {"habits": CARELESS},
+    "pump, starting near right": {"off_by": 1.0},
+}
+HIDDEN_FOOD = {
+    "three snacks a day": replace(UNTIDY, snacks_per_day=3),
+    "40 % of meals forgotten": replace(UNTIDY, forgotten_meals=0.4),
+    "a snack every afternoon": replace(UNTIDY, daily_snack_hour=15.5),
+    "a snack every night": replace(UNTIDY, daily_snack_hour=22),
+    "eats under 5.5 mmol/L": replace(UNTIDY, treats_under_mmol_l=5.5),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--people", type=int, default=45, help="for each body")
+    parser.add_argument("--autotune", action="store_true", help="compare with oref0")
+    parser.add_argument("--tuning", action="store_true", help="take the even-numbered people")
+    options = parser.parse_args()
+    numbers = range(not options.tuning, 2 * options.people, 2)
+    runs = [(name, by_dosefit, case) for name, case in CASES.items()]
+    runs += [("pump, simple rule", simple_rule, {})]
+    runs += [("pump, autotune", autotune, {})] * options.autotune
+    table = {
+        (name, body): summary([course(adviser, body, number, **case) for number in numbers])
+        for name, adviser, case in runs
+        for body in BODIES
+    }
+    print(pd.DataFrame(table).T.round(1).to_string())
+    print("\nOn right basal: people with an hour raised by over 10 %; mean change in daily basal")
+    for name, habits in HIDDEN_FOOD.items():
+        raised = np.array([raised_by_hidden_food(b, n, habits) for b in BODIES for n in numbers])
+        count = (raised[:, 0] > 0.1).sum()
+        print(f"{name}: {count} of {len(raised)}; {raised[:, 1].mean():+.1%}")
+
+
+if __name__ == "__main__":
+    main()

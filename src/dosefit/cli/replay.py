@@ -1,0 +1,52 @@
+"""`dosefit replay`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.terminal import facts_text, paragraphs, table_text
+
+if TYPE_CHECKING:
+    from dosefit.record import Record
+    from dosefit.replay import ReplayResult
+
+
+@with_shared_options
+def command(
+    paths: PathsArgument,
+    shared: Shared,
+    start: Annotated[str, typer.Option("--from", metavar="TIME", help="When the change starts.")],
+    end: Annotated[
+        str | None, typer.Option("--to", metavar="TIME", help="When it ends (the record's end).")
+    ] = None,
+    basal_factor: Annotated[
+        float, typer.Option(metavar="F", help="Scale the pump's basal or the long-acting doses.")
+    ] = 1.0,
+    bolus_factor: Annotated[float, typer.Option(metavar="F", help="Scale the boluses.")] = 1.0,
+    bolus: Annotated[
+        list[str] | None, typer.Option(metavar="TIME=U", help="Add a bolus; negative takes away.")
+    ] = None,
+    carbs: Annotated[
+        list[str] | None, typer.Option(metavar="TIME=G", help="Add food; negative takes away.")
+    ] = None,
+) -> None:
+    """Replay the person's own days with other insulin or food."""
+    from dosefit.replay import Replayer
+    from dosefit.replay.therapy import TherapyChange
+
+    asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus or (), carbs or ())
+    answer_each(paths, shared, lambda record: Replayer(record).run(asked), _describe)
+
+
+def _describe(result: "ReplayResult", record: "Record") -> str:
+    from dosefit.report.replay import extremes, headline, hours_table, metrics_of
+
+    unit = record.unit
+    return paragraphs(
+        "\n".join([f"{result.source}: {headline(result, unit)}", *result.warnings]),
+        facts_text(extremes(result, unit)),
+        table_text(metrics_of(result, unit)),
+        table_text(hours_table(result, unit)),
+        "\n".join([*result.notes, "Research software: do not dose from this."]),
+    )

@@ -1,0 +1,94 @@
+"""The change in glucose under another therapy, with its 90 % band."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.physiology.type1 import Diary, Intake, Type1Fit, glucose_change
+from dosefit.physiology.type1.intake import convolve
+from dosefit.physiology.type1.kernels import RAPID_KERNELS
+
+LOWEST_MMOL_L = 1.1
+"""A replay stops here, where a meter shows LO. The model knows nothing of such lows."""
+
+_DRAWS, _DRAWS_AT_ONCE = 16, 8
+_Z_90 = 1.645
+# Relative SDs of what the posterior misses: of the strength of insulin and of food, and of the
+# course of each in time, which counts against its recent size.
+_INSULIN_ERROR, _FOOD_ERROR, _SHAPE_ERROR = 0.15, 0.2, 0.06
+_SHAPE_WINDOW = np.hanning(49) / np.hanning(49).sum()  # 4 hours
+# The relative SD that is added for insulin a whole usual rate beyond what the person has tried,
+# and for glucose a factor of e beyond it.
+_UNTRIED_ERROR = 0.5
+_TRIED_QUANTILES = (0.01, 0.99)
+
+
+def replayed_mmol_l(observed_mmol_l: Floats, change_mmol_l: Floats) -> Floats:
+    return np.maximum(observed_mmol_l + change_mmol_l, np.minimum(observed_mmol_l, LOWEST_MMOL_L))
+
+
+@dataclass(frozen=True)
+class Change:
+    """At the start of each bin."""
+
+    mmol_l: Floats
+    reach_mmol_l: Floats
+    """From there to either edge of the band."""
+    untried: Floats
+    """How far insulin or glucose is outside this person's experience; 0 inside."""
+
+
+class ChangeModel:
+    """Holds what all replays of one person share."""
+
+    def __init__(self, fit: Type1Fit) -> None:
+        self._values, self._draws = fit.estimate.values, fit.estimate.draws(_DRAWS)
+        diary = fit.diary
+        self._usual_u = float(diary.insulin_u[diary.used].mean())
+        self._tried_u = np.quantile(self._acting_u(diary)[diary.used], _TRIED_QUANTILES)
+        self._tried_mmol_l = np.quantile(diary.sensor_mmol_l[diary.used], _TRIED_QUANTILES)
+
+    def change(self, logged: Diary, changed: Intake, first: int) -> Change:
+        """From bin `first` on. Both cover the same bins, and are the same before it."""
+        span = slice(first, None)
+        before, after = (
+            {f.name: getattr(one, f.name)[span] for f in fields(Intake)}
+            for one in (logged, changed)
+        )
+        # The whole change, then its parts, whose errors do not cancel when their effects do.
+        parts = {}
+        for name, amounts in after.items():
+            more, less = np.maximum(amounts, before[name]), np.minimum(amounts, before[name])
+            rows = [before[name]] * 2 + [more, less]
+            parts[name] = np.array([amounts, *(rows if name == "food_g" else rows[::-1])])
+        change, *effects = glucose_change(logged, self._values, Intake(**parts), span)
+        insulin, food = effects[0] + effects[1], effects[2] + effects[3]
+        sizes = convolve(np.abs(effects), _SHAPE_WINDOW)
+
+        variance = np.zeros(len(change))
+        for draws in np.split(self._draws, _DRAWS // _DRAWS_AT_ONCE):
+            runs = glucose_change(logged, draws, Intake(**after), span)
+            variance += ((runs - change) ** 2).sum(axis=0) / _DRAWS
+        variance += (_INSULIN_ERROR * insulin) ** 2 + (_FOOD_ERROR * food) ** 2
+        variance += _SHAPE_ERROR**2 * (np.maximum(sizes, np.abs(effects)) ** 2).sum(axis=0)
+        untried = self._untried(logged, changed, first, change)
+        variance += (_UNTRIED_ERROR * untried * change) ** 2
+        return Change(change, _Z_90 * np.sqrt(variance) * (np.abs(effects).sum(0) > 0), untried)
+
+    def _acting_u(self, intake: Intake) -> Floats:
+        more_u = intake.fast_u + intake.long_acting_u - self._usual_u
+        return self._usual_u + convolve(more_u, RAPID_KERNELS[1])
+
+    def _untried(self, logged: Diary, changed: Intake, first: int, change: Floats) -> Floats:
+        def beyond(both: Floats, tried: Floats) -> Floats:
+            was, would_be = both
+            return abs(
+                would_be - would_be.clip(np.minimum(was, tried[0]), np.maximum(was, tried[1]))
+            )
+
+        acting_u = np.array([self._acting_u(one)[first:] for one in (logged, changed)])
+        glucose = logged.filled_mmol_l[first:]
+        levels = np.log([glucose, replayed_mmol_l(glucose, change)])
+        insulin = beyond(acting_u, self._tried_u) / self._usual_u
+        return np.minimum(insulin + beyond(levels, np.log(self._tried_mmol_l)), 1)

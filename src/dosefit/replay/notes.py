@@ -1,0 +1,63 @@
+"""What a replay must say about itself: the lows that it brings, and what it holds fixed."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.physiology.type1 import Type1Fit
+from dosefit.record import GlucoseUnit
+from dosefit.record.metrics import is_below
+from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
+from dosefit.replay.therapy import TherapyChange
+
+_WORTH_SAYING_MMOL_L = 0.3
+_UNTRIED = 0.1
+
+
+def new_lows(
+    times: Sequence[datetime], observed: Floats, glucose: Floats, low: Floats, unit: GlucoseUnit
+) -> list[str]:
+    """The gravest of what the replay or its band shows."""
+    for values, threshold_mmol_l, text in (
+        (glucose, VERY_LOW_MMOL_L, "brings a serious low, under {} from {}"),
+        (glucose, LOW_MMOL_L, "brings a low, under {} from {}"),
+        (low, LOW_MMOL_L, "may bring a low: the band is under {} from {}"),
+    ):
+        lower = is_below(values, threshold_mmol_l) & (values < observed - _WORTH_SAYING_MMOL_L)
+        if lower.any():
+            when = times[int(np.argmax(lower))].strftime("%Y-%m-%d %H:%M")
+            return [f"This change {text.format(unit.show(threshold_mmol_l), when)}."]
+    return []
+
+
+def limits_of(
+    fit: Type1Fit, asked: TherapyChange, *, closed_loop: bool, untried: float, basal_unknown: bool
+) -> list[str]:
+    notes = [
+        "All other doses, food and activity are held as they were. A person would have treated "
+        "a new low, corrected a new high, and not treated a low that is now gone."
+    ]
+    if closed_loop:
+        notes.append(
+            "The pump is a closed loop, and its delivery is held fixed too. It would have reacted "
+            "and undone part of the change."
+        )
+    if untried > _UNTRIED:
+        notes.append(
+            "The change takes insulin or glucose beyond what this record has seen, so the band "
+            "is wider there."
+        )
+    if fit.estimate.isf_prior_share > 0.5:
+        notes.append(
+            "The record says little about insulin's strength, so the replay leans on what is "
+            "usual for this daily dose."
+        )
+    if asked.carbs_g and not fit.diary.has_counted_carbs:
+        notes.append("Hardly any meal is logged in grams, so the effect of a gram is a guess.")
+    if basal_unknown and asked.basal_factor != 1:
+        notes.append(
+            "Pump basal is unknown in part of the period, where the average rate is scaled."
+        )
+    return notes

@@ -1,0 +1,148 @@
+"""From a record and a change of therapy to the replayed readings."""
+
+from datetime import datetime
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.errors import InputError
+from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, fit_type1, read_intake
+from dosefit.physiology.type1.diary import sample_sensor
+from dosefit.record import Record, Series, grid
+from dosefit.record.metrics import cgm_metrics
+from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.window import Moment
+from dosefit.replay import notes
+from dosefit.replay.band import ChangeModel, replayed_mmol_l
+from dosefit.replay.closed_loop import is_closed_loop
+from dosefit.replay.result import ChangedAmount, ReplayResult
+from dosefit.replay.therapy import Amounts, TherapyChange
+
+MOST_DAYS = 400
+_WORN_OFF_MMOL_L = 0.1
+
+
+class Replayer:
+    """Learns from the whole record once, for any number of replays."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._sensor = record, record.sensor_mmol_l()
+        self._fit = fit_type1(record)
+        self._model = ChangeModel(self._fit)
+        diary = self._fit.diary
+        self._closed_loop = is_closed_loop(record, diary)
+        self._usual_basal_u = diary.per_day(diary.basal_u) / BINS_PER_DAY
+
+    def replay(
+        self,
+        start: Moment,
+        end: Moment | None = None,
+        *,
+        basal_factor: float = 1.0,
+        bolus_factor: float = 1.0,
+        bolus: Amounts = (),
+        carbs: Amounts = (),
+    ) -> ReplayResult:
+        """As `replay_therapy`."""
+        return self.run(TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs))
+
+    def run(self, asked: TherapyChange) -> ReplayResult:
+        record, clock = self._record, self._record.clock
+        start_min, end_min = period_min = asked.period_min(clock, self._sensor.t_min)
+        readings = self._sensor.between(start_min, np.inf)
+        if readings.t_min[-1] - start_min > MOST_DAYS * MIN_PER_DAY:
+            message = f"A replay covers at most {MOST_DAYS} days. End the record with --until."
+            raise InputError("too_long", message)
+        # The day before fills the depots.
+        edges_min = grid.even_edges(start_min - MIN_PER_DAY, readings.t_min[-1] + BIN_MIN, BIN_MIN)
+        logged = self._logged(edges_min)
+        changed = asked.intake(record, logged, edges_min, period_min)
+        change = self._model.change(logged, changed, BINS_PER_DAY)
+        more, reach, untried = (
+            np.interp(readings.t_min, logged.t_min[BINS_PER_DAY:], values)
+            for values in (change.mmol_l, change.reach_mmol_l, change.untried)
+        )
+        observed = readings.values
+        glucose, low, high = replayed_mmol_l(observed, more + np.outer([0, -1, 1], reach))
+        scored = (
+            np.flatnonzero((readings.t_min <= end_min) | (abs(more) > _WORN_OFF_MMOL_L))[-1] + 1
+        )
+        before, after, at_low, at_high = (
+            cgm_metrics(Series(readings.t_min, values)[:scored])
+            for values in (observed, glucose, low, high)
+        )
+        times = clock.to_datetimes(readings.t_min)
+        columns = times, *(values.tolist() for values in (observed, glucose, low, high))
+        keys = "time", "observed_mmol_l", "glucose_mmol_l", "low", "high"
+        in_period = (start_min <= logged.t_min) & (logged.t_min < end_min)
+        pump_u = float((changed.basal_u - logged.basal_u).sum())
+
+        def amounts(entries: tuple[tuple[datetime, float], ...]) -> list[ChangedAmount]:
+            return [
+                ChangedAmount(time=clock.to_datetime(clock.to_minutes(moment)), amount=amount)
+                for moment, amount in entries
+            ]
+
+        return ReplayResult(
+            source=record.source,
+            start=clock.to_datetime(start_min),
+            end=clock.to_datetime(end_min),
+            basal_factor=asked.basal_factor,
+            bolus_factor=asked.bolus_factor,
+            bolus_changes=amounts(asked.bolus_u),
+            carb_changes=amounts(asked.carbs_g),
+            insulin_change_u=asked.insulin_change_u(record, pump_u, period_min),
+            trace=[dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)],
+            metrics_until=times[scored - 1],
+            observed=before,
+            replayed=after,
+            replayed_low=at_low,
+            replayed_high=at_high,
+            closed_loop=self._closed_loop,
+            days_learned_from=self._fit.diary.days,
+            warnings=notes.new_lows(times, observed, glucose, low, record.unit),
+            notes=notes.limits_of(
+                self._fit,
+                asked,
+                closed_loop=self._closed_loop,
+                untried=float(untried.max()),
+                basal_unknown=bool(logged.basal_unknown[in_period].any()),
+            ),
+        ).about(record)
+
+    def _logged(self, edges_min: Floats) -> Diary:
+        """With every entry, even one too unusual to learn from: it may be the one in question."""
+        t_min, amounts = edges_min[:-1], vars(read_intake(self._record, edges_min))
+        unknown = np.isnan(amounts["basal_u"])
+        sensor = sample_sensor(self._sensor, t_min)
+        if np.isnan(sensor).all():
+            sensor = np.interp(t_min, self._sensor.t_min, self._sensor.values)
+        return Diary(
+            **amounts | {"basal_u": np.where(unknown, self._usual_basal_u, amounts["basal_u"])},
+            t_min=t_min,
+            wall_min=self._record.clock.wall_min(t_min),
+            sensor_mmol_l=sensor,
+            used=~np.isnan(sensor),
+            basal_unknown=unknown,
+            carbs_g=amounts["food_g"],
+            notes=(),
+        )
+
+
+def replay_therapy(
+    record: Record,
+    start: Moment,
+    end: Moment | None = None,
+    *,
+    basal_factor: float = 1.0,
+    bolus_factor: float = 1.0,
+    bolus: Amounts = (),
+    carbs: Amounts = (),
+) -> ReplayResult:
+    """The readings from `start` on, had the therapy up to `end` been otherwise.
+
+    The factors scale the pump's basal or the long-acting doses, and the boluses. `bolus` (U) and
+    `carbs` (g) map times to amounts; a negative amount is taken from the entries near that time.
+    """
+    asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs)
+    return Replayer(record).run(asked)

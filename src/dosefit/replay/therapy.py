@@ -1,0 +1,202 @@
+"""The change of therapy that a replay is asked for, and the insulin and food that it gives."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from typing import Self, TypeVar
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.errors import InputError, NoAnswerError
+from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.insulins import Insulin, long_acting_insulin
+from dosefit.physiology.type1 import BIN_MIN, Intake
+from dosefit.physiology.type1.injections import assumed_injections
+from dosefit.physiology.type1.intake import food_g
+from dosefit.record import Clock, Record, Series, grid
+from dosefit.record.window import Moment, parse_moment
+
+Amounts = Mapping[Moment, float] | Iterable[tuple[Moment, float] | str]
+"""Times with their amounts, as a mapping, as pairs, or as texts such as `2025-03-14T12:30=-2`."""
+Log = TypeVar("Log", bound=Series)
+
+MOST_FACTOR, MOST_BOLUS_U, MOST_CARBS_G = 3.0, 100.0, 500.0
+TAKEN_WITHIN_MIN = 30.0
+_END_OF_DAY = time(23, 59, 59, 990_000)
+_ROUNDING = 0.051
+
+
+@dataclass(frozen=True)
+class TherapyChange:
+    start: datetime
+    end: datetime | None
+    basal_factor: float
+    bolus_factor: float
+    bolus_u: tuple[tuple[datetime, float], ...]
+    carbs_g: tuple[tuple[datetime, float], ...]
+
+    @classmethod
+    def parse(
+        cls,
+        start: Moment,
+        end: Moment | None,
+        basal_factor: float,
+        bolus_factor: float,
+        bolus: Amounts,
+        carbs: Amounts,
+    ) -> Self:
+        for option, factor in (("--basal-factor", basal_factor), ("--bolus-factor", bolus_factor)):
+            if not 0 <= factor <= MOST_FACTOR:
+                message = f"{option} {factor:g}: give 0 to {MOST_FACTOR:g}. 0.8 is a fifth less."
+                raise InputError("bad_option", message)
+        first = parse_moment(start, "--from", time.min)
+        return cls(
+            first,
+            None if end is None else _moment_after(first, end, "--to", _END_OF_DAY),
+            basal_factor,
+            bolus_factor,
+            _amounts(bolus, first, "--bolus", "U", MOST_BOLUS_U),
+            _amounts(carbs, first, "--carbs", "G", MOST_CARBS_G),
+        )
+
+    def period_min(self, clock: Clock, readings_min: Floats) -> tuple[float, float]:
+        start_min = clock.to_minutes(self.start)
+        end_min = clock.to_minutes(self.end) if self.end else math.inf
+        if end_min <= start_min:
+            raise InputError("bad_option", "--to must be later than --from.")
+        if not ((start_min <= readings_min) & (readings_min <= end_min)).any():
+            first, last = (_shown(clock, t_min) for t_min in readings_min[[0, -1]])
+            raise InputError(
+                "bad_option",
+                f"There is no sensor reading in the period from {_shown(clock, start_min)}. "
+                f"Choose --from and --to within the record, which runs from {first} to {last}.",
+            )
+        return start_min, min(end_min, max(start_min, readings_min[-1] + BIN_MIN))
+
+    def intake(
+        self, record: Record, logged: Intake, edges_min: Floats, period_min: tuple[float, float]
+    ) -> Intake:
+        """Amounts are first taken away, then the rest is scaled, and then amounts are added."""
+        start_min, end_min = period_min
+        boluses = _within(record.bolus_u, period_min)
+        kept, added = _edit(boluses, self.bolus_u, "--bolus", "U", record.clock, period_min)
+        more = replace(boluses, values=self.bolus_factor * kept - boluses.values)
+        more_u, less_u = (
+            grid.bolus_u(replace(more, values=(sign * more.values).clip(0)), edges_min)
+            for sign in (1, -1)
+        )
+        meals = _within(food_g(record), period_min)
+        kept, eaten = _edit(meals, self.carbs_g, "--carbs", "g", record.clock, period_min)
+        more_g = grid.totals(replace(meals, values=kept - meals.values), edges_min)
+        share = np.diff(edges_min.clip(start_min, end_min)) / BIN_MIN
+        injected_u = np.zeros(len(share))
+        if self.basal_factor != 1:
+            for insulin, doses in _injections(record, period_min):
+                injected_u += absorbed_u(insulin, doses, edges_min)
+            if not (injected_u.any() or logged.basal_u @ share):
+                raise NoAnswerError(
+                    "no_basal",
+                    "The period holds no pump basal and no long-acting injection for "
+                    "--basal-factor to change. On pens, let --from come before the injection.",
+                )
+        return Intake(
+            basal_u=logged.basal_u * (1 + (self.basal_factor - 1) * share),
+            bolus_u=logged.bolus_u + more_u - less_u + grid.totals(added, edges_min),
+            long_acting_u=logged.long_acting_u + (self.basal_factor - 1) * injected_u,
+            food_g=logged.food_g + more_g + grid.totals(eaten, edges_min),
+        )
+
+    def insulin_change_u(
+        self, record: Record, pump_u: float, period_min: tuple[float, float]
+    ) -> float:
+        """In all, whenever it is absorbed. `pump_u` is the change in the pump's basal."""
+        injected_u = sum(doses.values.sum() for _, doses in _injections(record, period_min))
+        amounts = np.array([amount for _, amount in self.bolus_u])
+        kept_u = _within(record.bolus_u, period_min).values.sum() + amounts.clip(None, 0).sum()
+        scaled_u = (self.basal_factor - 1) * injected_u + (self.bolus_factor - 1) * kept_u
+        return float(pump_u + scaled_u + amounts.sum())
+
+
+def _moment_after(start: datetime, value: Moment, option: str, time_of_day: time) -> datetime:
+    """A time of day alone is its first occurrence from `start` on. An end comes after it."""
+    if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(value).strip())):
+        return parse_moment(value, option, time_of_day)
+    moment = start.replace(hour=int(parts[1]), minute=int(parts[2]), second=0, microsecond=0)
+    return moment + timedelta(days=moment < start or (moment == start and option == "--to"))
+
+
+def _amounts(
+    given: Amounts, start: datetime, option: str, symbol: str, most: float
+) -> tuple[tuple[datetime, float], ...]:
+    entries = given.items() if isinstance(given, Mapping) else given
+    amounts = []
+    for entry in [given] if isinstance(given, str) else entries:
+        try:
+            when, text = entry.split("=") if isinstance(entry, str) else entry
+            amount = float(text)
+        except (TypeError, ValueError):
+            message = f"{option} {entry}: write it as TIME={symbol}, such as 12:30=2."
+            raise InputError("bad_option", message) from None
+        if not abs(amount) <= most:
+            raise InputError("bad_option", f"{option} {amount:g}: give {-most:g} to {most:g}.")
+        amounts.append((_moment_after(start, when, option, time.min), amount))
+    return tuple(amounts)
+
+
+def _within(log: Log, period_min: tuple[float, float]) -> Log:
+    return log[slice(*log.t_min.searchsorted(period_min))]
+
+
+def _edit(
+    log: Series,
+    amounts: Iterable[tuple[datetime, float]],
+    option: str,
+    unit: str,
+    clock: Clock,
+    period_min: tuple[float, float],
+) -> tuple[Floats, Series]:
+    """What is left of each entry once the negative amounts are taken, and the added ones."""
+    left, added = log.values.copy(), []
+    for moment, amount in amounts:
+        t_min = clock.to_minutes(moment)
+        if not period_min[0] <= t_min <= period_min[1]:
+            start, end = (_shown(clock, t) for t in period_min)
+            message = f"{option} at {_shown(clock, t_min)} is outside the period {start} to {end}."
+            raise InputError("bad_option", f"{message} Change --from or --to.")
+        if amount >= 0:
+            added.append((t_min, amount))
+            continue
+        apart_min = abs(log.t_min - t_min)
+        order = apart_min.argsort()
+        near = order[apart_min[order] <= TAKEN_WITHIN_MIN]
+        if -amount > left[near].sum() + _ROUNDING:
+            nearest = [
+                f"{log.values[i]:g} {unit} at {_shown(clock, log.t_min[i])}" for i in order[:2]
+            ]
+            raise InputError(
+                "bad_option",
+                f"{option} takes {-amount:g} {unit} away at {_shown(clock, t_min)}, but only "
+                f"{left[near].sum():g} is logged within {TAKEN_WITHIN_MIN:g} minutes. "
+                f"Nearest in the period: {' and '.join(nearest) or 'none'}.",
+            )
+        left[near] = np.diff((left[near].cumsum() + amount).clip(0), prepend=0)
+    return left, Series(*np.array(sorted(added)).reshape(-1, 2).T)
+
+
+def _injections(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:
+    """The long-acting doses in the period, with the usual ones where the log is silent."""
+    logged = _within(record.long_acting_u, period_min)
+    names = [record.long_acting_at(t_min) for t_min in logged.t_min.tolist()]
+    doses = [
+        (long_acting_insulin(name), logged[np.array([n == name for n in names])])
+        for name in dict.fromkeys(names)
+    ]
+    assumed = assumed_injections(record, *period_min).items()
+    return doses + [(insulin, _within(series, period_min)) for insulin, series in assumed]
+
+
+def _shown(clock: Clock, t_min: float) -> str:
+    return clock.to_datetime(t_min).strftime("%Y-%m-%d %H:%M")

@@ -1,0 +1,163 @@
+"""The report of `dosefit replay`, whose words and tables the terminal shows too."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.record import Clock, GlucoseUnit
+from dosefit.record.metrics import BRIDGED_GAP_MIN, CgmMetrics
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.report import plot
+from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted
+
+if TYPE_CHECKING:
+    from dosefit.replay.result import ReplayPoint, ReplayResult
+
+_MOST_ROWS = 16
+
+
+def describe(result: "ReplayResult", view: View) -> Section:
+    unit, before, after = view.unit, result.observed, result.replayed
+    facts = outcome_facts(before, after, unit)
+    until_min = view.clock.to_minutes(result.metrics_until)
+    return Section(
+        topic="Replay",
+        alerts=result.warnings,
+        verdict="Risk of a low" if result.warnings else "Replay",
+        tone="caution" if result.warnings else "answer",
+        headline=headline(result, unit),
+        facts=[*facts[:2], *extremes(result, unit)],
+        rests_on=(
+            "This person's responses to insulin and food, learned from "
+            f"{counted(result.days_learned_from, 'day')}. What they do not explain stays as it "
+            "was. Do not dose by it."
+        ),
+        warnings=result.notes,
+        overview={fact.label: f"{fact.value} ({fact.detail})" for fact in facts},
+        body=[_figure(result, view), metrics_of(result, unit), hours_table(result, unit)],
+        diagnostics=[*record_figures(view, until_min=until_min)[:1], reading_notes(view)],
+        settings={"Change": _change_in_words(result)},
+    )
+
+
+def headline(result: "ReplayResult", unit: GlucoseUnit) -> str:
+    before, after = result.observed, result.replayed
+    return (
+        f"With {_change_in_words(result)} from {_when(result.start)} to {_when(result.end)}, mean "
+        f"glucose goes from {unit.number(before.mean_mmol_l)} to {unit.show(after.mean_mmol_l)}."
+    )
+
+
+def _change_in_words(result: "ReplayResult") -> str:
+    factors = ("basal", result.basal_factor), ("boluses", result.bolus_factor)
+    parts = [
+        f"{name} at {factor:.0%}".replace("%", " %") for name, factor in factors if factor != 1
+    ]
+    for label, entries in (("U", result.bolus_changes), ("g", result.carb_changes)):
+        parts += [
+            f"{abs(e.amount):g} {label} {'less' if e.amount < 0 else 'more'} at {e.time:%H:%M}"
+            for e in entries
+        ]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "no change"
+
+
+def outcome_facts(before: CgmMetrics, after: CgmMetrics, unit: GlucoseUnit) -> list[Fact]:
+    return [
+        Fact(label, f"{getattr(after, name):.1f} %", f"was {getattr(before, name):.1f} %")
+        for label, name in (
+            ("In range, replayed", "in_range_percent"),
+            (f"Under {unit.number(LOW_MMOL_L)}, replayed", "low_percent"),
+        )
+    ]
+
+
+def extremes(result: "ReplayResult", unit: GlucoseUnit) -> list[Fact]:
+    points = _scored(result)
+    facts = []
+    for label, pick in (("Lowest, replayed", min), ("Highest, replayed", max)):
+        point = pick(points, key=lambda p: p.glucose_mmol_l)
+        detail = f"at {_when(point.time)}, 90 % band {_band(point, unit)}"
+        facts.append(Fact(label, unit.show(point.glucose_mmol_l), detail))
+    return [*facts, Fact("Change in insulin", f"{result.insulin_change_u:+z.1f} U")]
+
+
+def metric_rows(columns: Sequence[CgmMetrics], unit: GlucoseUnit) -> list[list[str]]:
+    low, very_low, high = map(unit.number, (LOW_MMOL_L, VERY_LOW_MMOL_L, HIGH_MMOL_L))
+    shares = {
+        f"In range, {low} to {high}": "in_range_percent",
+        f"Under {low}": "low_percent",
+        f"Under {very_low}": "very_low_percent",
+        f"Over {high}": "high_percent",
+        "Coefficient of variation": "cv_percent",
+    }
+    return [
+        [f"Mean, {unit}", *(unit.number(m.mean_mmol_l) for m in columns)],
+        *([label, *(f"{getattr(m, x):.1f} %" for m in columns)] for label, x in shares.items()),
+        ["Glycemia risk index", *(f"{m.gri:.0f}" for m in columns)],
+    ]
+
+
+def metrics_of(result: "ReplayResult", unit: GlucoseUnit) -> Table:
+    columns = result.observed, result.replayed, result.replayed_low, result.replayed_high
+    return Table(
+        f"Before and after, up to {_when(result.metrics_until)}",
+        ["", "Observed", "Replayed", "Band's lower edge", "Band's upper edge"],
+        metric_rows(columns, unit),
+    )
+
+
+def hours_table(result: "ReplayResult", unit: GlucoseUnit) -> Table:
+    points = _scored(result)
+    hours = np.array([(p.time - result.start).total_seconds() / 3600 for p in points])
+    rows = [
+        [_when(p.time), *map(unit.number, (p.observed_mmol_l, p.glucose_mmol_l)), _band(p, unit)]
+        for i in np.unique(hours // (hours[-1] // _MOST_ROWS + 1), return_index=True)[1]
+        for p in [points[i]]
+    ]
+    return Table(f"Readings, {unit}", ["Time", "Observed", "Replayed", "90 % band"], rows)
+
+
+def wall_min(moment: datetime) -> float:
+    """The x of a time on an axis of dates."""
+    return Clock().to_minutes(moment)
+
+
+def _scored(result: "ReplayResult") -> list["ReplayPoint"]:
+    return [point for point in result.trace if point.time <= result.metrics_until]
+
+
+def _when(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M")
+
+
+def _band(point: "ReplayPoint", unit: GlucoseUnit) -> str:
+    return f"{unit.number(point.low)} to {unit.number(point.high)}"
+
+
+def _figure(result: "ReplayResult", view: View) -> Figure:
+    points = _scored(result)
+    x = np.array([wall_min(point.time) for point in points])
+
+    def column(name: str) -> tuple[Floats, Floats]:
+        return plot.broken(x, np.array([getattr(p, name) for p in points]), BRIDGED_GAP_MIN)
+
+    traces = [
+        plot.band("90 % band", *column("low"), column("high")[1]),
+        plot.line("Observed", *column("observed_mmol_l"), plot.INK, width=1.2),
+        plot.line("Replayed", *column("glucose_mmol_l")),
+    ]
+    panels = [plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=300)]
+    for label, entries, colour, symbol in (
+        ("Bolus change,\nU", result.bolus_changes, plot.PURPLE, "circle"),
+        ("Carb change,\ng", result.carb_changes, plot.ORANGE, "triangle-up"),
+    ):
+        times, amounts = [wall_min(e.time) for e in entries], [e.amount for e in entries]
+        stems = plot.stems("", times, amounts, colour, symbol)
+        panels.append(plot.Panel(label, [stems], 70, plot.FROM_ZERO))
+    shown = plot.dates(x[[0, -1]] + np.array([-1, 1]) * MIN_PER_H / 4)
+    axis = plot.DATES | {"range": shown}
+    return plot.figure("The replay", shaded_range(view), "", *panels, x_axis=axis)

@@ -1,0 +1,98 @@
+"""Settings by time of day: how they are typed, and the blocks in which they are changed."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from dosefit.arrays import Bools, Floats
+from dosefit.errors import InputError
+from dosefit.record import Series
+
+HOURS = np.arange(24)
+Typed = str | float | Sequence[float] | Floats
+"""A number, 24 hourly numbers, or text such as `00:00=1.2,06:00=0.9`."""
+
+_ENTRY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)\s*=(.*)")
+
+
+class Setting(StrEnum):
+    BASAL = "basal"
+    LONG_ACTING = "long_acting"
+    CARB_RATIO = "carb_ratio"
+    CORRECTION = "correction"
+
+    @property
+    def is_background(self) -> bool:
+        return self in (Setting.BASAL, Setting.LONG_ACTING)
+
+    def scaled(self, values: Floats, insulin_factor: float | Floats) -> Floats:
+        """The values that give so many times the insulin. Ratios and factors divide a dose."""
+        return values * insulin_factor if self.is_background else values / insulin_factor
+
+
+Schedules = dict[Setting, Floats]
+"""24 values from midnight for each known setting. The long-acting dose is repeated, in U a day."""
+
+
+class Block(NamedTuple):
+    """Hours of one setting that change by the same factor. They may run past midnight."""
+
+    setting: Setting
+    from_hour: int
+    to_hour: int
+
+    @property
+    def hours(self) -> Bools:
+        return self.with_following(0)
+
+    def with_following(self, hours: int) -> Bools:
+        length = (self.to_hour - self.from_hour) % 24 or 24
+        return (HOURS - self.from_hour) % 24 < length + hours
+
+
+_STARTS = {
+    Setting.BASAL: (0, 3, 6, 10, 16, 21),
+    Setting.LONG_ACTING: (0,),
+    Setting.CARB_RATIO: (4, 11, 16),
+    Setting.CORRECTION: (0,),
+}
+
+
+def blocks_of(setting: Setting) -> list[Block]:
+    starts = _STARTS[setting]
+    ends = *starts[1:], starts[0] or 24
+    return [Block(setting, *hours) for hours in zip(starts, ends, strict=True)]
+
+
+def hourly(typed: Typed, option: str) -> Floats:
+    """The mean in each hour."""
+    try:
+        if isinstance(typed, str) and "=" in typed:
+            return hourly_means(_schedule(typed))
+        return np.broadcast_to(np.asarray(typed, dtype=np.float64), 24).copy()
+    except (TypeError, ValueError):
+        raise InputError(
+            "bad_option",
+            f"{option} {typed}: give one number, or each time once as in 00:00=1.2,06:00=0.9.",
+        ) from None
+
+
+def _schedule(text: str) -> Series:
+    values: dict[int, float] = {}
+    for entry in text.split(","):
+        parts = _ENTRY.fullmatch(entry.strip())
+        if not parts or (minute := 60 * int(parts[1]) + int(parts[2])) in values:
+            raise ValueError(entry)
+        values[minute] = float(parts[3])
+    if not all(0 <= value < np.inf for value in values.values()):
+        raise ValueError(text)
+    return Series(*np.transpose(sorted(values.items())))
+
+
+def hourly_means(schedule: Series) -> Floats:
+    """Before a schedule's first minute of the day, its last value holds."""
+    by_minute = schedule.values[schedule.t_min.searchsorted(np.arange(1440), side="right") - 1]
+    return by_minute.reshape(24, 60).mean(axis=1).round(10)
