@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from dosefit.forecast import Forecaster, replay
-from dosefit.forecast.backtesting import MAIN_HORIZONS
+from dosefit.forecast import replay
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.history import since
 from dosefit.forecast.lows import Lows
-from dosefit.forecast.model import Model
 from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.forecast.scores import MAIN_HORIZONS_MIN
 from dosefit.forecast.storage import load_ensemble, save_ensemble
 from dosefit.record import Series
 from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY
 
 TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
 SHOWN_MIN = (30, 60, 120, 240)
+MAIN_HORIZONS = {minutes: HORIZONS_MIN.searchsorted(minutes) for minutes in MAIN_HORIZONS_MIN}
 METHODS = ("persistence", "linear", "ridge", "dosefit")
 
 
@@ -125,23 +125,6 @@ def first_days(person, start):
     return np.sqrt(squares / pairs) * MG_DL_PER_MMOL_L
 
 
-def logged_changes(person, start, rng):
-    """How the 60 and 120 minute forecasts move when an entry is added to the record itself."""
-    record = person.record
-    model = Model.fitted(record.until(person.train_until_min), start)
-    for t_min in rng.choice(person.origins.t_min, 10):
-        before = Forecaster(model, record.until(t_min))
-        time = record.clock.to_datetime(t_min - rng.choice([0, 10, 30]))
-        after = (
-            before.add(time, bolus_u=1),
-            before.add(time, bolus_u=10),
-            before.add(time, carbs_g=50),
-        )
-        origin = before.record.sensor_mmol_l()[-1:]
-        g = [model.outlook(f.record, origin)[0].glucose_mmol_l[0] for f in (before, *after)]
-        yield g[1:] - g[0]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=TRAINING["DATA_FOLDER"])
@@ -175,16 +158,6 @@ def main():
 
     starts = {person: start for _, person, start in runs}
     print("\nRMSE on a first day:", np.mean([first_days(r, starts[r]) for r in type_1], 0).round(1))
-    rng = np.random.default_rng(0)
-    changes = np.array([c for r in type_1 for c in logged_changes(r, starts[r], rng)])
-    rows = [
-        (entry, np.sum(sign * moves < -1e-9), *np.median(moves, axis=0)[[3, 5, 7]].round(2))
-        for entry, sign, moves in zip(
-            ("1 U", "10 U", "50 g"), (-1, -1, 1), changes.swapaxes(0, 1), strict=True
-        )
-    ]
-    heading = ["Added", "Wrong signs", "60 min", "120 min", "240 min"]
-    show(f"Median change in mmol/L at {len(changes)} origins", heading, rows)
 
 
 if __name__ == "__main__":

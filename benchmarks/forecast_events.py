@@ -14,6 +14,7 @@ from type1_people import STEPS_PER_DAY, STEPS_PER_H, TIDY, UNTIDY, draw_person, 
 
 from dosefit import fit_forecaster
 from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L
+from dosefit.record.metrics import is_below
 
 TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
 FITTED_DAYS, TESTED_DAYS = 14, 3
@@ -51,6 +52,9 @@ def events(days, midnight, rng):
             quiet_after(step := at(0.5, 3), bolus_u=share * usual_u),
             step + wait,
         )
+    stacked = nobody_acts(days, step := at(14, 16))
+    stacked["bolus_u"][[step - 12, step - 6, step]] += usual_u / 2
+    yield "three stacked boluses", days.changed(**stacked), step + 2
     scale = min(1.0, days.person.body.weight_kg / 70)
     for name, grams, wait in ("", 100, 2), (", half size", 50, 2), (", after 1 h", 100, 12):
         meal = dict.fromkeys(("eaten_g", "logged_g"), grams * scale)
@@ -63,14 +67,15 @@ def events(days, midnight, rng):
             step += STEPS_PER_H * (4 if factor else 12)
             yield f"long-acting {name}", days.changed(long_acting_u=injected), step
         return
-    for name, hours, wait in (
-        (" at night", (-1, 1), 24),
-        (" by day", (8, 18), 24),
-        (", just", (0, 2), 3),
+    for name, hours, wait, share in (
+        ("stopped at night", (-1, 1), 24, 0),
+        ("stopped by day", (8, 18), 24, 0),
+        ("just stopped", (0, 2), 3, 0),
+        ("halved", (-1, 1), 24, 0.5),
     ):
         basal = days.basal_u_per_h.copy()
-        basal[(step := at(*hours)) :] = 0
-        yield f"pump stopped{name}", days.changed(basal_u_per_h=basal), step + wait
+        basal[(step := at(*hours)) :] = share * basal.mean()
+        yield f"pump {name}", days.changed(basal_u_per_h=basal), step + wait
 
 
 def simulated_cases(body, numbers):
@@ -120,9 +125,28 @@ def night_cases(record, count=12):
         yield record.until(later.t_min[row]), later[row + 1 : row + 2]
 
 
-def night_rows(record):
+def ordinary_rows(record, forecaster, count=150):
+    """Both paths against what followed, at readings drawn from the last 30 % of the record."""
     readings = record.glucose_mmol_l
-    forecaster = fit_forecaster(record.until(readings.t_min[int(0.7 * len(readings))]))
+    for t_min in np.random.default_rng(0).choice(readings.t_min[int(0.7 * len(readings)) :], count):
+        result = replace(forecaster, record=record.until(t_min)).forecast()
+        later = readings.between(t_min + 1, t_min + 240)
+        if result.status != "ok" or np.diff(np.r_[t_min, later.t_min, t_min + 240]).max() > 30:
+            continue
+        acted = any(
+            len(log.between(t_min, t_min + 240)) for log in (record.bolus_u, record.carbs_g)
+        )
+        row = {"logs more": acted, "low followed": is_below(later.values).any()}
+        row["alert of a low"] = any(alert.code == "risk_of_low" for alert in result.alerts)
+        truth = np.interp(t_min + 180, later.t_min, later.values)
+        for name in "forecast", "if_no_action":
+            path = getattr(result, name)
+            row[f"{name} holds"] = path[AT_3_H].low <= truth <= path[AT_3_H].high
+            row[f"{name} p_low"] = path[-1].p_low
+        yield row
+
+
+def night_rows(record, forecaster):
     bolus_u = record.bolus_u.values
     usual_u = bolus_u @ bolus_u / bolus_u.sum() if len(bolus_u) else 4.0
     for known, following in night_cases(record):
@@ -151,13 +175,22 @@ def main(folder):
             f"\n{body}: after 3 h, in mmol/L\n{rows.groupby('event').mean().round(1).to_string()}"
         )
     people = [own[0] for name, own in TRAINING["people"](folder) if name != "Shanghai"]
-    rows = pd.DataFrame(row for record in people for row in night_rows(record))
+    splits_min = [np.quantile(record.glucose_mmol_l.t_min, 0.7) for record in people]
+    fitted = [(r, fit_forecaster(r.until(t))) for r, t in zip(people, splits_min, strict=True)]
+    rows = pd.DataFrame(row for pair in fitted for row in night_rows(*pair))
     print("\nReal nights: the median chance of a low within 4 h, by the size of the bolus")
     print(rows.groupby("size").median(numeric_only=True).round(2).to_string())
     ratios = rows.groupby(["size", "person"])["logged / what-if"].median()
     print(f"\nPeople with a median ratio of 0.7 or more, of {len(people)}")
     print((ratios >= 0.7).groupby("size").sum().to_string())
+    print("The lowest of those ratios:", ratios.groupby("size").min().round(2).to_dict())
     print("\n95th percentile of the jump:", rows.jump.quantile(0.95).round(2))
+    rows = pd.DataFrame(row for pair in fitted for row in ordinary_rows(*pair))
+    groups = rows.groupby("logs more")
+    print("\nReal days, in %: the band at 3 h, and lows within 4 h")
+    print((100 * groups.mean()).round().assign(forecasts=groups.size()).to_string())
+    alerted = rows.groupby("alert of a low")["low followed"]
+    print(alerted.agg(["size", "sum"]).to_string())
 
 
 if __name__ == "__main__":

@@ -55,8 +55,6 @@ def person_row(name, path, record, result):
         "CSF": result.csf_mmol_l_per_g,
         "ratio": result.carb_ratio_g_per_u,
         "pump ratio": pump_ratio(path) if name.startswith("AZT1D") else None,
-        "basal need": result.basal_need_u_per_day,
-        "basal given": sum(day.basal_given_u_per_h or [np.nan]),
         "rhythm": bool(day.isf_mmol_l_per_u or day.carb_ratio_g_per_u),
     }
 
@@ -76,11 +74,6 @@ def report_default(people):
     to_pump = (people.ratio / people["pump ratio"]).dropna()
     print(f"Ratio to the pump's: {abs(to_pump - 1).median():.0%} apart in {len(to_pump)} people,")
     print(f"  from {to_pump.min():.2f} to {to_pump.max():.2f} times it")
-    print(
-        "Basal need over given:",
-        (people["basal need"] / people["basal given"]).quantile([0, 0.5, 1]).round(2).tolist(),
-        "\n",
-    )
 
 
 def draw_stretch(axes, stretch, days):

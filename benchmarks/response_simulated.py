@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import simglucose_cohort as simglucose
 
@@ -41,9 +40,6 @@ def compare(record, insulin, carbs, **more):
         "1700 rule": 1700 / result.daily_insulin_u / MG_DL_PER_MMOL_L,
         "flagged": ISF in result.mostly_prior,
         "rhythm": bool(result.by_hour.isf_mmol_l_per_u or result.by_hour.carb_ratio_g_per_u),
-        "basal": result.basal_need_u_per_day,
-        "basal interval": result.basal_need_u_per_day_interval,
-        "mean glucose": result.mean_glucose_mmol_l,
     }
     for key in ISF, CSF, RATIO:
         low, high = getattr(result, f"{key}_interval")
@@ -69,11 +65,8 @@ def summary(people):
         row["CSF to mean curve"] = error(people, CSF, "mean curve's peak")
         row["ratio to therapy"] = error(people, RATIO, "therapy")
         row["least"] = f"{(people[RATIO] / people['therapy']).min():.2f}"
-    else:
-        holds = [
-            low <= u <= high for u, (low, high) in people[["true basal", "basal interval"]].values
-        ]
-        row["basal"] = f"{error(people, 'basal', 'true basal')} ({np.mean(holds):.0%})"
+        to_truth = people["correction factor"] / people[f"true {ISF}"]
+        row["correction factor / true ISF"] = f"{to_truth.median():.1f}"
     return row
 
 
@@ -93,6 +86,7 @@ def simglucose_people(cache):
                     person.insulin_mmol_l_per_u,
                     person.carbs_mmol_l_per_g,
                     therapy=person.therapy_ratio_g_per_u,
+                    **{"correction factor": simglucose.SETTINGS.CF[number] / MG_DL_PER_MMOL_L},
                     habits=name,
                     loop="closed" if closed_loop else "open",
                     held_out=number % 2 == 1,
@@ -102,9 +96,7 @@ def simglucose_people(cache):
 def hovorka_people(pump):
     people = Cohort(body="hovorka").draw(range(32), SEED)
     lived = simulate(people, Conditions(meals=MEALS), pump, 14 * 24)
-    rows = pd.DataFrame(map(compare, lived.records(), *true_responses(lived)))
-    steady = people.body.steady_insulin_u_per_min(people.parameters, rows["mean glucose"].values)
-    return rows.assign(**{"true basal": 1440 * steady})
+    return pd.DataFrame(map(compare, lived.records(), *true_responses(lived)))
 
 
 def show(groups):
@@ -114,8 +106,6 @@ def show(groups):
 
 
 def main(cache):
-    gap = max(map(simglucose.check_against_simglucose, (0, 15)))
-    print(f"Largest gap to simglucose's own solver: {gap:.3f} mg/dL\n")
     everyone = pd.DataFrame(simglucose_people(cache))
     standard = everyone[everyone.habits.isin(["punctual", "varied"])]
     groups = {"all": standard, "held out": standard[standard.held_out]}

@@ -1,71 +1,34 @@
 """Records of the 30 people of simglucose, with true responses from paired runs.
 
-Needs `pip install --no-deps simglucose==0.2.11`. Its own equations, parameters, therapy settings
-and sensor noise are used. The equations are compiled, which makes a fortnight take a second.
+They live on simglucose's own therapy settings and sensor noise, in the body of `type1_bodies.py`.
 """
 
-import ast
 import runpy
-from collections import namedtuple
 from dataclasses import dataclass
-from importlib.util import find_spec
-from logging import getLogger
-from pathlib import Path
 
 import numba
 import numpy as np
 import pandas as pd
-from scipy.integrate import ode
+from type1_bodies import SIMGLUCOSE, STATES, STEP_MIN, draw_body
+from type1_bodies import step as run_step
 
 from dosefit.record import Boluses, Record, Series
 from dosefit.record.units import MG_DL_PER_MMOL_L
 
-HOME = Path(find_spec("simglucose").origin).parent
-BODIES = pd.read_csv(HOME / "params/vpatient_params.csv")
-SETTINGS = pd.read_csv(HOME / "params/Quest.csv")
-SENSOR = pd.read_csv(HOME / "params/sensor_params.csv").set_index("Name").loc["GuardianRT"]
-CGMNoise = runpy.run_path(HOME / "sensor/noise_gen.py")["CGMNoise"]
-Action = namedtuple("Action", "CHO insulin")
-STEP_MIN, STEPS_PER_DAY, PAIRED_STEPS = 5, 288, 72
-
-
-def _compile_equations():
-    """`T1DPatient.model`, less its decorator and the log message before its last line."""
-    tree = ast.parse((HOME / "patient/t1dpatient.py").read_text())
-    model = next(node for node in ast.walk(tree) if getattr(node, "name", "") == "model")
-    model.decorator_list = []
-    del model.body[-2]
-    namespace = {"np": np}
-    exec(ast.unparse(model), namespace)
-    return numba.njit(namespace["model"])
-
-
-equations = _compile_equations()
+BODIES = pd.read_csv(SIMGLUCOSE / "params/vpatient_params.csv")
+SETTINGS = pd.read_csv(SIMGLUCOSE / "params/Quest.csv")
+SENSOR = pd.read_csv(SIMGLUCOSE / "params/sensor_params.csv").set_index("Name").loc["GuardianRT"]
+CGMNoise = runpy.run_path(SIMGLUCOSE / "sensor/noise_gen.py")["CGMNoise"]
+STEPS_PER_DAY, PAIRED_STEPS = 288, 72
 
 
 @numba.njit
 def advance(state, body, carbs_g, insulin_u):
-    """Run on in place, one step per input, and return the glucose under the skin in mg/dL.
-
-    After the 13 states come what `T1DPatient.step` keeps about the meal that is being eaten.
-    """
+    """Run on in place, one step per input, and return the glucose under the skin in mg/dL."""
     glucose = np.empty(len(carbs_g))
-    x, (waiting, eaten, stomach, bite) = state[:13], state[13:]
-    for step in range(len(carbs_g)):
-        waiting += carbs_g[step]
-        for _ in range(STEP_MIN):
-            if waiting > 0 and bite <= 0:
-                stomach, eaten = x[0] + x[1], 0.0
-            bite = min(5.0, waiting)
-            waiting, eaten = waiting - bite, eaten + bite
-            inputs = (Action(bite, insulin_u[step] / STEP_MIN), body, stomach, eaten)
-            k1 = equations(0.0, x, *inputs)
-            k2 = equations(0.0, x + k1 / 2, *inputs)
-            k3 = equations(0.0, x + k2 / 2, *inputs)
-            x += (k1 + 2 * k2 + 2 * k3 + equations(0.0, x + k3, *inputs)) / 6
-        glucose[step] = x[12] / body.Vg
-    state[13:] = np.array([waiting, eaten, stomach, bite])
-    return glucose
+    for k in range(len(carbs_g)):
+        glucose[k] = run_step(body[0], state, body[1], carbs_g[k], insulin_u[k])
+    return glucose * MG_DL_PER_MMOL_L
 
 
 @dataclass(frozen=True)
@@ -120,39 +83,17 @@ def _diary(rng, days, weight_kg, habits):
     return eaten, logged, covered
 
 
-def check_against_simglucose(number=0):
-    """The largest gap in mg/dL to `T1DPatient.step` over a meal, a snack and a bolus."""
-    source = (HOME / "patient/t1dpatient.py").read_text()
-    patient_class = next(n for n in ast.parse(source).body if isinstance(n, ast.ClassDef))
-    namespace = {"Patient": object, "Action": Action, "np": np, "ode": ode, "logger": getLogger()}
-    exec(ast.unparse(patient_class), namespace)  # importing the package would need gym
-    row = BODIES.iloc[number]
-    patient = namespace["T1DPatient"](row)
-    carbs_g, insulin_u = np.zeros(120), np.full(120, row.u2ss * row.BW / 1200)
-    carbs_g[[5, 30]], insulin_u[5] = (63, 18), 4
-    theirs = []
-    for grams, units in zip(carbs_g, insulin_u, strict=True):
-        for minute in range(STEP_MIN):
-            patient.step(Action(grams * (minute == 0), units / STEP_MIN))
-        theirs.append(patient.state[12] / row.Vg)
-    return abs(advance(*_at_rest(number), carbs_g, insulin_u) - theirs).max()
-
-
-def _at_rest(number):
-    body = BODIES.loc[[number], "BW":"kp1"].astype(float).to_records(index=False)[0]
-    return np.append(BODIES.iloc[number, 2:15].to_numpy(float), np.zeros(4)), body
-
-
 def simulate(number, seed, habits, closed_loop, days=14):
     rng = np.random.default_rng([seed, number])
     row, therapy = BODIES.iloc[number], SETTINGS.iloc[number]
-    state, body = _at_rest(number)
+    drawn = draw_body("simglucose", number)
+    state, body = drawn.start.copy(), (drawn.kind, drawn.parameters)
     eaten, logged, covered = _diary(rng, days, row.BW, habits)
     noise = CGMNoise(SENSOR.to_dict(), seed=rng.integers(2**31))
     scheduled_u_per_h = row.u2ss * row.BW / 100
     gain, lookahead_steps = rng.uniform(0.5, 1.5) / 80, rng.uniform(0, 8)
 
-    states = np.empty((len(eaten), 17))
+    states = np.empty((len(eaten), STATES))
     glucose, sensor, basal, bolus, insulin = np.zeros((5, len(eaten)))
     knots = rng.lognormal(0, 0.25 * habits.careless, 4 * days + 1)
     strength = np.interp(np.arange(len(eaten)) / 72, np.arange(len(knots)), knots)

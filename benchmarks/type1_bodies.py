@@ -28,9 +28,9 @@ BODIES = ("hovorka", "simglucose", "minimal")
 STEP_MIN, STATES = 5, 17
 _SENSOR_LAG_MIN = 10.0
 
-_SIMGLUCOSE = Path(find_spec("simglucose").origin).parent
-_PATIENTS = pd.read_csv(_SIMGLUCOSE / "params/vpatient_params.csv")
-_PATIENT_SOURCE = (_SIMGLUCOSE / "patient/t1dpatient.py").read_text()
+SIMGLUCOSE = Path(find_spec("simglucose").origin).parent
+_PATIENTS = pd.read_csv(SIMGLUCOSE / "params/vpatient_params.csv")
+_PATIENT_SOURCE = (SIMGLUCOSE / "patient/t1dpatient.py").read_text()
 _PADOVA = np.dtype([(name, float) for name in _PATIENTS.loc[:, "BW":"kp1"]])
 _HOVORKA = np.dtype([(name, float) for name in (*HOVORKA.parameters, "depot_min")])
 Action = namedtuple("Action", "CHO insulin")

@@ -16,33 +16,38 @@ _LACK_GAIN, _BACKGROUND_ERROR = 1.75, 1.3
 
 
 def with_excess(outlook: Outlook, excess: Excess, error_factor: float) -> Outlook:
-    for cause, effect_mmol_l, chance in zip(CAUSES, *excess, strict=True):
+    for cause, effect_mmol_l, *chances in zip(CAUSES, *excess, strict=True):
         if cause == "meals":
-            outlook = with_effect(outlook, effect_mmol_l, error_factor, chance)
+            outlook = with_effect(outlook, effect_mmol_l, error_factor, *chances)
         else:
             scaled_mmol_l = np.where(effect_mmol_l > 0, _LACK_GAIN, 1) * effect_mmol_l
-            outlook = with_effect(outlook, scaled_mmol_l, error_factor * _BACKGROUND_ERROR, chance)
+            factor = error_factor * _BACKGROUND_ERROR
+            outlook = with_effect(outlook, scaled_mmol_l, factor, *chances)
     return outlook
 
 
 def with_effect(
-    outlook: Outlook, effect_mmol_l: Floats, error_factor: float, chance: Floats | float = 1.0
+    outlook: Outlook,
+    effect_mmol_l: Floats,
+    error_factor: float,
+    chance: Floats | float = 1.0,
+    cautious_chance: Floats | float = 1.0,
 ) -> Outlook:
     """The effect comes with that `chance`, and is then up to `error_factor` times more or less.
 
     Like the quantiles of a mixture, the band's far end makes room for the effect well before it
     is likely, the middle follows once it is, and the near end once nothing else is.
     """
-    if not (effect_mmol_l * chance).any():
+    if not (effect_mmol_l * cautious_chance).any():
         return outlook
     shifts = np.array([effect_mmol_l * f for f in (error_factor, 1, 1 / error_factor)])
 
     def risk(without: Floats, toward_mmol_l: Floats) -> Floats:
         odds_ratio = np.exp(np.clip(toward_mmol_l / ODDS_SCALE_MMOL_L, -25, 25))
         each = without * odds_ratio / (1 - without + without * odds_ratio)
-        return without + chance * (np.tensordot(_PERCENTILE_WEIGHTS, each, axes=1) - without)
+        return without + cautious_chance * (_PERCENTILE_WEIGHTS @ each.swapaxes(0, 1) - without)
 
-    far = shifts[0] * np.interp(chance, _INTO_BAND, (0, 1))
+    far = shifts[0] * np.interp(cautious_chance, _INTO_BAND, (0, 1))
     near = shifts[2] * chance**8
     return Outlook(
         outlook.glucose_mmol_l + np.interp(chance, _INTO_MIDDLE, (0, 1)) * effect_mmol_l,

@@ -38,9 +38,10 @@ class Paths:
                 responses.logged_later(record, origin_min),
             )
         )
-        excess = model.excess(record, origin, logged)
+        seen = _with_later_entries_at(record, origin_min)
+        excess = model.excess(seen, origin, logged)
         logged = logged._replace(**dict(zip(CAUSES[1:], excess.mmol_l[1:], strict=True)))
-        plain = usual = model.outlook(_with_later_entries_at(record, origin_min), origin, excess)
+        plain = usual = model.outlook(seen, origin, excess)
         added = what_if.effects(responses, record, origin_min)
         if what_if:
             for effect in added:

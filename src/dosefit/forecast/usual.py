@@ -5,15 +5,17 @@ says that unlogged food or a later dose will make up for it.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.forecast.effects import Effects
+from dosefit.forecast.history import earlier_amounts
 from dosefit.forecast.outputs import HORIZONS_MIN, USUAL_ERROR_MMOL_L
 from dosefit.physiology.type1.injections import is_being_logged
-from dosefit.record import Record, Series
+from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_H
 
 CAUSES = ("meals", "basal", "long_acting")
@@ -36,6 +38,12 @@ _EVEN_ODDS_DOWN, _EVEN_ODDS_UP = np.c_[[4.5, 12, 4]], np.c_[[5.5, 5, 4.5]]
 _EVEN_ODDS_NIGHT_BOLUS = 1.65
 # In the first hour the readings' trend already carries most of an effect.
 _EARLY_FACTOR = np.array([4, 4, 3.4, 3, 1.8, 1.25, 1, 1])
+# A sleeper does not notice a low. So until the readings can show whether food came with a night
+# bolus, the risk and the band assume with this chance that none did, whatever the person's habit.
+_UNFED_NIGHT_CHANCE = 0.9
+_BOLUS_LAGS_MIN = np.array([0.0, 30, 45, 60, 75, 90, 105, 120, 180])
+_RECENCY = np.array([1, 0.9, 0.75, 0.6, 0.45, 0.3, 0.15, 0])
+_NEGLIGIBLE_U = 0.02
 
 
 class Excess(NamedTuple):
@@ -45,6 +53,8 @@ class Excess(NamedTuple):
     """The effect to come, beyond what is usual."""
     chance: Floats
     """That nothing makes up for it."""
+    cautious_chance: Floats
+    """At least `chance`. The risks and the far end of the band use it."""
 
 
 class Situations(NamedTuple):
@@ -54,11 +64,16 @@ class Situations(NamedTuple):
     glucose_mmol_l: Floats
     logs_injections: Bools
     """If not, a lack of long-acting insulin is only a lack of entries."""
+    bolus_recency: Floats
+    """1 if the last hours' bolus insulin has only just been given, and 0 after 2 hours."""
 
     @classmethod
     def at(cls, record: Record, origins: Series) -> Self:
         hour = record.clock.minute_of_day(origins.t_min) / MIN_PER_H
-        return cls(hour, origins.values, is_being_logged(record, origins.t_min))
+        on_grid = partial(grid.bolus_u, record.bolus_u)
+        weighted_u = earlier_amounts(on_grid, origins.t_min, _BOLUS_LAGS_MIN) * _RECENCY
+        recency = weighted_u @ _RECENCY / (weighted_u.sum(axis=1) + _NEGLIGIBLE_U)
+        return cls(hour, origins.values, is_being_logged(record, origins.t_min), recency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +119,16 @@ class UsualEffects:
         spread[:, _MEALS] = np.hypot(spread[:, _MEALS], _COVERED_MEAL_SPREAD * covered)
         odds = (excess / spread / np.where(excess < 0, down, _EVEN_ODDS_UP) / _EARLY_FACTOR) ** 4
         chance = np.interp(odds / (1 + odds), [_LEAST_CHANCE, 1], [0, _MOST_CHANCE])
-        return Excess(excess.swapaxes(0, 1), chance.swapaxes(0, 1))
+        cautious = chance.copy()
+        cautious[:, _MEALS] = np.maximum(chance[:, _MEALS], _unfed_chance(effects, situations))
+        return Excess(*(x.swapaxes(0, 1) for x in (excess, chance, cautious)))
+
+
+def _unfed_chance(effects: Effects, situations: Situations) -> Floats:
+    """The least chance that a recent night bolus acts, as far as no logged food covers it."""
+    uncovered = np.maximum(-effects.bolus - effects.food, 0) / np.maximum(-effects.bolus, 1e-9)
+    asleep = np.minimum(2 * _night(situations.hour), 1)
+    return _UNFED_NIGHT_CHANCE * uncovered * (asleep * situations.bolus_recency)[:, None]
 
 
 def _largest_soon(values: Floats) -> Floats:

@@ -13,6 +13,15 @@ from dosefit.statespace.prior import free_parameters
 
 _TYPICAL_DAILY_U = 40.0
 _VARIED = ("isf_score", "ratio_score", "absorption_time", "early_action", "return_rate")
+# The medians of the fits to 21 people of AZT1D and T1D-UOM, who are noisier than the priors say.
+_TYPICAL_NOISE = {
+    "snack_noise": 0.2,
+    "snack_sin": -0.5,
+    "snack_cos": -0.2,
+    "digestion_noise": 0.12,
+    "drift_sd": 0.009,
+    "sensor_sd": 0.14,
+}
 
 
 def population_values(record: Record) -> Floats:
@@ -26,6 +35,7 @@ def population_values(record: Record) -> Floats:
     background_u = basal_u_per_day or injected_u_per_day
     daily_u = max(2 * background_u, USUAL_DAILY_U[0]) if background_u else _TYPICAL_DAILY_U
     settings = prior_settings(daily_u, record.insulin) | {
+        **_TYPICAL_NOISE,
         "unlogged_insulin": (daily_u - background_u) / MIN_PER_DAY,
         "first_insulin": basal_u_per_day / MIN_PER_DAY,
         "first_long_acting": (background_u - basal_u_per_day) / MIN_PER_DAY,
