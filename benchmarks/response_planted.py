@@ -60,13 +60,16 @@ def planted_rows(record):
     per_drop = (
         settled(carbs[:97]) / -settled(insulin[:97]) * settled(DROP[:97]) / settled(RISE[:97])
     )
+    real = diary.glucose_mmol_l[diary.used]
     moved = np.roll(residual, MOVED_DAYS * BINS_PER_DAY)
     for name, rest in ("same days", residual), ("other days", moved):
         for share in PLANTED_SHARES:
             isf = share * rule
             glucose = rest + response(diary, -isf * DROP, isf * per_drop * RISE)
             kept = diary.used & ~np.isnan(glucose)
-            readings = Series(diary.t_min, glucose.clip(*SENSOR_RANGE_MMOL_L))[kept]
+            # Nobody reacts to the planted swings, so they are lifted clear of the sensor's floor.
+            glucose += np.quantile(real, 0.01) - np.quantile(glucose[kept], 0.01)
+            readings = Series(diary.t_min, np.maximum(glucose, SENSOR_RANGE_MMOL_L[0]))[kept]
             result = fit_response(replace(record, glucose_mmol_l=readings, out_of_range=Series()))
             low, high = result.isf_mmol_l_per_u_interval
             yield {
@@ -74,7 +77,7 @@ def planted_rows(record):
                 "planted": share,
                 "estimate / rule": result.isf_mmol_l_per_u / rule,
                 "estimate / planted": result.isf_mmol_l_per_u / isf,
-                "glucose SD / real": readings.values.std() / np.nanstd(diary.glucose_mmol_l),
+                "glucose SD / real": readings.values.std() / real.std(),
                 "holds": float(low <= isf <= high),
             }
 
