@@ -85,6 +85,9 @@ LAYOUTS = {
         "06:15=8.1 +07:00=8", "21:00=20 ++00:30=20", "glargine"),
     "Date,Fasting,Notes|D1,8.1,Tresiba 20u|D2,8.0,Tresiba 22u": (
         "07:00=8.1 +07:00=8", "22:00=20 +22:00=22", "degludec"),
+    "Datum,Klockslag,Blodsocker,Lantus|D1,07:30,8.1,|D1,22:30,,20": (
+        "07:30=8.1", "22:30=20", "glargine"),
+    "日期,空腹,晚餐前,甘精胰岛素|D1,8.1,3.2,16": ("07:00=8.1 18:00=3.2", "22:00=16", "glargine"),
 }  # fmt: skip
 
 
@@ -96,6 +99,21 @@ def test_layouts(sheet, text):
         text
     ]
     assert not len(record.glucose_mmol_l)
+
+
+def test_a_low_under_an_unknown_header_is_not_ignored(sheet, refusal):
+    def lines(title, values):
+        rows = (f"2024-05-{14 + day},8.1,{value},20" for day, value in enumerate(values))
+        return f"Date,Fasting,{title},Lantus", *rows
+
+    assert "Elevenses" in refusal(sheet, *lines("Elevenses", (7.5, 2.9, 8.8))).message
+    assert sheet(*lines("Elevenses", (7.5, 2.9, 8.8)), columns={"ignore": "Elevenses"})
+    assert sheet(*lines("Elevenses", (7.5, 6.9, 8.8)))
+    assert sheet(*lines("Walk (km)", (7.5, 2.9, 8.8)))
+
+
+def test_a_brand_of_several_insulins_is_not_ignored(sheet, refusal):
+    assert "Humulin" in refusal(diary, sheet, "Date,Fasting,Humulin|D1,8.6,30").message
 
 
 def test_assumed_injection_times_are_marked(sheet):

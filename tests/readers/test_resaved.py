@@ -58,12 +58,65 @@ def test_the_same_record(tmp_path, name, change):
         ("tandem", "Insulin Delivered"),
         ("tandem", "Readings"),
         ("juggluco", "Label"),
+        ("carelink", "Bolus Source"),
+        ("xdrip", "BOLUS"),
+        ("diabetes_m", "carb_bolus"),
     ],
 )
 def test_a_section_that_lost_its_column_is_refused(tmp_path, refusal, name, title):
     for path in unpacked(name, tmp_path):
         path.write_text(path.read_text().replace(title, "Something"))
     assert refusal(read, tmp_path).reason == "missing_column"
+
+
+@pytest.mark.parametrize(
+    ("name", "title"), [("carelink", "BWZ Carb Input"), ("tandem", "Carb Size"), ("xdrip", "CH_GR")]
+)
+def test_a_lost_column_of_carbs_is_noted(tmp_path, name, title):
+    for path in unpacked(name, tmp_path):
+        path.write_text(path.read_text().replace(title, "Something"))
+    assert any("column for carbs is missing" in note for note in read(tmp_path).notes)
+
+
+def test_libreview_without_its_insulin_column_has_unknown_doses(tmp_path):
+    (path,) = unpacked("libreview", tmp_path)
+    saved_again(path, lambda row: row[:7] + row[8:])
+    assert inspect_record(read(path)).bolus_u is None
+
+
+def test_a_column_added_to_glooko_in_an_unknown_language_is_refused(tmp_path, refusal):
+    (path,) = (p for p in unpacked("glooko", tmp_path) if "bolus" in p.name)
+    saved_again(path, lambda row: [*row[:5], row[3], *row[5:]])
+    assert refusal(read, tmp_path).reason == "missing_column"
+
+
+@pytest.mark.parametrize("duration", ["0:30:00", "12:30:00 AM", "0,0208333333", "half an hour"])
+def test_carelinks_durations_as_a_spreadsheet_saves_them(tmp_path, refusal, duration):
+    temp = {"temp": 50, "temp_type": "Percent", "temp_duration": duration}
+    pump = [("2024-05-14T10:00:00", {"rate": 2}), ("2024-05-14T10:10:00", temp)]
+    sensor = [(f"2024-05-14T{hour}:00:00", {"glucose": 120}) for hour in (10, 11)]
+    path = made_up.carelink_file(tmp_path, pump, sensor)
+    if duration == "half an hour":
+        assert refusal(read, path).reason == "bad_number"
+    else:
+        assert inspect_record(read(path)).basal_u == 1.5
+
+
+def test_unix_times_that_a_spreadsheet_rounded_are_not_used(sheet):
+    rows = (f"2024-05-14T10:{minute}0:00.000Z,1.71568E+12,120,Flat,x" for minute in range(3))
+    assert np.diff(sheet(*rows).glucose_mmol_l.t_min).tolist() == [10, 10]
+
+
+def test_a_date_without_its_time_is_not_midnight(tmp_path, refusal):
+    (path,) = unpacked("xdrip", tmp_path)
+    path.write_text(path.read_text().replace(";08:35;", ";;"))
+    assert refusal(read, path).reason == "bad_time"
+
+
+def test_a_file_saved_as_utf_16_is_not_skipped(tmp_path, refusal):
+    amounts, _ = unpacked("juggluco", tmp_path)
+    amounts.write_text(amounts.read_text(), encoding="utf-16")
+    assert "UTF-16" in refusal(read, tmp_path).message
 
 
 def test_an_empty_tandem_bolus_is_not_zero(tmp_path):

@@ -6,22 +6,30 @@ from difflib import get_close_matches
 
 _FILLERS = r"\binsulin[ae]?|solo ?star|flex ?(pen|touch)|kwik ?pen|penfill|胰岛素"
 _RATIO = r"(?<![\d.])(\d\d) ?[/:_ -] ?(\d\d)(?![\d.])"
-_FAST_PERCENT = r"(?:mix|mixtard|comb|actraphane|profil|biasp|\bm) (\d0|\d5|\d)\b|\b(\d0) r\b"
-_MIXED = r"mix|\bcomb\b|biphasic|bifasic|actraphane|ryzodeg|idegasp|biasp|\bmisch|mezcla|预混"
+_FAST_PERCENT = r"(?:mix|mixtard|comb|actraphane|profil|biasp|\bm|микс) (\d0|\d5|\d)\b|\b(\d0) r\b"
+_FAST_PERCENT += r"|(?:门冬|赖脯|诺和锐|优泌乐) (25|30|50)\b"
+_MIXED = (
+    r"mix|\bcomb\b|biphasic|bifasic|actraphane|ryzodeg|idegasp|biasp|\bmisch|mezcla|预混|микс"
+    r"|\bnpl\b|(aspart|lispro) protamin"
+)
 _INSULIN_WORDS = (
     r"(u|o|i)lin\b|insu|novo|humalog|liprolog|aspart|lispro|nph|human|pre ?mix|mixtard|actraphane"
-    r"|ryzodeg|degludec|idegasp|biasp|bi(ph|f)asic|胰岛素|预混|门冬|赖脯"
+    r"|ryzodeg|degludec|idegasp|biasp|bi(ph|f)asic|胰岛素|预混|门冬|赖脯|诺和锐|优泌乐|ново|хумалог"
 )
 _OTHER_WORDS = (
     r"\b(mix(ed)?|[mru]|iu|ie|units?|dose|pen|[ap]m|morning|evening|breakfast|dinner)\b|\d"
 )
 _FAMILIES = {
     "degludec/aspart": r"ryzodeg|idegasp|degludec",
-    "aspart": r"aspart|novo ?(mix|log|rapid)|biasp|门冬",
-    "lispro": r"lispro|humalog|liprolog|赖脯",
+    "aspart": r"aspart|novo ?(mix|log|rapid)|biasp|门冬|诺和锐|новомикс",
+    "lispro": r"lispro|humalog|liprolog|赖脯|优泌乐|хумалог",
 }
 _SOLD_AS_30 = r"ryzodeg|idegasp|degludec|novo ?(log )?mix|mixtard|actraphane"
 """Brands whose other ratios are rare enough that people leave the 30 out."""
+_UNSPECIFIC_BRANDS = (
+    r"\b(humulin|huminsulin|novolin|insuman|insugen|wosulin|g[ae]nsulin|scilin|berlinsulin|hypurin"
+    r"|relion|entuzity|afrezza|efsitora|хумулин|ринсулин|инсуман)|诺和灵|优泌林"
+)
 
 
 def spelling(text: str) -> str:
@@ -47,11 +55,16 @@ def premix(text: str) -> tuple[str, int | None] | None:
     pairs = (tuple(map(int, pair)) for pair in re.findall(_RATIO, text[:200]))
     percent = next((min(pair) for pair in pairs if sum(pair) == 100), None)
     if percent is None and (found := re.search(_FAST_PERCENT, spelt)):
-        percent = int((found[1] or found[2]).ljust(2, "0"))  # Humulin M3 has 30 %
+        percent = int(found[found.lastindex or 0].ljust(2, "0"))  # Humulin M3 has 30 %
     if percent is None and not re.search(_MIXED, spelt):
         return None
     family = next((name for name, words in _FAMILIES.items() if re.search(words, spelt)), "human")
     return family, percent or (30 if re.search(_SOLD_AS_30, spelt) else None)
+
+
+def names_a_brand(text: str) -> bool:
+    """Whether the text has a brand that does not by itself tell which insulin of the table."""
+    return re.search(_UNSPECIFIC_BRANDS, spelling(text)) is not None
 
 
 def found_in(spelt: str, names: tuple[str, ...], misspelt: bool) -> set[str]:

@@ -87,7 +87,7 @@ def _premix(family: str, fast_percent: int) -> Insulin:
 
 _RAPID_NAMES = (
     "aspart, lispro, glulisine, novorapid, novolog, trurapi, kirsty, merilog, humalog, admelog, "
-    "liprolog, apidra, новорапид, хумалог, апидра, 门冬, 赖脯"
+    "liprolog, truvelog, apidra, новорапид, хумалог, апидра, 门冬, 赖脯, 诺和锐, 优泌乐"
 )
 _REGULAR_NAMES = (
     "human, soluble, actrapid, humulin r, humulin s, novolin r, gansulin r, scilin r, gensulin r, "
@@ -95,15 +95,15 @@ _REGULAR_NAMES = (
 )
 _NPH_NAMES = (
     "isophane, insulatard, protaphane, humulin n, humulin i, novolin n, gansulin n, scilin n, "
-    "gensulin n, insuman basal, huminsulin basal, berlinsulin h basal, протафан"
+    "gensulin n, insuman basal, huminsulin basal, berlinsulin h basal, протафан, нпх"
 )
 _GLARGINE_NAMES = (
     "glargine u100, lantus, basaglar, abasaglar, semglee, rezvoglar, basalog, basalin, glaritus, "
-    "optisulin, лантус, гларгин, 甘精"
+    "optisulin, ondibta, lusduna, лантус, гларгин, 甘精, 来得时"
 )
 _NPH = _long("nph", 4.5, 4.5, 2, 0.28, _NPH_NAMES)
 _GLARGINE = _long("glargine", 4, 17.3, 3, 0.33, _GLARGINE_NAMES)
-_DEGLUDEC = _long("degludec", 4.5, 36, 4, 0.2, "tresiba, тресиба, 德谷")
+_DEGLUDEC = _long("degludec", 4.5, 36, 4, 0.2, "tresiba, тресиба, 德谷, 诺和达")
 _U300 = _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo, lantus xr, glargine 300, gla 300, туджео")
 _FAST_PERCENTS = {
     "human": (10, 15, 20, 25, 30, 40, 50),
@@ -124,7 +124,7 @@ FAST = (
 )
 LONG_ACTING = (
     _NPH,
-    _long("detemir", 4, 8.7, 2, 0.14, "levemir, левемир, 地特"),
+    _long("detemir", 4, 8.7, 2, 0.14, "levemir, левемир, 地特, 诺和平"),
     _GLARGINE,
     replace(_U300, variant_of="glargine"),
     _DEGLUDEC,
@@ -179,6 +179,13 @@ def insulin_in(text: str, misspelt: bool = True) -> Insulin | None:
     if found == {_DEGLUDEC, FAST[0]} and {"degludec", "aspart"} <= names:
         return _PREMIXES["degludec/aspart", 30]
     return found.pop() if len(found) == 1 else None
+
+
+def mentions_insulin(text: str) -> bool:
+    """Whether any brand or drug is named, even if `insulin_in` cannot tell which insulin it is."""
+    names = insulin_names.found_in(insulin_names.spelling(text), tuple(_BY_NAME), misspelt=False)
+    specific = names - _ORDINARY_WORDS - _OTHER_DRUGS
+    return bool(specific or insulin_names.premix(text) or insulin_names.names_a_brand(text))
 
 
 def _find(name: str, insulins: tuple[Insulin, ...], role: str) -> Insulin:

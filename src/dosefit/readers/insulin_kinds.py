@@ -7,7 +7,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology import insulin_names
-from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin
+from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin, mentions_insulin
 from dosefit.readers.cells import Texts, words
 from dosefit.readers.log import Log
 from dosefit.readers.options import Options
@@ -23,6 +23,8 @@ _FAST = (
 )
 _FILLERS = r"acting|insulin|injection|dose|\b(pen|units?|i?u|ie|took|of|my)\b|\d"
 _NOT_TAKEN = r"\b(forg[oe]t\w*|miss\w*|skip\w*|no|not|without|didn|tomorrow|remind\w*|order\w*)\b"
+UNCLEAR = "unclear"
+"""A label of no known kind."""
 _FAST_NAMES = {insulin.name for insulin in FAST}
 
 Kind = tuple[str, str | None]
@@ -54,17 +56,45 @@ def insulin_in_note(note: str, options: Options) -> str:
     "Long walk" and "forgot Lantus" give none. A sentence about a long-acting insulin leaves the
     dose's kind unknown.
     """
-    kind = kind_of(note, options) if note else None
-    others = re.sub(_FILLERS, " ", words(note[:200])).split()
-    if kind is None or re.search(_NOT_TAKEN, words(note[:200])):
-        return "unclear" if kind is None and insulin_names.premix(note) else ""
-    if kind[1] is None:
-        return note if len(others) == 1 and words(note) not in ("slow", "fast") else ""
-    return note if len(others) <= 3 or kind[0] == "bolus_u" else "unclear"
+    text = words(note[:200])
+    # What follows a word such as "forgot" was not taken, and the word casts doubt on the rest.
+    taken, *negated = re.split(_NOT_TAKEN, text, maxsplit=1)
+    if negated:
+        kind = kind_of(taken, options)
+        return UNCLEAR if kind and kind[0] == "long_acting_u" and names_an_insulin(taken) else ""
+    kind, others = kind_of(note, options) if note else None, re.sub(_FILLERS, " ", text).split()
+    if kind is None:
+        return UNCLEAR if note and mentions_insulin(note[:200]) else ""
+    if len(others) == 1 and text not in ("slow", "fast"):
+        return note
+    if kind[0] == "bolus_u":
+        return note if kind[1] else ""
+    return note if kind[1] and len(others) <= 3 else UNCLEAR if names_an_insulin(text) else ""
+
+
+def names_an_insulin(text: str) -> bool:
+    """Whether the words can only be about an insulin, unlike "long" or "basal" alone."""
+    by_kind = re.search(r"acting|(basal|basis|depot) ?(insulin|inj)", words(text))
+    return bool(by_kind or insulin_in(text))
 
 
 def is_air_shot(note: str) -> bool:
     return re.match(r"priming\b|(prime|air ?shot)[\d\s.,u]*$", note.strip(), re.I) is not None
+
+
+def add_noted_doses(
+    log: Log, table: Table, t_min: Floats, dose_u: Floats, notes: str, same_min: float = 1e-6
+) -> None:
+    """Doses in one column, which are boluses unless the column `notes` says otherwise."""
+    dose_u = np.where(table.each(notes, is_air_shot, bool) | (dose_u == 0), np.nan, dose_u)
+    labels = table.each(notes, lambda note: insulin_in_note(note, log.options), object)
+    log.note(
+        "Doses without a note that names their insulin, counted as boluses: {}. If some were "
+        "long-acting, write that insulin's name in their note.",
+        ((dose_u > 0) & (labels == "")).sum(),
+    )
+    labels = np.where(labels == "", "bolus", labels)
+    add_injections(log, table, t_min, dose_u, labels, same_min=same_min)
 
 
 def add_injections(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -79,6 +79,12 @@ class Log:
         if count:
             self.notes[text] += int(count)
 
+    def expect(self, table: Table, contents: Mapping[str, str] | Mapping[int, str]) -> None:
+        """Note each column that this export usually has, and that was deleted or renamed."""
+        for column, content in contents.items():
+            missing = len(table) > 0 and table.find(column) is None
+            self.note(f"The export's column for {content} is missing, so none were read.", missing)
+
     def count(self, stream: str) -> int:
         return sum(map(len, self.streams[stream]))
 
@@ -111,6 +117,11 @@ class Log:
             texts = texts + table.each(column, " ".__add__, object)
         t_min, written = np.full(len(texts), np.nan), texts != ""
         t_min[written] = self._parsed(texts[written].tolist(), order)
+        if len(columns) > 1 and not self.lenient:  # a date alone would pass for midnight
+            untimed = ~np.isnan(t_min) & ~table.filled(columns[1])
+            untimed[untimed] = [":" not in text for text in texts[untimed]]
+            if untimed.any():
+                raise table.error(untimed, "bad_time", "it has a date but no time. Add the time.")
         failed = np.isnan(t_min) & written
         failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
         if failed.any() and (np.isnan(t_min).all() or not self.lenient):

@@ -10,6 +10,7 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import basal, injections, schedules
+from dosefit.readers.cells import words
 from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
 from dosefit.readers.log import UTC_CLOCK, Log
 from dosefit.readers.totals import check_daily_totals
@@ -26,7 +27,7 @@ _AMOUNTS = ("bolus_u", "long_acting_u", "unsized_doses", "carbs_g")
 
 
 def merge(logs: Sequence[Log], source: str) -> Record:
-    people = {(log.format, log.person) for log in logs if log.person}
+    people = {(log.format, words(log.person)) for log in logs if log.person}
     if len(people) > len(dict(people)):
         raise several_people(source)
     notes: Counter[str] = Counter()

@@ -116,6 +116,9 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             groups.setdefault(reader, []).append(document)
     if not groups:
         raise _unrecognised(skipped, source)
+    for document in skipped:
+        if document.is_binary and _has_dates(document):
+            raise _unrecognised([document], document.name)
     for document in filter(_may_hold_insulin, skipped):
         message = f"{document.name} seems to hold insulin doses, but is in no known format."
         raise InputError(
@@ -136,12 +139,19 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
 
 def _may_hold_insulin(document: Document) -> bool:
     """Leaving such a file out would pass its doses off as none."""
-    text = " ".join(map(" ".join, document.head)) if document.sheet_rows else document.start
-    text = text[:20_000].replace("\0", "").lower()
-    stamps = re.findall(r"\d{1,4}[-./]\d\d?[-./]\d{2}", text)
+    text = _first_text(document)
     worded = re.search("insulin|bolus|basal", text + PurePath(document.name).name.lower())
     is_no_table = document.name.lower().endswith((".txt", ".xml")) or text.lstrip().startswith("{")
-    return bool(worded and stamps) and not is_no_table
+    return bool(worded) and _has_dates(document) and not is_no_table
+
+
+def _has_dates(document: Document) -> bool:
+    return re.search(r"\d{1,4}[-./]\d\d?[-./]\d{2}", _first_text(document)) is not None
+
+
+def _first_text(document: Document) -> str:
+    text = " ".join(map(" ".join, document.head)) if document.sheet_rows else document.start
+    return text[:20_000].replace("\0", "").lower()
 
 
 def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:

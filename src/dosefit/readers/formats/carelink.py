@@ -13,6 +13,7 @@ import numpy as np
 from dosefit.arrays import Floats, Ints
 from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT, number, unit_in, words
+from dosefit.readers.entries import usual_gap_min
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
 from dosefit.readers.options import Options
@@ -30,6 +31,7 @@ _WANTED = (
     "|sensor exception|bwz insulin sensitivity.*"
 )
 _DATE_TEXT = re.compile(r"\d[-/.]\d+[-/.]\d")
+_FEW_BOLUSES = 8
 _NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
 
 
@@ -59,6 +61,7 @@ def _read(document: Document, log: Log) -> None:
     wall = Log("", log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
     wall_min = wall.times(table, _DATE, _TIME)
     log.date_order, log.notes = wall.date_order, wall.notes
+    log.expect(table, {"bwz carb input.*": "carbs"})
     section = np.repeat(np.arange(len(lengths)), lengths)
     t_min = _true_times(wall_min, wall.times(table, _NEW_TIME), section, log)
 
@@ -73,6 +76,9 @@ def _read(document: Document, log: Log) -> None:
     others = np.flatnonzero(np.isnan(sensor))
     order = others[t_min[others].argsort(kind="stable")]
     table, t_min = table[order], t_min[order]
+    delivered_min = t_min[table.filled(DELIVERED)]
+    if len(delivered_min) > _FEW_BOLUSES and usual_gap_min(delivered_min) < 2 * basal.PULSE_MIN:
+        table.require(SOURCE, "the bolus source, which tells automatic basal from boluses")
     log.set_basal(delivered_basal(table, t_min, readings_min, log))
     boluses = table.filled("bolus type") | table.filled(DELIVERED)
     boluses &= ~table.matches(SOURCE, _NOT_BOLUSES)
@@ -171,6 +177,9 @@ def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
     abandoned = table.matches("bwz status", "not delivered") & (carbs_g > 0)
     log.note("Meals left out as their bolus was not delivered: {}.", abandoned.sum())
     log.add_carbs(t_min, np.where(abandoned, np.nan, carbs_g), table)
+
+    if not table.filled(DELIVERED).any():  # without a pump, doses are only ever markers
+        log.expect(table, {"event marker": "insulin and meal markers"})
 
     def marked(label: str) -> Floats:
         def amount(text: str) -> float:

@@ -6,24 +6,34 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal, schedules
+from dosefit.readers.cells import json_number
 from dosefit.readers.log import Log
 from dosefit.readers.table import Table
 from dosefit.record import PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DELIVERED, SOURCE = "bolus volume delivered.*", "bolus source"
+_DURATION = re.compile(r"(?:(\d) days?, )?(\d{1,3}):(\d\d)(?::(\d\d))?(?:\s*([ap])m)?", re.I)
 _LONGEST_PAUSE_MIN = 4 * MIN_PER_H
 """Auto mode withholds insulin for hours; a longer pause is taken as a return to the schedule."""
 
 
 def minutes(table: Table, column: str) -> Floats:
-    """Durations written as h:mm:ss."""
+    """Durations in h:mm:ss, or as a spreadsheet saves those: a time of day or a part of a day."""
 
     def parse(text: str) -> float:
-        found = re.fullmatch(r"\s*(\d{1,3}):(\d\d)(?::(\d\d))?\s*", text)
-        return int(found[1]) * 60 + int(found[2]) + int(found[3] or 0) / 60 if found else np.nan
+        if not (found := _DURATION.fullmatch(text.strip())):
+            days = json_number(text)
+            return round(days * MIN_PER_DAY, 2) if 0 <= days <= 1 else np.nan
+        days, hours, whole_min, seconds = (int(part or 0) for part in found.groups()[:4])
+        hours = hours % 12 + 12 * (found[5].lower() == "p") if found[5] else hours + 24 * days
+        return hours * MIN_PER_H + whole_min + seconds / 60
 
-    return table.each(column, parse, np.float64)
+    duration_min = table.each(column, parse, np.float64)
+    if (unreadable := np.isnan(duration_min) & table.filled(column)).any():
+        message = f"{table.title(column)!r} holds no duration. Write it like 1:30:00."
+        raise table.error(unreadable, "bad_number", message)
+    return duration_min
 
 
 def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log) -> Series:

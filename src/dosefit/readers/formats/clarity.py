@@ -27,6 +27,7 @@ _LAYOUT = {
     "glucose": ("(glucose value|glukosewert|glukosvarde).*", 7),
     "insulin": ("(insulin value|insulinwert|insulinvarde).*", 8),
     "carbs": ("(carb value|kohlenh wert|kolhydratvarde).*", 9),
+    "duration": (r"(?!.* mm .* mm ).* hh mm ss", 10),  # shows whether a column was added
     "seconds": ("(transmitter time|sandartid).*", 12),
     "transmitter": ("transmitter id|sandar id", 13),
 }

@@ -30,6 +30,9 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 def _read(document: Document, log: Log) -> None:
     table = table_under(document, header_row(document, _TIME) or 0, wanted=_WANTED)
+    for column in ("carb bolus", "correction bolus", "basal"):
+        table.require(column, f"the {column} doses")
+    log.expect(table, {"carbs": "carbs", "extended bolus": "extended boluses"})
     table, t_min = log.dated(table, _TIME)
 
     def entered(column: str) -> Floats:

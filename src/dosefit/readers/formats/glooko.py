@@ -27,6 +27,7 @@ _KIND = re.compile(r"([a-z_]+)_data(_\d+)?[^/\\]*$", re.IGNORECASE)
 _CARBS = ".*(carb|kohlenhydrat|koolhydra|glucides|hidratos).*"
 _TIME = ("time ?stamp|zeitstempel|tijdstempel|marca de tiempo", 0)
 _DELIVERED = "(insulin delivered|abgegebenes insulin|toegediende insuline|insulina administrada).*"
+_SERIAL = r".*\bser[iy].*"  # read by nothing, but its place shows whether a column was added
 _READING = {"time": _TIME, "value": (r".*\b(mg ?dl|mmol ?l)", 1)}
 _LAYOUTS: dict[str, Layout] = {
     "cgm": _READING,
@@ -37,12 +38,14 @@ _LAYOUTS: dict[str, Layout] = {
         "minutes": (r".*\bminut.*", 2),
         "rate": ("rate.*|hoeveelheid", 4),
         "delivered": (_DELIVERED, 5),
+        "serial": (_SERIAL, 6),
     },
     "bolus": {
         "time": _TIME,
         "carbs": ("(carbs?$|carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*", 3),
         "delivered": (_DELIVERED, 5),
         "extended": ("(extended|verzogerte) .*", 7),
+        "serial": (_SERIAL, 8),
     },
     "insulin": {"time": _TIME, "basal": (".*basa+l.*", 3)},
     "manual_insulin": {
@@ -52,11 +55,11 @@ _LAYOUTS: dict[str, Layout] = {
     **{kind: {"time": _TIME, "carbs": (_CARBS, -1)} for kind in ("food", "cgm_carbs", "carbs")},
 }
 _NEEDED = {
-    "cgm": ("value",),
-    "bg": ("value",),
-    "basal": ("minutes", "rate"),
-    "bolus": ("carbs", "delivered"),
-    "manual_insulin": ("dose",),
+    "cgm": {"value": "the sensor's glucose"},
+    "bg": {"value": "the meter's glucose"},
+    "basal": {"minutes": "the duration of each basal rate", "rate": "the basal rate"},
+    "bolus": {"carbs": "the carbs", "delivered": "the insulin delivered"},
+    "manual_insulin": {"dose": "the dose of each injection"},
 }
 _STAMP = re.compile(r"\d.*\d:\d\d|^\d{5}[.,]\d+$")
 _EXTENDED_MIN = 2 * MIN_PER_H  # assumed: the export gives no duration
@@ -129,7 +132,7 @@ def _read(document: Document, log: Log) -> None:
         at["time"] = next((i for i, cell in enumerate(table.row(0)) if _STAMP.search(cell)), -1)
     for name, index in at.items():
         if name in _NEEDED.get(kind, ()):
-            table.require(index, f"the {name} of each {kind.replace('_', ' ')} entry")
+            table.require(index, _NEEDED[kind][name])
     first = table[:1].texts(at["time"]).tolist() or [""]
     dotted = re.match(r"\d\d?\.\d+\.\d", first[0]) and not log.options.date_order
     table, t_min = log.dated(table, at["time"], order="dmy" if dotted else None)

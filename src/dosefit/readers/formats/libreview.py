@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
@@ -40,6 +40,8 @@ _COLUMNS = {
     "change": ("user change insulin.*", 2, 4),
 }
 _INSULIN = ("rapid_flag", "rapid", "long_flag", "long", "meal", "correction", "change")
+_FOOD = ("food_flag", "carbs", "servings")
+_SENSOR, _INJECTION, _MEAL = 0, 4, 5  # record types
 
 
 def recognises(document: Document) -> bool:
@@ -97,14 +99,20 @@ def _positions(table: Table) -> dict[str, int]:
 
 
 def _fits(table: Table, at: dict[str, int]) -> bool:
-    """Whether insulin stands in the rows of type 4, and food in those of type 5."""
-    insulin, food = (table.matches(at["time"] + 1, f"{kind}( 0+)?") for kind in (4, 5))
-    table, insulin = table[insulin | food], insulin[insulin | food]
-    has_food = np.any(
-        [table.filled(at[name]) for name in ("food_flag", "carbs", "servings")], axis=0
-    )
-    has_insulin = np.any([table.filled(at[name]) for name in _INSULIN], axis=0)
-    return not np.where(insulin, has_food & ~has_insulin, has_insulin & ~has_food).any()
+    """Whether insulin and food stand in the rows of their own record types."""
+    sensor, insulin, food = (_of_type(table, at, kind) for kind in (_SENSOR, _INJECTION, _MEAL))
+    has_food, has_insulin = (_any_filled(table, at, names) for names in (_FOOD, _INSULIN))
+    swapped = (insulin & has_food & ~has_insulin) | (food & has_insulin & ~has_food)
+    return not (swapped | (sensor & (has_food | has_insulin))).any()
+
+
+def _of_type(table: Table, at: dict[str, int], record_type: int) -> Bools:
+    column = table.find("record type")
+    return table.matches(at["time"] + 1 if column is None else column, f"{record_type}( 0+)?")
+
+
+def _any_filled(table: Table, at: dict[str, int], names: Sequence[str]) -> Bools:
+    return np.logical_or.reduce([table.filled(at[name]) for name in names])
 
 
 def _read(document: Document, log: Log) -> None:
@@ -139,7 +147,11 @@ def _read(document: Document, log: Log) -> None:
     rapid_u = np.where(np.isnan(rapid_u) & (parts_u > 0), parts_u, rapid_u)
     log.add_boluses(t_min, amounts(rapid_u, "rapid_flag"), table)
     log.add_long_acting(t_min, amounts(table.numbers(at["long"]), "long_flag"), table)
+    emptied = _of_type(table, at, _INJECTION) & ~_any_filled(table, at, _INSULIN)
+    log.note("Injections with no readable amount: {}.", emptied.sum())
+    log.add_unsized(t_min[emptied])
     carbs_g = table.numbers(at["carbs"])
+    carbs_g[_of_type(table, at, _MEAL) & ~_any_filled(table, at, _FOOD)] = UNKNOWN
     served_g = table.numbers(at["servings"]) * table.numbers("grams of carbs per serving")
     carbs_g = np.where(np.isnan(carbs_g), served_g, carbs_g)
     log.add_carbs(t_min, amounts(carbs_g, "food_flag", "servings"), table)

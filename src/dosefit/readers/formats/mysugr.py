@@ -59,6 +59,9 @@ def _read(document: Document, log: Log) -> None:
     at = table.positions(_LAYOUT)
     for name in ("date", "time"):
         table.require(at[name], f"the {name}")
+    for name in ("pen", "basal", "pump", "meal", "correction"):
+        table.require(at[name], f"the {name} doses")
+    log.expect(table, {at["carbs"]: "carbs"})
     zoned = len(table) and table.matches(_ZONE, r"(gmt|utc)( \d\d? ?(\d\d)?)?").all()
     table, t_min = log.dated(table, at["date"], at["time"], *[_ZONE] * bool(zoned))
     unit = table.glucose_unit(at["glucose"])

@@ -20,7 +20,7 @@ from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
 from dosefit.readers.formats.nightscout_pens import read_pens
 from dosefit.readers.formats.nightscout_profiles import Profiles, profile_switches
-from dosefit.readers.log import HIGH, LOW, Log
+from dosefit.readers.log import HIGH, LOW, UNKNOWN, Log
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -35,11 +35,12 @@ _TREATMENT_FIELDS = (
     "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
     "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
+    "insulinID", "programmed", "units",
 )  # fmt: skip
 _TREATMENT_TIMES = ("created at", "date", "timestamp")
 _ECHO_MIN = 0.5
 _SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
-_LOWEST_MG_DL = 39
+_LOWEST_MG_DL, _LOWEST_METER_MG_DL = 39, 20
 
 
 def recognises(document: Document) -> bool:
@@ -96,7 +97,7 @@ def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -
     entries_min = _times(table, log, "date", "datestring")
     add_entries(table, entries_min, log)
 
-    priming = treatments.matches("type", "priming")
+    priming = treatments.matches("type", "priming") | treatments.matches("eventtype", "prim(e|ing)")
     log.note("Deleted entries and priming doses left out: {}.", priming.sum())
     table = treatments[~priming]
     t_min = _times(table, log, *_TREATMENT_TIMES)
@@ -106,10 +107,7 @@ def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -
     named, injected = read_pens(table, t_min, log, _ECHO_MIN)
     _read_boluses(table[~named], t_min[~named], log)
     _read_carbs(table, t_min, log)
-    finger = table.matches("glucosetype", "finger.*|manual")
-    glucose = table[finger].numbers("glucose", {ANY_TEXT: np.nan})
-    mg_dl = np.where(glucose < 35, glucose * GlucoseUnit.MG_DL.per_mmol_l, glucose)
-    log.add_glucose(t_min[finger], mg_dl, GlucoseUnit.MG_DL, meter=True)
+    _read_finger_sticks(table, t_min, log)
 
     all_min = np.append(entries_min[~np.isnan(entries_min)], t_min)
     if len(all_min):
@@ -170,8 +168,24 @@ def add_sensor(t_min: Floats, mg_dl: Floats, log: Log) -> None:
     log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL)
 
 
+def _read_finger_sticks(table: Table, t_min: Floats, log: Log) -> None:
+    """`units` is often wrong, so it settles only the values that a meter shows in both units."""
+    finger = table.matches("glucosetype", "finger.*|manual")
+    finger |= table.matches("eventtype", "bg check") & ~table.filled("glucosetype")
+    table, t_min = table[finger], t_min[finger]
+    glucose = table.numbers("glucose", {ANY_TEXT: np.nan})
+    either = (glucose >= _LOWEST_METER_MG_DL) & (glucose % 1 == 0)
+    in_mmol_l = (glucose < 35) & (~either | table.matches("units", ".*mmol.*"))
+    mg_dl = np.where(in_mmol_l, glucose * GlucoseUnit.MG_DL.per_mmol_l, glucose)
+    log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL, meter=True)
+
+
 def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     dose_u, lasting_min = table.numbers("insulin"), duration_min(table)
+    # A site also drops an amount of 0, but a loop's cancelled bolus keeps its other fields.
+    explained = [table.filled(f) for f in ("insulin", "carbs", "glucose", "programmed", "type")]
+    bolus = table.matches("eventtype", "(correction )?bolus|external insulin")
+    dose_u[bolus & ~np.any(explained, axis=0)] = UNKNOWN
     combo = table.filled("relative") | table.matches("eventtype", "combo bolus")
     square = ~combo & (lasting_min >= _SLOW_MIN) & table.matches("eventtype", ".*bolus|smb")
     square &= ~(table.numbers("carbs") > 0)

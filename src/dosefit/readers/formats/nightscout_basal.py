@@ -3,6 +3,7 @@
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
+from dosefit.errors import InputError
 from dosefit.readers import basal
 from dosefit.readers.formats.nightscout_profiles import Profiles
 from dosefit.readers.log import Log
@@ -13,9 +14,14 @@ from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _LOOP_TEMPS, _LOOP_SILENCE_MIN = 50, 12 * MIN_PER_H
+_HIGH_U_PER_H, _TIMES_THE_SCHEDULE, _MOST_OF_A_DAY_MIN = 6.0, 4.0, 12 * MIN_PER_H
 _DELIVERY = "(pump|basal|insulin|(insulin )?delivery)"
-_SUSPEND = f"{_DELIVERY} ?(suspen(d|ded|sion)|stop(ped)?)|suspend(ed)?( ?{_DELIVERY})?"
-_RESUME = f"{_DELIVERY} ?resum(e|ed|ption)|resumed?( ?{_DELIVERY})?"
+_CAUSE = "( (by|due to|for|on|after) .*| manually| automatically)?"
+_SUSPEND = (
+    f"({_DELIVERY} ?(suspen(d|ded|sion)|stop(ped)?|disconnect(ed)?)|suspend(ed)?( ?{_DELIVERY})?)"
+    f"{_CAUSE}"
+)
+_RESUME = f"({_DELIVERY} ?(resum(e|ed|ption)|reconnect(ed)?)|resumed?( ?{_DELIVERY})?){_CAUSE}"
 
 
 def duration_min(table: Table) -> Floats:
@@ -69,6 +75,7 @@ def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Se
         (ran_min >= 1) & (amount_u >= 0), amount_u / ran_min.clip(1) * MIN_PER_H, rates
     )
     rates[table.matches("type", ".*pump suspend") | table.matches("reason", "suspend")] = 0
+    _refuse_injections_as_rates(t_min, rates, ran_min, scheduled, log)
     factors = np.where(np.isnan(rates), 1 + percent / 100, np.nan)
     rateless = np.isnan(rates) & np.isnan(factors) & (ran_min > 0)
     log.note("Temp basals without a rate, so basal is unknown: {}.", rateless.sum())
@@ -77,6 +84,21 @@ def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Se
         basal.segments(t_min, lasting_min, rates, bridge_min=0 if len(scheduled) else 0.25),
     )
     return basal.unknown_during(known, t_min[rateless], (t_min + ran_min)[rateless])
+
+
+def _refuse_injections_as_rates(
+    t_min: Floats, rates: Floats, ran_min: Floats, scheduled: Series, log: Log
+) -> None:
+    """Nobody runs a pump for most of a day at several times its schedule, and at such a rate."""
+    far_above = ~(rates <= _TIMES_THE_SCHEDULE * scheduled.held_at(t_min))
+    suspect = far_above & (rates >= _HIGH_U_PER_H) & (ran_min >= _MOST_OF_A_DAY_MIN)
+    for row in np.flatnonzero(suspect):
+        raise InputError(
+            "impossible_value",
+            f"{log.name}, at {log.clock.to_datetime(t_min[row]):%Y-%m-%d %H:%M}: a temp basal of "
+            f"{rates[row]:g} U/h for {ran_min[row] / MIN_PER_H:.0f} h is {24 * rates[row]:.0f} U a "
+            "day, which is not believable. If it was an injection, give it an insulinName.",
+        )
 
 
 def _says(table: Table, pattern: str) -> Bools:

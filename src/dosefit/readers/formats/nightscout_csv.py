@@ -1,6 +1,7 @@
 """Nightscout as CSV: the API's entries, which have no header, and a web exporter's two sections."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from dosefit.readers import dates
 from dosefit.readers.cells import json_number, words
 from dosefit.readers.formats.nightscout import add_entries
 from dosefit.readers.formats.sheet_header import find_header
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.insulin_kinds import add_noted_doses
+from dosefit.readers.log import LOW_AND_HIGH, UTC_CLOCK, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import Table
@@ -47,6 +49,10 @@ def _read(document: Document, log: Log) -> None:
         table = table[table.matches("sgv", r"\d.*|low|high")]
         log.adopt_offsets(np.empty(0), np.empty(0))
         t_min = table.numbers("date") / 60_000
+        rounded = table.matches("date", r"\d \d{1,9}e \d+")  # a spreadsheet's 1.71568E+12
+        if rounded.any():
+            in_utc = Log("", log.name, replace(log.options, zone=UTC_CLOCK))
+            t_min[rounded] = in_utc.times(table[rounded], "datestring")
         add_entries(table, np.where(dates.in_range(t_min), t_min, np.nan), log)
         return
     table = Table.joined(sections(document, "time", _is_header))
@@ -60,7 +66,10 @@ def _read(document: Document, log: Log) -> None:
         sensor &= ~(values < (39 if unit is GlucoseUnit.MG_DL else 2.15))  # status codes
         log.add_glucose(t_min[sensor], values[sensor], unit)
         log.add_glucose(t_min[meter], values[meter], unit, meter=True)
-    log.add_boluses(t_min, log.once(t_min, table.numbers("insulin u"), 0.5), table)
+    if table.find("event type") is not None:
+        table.require("insulin u", "the doses")
+        log.expect(table, {"carbs g": "carbs"})
+    add_noted_doses(log, table, t_min, table.numbers("insulin u"), "notes", same_min=0.5)
     log.add_carbs(t_min, log.once(t_min, table.numbers("carbs g"), 1.0), table)
     if np.any(table.matches("event type", "temp basal")):
         log.set_unknown_basal("this export's temp basals have no rate; read the site's URL instead")

@@ -12,13 +12,22 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.readers.cells import json_number
-from dosefit.readers.insulin_kinds import add_injections, insulin_in_note, is_air_shot, kind_of
+from dosefit.readers.insulin_kinds import (
+    add_injections,
+    insulin_in_note,
+    is_air_shot,
+    kind_of,
+    names_an_insulin,
+)
 from dosefit.readers.log import UNKNOWN, Log
 from dosefit.readers.table import Table
 
 Treatment = dict[str, str]
-_NAMING_FIELDS = ("insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes")
+_NAMING_FIELDS = (
+    "insulinInjections", "insulinType", "insulinName", "insulinID", "isBasalInsulin", "notes",
+)  # fmt: skip
 _AMOUNTS = ("insulin", "absolute", "rate", "percent")
+_LEAST_INJECTION_U = 3.0
 _NO_NAME = ("", "none", "null", "unknown")
 _DOSE_IN_NOTE = r"(?<![\d.,/:])(\d+(?:[.,]\d+)?) ?(?:i?u|ie|units?)\b(?! ?/)"
 _ONLY_A_DOSE = r"\s*(?:([^\W\d][\w -]*?)[ :]+(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) +([^\W\d][\w -]*))\s*"
@@ -27,8 +36,12 @@ _ONLY_A_DOSE = r"\s*(?:([^\W\d][\w -]*?)[ :]+(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) +([
 def read_pens(table: Table, t_min: Floats, log: Log, same_min: float) -> tuple[Bools, Bools]:
     """Add all but plain boluses. Returns the rows that were read, and those that are no temp."""
     taken, no_temp = np.zeros((2, len(table)), bool)
-    named = np.flatnonzero(np.any([table.filled(f.lower()) for f in _NAMING_FIELDS], axis=0))
-    kept = [i for i, field in enumerate(table.header) if field in (*_NAMING_FIELDS, *_AMOUNTS)]
+    by_event = table.each("eventtype", lambda event: _label_in_event(event, log), bool)
+    by_event &= table.filled("insulin")
+    naming = [by_event, *(table.filled(field.lower()) for field in _NAMING_FIELDS)]
+    named = np.flatnonzero(np.any(naming, axis=0))
+    wanted = ("eventType", *_NAMING_FIELDS, *_AMOUNTS)
+    kept = [index for index, field in enumerate(table.header) if field in wanted]
     fields = table[named].only(kept)
     order = fields.first_copies.argsort(kind="stable")
     rows: list[int] = []
@@ -63,6 +76,10 @@ def _rate(treatment: Treatment) -> bool:
     return any(treatment.get(field) is not None for field in ("absolute", "rate", "percent"))
 
 
+def _sent_amount(treatment: Treatment) -> float:
+    return json_number(treatment.get("absolute", treatment.get("rate")))
+
+
 def _listed(treatment: Treatment) -> list[tuple[str, float]]:
     """The name and the units of each pen in xDrip's list, and any rest of the dose as a bolus."""
     total_u, text = json_number(treatment.get("insulin")), treatment.get("insulinInjections", "[]")
@@ -88,19 +105,30 @@ def _label(treatment: Treatment, log: Log) -> str:
     kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
     # A long-acting dose that is taken for a bolus does more harm than the reverse.
     kinds.sort(key=lambda pair: (pair[0][0] != "long_acting_u", pair[0][1] is None))
-    return kinds[0][1] if kinds else " ".join(own).strip() or texts[-1]
+    by_event = "" if _rate(treatment) else _label_in_event(_text(treatment, "eventType"), log)
+    by_event = by_event if treatment.get("insulin") else ""
+    return kinds[0][1] if kinds else " ".join(own).strip() or texts[-1] or by_event
+
+
+def _label_in_event(event: str, log: Log) -> str:
+    """An event type that means a long-acting dose, if it comes with units and without a rate."""
+    kind = kind_of(event, log.options)
+    return event if kind and kind[0] == "long_acting_u" else ""
 
 
 def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
     """Loops name their pump's insulin on a temp basal too, but that is never a long-acting one."""
-    if treatment.get("absolute") is None:
+    if not treatment.keys() & {"absolute", "rate"}:
         return False
-    if _text(treatment, "insulinName"):
+    if _text(treatment, "insulinName") or _text(treatment, "insulinID"):
         return True
     kind = kind_of(_text(treatment, "insulinType"), log.options)
     if kind is None:
-        kind = kind_of(_text(treatment, "notes"), log.options)
-        return kind is not None and kind[0] == "long_acting_u" and kind[1] is not None
+        note = _text(treatment, "notes")
+        # Someone who adds an injection to a pump may lower its rate, and say why.
+        is_a_dose = _sent_amount(treatment) >= _LEAST_INJECTION_U and names_an_insulin(note)
+        kind = kind_of(note, log.options) if is_a_dose else None
+        return kind is not None and kind[0] == "long_acting_u"
     return kind[0] == "long_acting_u"
 
 
@@ -108,7 +136,7 @@ def _single(treatment: Treatment, log: Log) -> list[tuple[str, float]]:
     dose_u = json_number(treatment.get("insulin"))
     if not dose_u > 0 and _is_sent_as_temp(treatment, log):
         label = _label(treatment, log)
-        return [(label or "unnamed", json_number(treatment["absolute"]))]
+        return [(label or "unnamed", _sent_amount(treatment))]
     if not dose_u > 0 and _rate(treatment):
         return []
     label, note = _label(treatment, log), _text(treatment, "notes")
@@ -123,7 +151,7 @@ def _single(treatment: Treatment, log: Log) -> list[tuple[str, float]]:
     # Loops name their insulin on everything, and a note may do so without meaning a dose.
     long = kind is not None and kind[0] == "long_acting_u"
     on_pen = _text(treatment, "insulinName") or (
-        kind and label != note and insulin_in_note(note, log.options)
+        kind and _text(treatment, "insulinType") and insulin_in_note(note, log.options)
     )
     return (
         [(label, UNKNOWN)] if on_pen or (long and (label != note or len(note.split()) <= 2)) else []

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from dosefit.errors import InputError
 from dosefit.physiology import insulin_names
-from dosefit.physiology.insulins import FAST, insulin_in
+from dosefit.physiology.insulins import FAST, insulin_in, mentions_insulin
 from dosefit.readers.cells import unit_in, words
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.sources import Row
@@ -80,6 +80,10 @@ _NOT_A_READING = (
     r"target|goal|average|avg|mean|a1c|ketone|cholest|ldl|hdl|trigl|creat|predict|forecast|range"
     r"|factor|isf|sensitiv|change|delta|diff|rate|trend|min\b|max|sd\b|limit|threshold|urine"
 )
+_OTHER_MEASURES = (
+    r"weight|gewicht|peso|poids|puls|heart|press|tolic|hours|mood|stress|score|pain|exercise|walk"
+    r"|activity|calor|water|week|\b(kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
+)
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
     r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site"
@@ -120,6 +124,12 @@ def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
 
 def names_other_medicine(text: str) -> bool:
     return re.search(_OTHER_MEDICINE, words(text[:200])) is not None and not insulin_in(text[:200])
+
+
+def names_no_reading(title: str) -> bool:
+    """Whether a header says that its numbers are something other than glucose readings."""
+    pattern = f"{_NOT_A_READING}|{_OTHER_MEASURES}|{_OTHER_MEDICINE}|{_SOUNDS_LIKE_A_DOSE}"
+    return re.search(pattern, words(title[:200])) is not None
 
 
 def _kind(role: str) -> str:
@@ -176,4 +186,8 @@ def _described(title: str, rest: str) -> str | None:
         return "unclear" if "basal" in rest else "bolus_u"
     if insulin_names.premix(title) or insulin_names.strength(title):
         return "dose"
-    return "unclear" if insulin or re.search(_SOUNDS_LIKE_A_DOSE, rest) else None
+    return (
+        "unclear"
+        if mentions_insulin(title) or re.search(_SOUNDS_LIKE_A_DOSE, rest) or insulin
+        else None
+    )

@@ -9,7 +9,7 @@ from dosefit.errors import InputError
 from dosefit.physiology.insulins import FAST, insulin_in
 from dosefit.readers.cells import ANY_TEXT, json_number, words
 from dosefit.readers.formats.sheet_columns import roles
-from dosefit.readers.formats.sheet_moments import moment_in
+from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.insulin_kinds import kind_of
 from dosefit.readers.log import Log
 from dosefit.readers.table import Table
@@ -54,6 +54,9 @@ def _settle_by_neighbours(table: Table, columns: Columns) -> None:
         if not columns.get(old, True):
             del columns[old]
 
+    # Clock times under an unknown header are the rows' own, if no other column gives those.
+    move(columns.get("clock", [])[: "time" not in columns], "clock", "time")
+    move(list(columns.get("clock", ())), "clock", "ignored")
     if columns.keys() & {"long_acting_u", "basal"}:
         totals = [i for i in columns.get("unclear", ()) if "total" in words(table.title(i))]
         move(totals, "unclear", "ignored")
@@ -91,6 +94,8 @@ def _by_cells(table: Table, index: int, role: str | None, log: Log) -> str | Non
         lambda cell: re.fullmatch(_NUMERIC, cell[:100].strip()) or json_number(cell) > 0
     )
     title = words(table.title(index))
+    if role is None and mostly(lambda cell: CLOCK.fullmatch(cell.strip())):
+        return "clock"
     if not numeric and re.fullmatch(_NAMES_INSULIN, title):
         if role == "insulin_name" and len(cells) == 1 and insulin_in(cells[0]) in FAST:
             return role

@@ -55,13 +55,17 @@ _WORDS = {
     ),
     NIGHT: (
         "over ?night|(middle of|during)( the)? night|nocturnal|madrugada",
-        "night ?(time)?|nightly|nachts?|nuit|noche|ночь",
+        "night ?(time)?|nightly|nachts?|nuit|noche|notte|ночь",
     ),
     _at("afternoon", 15): ("", "(mid )?afternoon|nachmittags?|apres midi|tarde"),
-    LUNCH: ("", "lunch ?(time)?|noon|mid ?day|mittag(s|essen)?|almuerzo|dejeuner|midi|pranzo"),
+    LUNCH: (
+        "",
+        "lunch ?(time)?|noon|mid ?day|mittag(s|essen)?|almuerzo|dejeuner|midi|pranzo|comer|обед",
+    ),
     DINNER: (
         "",
-        "(dinner|supper|tea) ?(time)?|evening|eve|p ?m|abend(s|essen)?|cena|diner|soir|avond|вечер",
+        "(dinner|supper|tea) ?(time)?|evening|eve|p ?m|abend(s|essen)?|cenar?|diner|soir|sera"
+        "|avond(eten)?|вечер|ужин",
     ),
     ANY_TIME: ("random|rb[sg]|hypos?|lowest|recheck|retest", "other|extra|snack"),
 }
@@ -74,6 +78,10 @@ _ABBREVIATED = {
     f"{when[0]}{meal[0]}": f"{when} {meal}"
     for when in ("before", "after")
     for meal in ("breakfast", "lunch", "dinner")
+} | {
+    f"{chinese_meal}餐{chinese_when}": f"{when} {meal}"
+    for chinese_when, when in (("前", "before"), ("后", "after"))
+    for chinese_meal, meal in (("早", "breakfast"), ("午", "lunch"), ("晚", "dinner"))
 }
 _JOINERS = r"\b(at|on|in the|the|with|de[lm]?|du|le|en|al|meals?|food|eating|prandial|essen)\b"
 CLOCK = re.compile(

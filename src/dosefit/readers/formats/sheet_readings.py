@@ -6,9 +6,9 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.readers.cells import each_distinct, unit_in, words
+from dosefit.readers.cells import ANY_TEXT, each_distinct, unit_in, words
 from dosefit.readers.entries import is_sparse
-from dosefit.readers.formats.sheet_columns import READINGS
+from dosefit.readers.formats.sheet_columns import READINGS, names_no_reading
 from dosefit.readers.formats.sheet_layout import note_ignored, unclear
 from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.formats.sheet_times import SheetTimes
@@ -16,6 +16,8 @@ from dosefit.readers.log import LOW_AND_HIGH
 from dosefit.readers.merge import stream
 from dosefit.readers.table import Table
 from dosefit.record import GlucoseUnit
+from dosefit.record.metrics import is_below
+from dosefit.record.record import METER_RANGE_MMOL_L
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY
 
 _UNIT_WORDS = {GlucoseUnit.MMOL_L: "mmol( l)?", GlucoseUnit.MG_DL: "mg( dl)?"}
@@ -75,6 +77,7 @@ def read_glucose(times: SheetTimes) -> None:
         log.add("other_unit_mmol_l", times.t_min[values > 0], values[values > 0])
     if times.is_diary and log.unit:
         for index in times.columns.get("ignored", ()):
+            _refuse_ignored_lows(times, index, log.unit)
             _read_lows_in_comments(times, index, log.unit)
 
 
@@ -152,6 +155,27 @@ def _unwritten_unit(times: SheetTimes, table: Table, index: int, role: str) -> G
         f"{table.name}: the column {title!r} has no single unit. Give --column "
         f"'glucose_mg_dl={title}' or --column 'glucose_mmol_l={title}'.",
     )
+
+
+def _refuse_ignored_lows(times: SheetTimes, index: int, unit: GlucoseUnit) -> None:
+    """A column under an unknown header may be one more time of day, and a low must not be lost."""
+    table, title = times.table, times.table.title(index)
+    readings = stream([times.log], "meter_mmol_l").values
+    if not len(readings) or names_no_reading(title):
+        return
+    mmol_l = table.numbers(index, {ANY_TEXT: np.nan}) / unit.per_mmol_l
+    mmol_l = mmol_l[mmol_l > 0]
+    if len(mmol_l) < max(3, table.filled(index).sum() / 2) or mmol_l.min() < METER_RANGE_MMOL_L[0]:
+        return
+    counts_up = (np.diff(mmol_l) > 0).all()  # as the number of the day does
+    alike = 0.6 < np.median(mmol_l) / np.median(readings) < 2 and not counts_up
+    if alike and is_below(mmol_l).any():
+        raise InputError(
+            "unknown_unit",
+            f"{table.name}: the column {title[:40]!r} looks like glucose with a low, but its "
+            "header is not understood. Name it like 'Before dinner' or '15:00', or give --column "
+            f"'ignore={title[:40]}'.",
+        )
 
 
 def _read_lows_in_comments(times: SheetTimes, index: int, unit: GlucoseUnit) -> None:

@@ -140,6 +140,7 @@ def _read_boluses(table: Table, log: Log) -> None:
     extended_u[extends & ~table.filled("bolexinsulindelivered")] = UNKNOWN
     log.add_boluses(t_min, delivered_u, table)
     log.add_boluses(start_min, extended_u, table, duration_min)
+    log.expect(table, {"carbsize": "carbs"})
     log.add_carbs(t_min, table.numbers("carbsize"), table)
     log.add_automatic_doses(t_min[table.matches("bolusdeliverymethod|description", "auto.*")])
     # t:connect, which names no unit, has the ratio in a sentence.

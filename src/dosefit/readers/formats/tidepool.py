@@ -119,6 +119,8 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
     labels = table.each("formulation", _formulation, object) + " " + table.texts(".*acting ?type")
     dose_u[np.isnan(dose_u)] = UNKNOWN  # Tidepool's own export drops the amount
     add_injections(log, table, times["insulin"], dose_u, labels, editable=False)
+    if documents[0].sheet and not len(table) + len(tables["basal"]):
+        log.note("Tidepool leaves pen injections out of its workbook, so some may be missing.")
     _read_carbs(tables, times, log)
     return log
 

@@ -6,11 +6,9 @@ BOLUS holds long-acting doses too, and only a remark tells them apart.
 import re
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from dosefit.readers.cells import words
 from dosefit.readers.formats.nightscout import add_sensor
-from dosefit.readers.insulin_kinds import add_injections, insulin_in_note, is_air_shot
+from dosefit.readers.insulin_kinds import add_noted_doses
 from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -54,17 +52,11 @@ def _read(document: Document, log: Log) -> None:
     table = table_of(
         document.name, document.head[header], _whole_rows(document, header), header + 1
     )
+    table.require("bolus", "the doses")
+    log.expect(table, {"bg level": "finger-sticks", "ch gr": "carbs", "remark": "remarks"})
     dotted = "." in "".join(table[:1].texts("day")) and not log.options.date_order
     table, t_min = log.dated(table, "day", "time", order="dmy" if dotted else None)
     add_sensor(t_min, table.numbers(_SENSOR, LOW_AND_HIGH), log)
     log.add_glucose(t_min, table.numbers("bg level", LOW_AND_HIGH), GlucoseUnit.MG_DL, True, table)
     log.add_carbs(t_min, table.numbers("ch gr"), table)
-    dose_u = np.where(table.each("remark", is_air_shot, bool), np.nan, table.numbers("bolus"))
-    dose_u[dose_u == 0] = np.nan
-    labels = table.each("remark", lambda note: insulin_in_note(note, log.options), object)
-    log.note(
-        "Doses without a remark that names their insulin, counted as boluses: {}. If some were "
-        "long-acting, write that insulin's name under REMARK.",
-        ((dose_u > 0) & (labels == "")).sum(),
-    )
-    add_injections(log, table, t_min, dose_u, np.where(labels == "", "bolus", labels))
+    add_noted_doses(log, table, t_min, table.numbers("bolus"), "remark")
