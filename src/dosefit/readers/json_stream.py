@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-_BLOCK = 1 << 19
+from pydantic_core import from_json  # twice as fast as the json module, on whole lists only
+
+_BLOCK = 1 << 18
 _BETWEEN = re.compile(r"[\s,]*")
 _TO_LAST_GAP = re.compile(r"(?s).*\}(?=\s*,\s*\{)")
 _WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
@@ -40,7 +42,7 @@ def _whole_objects(text: str) -> tuple[list[Any], int]:
     """A list's items up to the last gap between two objects, unless that gap is inside one."""
     end = found.end() if (found := _TO_LAST_GAP.match(text)) else 0
     try:
-        return json.loads(f"[{text[:end]}]"), end
+        return from_json(f"[{text[:end]}]", cache_strings="keys"), end
     except ValueError:
         return [], 0
 
