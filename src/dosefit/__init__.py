@@ -1,4 +1,4 @@
-"""Learn how one person's glucose answers to insulin and food. Research software."""
+"""Learn how one person's glucose responds to insulin and food. Research software."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -40,7 +40,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Learn how one person's glucose answers to insulin and food.
+    """Learn how one person's glucose responds to insulin and food.
 
     Research software, not a medical device.
     """

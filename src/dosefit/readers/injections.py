@@ -9,7 +9,7 @@ import numpy as np
 from dosefit.arrays import Bools
 from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, LONG_ACTING, long_acting_insulin
 from dosefit.readers.entries import UNNAMED, Entries, joined
-from dosefit.readers.log import Log
+from dosefit.readers.log import SourceLog
 from dosefit.record import Series
 from dosefit.record.units import MIN_PER_DAY
 
@@ -25,7 +25,7 @@ class Injections:
     fast_insulin: str | None
 
 
-def of_one_log(log: Log) -> Entries:
+def of_one_log(log: SourceLog) -> Entries:
     """Injections of one insulin at one time add, as the halves of a large dose do.
 
     They stay apart where the time may be shared by mistake, as when a date was not advanced.
@@ -50,7 +50,7 @@ def of_one_log(log: Log) -> Entries:
     return Entries(entries.t_min[first], total_u, entries.detail[first])
 
 
-def _stand_for_empty_cells(entries: Entries, log: Log) -> Bools:
+def _stand_for_empty_cells(entries: Entries, log: SourceLog) -> Bools:
     """The zeros of a table that writes 0 on every row without an injection."""
     zero = entries.values == 0
     days = log.clock.wall_min(entries.t_min) // MIN_PER_DAY
@@ -63,7 +63,7 @@ def _stand_for_empty_cells(entries: Entries, log: Log) -> Bools:
     return zero
 
 
-def named_and_split(entries: Entries, logs: Sequence[Log], notes: Counter[str]) -> Injections:
+def named_and_split(entries: Entries, logs: Sequence[SourceLog], notes: Counter[str]) -> Injections:
     named = entries.detail != UNNAMED
     if not named.any():
         names = (logs[0].options.long_acting, *(log.long_acting_insulin for log in logs))

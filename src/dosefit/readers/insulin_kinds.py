@@ -9,9 +9,9 @@ from dosefit.arrays import Floats
 from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin, mentions_insulin
 from dosefit.readers.cells import Texts, words
-from dosefit.readers.log import Log
+from dosefit.readers.log import SourceLog
 from dosefit.readers.options import Options
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 
 _LONG = (
     r"\b(long|lang|basa+l|basis|depot|slow|lent[aeo]|larg[ao]|prolong|intermedia|background|traag"
@@ -83,7 +83,12 @@ def is_air_shot(note: str) -> bool:
 
 
 def add_noted_doses(
-    log: Log, table: Table, t_min: Floats, dose_u: Floats, notes: str, same_min: float = 1e-6
+    log: SourceLog,
+    table: TextTable,
+    t_min: Floats,
+    dose_u: Floats,
+    notes: str,
+    same_min: float = 1e-6,
 ) -> None:
     """Doses in one column, which are boluses unless the column `notes` says otherwise."""
     dose_u = np.where(table.each(notes, is_air_shot, bool) | (dose_u == 0), np.nan, dose_u)
@@ -98,8 +103,8 @@ def add_noted_doses(
 
 
 def add_injections(
-    log: Log,
-    table: Table,
+    log: SourceLog,
+    table: TextTable,
     t_min: Floats,
     dose_u: Floats,
     labels: Texts,
@@ -132,7 +137,7 @@ def add_injections(
     log.insulin = max(fast_names, key=fast_names.__getitem__, default=log.insulin)
 
 
-def _add_unknown(log: Log, table: Table, t_min: Floats, editable: bool) -> None:
+def _add_unknown(log: SourceLog, table: TextTable, t_min: Floats, editable: bool) -> None:
     remedy = (
         "Say what its label means with --column bolus_u=LABEL or --column long_acting_u=LABEL, and "
         "name a premix with --long-acting."

@@ -7,13 +7,14 @@ from typing import Any, TextIO
 
 from pydantic_core import from_json  # twice as fast as the json module, on whole lists only
 
+JsonObject = dict[str, Any]
 _BLOCK = 1 << 18
 _BETWEEN = re.compile(r"[\s,]*")
 _TO_LAST_GAP = re.compile(r"(?s).*\}(?=\s*,\s*\{)")
 _WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
 
 
-def batches(stream: TextIO) -> Iterator[list[dict[str, Any]]]:
+def batches(stream: TextIO) -> Iterator[list[JsonObject]]:
     """From one object, a list, or one a line. Raises ValueError or RecursionError if damaged."""
     decode, text, in_list = json.JSONDecoder().raw_decode, "", False
     # The end of a block may cut a value off. Reading as much again keeps a long one linear.

@@ -1,7 +1,6 @@
-"""What one reader has found so far: streams of entries, the clock, and notes on what was mended."""
+"""What one reader has found so far: streams of entries, and notes on what was repaired."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,12 +9,13 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology import insulins
-from dosefit.readers import basal, dates, schedules
+from dosefit.readers import schedules
 from dosefit.readers.entries import UNNAMED, Entries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.record import Clock, GlucoseUnit, PumpSettings, Series
+from dosefit.readers.table import TextTable
+from dosefit.readers.times import TimeReader
+from dosefit.record import GlucoseUnit, PumpSettings, Series
 from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 
@@ -41,22 +41,14 @@ LIMITS = {
 
 
 @dataclass
-class Log:
-    """Times are in UTC if `clock` has a zone, else on the wall clock.
+class SourceLog(TimeReader):
+    """The entries of one file, or of files that belong together.
 
     The `add_` methods skip entries whose time or value is NaN. Given the table that the entries
     came from, their errors name the row.
     """
 
-    format: str
-    name: str
-    options: Options
-    clock: Clock = field(init=False)
-    date_order: str | None = None
-    lenient: bool = False
-    """Whether impossible amounts are left out, as in a published data set, and not refused."""
-    written_on: str = ""
-    """The date of the export, if it gives one: no entry can be later."""
+    format: str = field(kw_only=True)
     unit: GlucoseUnit | None = None
     insulin: str | None = None
     long_acting_insulin: str | None = None
@@ -69,17 +61,8 @@ class Log:
     basal_u_per_h: Series = field(default_factory=Series)
     pump_settings: list[PumpSettings] = field(default_factory=list)
     streams: dict[str, list[Entries]] = field(default_factory=lambda: defaultdict(list))
-    notes: Counter[str] = field(default_factory=Counter)
 
-    def __post_init__(self) -> None:
-        self.clock = self.options.zone
-
-    def note(self, text: str, count: int | np.integer = 1) -> None:
-        """Note something that happened `count` times; {} in the text stands for the count."""
-        if count:
-            self.notes[text] += int(count)
-
-    def expect(self, table: Table, contents: Mapping[str, str] | Mapping[int, str]) -> None:
+    def expect(self, table: TextTable, contents: Mapping[str, str] | Mapping[int, str]) -> None:
         """Note each column that this export usually has, and that was deleted or renamed."""
         for column, content in contents.items():
             missing = len(table) > 0 and table.find(column) is None
@@ -87,51 +70,6 @@ class Log:
 
     def count(self, stream: str) -> int:
         return sum(map(len, self.streams[stream]))
-
-    def dated(
-        self, table: Table, *columns: str | int, order: str | None = None
-    ) -> tuple[Table, Floats]:
-        """The table with wholly identical rows once, and its `times`.
-
-        Two such rows in the hour that is repeated when clocks go back are not the same.
-        """
-        if table.find(columns[0]) is None:
-            message = f"{table.name} has no time column. Name it with --column time=NAME."
-            raise InputError("bad_time", message)
-        t_min = self.times(table, *columns, order=order)
-        original = table.first_copies == np.arange(len(table))
-        if not original.all():
-            original |= np.nan_to_num(t_min) != np.nan_to_num(t_min[table.first_copies])
-            moved = np.flatnonzero(original & (table.first_copies != np.arange(len(table))))
-            original[
-                np.delete(moved, np.unique(table.first_copies[moved], return_index=True)[1])
-            ] = False
-            self.note("Repeated rows dropped: {}.", (~original).sum())
-            return table[original], t_min[original]
-        return table, t_min
-
-    def times(self, table: Table, *columns: str | int, order: str | None = None) -> Floats:
-        """The times in one column, or a date and a time column. NaN for a row without one."""
-        texts = table.texts(columns[0])
-        for column in columns[1:]:
-            texts = texts + table.each(column, " ".__add__, object)
-        t_min, written = np.full(len(texts), np.nan), texts != ""
-        t_min[written] = self._parsed(texts[written].tolist(), order)
-        if len(columns) > 1 and not self.lenient:  # a date alone would pass for midnight
-            untimed = ~np.isnan(t_min) & ~table.filled(columns[1])
-            untimed[untimed] = [":" not in text for text in texts[untimed]]
-            if untimed.any():
-                raise table.error(untimed, "bad_time", "it has a date but no time. Add the time.")
-        failed = np.isnan(t_min) & written
-        failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
-        if failed.any() and (np.isnan(t_min).all() or not self.lenient):
-            # Text without a digit is not shown, as it could be a name.
-            shown = repr(texts[failed][0][:40]) if re.search(r"\d", texts[failed][0]) else "this"
-            problem = f"{shown} is not a time"
-            if self.date_order:
-                problem += f" in the order {self.date_order} (see --date-order)"
-            raise table.error(failed, "bad_time", f"{problem}. Write it like 2024-05-14 07:30.")
-        return t_min
 
     def once(self, t_min: Floats, values: Floats, within_min: float = 1e-6) -> Floats:
         """The values, with NaN for each that repeats an equal one of just before."""
@@ -145,49 +83,13 @@ class Log:
         values[repeats] = np.nan
         return values
 
-    def _parsed(self, texts: Sequence[str], order: str | None = None) -> Floats:
-        try:
-            stamps = dates.parse(
-                texts, order or self.options.date_order or self.date_order, self.written_on
-            )
-        except dates.AmbiguousOrderError as error:
-            raise InputError(
-                "ambiguous_date_order",
-                f"{self.name}: the day and month order cannot be told from the file, as in "
-                f"{error.args[0][:40]!r}. Give --date-order dmy or --date-order mdy.",
-            ) from None
-        self.date_order = stamps.order or self.date_order
-        if stamps.guessed:
-            self.note(
-                f"Dates were read as {stamps.order}: only then do the days follow each other."
-            )
-        naive = np.isnan(stamps.offset_min) & ~np.isnan(stamps.wall_min)
-        t_min = stamps.wall_min - np.nan_to_num(stamps.offset_min, posinf=0.0)
-        if not self.options.zone.has_zone and (~naive & ~np.isnan(t_min)).any():
-            if naive.any():
-                message = f"{self.name}: some times have an offset from UTC and some have none."
-                raise InputError("unknown_timezone", f"{message} Give --timezone.")
-            self.adopt_offsets(t_min, stamps.offset_min)
-        t_min[naive] = self.options.zone.from_wall(t_min[naive])
-        return t_min
-
-    def adopt_offsets(self, t_min: Floats, offset_min: Floats, inferred: bool = False) -> None:
-        """Take the person's clock from the entries that give their offset; without any, UTC."""
-        if self.options.zone.has_zone:
-            return
-        own = ~np.isnan(t_min) & (np.abs(offset_min) <= 15 * 60)
-        if own.any():
-            self.clock = Clock(basal.changes(basal.steps(t_min[own], offset_min[own])), inferred)
-        elif not self.clock.has_zone:
-            self.clock = UTC_CLOCK
-
     def add_glucose(
         self,
         t_min: Floats,
         values: Floats,
         unit: GlucoseUnit,
         meter: bool = False,
-        typed_in: Table | None = None,
+        typed_in: TextTable | None = None,
     ) -> None:
         """A meter's values, and those `typed_in` a table, may be in the other unit by mistake."""
         mmol_l = np.where(self._present(t_min, values), values / unit.per_mmol_l, np.nan)
@@ -209,7 +111,7 @@ class Log:
             self.unit = unit
 
     def _without_other_unit(
-        self, t_min: Floats, mmol_l: Floats, unit: GlucoseUnit, table: Table | None
+        self, t_min: Floats, mmol_l: Floats, unit: GlucoseUnit, table: TextTable | None
     ) -> Floats:
         other = next(candidate for candidate in GlucoseUnit if candidate is not unit)
         meant = mmol_l * unit.per_mmol_l / other.per_mmol_l
@@ -228,7 +130,7 @@ class Log:
         self,
         t_min: Floats,
         dose_u: Floats,
-        table: Table | None = None,
+        table: TextTable | None = None,
         duration_min: Floats | None = None,
     ) -> None:
         dose_u = self._without_unsized(t_min, dose_u, BOLUS)
@@ -240,7 +142,11 @@ class Log:
         self.add("bolus_u", t_min[given], dose_u[given], duration_min)
 
     def add_long_acting(
-        self, t_min: Floats, dose_u: Floats, table: Table | None = None, insulin: str | None = None
+        self,
+        t_min: Floats,
+        dose_u: Floats,
+        table: TextTable | None = None,
+        insulin: str | None = None,
     ) -> None:
         """Whole doses, a premix's too. A dose of 0 is kept, as one that was not taken."""
         dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
@@ -259,7 +165,7 @@ class Log:
         for kind in (BOLUS, LONG_ACTING):
             self.add("unsized_doses", t_min, np.full(len(t_min), kind))
 
-    def add_carbs(self, t_min: Floats, carbs_g: Floats, table: Table | None = None) -> None:
+    def add_carbs(self, t_min: Floats, carbs_g: Floats, table: TextTable | None = None) -> None:
         """`UNKNOWN` is a meal of unknown size."""
         eaten = self._present(t_min, np.where(carbs_g == 0, np.nan, carbs_g))
         carbs_g = np.where(carbs_g == UNKNOWN, np.nan, carbs_g)
@@ -299,7 +205,12 @@ class Log:
             self.note(f"Basal is unknown: {why}.")
 
     def checked(
-        self, kind: str, t_min: Floats, values: Floats, table: Table | None = None, days: int = 1
+        self,
+        kind: str,
+        t_min: Floats,
+        values: Floats,
+        table: TextTable | None = None,
+        days: int = 1,
     ) -> Floats:
         """Refuse amounts that are negative or beyond belief, or if lenient make them NaN."""
         most, noun, unit = LIMITS[kind]
@@ -333,20 +244,16 @@ class Log:
         self.streams[stream].append(Entries(t_min, values, detail))
 
 
-UTC_CLOCK = Clock(Series(np.zeros(1), np.zeros(1)), inferred=True)
-"""For times in UTC with no sign of where the person was."""
-
-
 def read_each(
     format_name: str,
     documents: Sequence[Document],
     options: Options,
-    read: Callable[[Document, Log], None],
-) -> list[Log]:
+    read: Callable[[Document, SourceLog], None],
+) -> list[SourceLog]:
     """One log a document. One whose dates are ambiguous takes the order that the others show."""
     logs, waiting = [], []
     for document in documents:
-        log = Log(format_name, document.name, options)
+        log = SourceLog(document.name, options, format=format_name)
         try:
             read(document, log)
             logs.append(log)
@@ -357,6 +264,6 @@ def read_each(
     orders = {log.date_order for log in logs if log.date_order}
     for document in waiting:
         order = next(iter(orders)) if len(orders) == 1 else None
-        logs.append(Log(format_name, document.name, options, date_order=order))
+        logs.append(SourceLog(document.name, options, format=format_name, date_order=order))
         read(document, logs[-1])
     return logs

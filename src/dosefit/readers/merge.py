@@ -12,7 +12,8 @@ from dosefit.errors import InputError
 from dosefit.readers import basal, injections, schedules
 from dosefit.readers.cells import words
 from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
-from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.log import SourceLog
+from dosefit.readers.times import UTC_CLOCK
 from dosefit.readers.totals import check_daily_totals
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY
@@ -26,7 +27,7 @@ _SAME_READING_MMOL_L = 0.06  # what rounding to either unit can change
 _AMOUNTS = ("bolus_u", "long_acting_u", "unsized_doses", "carbs_g")
 
 
-def merge(logs: Sequence[Log], source: str) -> Record:
+def merge(logs: Sequence[SourceLog], source: str) -> Record:
     people = {(log.format, words(log.person)) for log in logs if log.person}
     if len(people) > len(dict(people)):
         raise several_people(source)
@@ -109,7 +110,7 @@ def several_people(source: str) -> InputError:
     )
 
 
-def persons_clock(logs: Sequence[Log]) -> Clock:
+def persons_clock(logs: Sequence[SourceLog]) -> Clock:
     """The offsets of all the logs that have the person's own."""
     own = [log.clock for log in logs if log.clock.has_zone and log.clock is not UTC_CLOCK]
     if not own:
@@ -128,7 +129,7 @@ def strays(t_min: Floats) -> Bools:
     return (sizes[group] <= _STRAY_ENTRIES) & (sizes[group] * 4 < sizes.max())
 
 
-def stream(logs: Sequence[Log], name: str) -> Entries:
+def stream(logs: Sequence[SourceLog], name: str) -> Entries:
     """All the logs' entries of one kind, in order of time."""
     return joined([part for log in logs for part in log.streams[name]])
 
@@ -149,7 +150,7 @@ def _one_per_time(entries: Entries, name: str) -> Entries:
     return Entries(entries.t_min[first], values, entries.detail[first])
 
 
-def _merged_stream(logs: Sequence[Log], name: str, notes: Counter[str]) -> Entries:
+def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) -> Entries:
     parts = []
     for log in logs:
         entries = injections.of_one_log(log) if name == "long_acting_u" else stream([log], name)
@@ -193,7 +194,7 @@ def _disagree(new: Series, old: Series) -> bool:
     return len(new) >= 6 and bool(np.quantile(np.abs(np.log(ratios)), 0.75) > 0.25)
 
 
-def merged_basal(logs: Sequence[Log]) -> Series:
+def merged_basal(logs: Sequence[SourceLog]) -> Series:
     """A rate that is merely held past the end of its file yields to every other file."""
     pumps = sorted(
         (log for log in logs if len(log.basal_u_per_h)), key=lambda log: log.basal_u_per_h.t_min[0]

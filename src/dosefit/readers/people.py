@@ -12,13 +12,13 @@ from dosefit.addresses import is_url, source_name
 from dosefit.errors import InputError
 from dosefit.readers.formats import sheet, uom
 from dosefit.readers.formats.sheet_dates import full_times
-from dosefit.readers.formats.sheet_layout import Columns
-from dosefit.readers.log import Log
+from dosefit.readers.formats.sheet_layout import ColumnRoles
+from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import merge
 from dosefit.readers.options import Options, checked_options
 from dosefit.readers.reading import collector_paused, read, read_documents, reader_of
 from dosefit.readers.sources import Document, documents, files_at
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 from dosefit.record import Record
 from dosefit.record.window import Moment, Window
 
@@ -26,10 +26,10 @@ from dosefit.record.window import Moment, Window
 class _Rows(NamedTuple):
     """One person's rows in one table."""
 
-    table: Table
-    columns: Columns
+    table: TextTable
+    columns: ColumnRoles
     above: str
-    whole: Log
+    whole: SourceLog
 
 
 def read_people(
@@ -92,7 +92,7 @@ def _split(found: list[Document], options: Options, source: str) -> dict[str, li
             shared.append(document)
             continue
         sheet.check_named_columns(sheets, options)
-        whole = Log("plain", document.name, options)
+        whole = SourceLog(document.name, options, format="plain")
         table, columns, above = sheet.opened(document, whole)
         rows_of = sheet.people_in(table, columns)
         shared += [document] * (not rows_of and len(table) > 0)
@@ -112,7 +112,9 @@ def _read_person(parts: list[_Rows], source: str) -> Record | InputError:
     logs = []
     try:
         for table, columns, above, whole in parts:
-            logs.append(Log("plain", table.name, whole.options, date_order=whole.date_order))
+            logs.append(
+                SourceLog(table.name, whole.options, format="plain", date_order=whole.date_order)
+            )
             logs[-1].notes.update(whole.notes)
             own = {role: [i for i in at if table.filled(i).any()] for role, at in columns.items()}
             sheet.read_rows(table, {role: at for role, at in own.items() if at}, above, logs[-1])

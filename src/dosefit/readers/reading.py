@@ -32,10 +32,11 @@ from dosefit.readers.formats import (
     xdrip,
 )
 from dosefit.readers.formats.sheet_header import find_header
-from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
 from dosefit.readers.sources import Document, documents, files_at
+from dosefit.readers.times import UTC_CLOCK
 from dosefit.record import Record
 from dosefit.record.window import Moment, Window
 
@@ -45,7 +46,7 @@ class Format(Protocol):
 
     def recognises(self, document: Document) -> bool: ...
 
-    def read(self, documents: Sequence[Document], options: Options) -> list[Log]: ...
+    def read(self, documents: Sequence[Document], options: Options) -> list[SourceLog]: ...
 
 
 FORMATS: tuple[Format, ...] = (

@@ -30,7 +30,7 @@ MAX_PACKING = 200
 HEAD_ROWS = 40
 """A header is looked for in this many rows."""
 
-Row = tuple[str, ...]
+TextRow = tuple[str, ...]
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
 _APPLE_EXTRAS = r"(^|/)(clinical-records|electrocardiograms|workout-routes)/|_cda\.xml$"
 _ZIP_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -48,7 +48,7 @@ class Document:
     """As messages name it."""
     opener: Opener = io.BytesIO
     sheet: str = ""
-    sheet_rows: list[Row] | None = None
+    sheet_rows: list[TextRow] | None = None
 
     @contextmanager
     def opened(self) -> Iterator[TextIO]:
@@ -96,7 +96,7 @@ class Document:
         return {(str(item.get("type")), *item) for item in first}
 
     @functools.cached_property
-    def head(self) -> list[Row]:
+    def head(self) -> list[TextRow]:
         """The first rows, by which the format is recognised."""
         if self.sheet_rows is not None:
             return self.sheet_rows[:HEAD_ROWS]

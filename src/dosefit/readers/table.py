@@ -13,22 +13,22 @@ from dosefit.arrays import Bools, Floats, Ints
 from dosefit.errors import InputError
 from dosefit.readers.cells import BLANKS, Texts, number, plain_numbers, unit_in, words
 from dosefit.readers.columns import Column, ObjectCollector
-from dosefit.readers.sources import Row
+from dosefit.readers.sources import TextRow
 from dosefit.record import GlucoseUnit
 
-Layout = Mapping[str, tuple[str, int]]
+ExportLayout = Mapping[str, tuple[str, int]]
 """For each column of an export, a pattern for its header and its usual position."""
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A column is given by its position, or by a pattern for the `words` of its header.
 
     A column that is absent reads as blank.
     """
 
     name: str
-    header: Row
+    header: TextRow
     columns: tuple[Column, ...]
     row_numbers: Ints
 
@@ -75,7 +75,7 @@ class Table:
         columns = (*self.columns[:index], Column.of(texts), *self.columns[index + 1 :])
         return replace(self, header=(*self.header, title)[: len(columns)], columns=columns)
 
-    def row(self, index: int) -> Row:
+    def row(self, index: int) -> TextRow:
         return tuple(column.distinct[column.codes[index]] for column in self.columns)
 
     @functools.cached_property
@@ -90,7 +90,7 @@ class Table:
         _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         return first[copy_of]
 
-    def positions(self, layout: Layout) -> dict[str, int]:
+    def positions(self, layout: ExportLayout) -> dict[str, int]:
         """By name, or else by the usual position, unless the names show that columns have moved.
 
         A column that is found neither way is at -1.

@@ -48,7 +48,7 @@ class CgmMetrics:
 
 
 @dataclass(frozen=True)
-class Events:
+class GlucoseEvents:
     start_min: Floats
     end_min: Floats
     longest_run_min: Floats
@@ -104,15 +104,17 @@ def cgm_metrics(sensor_mmol_l: Series) -> CgmMetrics:
 
 def events(
     sensor_mmol_l: Series, threshold_mmol_l: float = LOW_MMOL_L, below: bool = True
-) -> Events:
+) -> GlucoseEvents:
     """The consensus events, on a 5-minute grid. A gap of over 45 minutes ends an event."""
     if not len(sensor_mmol_l):
-        return Events(*np.empty((3, 0)))
+        return GlucoseEvents(*np.empty((3, 0)))
     grid_min, g, seen = _on_grid(sensor_mmol_l)
     beyond = seen & (is_below if below else is_above)(g, threshold_mmol_l)
     found = grid_events(beyond, seen)
     origin_min = grid_min[0] if len(found) else 0.0
-    return Events(origin_min + found.start_min, origin_min + found.end_min, found.longest_run_min)
+    return GlucoseEvents(
+        origin_min + found.start_min, origin_min + found.end_min, found.longest_run_min
+    )
 
 
 def _on_grid(sensor_mmol_l: Series) -> tuple[Floats, Floats, Bools]:
@@ -145,7 +147,7 @@ def _extended_highs(sensor_mmol_l: Series) -> int:
     return count
 
 
-def grid_events(beyond: Bools, seen: Bools | None = None) -> Events:
+def grid_events(beyond: Bools, seen: Bools | None = None) -> GlucoseEvents:
     """The events among 5-minute steps that are `beyond` a threshold, timed from the first step."""
     padded = np.concatenate(([False], beyond, [False]))
     edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
@@ -158,7 +160,7 @@ def grid_events(beyond: Bools, seen: Bools | None = None) -> Events:
                 continue
         if (end - start) * _STEP_MIN >= EVENT_MIN:
             found.append((start, end, end - start))
-    return Events(*np.array(found).reshape(-1, 3).T * _STEP_MIN)
+    return GlucoseEvents(*np.array(found).reshape(-1, 3).T * _STEP_MIN)
 
 
 def _coverage(t_min: Floats) -> float:

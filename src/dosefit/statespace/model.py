@@ -56,7 +56,7 @@ class Model:
     observe: Callable[[Named, Named, Named], tuple[Value, Sequence[Value], Value]]
     """x, u, p -> h, dh/dx over the noisy states, and the variance R of v."""
     tail_dof: float = math.inf
-    """If finite, innovations follow Student's t with these degrees of freedom, to bear outliers."""
+    """If finite, innovations follow Student's t with these degrees of freedom, against outliers."""
 
     @property
     def states(self) -> tuple[str, ...]:

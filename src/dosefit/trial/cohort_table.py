@@ -8,8 +8,8 @@ from dosefit.arrays import Floats
 from dosefit.errors import InputError
 from dosefit.readers.cells import words
 from dosefit.readers.sources import Document, documents, files_at
-from dosefit.readers.table import Table
-from dosefit.readers.tables import table_under
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import table_under
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.trial.scenario import BASELINE_RANGES, TrialCohort
 
@@ -48,14 +48,14 @@ def _spelling(title: str) -> str:
     return words(title[:200].replace("%", "percent")).replace(" ", "")
 
 
-def _table(sheet: Document, known: dict[str, str]) -> Table:
+def _table(sheet: Document, known: dict[str, str]) -> TextTable:
     if not sheet.head:
         raise _bad(f"{sheet.name} is no table. Save it as CSV in UTF-8, or as a workbook.")
     named = (any(_spelling(cell) in known for cell in row) for row in sheet.head)
     return table_under(sheet, next((i for i, has in enumerate(named) if has), 0), even_rows=True)
 
 
-def _columns(table: Table, known: dict[str, str]) -> dict[str, Floats]:
+def _columns(table: TextTable, known: dict[str, str]) -> dict[str, Floats]:
     columns = {}
     for index, title in enumerate(table.header):
         if not title.strip() and not table.filled(index).any():

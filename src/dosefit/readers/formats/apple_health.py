@@ -15,11 +15,11 @@ from dosefit.readers import basal
 from dosefit.readers.cells import unit_in
 from dosefit.readers.entries import is_sparse
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import UNKNOWN, Log
+from dosefit.readers.log import UNKNOWN, SourceLog
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import Rows, table_of
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import TextRows, table_of
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -41,19 +41,19 @@ def recognises(document: Document) -> bool:
     return re.search(r"<(!DOCTYPE )?HealthData\b", document.start[:2000]) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     """One log for each app or device, since they copy each other's entries."""
     logs = []
     for document in documents:
         table = table_of(document.name, (*_ATTRIBUTES, *_METADATA), _records(document))
         sources = table.texts("sourcename")
         for source in dict.fromkeys(sources) or [""]:
-            logs.append(Log("apple-health", document.name, options))
+            logs.append(SourceLog(document.name, options, format="apple-health"))
             _read(table[sources == source], logs[-1])
     return logs
 
 
-def _records(document: Document) -> Iterator[Rows]:
+def _records(document: Document) -> Iterator[TextRows]:
     with document.opened() as stream:
         rest, ended = "", False
         while not ended:
@@ -66,7 +66,7 @@ def _records(document: Document) -> Iterator[Rows]:
         raise InputError("unreadable_file", f"{document.name} is cut short. Export it again.")
 
 
-def _read(table: Table, log: Log) -> None:
+def _read(table: TextTable, log: SourceLog) -> None:
     table, t_min = log.dated(table[table.matches("type", f"(?i)hk{_WANTED}")], "startdate")
     values = table.numbers("value")
     glucose = table.matches("type", ".*bloodglucose")
@@ -86,7 +86,7 @@ def _read(table: Table, log: Log) -> None:
     _read_insulin(table[insulin], t_min[insulin], np.nan_to_num(values[insulin], nan=UNKNOWN), log)
 
 
-def _read_insulin(table: Table, t_min: Floats, dose_u: Floats, log: Log) -> None:
+def _read_insulin(table: TextTable, t_min: Floats, dose_u: Floats, log: SourceLog) -> None:
     """Reason 1 is basal: a pump's if it lasts or comes all day long, and else an injection."""
     lasting_min = np.nan_to_num(log.times(table, "enddate") - t_min).clip(0)
     is_basal, is_bolus = (table.matches("hkinsulindeliveryreason", f"{n}( 0)?") for n in (1, 2))

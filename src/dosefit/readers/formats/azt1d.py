@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.readers import basal
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_H
 
@@ -25,11 +25,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, *_HEADER) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("azt1d", documents, options, _read)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, header_row(document, *_HEADER) or 0)
     log.lenient = True
     log.person = next(reversed(re.findall(r"Subject ?(\d+)", document.name)), None)

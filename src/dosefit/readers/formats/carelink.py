@@ -15,11 +15,12 @@ from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT, number, unit_in, words
 from dosefit.readers.entries import usual_gap_min
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, sections
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, sections
+from dosefit.readers.times import TimeReader
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -39,7 +40,7 @@ def recognises(document: Document) -> bool:
     return header_row(document, "index", _DATE, _TIME, f"{_SENSOR}|{DELIVERED}") is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("carelink", documents, options, _read)
 
 
@@ -47,18 +48,18 @@ def _is_header(row: Sequence[str]) -> bool:
     return len(row) > 3 and "index" in map(words, row)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     if (names := header_row(document, "last name", "first name")) is not None:
         pairs = zip(*document.head[names : names + 2], strict=False)
         log.person = " ".join(sorted(p[-1] for p in pairs if words(p[0]).endswith("st name")))
     parts = list(filter(len, map(_oldest_first, sections(document, "index", _is_header, _WANTED))))
     if not parts:
         return
-    table, lengths = Table.joined(parts), list(map(len, parts))
+    table, lengths = TextTable.joined(parts), list(map(len, parts))
     del parts
     if table.filled("bolus volume selected.*").any() or table.filled("bolus type").any():
         table.require(DELIVERED, "the boluses that were delivered")
-    wall = Log("", log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
+    wall = TimeReader(log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
     wall_min = wall.times(table, _DATE, _TIME)
     log.date_order, log.notes = wall.date_order, wall.notes
     log.expect(table, {"bwz carb input.*": "carbs"})
@@ -86,7 +87,7 @@ def _read(document: Document, log: Log) -> None:
     _read_carbs_and_markers(table, t_min, log)
 
 
-def _oldest_first(table: Table) -> Table:
+def _oldest_first(table: TextTable) -> TextTable:
     """The rows of data, each once. Between sections stand rows of dashes and device names."""
     table.require(_DATE, "the date")
     table.require(_TIME, "the time")
@@ -107,7 +108,7 @@ def _oldest_first(table: Table) -> Table:
     return table.only([i for i in range(len(table.header)) if i != table.find("index")])[order]
 
 
-def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -> Floats:
+def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: SourceLog) -> Floats:
     """Times in UTC, taking the pump's clock as right after its last change, or at the start."""
     changed = np.flatnonzero(~np.isnan(set_to_min))
     changed = changed[section[changed] == section[changed[:1]]]
@@ -140,7 +141,7 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Log) -
     return t_min
 
 
-def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
+def _read_boluses(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     """The amount delivered, at the time of the row that started it."""
     delivered_u, duration_min = table.numbers(DELIVERED), minutes(table, "bolus duration.*")
     square = table.matches("bolus type", ".*square.*")
@@ -165,7 +166,7 @@ def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     log.add_boluses(start_min, delivered_u, table, np.where(square, t_min - start_min, 0))
 
 
-def _read_carbs_and_markers(table: Table, t_min: Floats, log: Log) -> None:
+def _read_carbs_and_markers(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     ratios, corrections = table.numbers("bwz carb ratio g u"), "bwz insulin sensitivity.*"
     log.add_calculator_settings(
         t_min, ratios, table.numbers(corrections), unit_in(table.title(corrections))

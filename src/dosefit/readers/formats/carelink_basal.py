@@ -7,8 +7,8 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal, schedules
 from dosefit.readers.cells import json_number
-from dosefit.readers.log import Log
-from dosefit.readers.table import Table
+from dosefit.readers.log import SourceLog
+from dosefit.readers.table import TextTable
 from dosefit.record import PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -18,7 +18,7 @@ _LONGEST_PAUSE_MIN = 4 * MIN_PER_H
 """Auto mode withholds insulin for hours; a longer pause is taken as a return to the schedule."""
 
 
-def minutes(table: Table, column: str) -> Floats:
+def minutes(table: TextTable, column: str) -> Floats:
     """Durations in h:mm:ss, or as a spreadsheet saves those: a time of day or a part of a day."""
 
     def parse(text: str) -> float:
@@ -36,7 +36,9 @@ def minutes(table: Table, column: str) -> Floats:
     return duration_min
 
 
-def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log) -> Series:
+def delivered_basal(
+    table: TextTable, t_min: Floats, readings_min: Floats, log: SourceLog
+) -> Series:
     """From the pump's rows, oldest first, and the times of the sensor's readings."""
     rates = _manual(table, t_min, log)
     dose_u = table.numbers(DELIVERED)
@@ -65,7 +67,7 @@ def delivered_basal(table: Table, t_min: Floats, readings_min: Floats, log: Log)
     return rates
 
 
-def _manual(table: Table, t_min: Floats, log: Log) -> Series:
+def _manual(table: TextTable, t_min: Floats, log: SourceLog) -> Series:
     """The logged rates, which include absolute temps but not percentages or every suspend."""
     marked = table.filled("suspend")
     running = basal.steps(
@@ -90,7 +92,7 @@ def _manual(table: Table, t_min: Floats, log: Log) -> Series:
     return basal.scaled(rates, running)
 
 
-def _add_schedule(logged: Series, temps: Series, end_min: float, log: Log) -> None:
+def _add_schedule(logged: Series, temps: Series, end_min: float, log: SourceLog) -> None:
     """The schedule is what the pump logged in each half hour without a temp basal."""
     step_min = schedules.STEP_MIN
     t_min = (end_min // step_min - 0.5 - np.arange(schedules.RECENT_MIN / step_min)) * step_min
@@ -99,7 +101,7 @@ def _add_schedule(logged: Series, temps: Series, end_min: float, log: Log) -> No
     log.pump_settings.append(PumpSettings(as_of_min=end_min, basal_u_per_h=schedule))
 
 
-def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: Log) -> Series:
+def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: SourceLog) -> Series:
     """Zero while auto mode runs, NaN otherwise."""
     start_min = np.append(min(span_min[0], pulses_min[0]), pulses_min)
     next_min = np.append(pulses_min, max(span_min[1], pulses_min[-1] + basal.PULSE_MIN))

@@ -11,11 +11,11 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.readers.cells import ANY_TEXT, unit_in, words
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import GlucoseUnit
 
 _CALIBRATION = "[ck]alibr.*|etalonnage|(blood )?glucose"
@@ -38,7 +38,7 @@ def recognises(document: Document) -> bool:
     return _header(document) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("clarity", documents, options, _read)
 
 
@@ -52,7 +52,7 @@ def _header(document: Document) -> int | None:
     return next(translated, None) if named is None else named
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, _header(document) or 0)
     at = table.positions(_LAYOUT)
     kind, glucose = at["kind"], at["glucose"]
@@ -89,13 +89,13 @@ def _read(document: Document, log: Log) -> None:
     log.add_carbs(t_min, log.once(t_min, carbs_g), table)
 
 
-def _like(table: Table, kind: int, amounts: Floats, english: str) -> Bools:
+def _like(table: TextTable, kind: int, amounts: Floats, english: str) -> Bools:
     """The rows of the event type that has these amounts, in whatever language."""
     names = set(table.texts(kind)[amounts > 0]) - {"EGV"}
     return table.matches(kind, english) | table.each(kind, names.__contains__, bool)
 
 
-def _markers(readings: Table, glucose: int, unit: GlucoseUnit) -> dict[str, float]:
+def _markers(readings: TextTable, glucose: int, unit: GlucoseUnit) -> dict[str, float]:
     """Low and High in a language that is not known, told by the readings around each word."""
     mmol_l = readings.numbers(glucose, {ANY_TEXT: np.nan}) / unit.per_mmol_l
     known = np.flatnonzero(~np.isnan(mmol_l))

@@ -10,10 +10,10 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal
 from dosefit.readers.cells import evident_unit
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record.units import MIN_PER_DAY
 
 _TIME, _TRUE = "date ?time ?formatted", "true|1( 0)?|wahr|vrai|verdadero|waar"
@@ -24,11 +24,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, _TIME, "glucose") is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("diabetes-m", documents, options, _read)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, header_row(document, _TIME) or 0, wanted=_WANTED)
     for column in ("carb bolus", "correction bolus", "basal"):
         table.require(column, f"the {column} doses")

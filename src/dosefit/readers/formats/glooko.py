@@ -14,12 +14,12 @@ from dosefit.readers import basal
 from dosefit.readers.cells import unit_in
 from dosefit.readers.entries import repeats
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.merge import merged_basal, stream
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Layout, Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.sources import Document, TextRow
+from dosefit.readers.table import ExportLayout, TextTable
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -29,7 +29,7 @@ _TIME = ("time ?stamp|zeitstempel|tijdstempel|marca de tiempo", 0)
 _DELIVERED = "(insulin delivered|abgegebenes insulin|toegediende insuline|insulina administrada).*"
 _SERIAL = r".*\bser[iy].*"  # read by nothing, but its place shows whether a column was added
 _READING = {"time": _TIME, "value": (r".*\b(mg ?dl|mmol ?l)", 1)}
-_LAYOUTS: dict[str, Layout] = {
+_LAYOUTS: dict[str, ExportLayout] = {
     "cgm": _READING,
     "bg": _READING,
     "basal": {
@@ -73,7 +73,7 @@ def recognises(document: Document) -> bool:
     return bool(named and named[2]) and header_row(document, _TIME[0], "seri.*n.*") is not None
 
 
-def _title(document: Document) -> Row:
+def _title(document: Document) -> TextRow:
     """The cells of the row with the person's name and the range of dates, in that order."""
     for row in document.head[:5]:
         cells = sorted((c for c in row if ":" in c), key=lambda c: bool(re.search(r"\d - \d", c)))
@@ -88,7 +88,7 @@ def _header(document: Document) -> int:
     return next(dated, len(document.head) - 1) if named is None else named
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     logs = read_each("glooko", documents, options, _read)
     kinds = {document.name: _kind(document) for document in documents}
     pumps = [log for log in logs if kinds[log.name] == "bolus"]
@@ -120,7 +120,7 @@ def _kind(document: Document) -> str:
     return "cgm" if len(header) == 3 and unit_in(header[1]) else ""
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     kind = _kind(document)
     title = _title(document)
     log.person = title[0].partition(":")[2].strip() if title else None
@@ -162,7 +162,7 @@ def _read(document: Document, log: Log) -> None:
         log.add_carbs(t_min, table.numbers(at["carbs"]), table)
 
 
-def _read_basal(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> None:
+def _read_basal(table: TextTable, at: dict[str, int], t_min: Floats, log: SourceLog) -> None:
     duration_min, rates, delivered_u = (
         table.numbers(at[n]) for n in ("minutes", "rate", "delivered")
     )
@@ -174,7 +174,7 @@ def _read_basal(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> No
     log.set_basal(basal.changes(basal.segments(t_min, np.nan_to_num(lasting), rates, 2.0)))
 
 
-def _read_boluses(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> None:
+def _read_boluses(table: TextTable, at: dict[str, int], t_min: Floats, log: SourceLog) -> None:
     carbs_g, dose_u, extended_u = (table.numbers(at[n]) for n in ("carbs", "delivered", "extended"))
     extended_u = np.minimum(np.nan_to_num(extended_u), np.nan_to_num(dose_u).clip(0))
     log.note("Extended boluses spread over an assumed 2 h: {}.", (extended_u > 0).sum())
@@ -193,7 +193,7 @@ def _read_boluses(table: Table, at: dict[str, int], t_min: Floats, log: Log) -> 
     log.add_carbs(t_min, np.where(mistyped, np.nan, carbs_g), table)
 
 
-def _reconciled(rates: Series, totals_u: Series, log: Log) -> Series:
+def _reconciled(rates: Series, totals_u: Series, log: SourceLog) -> Series:
     """Holes are zero on a day whose rows add up to its total."""
     days = log.clock.wall_min(totals_u.t_min) // MIN_PER_DAY
     days, last = np.unique(days[::-1], return_index=True)

@@ -12,11 +12,11 @@ from dosefit.arrays import Floats
 from dosefit.readers import dates
 from dosefit.readers.cells import evident_unit, words
 from dosefit.readers.insulin_kinds import add_injections, kind_of
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record.units import MIN_PER_H
 
 _TIME, _GLUCOSE = "unix ?time", "mg ?d ?l|mmol ?l"
@@ -35,11 +35,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, _TIME, "tz") is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("juggluco", documents, options, _read)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, header_row(document, _TIME) or 0)
     table = table[table.first_copies == np.arange(len(table))]
     t_min = table.numbers(_TIME) / 60
@@ -65,7 +65,7 @@ def _meaning(label: str, options: Options) -> str:
     return next(known, "insulin" if re.search("insu|инсул|mix", label.lower()) else "unknown")
 
 
-def _read_amounts(table: Table, t_min: Floats, log: Log) -> None:
+def _read_amounts(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     values, labels = table.numbers("value"), table.texts("label")
     meanings = table.each("label", lambda label: _meaning(label, log.options), object)
     kinds = {

@@ -12,11 +12,11 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.sources import Document, TextRow
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, table_under
 
 # Each column's known names, the glucose column from which it is counted, and how far.
 _COLUMNS = {
@@ -48,11 +48,11 @@ def recognises(document: Document) -> bool:
     return _header(document) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("libreview", documents, options, _read)
 
 
-def _glucose_columns(row: Row) -> list[int]:
+def _glucose_columns(row: TextRow) -> list[int]:
     """The historic, scan and strip columns, if this row is a header."""
     found = [index for index, cell in enumerate(row) if unit_in(cell) or _is_unit(cell)]
     fits = len(found) >= 4 and 2 <= found[0] == found[1] - 1 and 9 <= found[2] - found[0] <= 13
@@ -73,7 +73,7 @@ def _header(document: Document) -> int | None:
     return next(translated, next(moved, None)) if named is None else named
 
 
-def _positions(table: Table) -> dict[str, int]:
+def _positions(table: TextTable) -> dict[str, int]:
     anchors = _glucose_columns(table.header)
     usual = {
         n: anchors[anchor] + step if anchors else -1 for n, (_, anchor, step) in _COLUMNS.items()
@@ -98,7 +98,7 @@ def _positions(table: Table) -> dict[str, int]:
     return at
 
 
-def _fits(table: Table, at: dict[str, int]) -> bool:
+def _fits(table: TextTable, at: dict[str, int]) -> bool:
     """Whether insulin and food stand in the rows of their own record types."""
     sensor, insulin, food = (_of_type(table, at, kind) for kind in (_SENSOR, _INJECTION, _MEAL))
     has_food, has_insulin = (_any_filled(table, at, names) for names in (_FOOD, _INSULIN))
@@ -106,16 +106,16 @@ def _fits(table: Table, at: dict[str, int]) -> bool:
     return not (swapped | (sensor & (has_food | has_insulin))).any()
 
 
-def _of_type(table: Table, at: dict[str, int], record_type: int) -> Bools:
+def _of_type(table: TextTable, at: dict[str, int], record_type: int) -> Bools:
     column = table.find("record type")
     return table.matches(at["time"] + 1 if column is None else column, f"{record_type}( 0+)?")
 
 
-def _any_filled(table: Table, at: dict[str, int], names: Sequence[str]) -> Bools:
+def _any_filled(table: TextTable, at: dict[str, int], names: Sequence[str]) -> Bools:
     return np.logical_or.reduce([table.filled(at[name]) for name in names])
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     header = _header(document) or 0
     above = [row for row in document.head[:header] if any(row)]
     titles = [i for i, row in enumerate(above) if sum(map(bool, row)) > 2]

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.readers.cells import json_number, unit_in, words
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table_search import header_row, table_under
 
 _LAYOUT = {
     "date": ("date|datum|dato|fecha|data", 0),
@@ -34,7 +34,7 @@ def recognises(document: Document) -> bool:
     return _header(document) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("mysugr", documents, options, _read)
 
 
@@ -54,7 +54,7 @@ def _header(document: Document) -> int | None:
     return next(translated, None) if named is None else named
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, _header(document) or 0)
     at = table.positions(_LAYOUT)
     for name in ("date", "time"):

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
@@ -20,15 +19,16 @@ from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
 from dosefit.readers.formats.nightscout_pens import read_pens
 from dosefit.readers.formats.nightscout_profiles import Profiles, profile_switches
-from dosefit.readers.log import HIGH, LOW, UNKNOWN, Log
+from dosefit.readers.json_stream import JsonObject
+from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
+from dosefit.readers.times import TimeReader
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-Object = dict[str, Any]
 _ENTRY_FIELDS = ("date", "dateString", "utcOffset", "type", "sgv", "mbg")
 _TREATMENT_FIELDS = (
     "created_at", "date", "timestamp", "utcOffset", "eventType", "type", "insulin", "carbs",
@@ -49,7 +49,7 @@ def recognises(document: Document) -> bool:
     return found or (document.is_json and not document.first_keys)
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     folders: dict[str, list[Document]] = defaultdict(list)
     for document in documents:
         folders[str(PurePath(document.name).parent)].append(document)
@@ -63,12 +63,12 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
 
 
 def _sorted_out(
-    batches: Iterable[list[Object]], log: Log
-) -> tuple[Table, Table, list[Object], list[Object]]:
+    batches: Iterable[list[JsonObject]], log: SourceLog
+) -> tuple[TextTable, TextTable, list[JsonObject], list[JsonObject]]:
     """The entries, the treatments, the profiles, and the treatments that switch profile."""
     entries, treatments = ObjectCollector(_ENTRY_FIELDS), ObjectCollector(_TREATMENT_FIELDS)
-    profiles: list[Object] = []
-    switches: list[Object] = []
+    profiles: list[JsonObject] = []
+    switches: list[JsonObject] = []
     for batch in batches:
         readings, others = [], []
         for item in batch:
@@ -84,15 +84,15 @@ def _sorted_out(
         treatments.add(others)
         switches += profile_switches(others)
     return (
-        Table.of_objects(log.name, entries),
-        Table.of_objects(log.name, treatments),
+        TextTable.of_objects(log.name, entries),
+        TextTable.of_objects(log.name, treatments),
         profiles,
         switches,
     )
 
 
-def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -> Log:
-    log = Log("nightscout", name, options)
+def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Options) -> SourceLog:
+    log = SourceLog(name, options, format="nightscout")
     table, treatments, profiles, switches = _sorted_out(batches, log)
     entries_min = _times(table, log, "date", "datestring")
     add_entries(table, entries_min, log)
@@ -113,7 +113,7 @@ def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -
     if len(all_min):
         (found := ObjectCollector(_TREATMENT_FIELDS)).add(switches)
         switched_min = _times(
-            Table.of_objects(name, found), Log("", name, options), *_TREATMENT_TIMES
+            TextTable.of_objects(name, found), TimeReader(name, options), *_TREATMENT_TIMES
         )
         schedules = Profiles(profiles, switches, switched_min, all_min[~strays(all_min)], log)
         log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
@@ -124,7 +124,7 @@ def read_objects(batches: Iterable[list[Object]], name: str, options: Options) -
     return log
 
 
-def _times(table: Table, log: Log, *columns: str) -> Floats:
+def _times(table: TextTable, log: TimeReader, *columns: str) -> Floats:
     """From the first of the columns that has a time. Offsets of 0 are often false."""
     t_min = np.full(len(table), np.nan)
     offsets_min = table.numbers("utcoffset", {ANY_TEXT: np.nan})
@@ -145,14 +145,14 @@ def _times(table: Table, log: Log, *columns: str) -> Floats:
     return t_min
 
 
-def add_entries(table: Table, t_min: Floats, log: Log) -> None:
+def add_entries(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
     mg_dl[table.matches("type", "mbg|cal")] = np.nan
     add_sensor(t_min, mg_dl, log)
     log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
 
 
-def add_sensor(t_min: Floats, mg_dl: Floats, log: Log) -> None:
+def add_sensor(t_min: Floats, mg_dl: Floats, log: SourceLog) -> None:
     codes = np.isfinite(mg_dl) & (mg_dl < _LOWEST_MG_DL)
     fractions = (mg_dl[codes] % 1 > 0).sum()
     if fractions > np.isfinite(mg_dl).sum() / 4:
@@ -168,7 +168,7 @@ def add_sensor(t_min: Floats, mg_dl: Floats, log: Log) -> None:
     log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL)
 
 
-def _read_finger_sticks(table: Table, t_min: Floats, log: Log) -> None:
+def _read_finger_sticks(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     """`units` is often wrong, so it settles only the values that a meter shows in both units."""
     finger = table.matches("glucosetype", "finger.*|manual")
     finger |= table.matches("eventtype", "bg check") & ~table.filled("glucosetype")
@@ -180,7 +180,7 @@ def _read_finger_sticks(table: Table, t_min: Floats, log: Log) -> None:
     log.add_glucose(t_min, mg_dl, GlucoseUnit.MG_DL, meter=True)
 
 
-def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
+def _read_boluses(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     dose_u, lasting_min = table.numbers("insulin"), duration_min(table)
     # A site also drops an amount of 0, but a loop's cancelled bolus keeps its other fields.
     explained = [table.filled(f) for f in ("insulin", "carbs", "glucose", "programmed", "type")]
@@ -204,7 +204,7 @@ def _read_boluses(table: Table, t_min: Floats, log: Log) -> None:
     log.add_boluses(t_min, given_u.round(6), None, ran_min)
 
 
-def _read_carbs(table: Table, t_min: Floats, log: Log) -> None:
+def _read_carbs(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     carbs_g = table.numbers("carbs")
     log.note("Negative carb entries left out: {}.", (carbs_g < 0).sum())
     carbs_g = log.once(t_min, np.where(carbs_g < 0, np.nan, carbs_g), 2 * _ECHO_MIN)

@@ -6,9 +6,9 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import basal
 from dosefit.readers.formats.nightscout_profiles import Profiles
-from dosefit.readers.log import Log
+from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import stream
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 from dosefit.record import Series
 from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -24,12 +24,12 @@ _SUSPEND = (
 _RESUME = f"({_DELIVERY} ?(resum(e|ed|ption)|reconnect(ed)?)|resumed?( ?{_DELIVERY})?){_CAUSE}"
 
 
-def duration_min(table: Table) -> Floats:
+def duration_min(table: TextTable) -> Floats:
     exact_min = table.numbers("durationinmilliseconds") / 60_000
     return np.nan_to_num(np.where(np.isnan(exact_min), table.numbers("duration"), exact_min))
 
 
-def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -> Series:
+def delivered_basal(table: TextTable, t_min: Floats, profiles: Profiles, log: SourceLog) -> Series:
     """From the treatments, oldest first."""
     temp = (
         table.matches("eventtype", "temp basal.*")
@@ -63,7 +63,7 @@ def delivered_basal(table: Table, t_min: Floats, profiles: Profiles, log: Log) -
     return rates
 
 
-def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Series:
+def _under_temps(table: TextTable, t_min: Floats, scheduled: Series, log: SourceLog) -> Series:
     """Each temp ends the one before, and one without a duration only does that."""
     lasting_min = duration_min(table).clip(0)
     absolute, rate, percent = (table.numbers(field) for field in ("absolute", "rate", "percent"))
@@ -87,7 +87,7 @@ def _under_temps(table: Table, t_min: Floats, scheduled: Series, log: Log) -> Se
 
 
 def _refuse_injections_as_rates(
-    t_min: Floats, rates: Floats, ran_min: Floats, scheduled: Series, log: Log
+    t_min: Floats, rates: Floats, ran_min: Floats, scheduled: Series, log: SourceLog
 ) -> None:
     """Nobody runs a pump for most of a day at several times its schedule, and at such a rate."""
     far_above = ~(rates <= _TIMES_THE_SCHEDULE * scheduled.held_at(t_min))
@@ -101,14 +101,14 @@ def _refuse_injections_as_rates(
         )
 
 
-def _says(table: Table, pattern: str) -> Bools:
+def _says(table: TextTable, pattern: str) -> Bools:
     """In the event type, or as Trio does, in a note."""
     noted = table.matches("eventtype", "note|announcement|") & table.matches("notes", pattern)
     return noted | table.matches("eventtype", pattern)
 
 
 def _under_suspends(
-    table: Table, t_min: Floats, temps_min: Floats, rates: Series, log: Log
+    table: TextTable, t_min: Floats, temps_min: Floats, rates: Series, log: SourceLog
 ) -> Series:
     """A suspend lasts until the resume, or for its duration. With neither, its end is unknown."""
     stop = _says(table, _SUSPEND)

@@ -10,11 +10,12 @@ from dosefit.readers.cells import json_number, words
 from dosefit.readers.formats.nightscout import add_entries
 from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.insulin_kinds import add_noted_doses
-from dosefit.readers.log import LOW_AND_HIGH, UTC_CLOCK, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, sections, table_of
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, sections, table_of
+from dosefit.readers.times import UTC_CLOCK, TimeReader
 from dosefit.record import GlucoseUnit
 
 _API_HEADER = ("dateString", "date", "sgv", "direction", "device")
@@ -27,7 +28,7 @@ def recognises(document: Document) -> bool:
     )
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("nightscout", documents, options, _read)
 
 
@@ -43,7 +44,7 @@ def _is_header(row: Sequence[str]) -> bool:
     return {"date", "time"} <= set(map(words, row))
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     if _is_from_api(document):
         table = table_of(document.name, _API_HEADER, document.batches())
         table = table[table.matches("sgv", r"\d.*|low|high")]
@@ -51,11 +52,11 @@ def _read(document: Document, log: Log) -> None:
         t_min = table.numbers("date") / 60_000
         rounded = table.matches("date", r"\d \d{1,9}e \d+")  # a spreadsheet's 1.71568E+12
         if rounded.any():
-            in_utc = Log("", log.name, replace(log.options, zone=UTC_CLOCK))
+            in_utc = TimeReader(log.name, replace(log.options, zone=UTC_CLOCK))
             t_min[rounded] = in_utc.times(table[rounded], "datestring")
         add_entries(table, np.where(dates.in_range(t_min), t_min, np.nan), log)
         return
-    table = Table.joined(sections(document, "time", _is_header))
+    table = TextTable.joined(sections(document, "time", _is_header))
     table, t_min = log.dated(
         table[table.matches("date", r".*\d.*") & table.filled("time")], "date", "time"
     )

@@ -19,8 +19,8 @@ from dosefit.readers.insulin_kinds import (
     kind_of,
     names_an_insulin,
 )
-from dosefit.readers.log import UNKNOWN, Log
-from dosefit.readers.table import Table
+from dosefit.readers.log import UNKNOWN, SourceLog
+from dosefit.readers.table import TextTable
 
 Treatment = dict[str, str]
 _NAMING_FIELDS = (
@@ -33,7 +33,9 @@ _DOSE_IN_NOTE = r"(?<![\d.,/:])(\d+(?:[.,]\d+)?) ?(?:i?u|ie|units?)\b(?! ?/)"
 _ONLY_A_DOSE = r"\s*(?:([^\W\d][\w -]*?)[ :]+(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) +([^\W\d][\w -]*))\s*"
 
 
-def read_pens(table: Table, t_min: Floats, log: Log, same_min: float) -> tuple[Bools, Bools]:
+def read_pens(
+    table: TextTable, t_min: Floats, log: SourceLog, same_min: float
+) -> tuple[Bools, Bools]:
     """Add all but plain boluses. Returns the rows that were read, and those that are no temp."""
     taken, no_temp = np.zeros((2, len(table)), bool)
     by_event = table.each("eventtype", lambda event: _label_in_event(event, log), bool)
@@ -97,7 +99,7 @@ def _listed(treatment: Treatment) -> list[tuple[str, float]]:
     return [*pens, ("bolus", rest_u)] if pens and rest_u > 0 else pens
 
 
-def _label(treatment: Treatment, log: Log) -> str:
+def _label(treatment: Treatment, log: SourceLog) -> str:
     """The most exact of the fields that tell the insulin, or else the person's own label."""
     own = [_text(treatment, field) for field in ("insulinName", "insulinType")]
     flagged = "basal" if _text(treatment, "isBasalInsulin").lower() == "true" else ""
@@ -110,13 +112,13 @@ def _label(treatment: Treatment, log: Log) -> str:
     return kinds[0][1] if kinds else " ".join(own).strip() or texts[-1] or by_event
 
 
-def _label_in_event(event: str, log: Log) -> str:
+def _label_in_event(event: str, log: SourceLog) -> str:
     """An event type that means a long-acting dose, if it comes with units and without a rate."""
     kind = kind_of(event, log.options)
     return event if kind and kind[0] == "long_acting_u" else ""
 
 
-def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
+def _is_sent_as_temp(treatment: Treatment, log: SourceLog) -> bool:
     """Loops name their pump's insulin on a temp basal too, but that is never a long-acting one."""
     if not treatment.keys() & {"absolute", "rate"}:
         return False
@@ -132,7 +134,7 @@ def _is_sent_as_temp(treatment: Treatment, log: Log) -> bool:
     return kind[0] == "long_acting_u"
 
 
-def _single(treatment: Treatment, log: Log) -> list[tuple[str, float]]:
+def _single(treatment: Treatment, log: SourceLog) -> list[tuple[str, float]]:
     dose_u = json_number(treatment.get("insulin"))
     if not dose_u > 0 and _is_sent_as_temp(treatment, log):
         label = _label(treatment, log)

@@ -11,12 +11,12 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal, dates, schedules
 from dosefit.readers.cells import json_number, unit_in, words
-from dosefit.readers.log import UTC_CLOCK, Log
+from dosefit.readers.json_stream import JsonObject
+from dosefit.readers.log import SourceLog
 from dosefit.readers.options import named_zone
+from dosefit.readers.times import UTC_CLOCK
 from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-
-Object = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class _Choice:
     """A profile that takes over at a time: for a duration, or with 0 until the next."""
 
     start_min: float
-    profile: Object
+    profile: JsonObject
     duration_min: float = 0.0
     factor: float = 1.0
     shift_min: float = 0.0
@@ -33,11 +33,11 @@ class _Choice:
 class Profiles:
     def __init__(
         self,
-        documents: list[Object],
-        switches: list[Object],
+        documents: list[JsonObject],
+        switches: list[JsonObject],
         switched_min: Floats,
         all_min: Floats,
-        log: Log,
+        log: SourceLog,
     ) -> None:
         """`all_min` has the times of everything on the site."""
         self.log, self.start_min, self.end_min = log, all_min.min(), all_min.max() + basal.PULSE_MIN
@@ -133,7 +133,7 @@ class Profiles:
         return basal.daily(due_min, rates * choice.factor, zone, start_min, end_min)
 
 
-def profile_switches(treatments: list[Object]) -> list[Object]:
+def profile_switches(treatments: list[JsonObject]) -> list[JsonObject]:
     events = [str(treatment.get("eventType")) for treatment in treatments]
     switching = set(filter(_says_switch, set(events)))
     pairs = zip(treatments, events, strict=True)
@@ -150,7 +150,7 @@ def _zone(choice: _Choice) -> Clock | None:
     return named_zone(str(choice.profile.get("timezone")))
 
 
-def _named(document: Object, name: Any) -> Object:
+def _named(document: JsonObject, name: Any) -> JsonObject:
     store = document.get("store")
     if not isinstance(store, dict):
         return document  # the legacy form is the profile itself
@@ -161,7 +161,7 @@ def _named(document: Object, name: Any) -> Object:
     return found if isinstance(found, dict) else {}
 
 
-def _switch(start_min: float, treatment: Object, document: Object) -> _Choice:
+def _switch(start_min: float, treatment: JsonObject, document: JsonObject) -> _Choice:
     def value(key: str, default: float = 0.0) -> float:
         return float(np.nan_to_num(json_number(treatment.get(key)), nan=default))
 
@@ -184,7 +184,7 @@ def _switch(start_min: float, treatment: Object, document: Object) -> _Choice:
     return _Choice(start_min, profile, duration_min, value("percentage", 100) / 100, shift_min)
 
 
-def _schedule(profile: Object, key: str = "basal") -> Floats:
+def _schedule(profile: JsonObject, key: str = "basal") -> Floats:
     """Rows of the minute of the day and the value; none if any step is unreadable."""
     steps = profile.get(key)
     rows = []

@@ -14,11 +14,11 @@ from dosefit.arrays import Floats
 from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT
 from dosefit.readers.insulin_kinds import add_injections, kind_of
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_H
 
@@ -38,11 +38,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, *_HEADER) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("shanghai", documents, options, _read)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table = table_under(document, header_row(document, *_HEADER) or 0)
     at = table.positions({title: (title, usual) for usual, title in enumerate(_TITLES)})
     for title, index in at.items():
@@ -78,7 +78,7 @@ def _read(document: Document, log: Log) -> None:
 
 
 def _while_worn(
-    logged: Series, pumped_min: Floats, injected_min: Floats, end_min: float, log: Log
+    logged: Series, pumped_min: Floats, injected_min: Floats, end_min: float, log: SourceLog
 ) -> Series:
     """End each spell on the pump. Injections outside a spell show that the pump was off."""
     last = np.diff(pumped_min, append=np.inf) > _PUMP_OFF_MIN
@@ -98,7 +98,7 @@ def _while_worn(
     return basal.steps(t_min, rates)
 
 
-def _read_injections(table: Table, t_min: Floats, log: Log) -> tuple[Floats, Floats]:
+def _read_injections(table: TextTable, t_min: Floats, log: SourceLog) -> tuple[Floats, Floats]:
     """Add the injections, and return the times of all of them and of those not understood."""
     injected = np.flatnonzero(table.matches(INJECTED, ".+"))
     rows, labels, dose_u, unread = [], [], [], []

@@ -11,14 +11,14 @@ from dosefit.readers.cells import each_distinct, words
 from dosefit.readers.formats.sheet_columns import GRAMS, roles
 from dosefit.readers.formats.sheet_doses import read_doses, read_pump_basal
 from dosefit.readers.formats.sheet_header import find_header, titled_table
-from dosefit.readers.formats.sheet_layout import Columns, laid_out
+from dosefit.readers.formats.sheet_layout import ColumnRoles, laid_out
 from dosefit.readers.formats.sheet_readings import read_glucose
 from dosefit.readers.formats.sheet_times import SheetTimes
-from dosefit.readers.log import UNKNOWN, Log, read_each
+from dosefit.readers.log import UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 
 _NO_DATA = {"time", "date", "person", "id", "ignored"}
 
@@ -27,7 +27,7 @@ def recognises(document: Document) -> bool:
     return find_header(document, Options()) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     check_named_columns(documents, options)
     return read_each("plain", documents, options, _read)
 
@@ -51,7 +51,7 @@ def has_person_column(document: Document, options: Options) -> bool:
     return not {"person", "id"}.isdisjoint(roles(header, options.columns))
 
 
-def opened(document: Document, log: Log) -> tuple[Table, Columns, str]:
+def opened(document: Document, log: SourceLog) -> tuple[TextTable, ColumnRoles, str]:
     """The sheet's table, its columns, and the text above its header."""
     header = find_header(document, log.options)
     if header is None:
@@ -61,7 +61,7 @@ def opened(document: Document, log: Log) -> tuple[Table, Columns, str]:
     return (*laid_out(titled_table(document, header, log.options), log), above)
 
 
-def people_in(table: Table, columns: Columns) -> dict[str, Ints]:
+def people_in(table: TextTable, columns: ColumnRoles) -> dict[str, Ints]:
     """Each person's rows. A name that is written only once holds for the rows below it."""
     indices = columns.get("person") or columns.get("id", [])
     names = np.full(len(table), "", object)
@@ -80,7 +80,7 @@ def people_in(table: Table, columns: Columns) -> dict[str, Ints]:
     return {name: groups[code] for code, name in places.values()}
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     table, columns, above = opened(document, log)
     people = people_in(table, columns)
     if len(people) > 1:
@@ -95,7 +95,7 @@ def _read(document: Document, log: Log) -> None:
     read_rows(table, columns, above, log)
 
 
-def read_rows(table: Table, columns: Columns, above: str, log: Log) -> None:
+def read_rows(table: TextTable, columns: ColumnRoles, above: str, log: SourceLog) -> None:
     if not columns.keys() - _NO_DATA:
         return
     versions = table.numbers(columns.get("format_version", [-1])[0])

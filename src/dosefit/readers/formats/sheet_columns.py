@@ -9,7 +9,7 @@ from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, insulin_in, mentions_insulin
 from dosefit.readers.cells import unit_in, words
 from dosefit.readers.formats.sheet_moments import moment_in
-from dosefit.readers.sources import Row
+from dosefit.readers.sources import TextRow
 from dosefit.record import GlucoseUnit
 
 # Patterns match the `words` of a header, run together.
@@ -96,7 +96,7 @@ MAPPABLE = (
 )  # fmt: skip
 
 
-def roles(header: Row, mapping: Mapping[str, str]) -> list[str | None]:
+def roles(header: TextRow, mapping: Mapping[str, str]) -> list[str | None]:
     """Each column's name in the plain table; glucose and meter have no unit if none is written.
 
     "blood" is the only glucose column, if its name would suit a sensor and a meter alike. A column

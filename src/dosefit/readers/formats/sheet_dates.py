@@ -6,9 +6,9 @@ import numpy as np
 
 from dosefit.arrays import Bools
 from dosefit.readers.cells import Texts, each_distinct, words
-from dosefit.readers.formats.sheet_layout import Columns
+from dosefit.readers.formats.sheet_layout import ColumnRoles
 from dosefit.readers.formats.sheet_moments import moment_in
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 
 _HAS_DATE = (
     r"\d[-/]\d+[-/]\d|\d\.\d+\.\d{2}|\d{4}\b.*:|\d.*[a-zA-Z]{3}.*\d{4}|[a-zA-Z]{3}.*\d.*\d{4}"
@@ -33,7 +33,7 @@ def _clock_text(text: str) -> str:
     return "" if moment_word(text) else re.sub(r"^(\d\d?)(\d\d)(\.0)?$", r"\1:\2", text)
 
 
-def full_times(table: Table, columns: Columns, time: int) -> tuple[Texts, Bools]:
+def full_times(table: TextTable, columns: ColumnRoles, time: int) -> tuple[Texts, Bools]:
     """Each row's date and time as one text, and whether it has the time."""
     dates = (
         columns.get("date")

@@ -17,8 +17,8 @@ from dosefit.readers.formats.sheet_columns import PER_HOUR, UNITS, names_other_m
 from dosefit.readers.formats.sheet_layout import amounts_in, unclear
 from dosefit.readers.formats.sheet_times import DOSES, SheetTimes
 from dosefit.readers.insulin_kinds import add_injections, kind_of
-from dosefit.readers.log import UNKNOWN, Log
-from dosefit.readers.table import Table
+from dosefit.readers.log import UNKNOWN, SourceLog
+from dosefit.readers.table import TextTable
 from dosefit.record.units import MIN_PER_H
 
 _DITTO = -1e-9
@@ -64,12 +64,12 @@ def read_doses(times: SheetTimes, title_rows: str) -> None:
         log.insulin = _names(table, columns["insulin_name"][0], fast_insulin)[0]
 
 
-def _stream(label: str, log: Log) -> str | None:
+def _stream(label: str, log: SourceLog) -> str | None:
     kind = kind_of(label, log.options)
     return kind and kind[0]
 
 
-def _names(table: Table, index: int, find: Callable[[str], Insulin]) -> Texts:
+def _names(table: TextTable, index: int, find: Callable[[str], Insulin]) -> Texts:
     """A name holds for the rows below it, and the first for the rows above as well."""
     filled, texts = table.filled(index), table.texts(index)
     rows = np.maximum.accumulate(np.where(filled, np.arange(len(table)), filled.argmax()))
@@ -89,7 +89,7 @@ def _long_acting_names(times: SheetTimes) -> Texts:
     return _names(times.table, times.columns["long_acting_name"][0], long_acting_insulin)
 
 
-def _one_dose_each(table: Table, index: int) -> list[tuple[Table, Texts]]:
+def _one_dose_each(table: TextTable, index: int) -> list[tuple[TextTable, Texts]]:
     """The amounts and the labels in cells such as "Lantus 20 U, Humalog 6" and "30 (late)"."""
 
     def split(text: str) -> tuple[tuple[str, str], ...]:
@@ -109,7 +109,7 @@ def _one_dose_each(table: Table, index: int) -> list[tuple[Table, Texts]]:
     return [(table.with_column(index, p[:, 0]), p[:, 1]) for p in parts.swapaxes(0, 1) if p.any()]
 
 
-def _amounts(table: Table, index: int) -> Floats:
+def _amounts(table: TextTable, index: int) -> Floats:
     dose_u = table.numbers(index, _WORDS, UNITS)
     written = np.maximum.accumulate(np.where(dose_u > 0, np.arange(len(table)), 0))
     above_u = np.where(dose_u[written] > 0, dose_u[written], UNKNOWN)

@@ -11,9 +11,9 @@ from dosefit.readers.cells import words
 from dosefit.readers.formats.sheet_columns import READINGS, roles
 from dosefit.readers.formats.sheet_moments import AFTER_A_MEAL, BEFORE_A_MEAL, moment_in
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Table
-from dosefit.readers.tables import table_under
+from dosefit.readers.sources import Document, TextRow
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import table_under
 
 _NO_DATA = {None, "unit", "person", "id", "entry", "own_time", "time", "date"}
 _WEAK = {"unclear", "reading", "dose", "basal", "planned", "value"}
@@ -35,7 +35,7 @@ def find_header(document: Document, options: Options) -> int | None:
     return best
 
 
-def titled_table(document: Document, header: int, options: Options) -> Table:
+def titled_table(document: Document, header: int, options: Options) -> TextTable:
     """The rows of data, under titles that each say all that the sheet says of the column."""
     table = table_under(document, header, even_rows=True)
     above = document.head[header - 1] if header else ()
@@ -54,7 +54,7 @@ def _is_data(cell: str) -> bool:
     return bool(has_digit or re.fullmatch(r"low?|hi(gh)?", words(cell)))
 
 
-def _lacks_group(titles: Row) -> list[bool]:
+def _lacks_group(titles: TextRow) -> list[bool]:
     """Which titles mean little without the one above: Before, AM, or one that is repeated."""
     counts = Counter(map(words, titles))
     return [
@@ -63,7 +63,7 @@ def _lacks_group(titles: Row) -> list[bool]:
     ]
 
 
-def _stacked(upper: Row, lower: Row, options: Options) -> Row:
+def _stacked(upper: TextRow, lower: TextRow, options: Options) -> TextRow:
     """A merged cell of the upper row is written only in its first column."""
     titles, group = [], ""
     for top, bottom, grouped in zip(upper, lower, _lacks_group(lower), strict=False):
@@ -77,7 +77,7 @@ def _stacked(upper: Row, lower: Row, options: Options) -> Row:
     return tuple(titles)
 
 
-def _with_moments(titles: Row) -> Row:
+def _with_moments(titles: TextRow) -> TextRow:
     """In "Lunch, Insulin, Dinner, Insulin", each Insulin is of the meal on its left."""
     counts, meal, full = Counter(map(words, titles)), "", []
     for title, role in zip(titles, roles(titles, {}), strict=True):
@@ -90,7 +90,7 @@ def _with_moments(titles: Row) -> Row:
     return tuple(full)
 
 
-def _one_column_a_kind(table: Table, options: Options) -> Table:
+def _one_column_a_kind(table: TextTable, options: Options) -> TextTable:
     """A sheet of Type and Value, with a column for each type instead."""
     found, kind = roles(table.header, options.columns), table.find(_KIND)
     if kind is None or "value" not in found:

@@ -11,10 +11,10 @@ from dosefit.readers.cells import ANY_TEXT, json_number, words
 from dosefit.readers.formats.sheet_columns import roles
 from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.insulin_kinds import kind_of
-from dosefit.readers.log import Log
-from dosefit.readers.table import Table
+from dosefit.readers.log import SourceLog
+from dosefit.readers.table import TextTable
 
-Columns = dict[str, list[int]]
+ColumnRoles = dict[str, list[int]]
 """The positions of the columns that hold something, by their role (see `roles`)."""
 
 _SUMMARY = r"(grand |weekly |monthly )?(totals?|sum|summe|gesamt|averages?|avg|mean|min|max)\b.*"
@@ -23,7 +23,7 @@ _NUMERIC = r"(?i)\W*\d[\W\d]*([a-z/ ]{0,6}|\(.*)|lo|hi|low"
 _MOST_LABELS, _MOST_DIARY_ROWS = 200, 10_000
 
 
-def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
+def laid_out(table: TextTable, log: SourceLog) -> tuple[TextTable, ColumnRoles]:
     """The rows of data, and their columns. Refuses a column that could be misread."""
     ends = np.arange(len(table)) if len(table) < _MOST_DIARY_ROWS else np.arange(len(table))[-5:]
     summary = ends[table[ends].matches(0, _SUMMARY)]
@@ -32,7 +32,7 @@ def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
     log.note("Rows of totals left out: {}.", len(summary))
     table = table[~np.isin(np.arange(len(table)), summary)] if len(summary) else table
     named = set(map(words, log.options.columns.values()))
-    columns: Columns = {}
+    columns: ColumnRoles = {}
     for index, role in enumerate(found):
         if role == "ignore" or not table.filled(index).any():
             continue
@@ -46,7 +46,7 @@ def laid_out(table: Table, log: Log) -> tuple[Table, Columns]:
     return table, columns
 
 
-def _settle_by_neighbours(table: Table, columns: Columns) -> None:
+def _settle_by_neighbours(table: TextTable, columns: ColumnRoles) -> None:
     def move(indices: list[int], old: str, new: str) -> None:
         for index in indices:
             columns[old].remove(index)
@@ -67,18 +67,18 @@ def _settle_by_neighbours(table: Table, columns: Columns) -> None:
         move(doses[:1], "ignored", "dose")
 
 
-def _holds_named_doses(table: Table, index: int) -> bool:
+def _holds_named_doses(table: TextTable, index: int) -> bool:
     """As a column of notes does that says "Lantus 20 U" and no more on most days."""
     cells = table.texts(index)[table.filled(index)]
     doses = (_has_amount(c) and len(c.split()) <= 4 and insulin_in(c) for c in set(cells))
     return len(cells) >= max(2, len(table) / 5) and all(doses)
 
 
-def note_ignored(table: Table, index: int, log: Log) -> None:
+def note_ignored(table: TextTable, index: int, log: SourceLog) -> None:
     log.note(f"Ignored the column {table.title(index)[:40]!r}.", bool(table.title(index)))
 
 
-def _by_cells(table: Table, index: int, role: str | None, log: Log) -> str | None:
+def _by_cells(table: TextTable, index: int, role: str | None, log: SourceLog) -> str | None:
     kind = (role or "").split("_m")[0]
     by_cells = ("reading", "meal", "unit", "value", "dose", "basal", "insulin_name", "unclear", "")
     if kind not in by_cells:
@@ -123,7 +123,7 @@ def amounts_in(text: str) -> list[str]:
     return re.findall(r"\d+(?:[.,]\d+)?", re.sub(name, " ", text.lower()))
 
 
-def _refuse_unclear(table: Table, columns: Columns) -> None:
+def _refuse_unclear(table: TextTable, columns: ColumnRoles) -> None:
     for role in ("bolus_u", "long_acting_u", "carbs_g"):
         titles = [words(table.title(index)) for index in columns.get(role, ())]
         if len(titles) > 1 and (len(set(titles)) < len(titles) or "total" in "".join(titles)):
@@ -135,7 +135,7 @@ def _refuse_unclear(table: Table, columns: Columns) -> None:
         raise unclear(table, index)
 
 
-def unclear(table: Table, index: int) -> InputError:
+def unclear(table: TextTable, index: int) -> InputError:
     title = table.title(index)
     if "basal" in title.lower():
         problem = "has no unit that says whether it is a rate or an amount per row"

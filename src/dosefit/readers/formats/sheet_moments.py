@@ -8,7 +8,7 @@ from dosefit.readers.cells import words
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimeOfDay:
     """Minutes from the midnight that begins the row's day."""
 
     name: str
@@ -19,8 +19,8 @@ class Moment:
     """A meal or a part of the day alone, which could head food or insulin as well as glucose."""
 
 
-def _at(name: str, hour: int, minute: int = 0) -> Moment:
-    return Moment(name, hour * 60 + minute, hour * 60 + minute + 5)
+def _at(name: str, hour: int, minute: int = 0) -> TimeOfDay:
+    return TimeOfDay(name, hour * 60 + minute, hour * 60 + minute + 5)
 
 
 # The times keep a reading after a meal out of the hours that count as fasting or as bedtime.
@@ -99,7 +99,7 @@ def clock_min(text: str) -> float | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def moment_in(title: str) -> tuple[Moment | None, str]:
+def moment_in(title: str) -> tuple[TimeOfDay | None, str]:
     """The time of day that a header or a cell names, and its other `words`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", CLOCK.sub(" ", title[:200]))
     spaced = _ABBREVIATED.get(words(spaced), spaced)
@@ -115,7 +115,9 @@ def moment_in(title: str) -> tuple[Moment | None, str]:
     rest, after = re.subn(rf"\b({_AFTER_WORDS})\b", " ", rest)
     rest, before = re.subn(rf"\b({_BEFORE_WORDS})\b", " ", rest)
     if (minutes := clock_min(title[:200])) is not None:
-        moment = Moment(f"{minutes // 60}:{minutes % 60:02}", minutes, minutes, is_clock_time=True)
+        moment = TimeOfDay(
+            f"{minutes // 60}:{minutes % 60:02}", minutes, minutes, is_clock_time=True
+        )
     elif after and not (moment is FASTING and not vague):
         moment = _AFTER.get(moment, moment) if moment else AFTER_A_MEAL
     elif before:

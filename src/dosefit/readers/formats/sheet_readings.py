@@ -14,7 +14,7 @@ from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.log import LOW_AND_HIGH
 from dosefit.readers.merge import stream
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.metrics import is_below
 from dosefit.record.record import METER_RANGE_MMOL_L
@@ -94,7 +94,7 @@ def _is_meter(times: SheetTimes, role: str, index: int, typed: bool) -> bool:
     return typed or role.startswith(("meter", "fasting"))
 
 
-def _one_reading_each(table: Table, index: int) -> list[Table]:
+def _one_reading_each(table: TextTable, index: int) -> list[TextTable]:
     """A cell may hold a remark, and a reading with its repeat: "3.1 / 5.6 (after juice)"."""
 
     def split(text: str) -> tuple[str, ...]:
@@ -107,7 +107,7 @@ def _one_reading_each(table: Table, index: int) -> list[Table]:
     return [table.with_column(index, part) for n, part in enumerate(parts) if not n or part.any()]
 
 
-def _values(table: Table, index: int, unit_words: str, meter: bool) -> Floats:
+def _values(table: TextTable, index: int, unit_words: str, meter: bool) -> Floats:
     in_g_per_l = re.search(r"\bg l$", words(table.title(index)))
     values = table.numbers(index, LOW_AND_HIGH | (_NOT_MEASURED if meter else {}), unit_words)
     if meter:  # a typed ">200" is far from a meter's HI, so the bound itself is the reading
@@ -122,7 +122,7 @@ def _values(table: Table, index: int, unit_words: str, meter: bool) -> Floats:
     return values * 100 if in_g_per_l else values
 
 
-def _unwritten_unit(times: SheetTimes, table: Table, index: int, role: str) -> GlucoseUnit:
+def _unwritten_unit(times: SheetTimes, table: TextTable, index: int, role: str) -> GlucoseUnit:
     """The unit in the cells or in a unit column, or else the only one that the values allow."""
     title, columns = table.title(index), times.columns
     cells = {*table.texts(index), *table.texts(columns.get("unit", [-1])[0])}

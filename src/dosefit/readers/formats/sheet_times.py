@@ -14,11 +14,11 @@ from dosefit.readers.cells import each_distinct
 from dosefit.readers.formats import sheet_moments as moments
 from dosefit.readers.formats.sheet_columns import READINGS
 from dosefit.readers.formats.sheet_dates import full_times, has_dates, moment_word
-from dosefit.readers.formats.sheet_layout import Columns
-from dosefit.readers.formats.sheet_moments import Moment, moment_in
-from dosefit.readers.log import Log
+from dosefit.readers.formats.sheet_layout import ColumnRoles
+from dosefit.readers.formats.sheet_moments import TimeOfDay, moment_in
+from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import strays
-from dosefit.readers.table import Table
+from dosefit.readers.table import TextTable
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DOSES = ("bolus_u", "long_acting_u", "dose", "basal")
@@ -30,15 +30,15 @@ _AFTER_A_MEAL_MIN = 2 * MIN_PER_H
 
 @dataclass(frozen=True)
 class SheetTimes:
-    table: Table
-    columns: Columns
-    log: Log
+    table: TextTable
+    columns: ColumnRoles
+    log: SourceLog
     t_min: Floats
     """Of each row; midnight if it has only a date."""
     timed: Bools
 
     @classmethod
-    def of(cls, table: Table, columns: Columns, log: Log) -> Self:
+    def of(cls, table: TextTable, columns: ColumnRoles, log: SourceLog) -> Self:
         time = columns.get("time", [-1])[0]
         if time < 0 and "date" not in columns:
             message = f"{table.name} has no times. Name their column with --column time=NAME."
@@ -86,7 +86,7 @@ class SheetTimes:
                 lone, "bad_time", f"{day} is far from all other rows. Check the year."
             )
 
-    def moment(self, index: int) -> Moment | None:
+    def moment(self, index: int) -> TimeOfDay | None:
         """The time of day in a column's header. A night column after the evening's is next day."""
         if index in self.columns.get("fasting", ()):
             return moments.FASTING
@@ -105,7 +105,9 @@ class SheetTimes:
         midnight_min = self.log.clock.wall_min(self.t_min) // MIN_PER_DAY * MIN_PER_DAY
         return self.log.clock.from_wall(midnight_min + minutes)
 
-    def at(self, index: int, dose: bool, usual: Moment = moments.ANY_TIME) -> tuple[Floats, Bools]:
+    def at(
+        self, index: int, dose: bool, usual: TimeOfDay = moments.ANY_TIME
+    ) -> tuple[Floats, Bools]:
         """The times of a column's cells, and which of them are assumed and not written."""
         t_min, assumed = self._of_column(index, dose, usual)
         own_min = self.table.each(index if self.is_diary else -1, _own_clock_min, float)
@@ -116,7 +118,7 @@ class SheetTimes:
         own_min += MIN_PER_DAY * (t_min - own_min > 0.75 * MIN_PER_DAY)
         return np.where(np.isnan(own_min), t_min, own_min), assumed & np.isnan(own_min)
 
-    def _of_column(self, index: int, dose: bool, usual: Moment) -> tuple[Floats, Bools]:
+    def _of_column(self, index: int, dose: bool, usual: TimeOfDay) -> tuple[Floats, Bools]:
         moment, time = self.moment(index), self._time_column(index, dose)
         t_min, timed = self.t_min, self.timed
         sharing = [
@@ -155,7 +157,7 @@ class SheetTimes:
         return len(filled) > 1 and bool((np.sum(list(filled.values()), axis=0) > 1).any())
 
     def _at_moment(
-        self, t_min: Floats, timed: Bools, moment: Moment, dose: bool, row_is_a_day: bool
+        self, t_min: Floats, timed: Bools, moment: TimeOfDay, dose: bool, row_is_a_day: bool
     ) -> tuple[Floats, Bools]:
         """The written time holds where it can be that of the moment."""
         late_min = t_min - self.on_day(moment.dose_min if dose else moment.reading_min)
@@ -175,7 +177,12 @@ class SheetTimes:
         return t_min, timed & (off_min <= _SAME_MOMENT_MIN + 3 * MIN_PER_H * night)
 
     def _assumed_min(
-        self, index: int, moment: Moment | None, dose: bool, written_min: Floats, usual: Moment
+        self,
+        index: int,
+        moment: TimeOfDay | None,
+        dose: bool,
+        written_min: Floats,
+        usual: TimeOfDay,
     ) -> Floats:
         """Each row's minute of the day, from the header and the row's own word for it."""
         if dose and moment is None and len(written_min):  # as on the days that have a time

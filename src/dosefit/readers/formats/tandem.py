@@ -14,11 +14,11 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in, words
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
-from dosefit.readers.sources import Document, Row
-from dosefit.readers.table import Table
-from dosefit.readers.tables import sections, table_under
+from dosefit.readers.sources import Document, TextRow
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import sections, table_under
 
 _TIME, _READINGS, _BASAL = "eventdatetime", "readings.*", "commandedbasaldose.*"
 # The zip's headers are translated with the account, but its file names and columns stay.
@@ -47,7 +47,7 @@ def recognises(document: Document) -> bool:
     return _translated(document) is not None or "-hourly-basal" in document.name.lower()
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     logs = read_each("tandem", documents, options, _read)
     if not any(len(log.basal_u_per_h) for log in logs):
         fullest = max(logs, key=lambda log: log.count("glucose_mmol_l"))
@@ -59,7 +59,7 @@ def _joined(title: str) -> str:
     return words(title).replace(" ", "")
 
 
-def _translated(document: Document) -> Row | None:
+def _translated(document: Document) -> TextRow | None:
     """The English header of one of the zip's files, by the file's name and shape."""
     kind = re.search(r"-(cgm|basal-doses|bolus)\.csv$", document.name.lower())
     header = _ZIP_HEADERS[kind[1]] if kind else ()
@@ -77,7 +77,7 @@ def _is_header(row: Sequence[str]) -> bool:
     return len(row) > 2 and any(_joined(cell[:40]).endswith("datetime") for cell in row)
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     tables = sections(document, "time", _is_header)
     if not tables and (english := _translated(document)):
         table = table_under(document, 0)
@@ -103,7 +103,7 @@ def _read(document: Document, log: Log) -> None:
             table.require(_READINGS, "readings, boluses or basal doses")
 
 
-def _read_glucose(table: Table, log: Log) -> None:
+def _read_glucose(table: TextTable, log: SourceLog) -> None:
     table, t_min = log.dated(table, _TIME)
     column = f"{_READINGS}|bg.*"
     values = table.numbers(column, LOW_AND_HIGH)
@@ -116,7 +116,7 @@ def _read_glucose(table: Table, log: Log) -> None:
     log.add_glucose(t_min[~sensor], values[~sensor], unit, meter=True)
 
 
-def _read_boluses(table: Table, log: Log) -> None:
+def _read_boluses(table: TextTable, log: SourceLog) -> None:
     requested = table.find("requestdatetime") is not None
     table = table[np.any([table.filled(column) for column in _BOLUS_CELLS], axis=0)]
     table, t_min = log.dated(table, "requestdatetime" if requested else "completiondatetime")
@@ -161,7 +161,7 @@ def _ratio(details: str) -> float:
     return float(found[1]) if found else np.nan
 
 
-def _immediate_u(table: Table, delivered_u: Floats, extended_u: Floats) -> Floats:
+def _immediate_u(table: TextTable, delivered_u: Floats, extended_u: Floats) -> Floats:
     """The part given at once: the reading of `delivered_u` that fits the standard percentage."""
     share = table.numbers("standardpercent", unit=_PERCENT) / 100
     asked_u = np.nansum([table.numbers(f"{x}delivered") for x in ("food", "correction")], axis=0)

@@ -18,11 +18,12 @@ from dosefit.readers.cells import number, unit_in, words
 from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats import tidepool_settings
 from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, UNKNOWN, UTC_CLOCK, Log
+from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, table_under
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.times import UTC_CLOCK, TimeReader
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY
 
@@ -52,7 +53,7 @@ def recognises(document: Document) -> bool:
     return bool(document.sheet) and _header(document) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     by_file = defaultdict(list)
     for document in documents:
         by_file[document.name.removesuffix(f", sheet {document.sheet}")].append(document)
@@ -65,7 +66,7 @@ def _header(document: Document) -> int | None:
     return old if current is None else current
 
 
-def _tables(documents: Sequence[Document], name: str) -> dict[str, Table]:
+def _tables(documents: Sequence[Document], name: str) -> dict[str, TextTable]:
     collectors = {k: ObjectCollector(("time", "timezoneOffset", *v)) for k, v in _FIELDS.items()}
     for batch in chain.from_iterable(document.object_batches() for document in documents):
         by_type = defaultdict(list)
@@ -75,7 +76,7 @@ def _tables(documents: Sequence[Document], name: str) -> dict[str, Table]:
             if known := _SHEETS.get(words(kind).replace(" ", "")):
                 collectors[known].add(items)
     tables = {
-        kind: Table.of_objects(f"{name}, {kind}", found) for kind, found in collectors.items()
+        kind: TextTable.of_objects(f"{name}, {kind}", found) for kind, found in collectors.items()
     }
     for document in documents:
         if kind := _SHEETS.get(words(document.sheet).replace(" ", ""), ""):
@@ -85,8 +86,11 @@ def _tables(documents: Sequence[Document], name: str) -> dict[str, Table]:
     return tables
 
 
-def _read(name: str, documents: Sequence[Document], options: Options) -> Log:
-    log, in_utc = Log("tidepool", name, options), Log("", name, replace(options, zone=UTC_CLOCK))
+def _read(name: str, documents: Sequence[Document], options: Options) -> SourceLog:
+    log, in_utc = (
+        SourceLog(name, options, format="tidepool"),
+        TimeReader(name, replace(options, zone=UTC_CLOCK)),
+    )
     tables = _tables(documents, name)
     times = {kind: in_utc.times(tables[kind], _TIME) for kind in _FIELDS}
     for kind in ("smbg", "bolus", "basal", "cbg"):  # the last that has offsets sets the clock
@@ -130,14 +134,14 @@ def _formulation(text: str) -> str:
     return "premixed" if "compounds" in text else re.sub(r"""['"]\w+['"]:""", " ", text)
 
 
-def _offsets_min(table: Table, t_min: Floats, in_utc: Log) -> Floats:
+def _offsets_min(table: TextTable, t_min: Floats, in_utc: TimeReader) -> Floats:
     if table.find("timezone ?offset") is not None or table.find("local time") is None:
         return table.numbers("timezone ?offset")
     offsets_min = np.round(in_utc.times(table, "local time") - t_min)
     return np.where(offsets_min.any(), offsets_min, np.nan)  # without an offset it repeats UTC
 
 
-def _read_glucose(table: Table, t_min: Floats, log: Log, meter: bool) -> None:
+def _read_glucose(table: TextTable, t_min: Floats, log: SourceLog, meter: bool) -> None:
     values = table.numbers("value")
     beyond = table.matches("annotations", ".*out of range.*")
     values[beyond] = np.where(table[beyond].matches("annotations", r".*\blow\b.*"), LOW, HIGH)
@@ -149,7 +153,7 @@ def _read_glucose(table: Table, t_min: Floats, log: Log, meter: bool) -> None:
         log.add_glucose(t_min[rows], log.once(t_min[rows], values[rows], 0.5), unit, meter)
 
 
-def _read_carbs(tables: dict[str, Table], times: dict[str, Floats], log: Log) -> None:
+def _read_carbs(tables: dict[str, TextTable], times: dict[str, Floats], log: SourceLog) -> None:
     wizard = tables["wizard"]
     exchanges = wizard.matches("carb ?units", "exchanges")
     if tables["pumpSettings"].matches("units|carb ?units", ".*exchanges.*").any():
@@ -168,7 +172,7 @@ def _read_carbs(tables: dict[str, Table], times: dict[str, Floats], log: Log) ->
     log.add_carbs(t_min, log.once(t_min, np.append(np.where(exchanges, UNKNOWN, carbs_g), food_g)))
 
 
-def _nested(table: Table, column: str, key: str) -> Floats:
+def _nested(table: TextTable, column: str, key: str) -> Floats:
     """A number inside a nested object, which a cell holds as JSON or as a Python literal."""
 
     def find(text: str) -> float:

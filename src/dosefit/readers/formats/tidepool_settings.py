@@ -9,8 +9,8 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import schedules
 from dosefit.readers.cells import json_number
-from dosefit.readers.log import Log
-from dosefit.readers.table import Table
+from dosefit.readers.log import SourceLog
+from dosefit.readers.table import TextTable
 from dosefit.record import GlucoseUnit, PumpSettings, Series
 
 FIELDS = (
@@ -22,7 +22,7 @@ _LEAST_MG_DL_PER_U = 15.0
 """An export in mg/dL converts the factors too, and does not say so."""
 
 
-def read_settings(table: Table, t_min: Floats, log: Log) -> None:
+def read_settings(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     if np.isnan(t_min).all():
         return
     row = int(np.nanargmax(t_min))

@@ -13,12 +13,12 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT, words
-from dosefit.readers.log import LOW, UNKNOWN, Log
+from dosefit.readers.log import LOW, UNKNOWN, SourceLog
 from dosefit.readers.merge import several_people, stream
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import Table
-from dosefit.readers.tables import header_row, rows_below, table_of
+from dosefit.readers.table import TextTable
+from dosefit.readers.table_search import header_row, rows_below, table_of
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -47,11 +47,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, _TIME, "value|basal dose|bolus dose|carbs g") is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     people = {m[1] for d in documents if (m := re.search(r"UoM[A-Za-z]+(\d+)[^/\\]*$", d.name))}
     if len(people) > 1:
         raise several_people(str(Path(documents[0].name).parent))
-    log = Log("t1d-uom", documents[0].name, options, lenient=True)
+    log = SourceLog(documents[0].name, options, format="t1d-uom", lenient=True)
     tables = sorted(map(_table, documents), key=lambda table: words(table.title(_TIME)))
     injections = Series()
     for table in tables:  # basal comes before bolus
@@ -74,12 +74,12 @@ def read(documents: Sequence[Document], options: Options) -> list[Log]:
     return [log]
 
 
-def _table(document: Document) -> Table:
+def _table(document: Document) -> TextTable:
     header = header_row(document, _TIME) or 0
     return table_of(document.name, document.head[header], rows_below(document, header), header + 1)
 
 
-def _note_short_logs(log: Log) -> None:
+def _note_short_logs(log: SourceLog) -> None:
     glucose_min = stream([log], "glucose_mmol_l").t_min
     for name, noun in (
         ("bolus_u", "Boluses"),
@@ -94,7 +94,7 @@ def _note_short_logs(log: Log) -> None:
             log.note(text, bool(unlogged_min > 2 * MIN_PER_DAY))
 
 
-def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
+def _read_basal(table: TextTable, t_min: Floats, log: SourceLog) -> Series:
     """Add the pump rates and the injections, and return the injections."""
     table.require("insulin kind", "the kind of basal insulin")
     dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER))
@@ -111,7 +111,7 @@ def _read_basal(table: Table, t_min: Floats, log: Log) -> Series:
     return basal.steps(t_min[injected], dose[injected])
 
 
-def _read_boluses(table: Table, t_min: Floats, injections: Series, log: Log) -> None:
+def _read_boluses(table: TextTable, t_min: Floats, injections: Series, log: SourceLog) -> None:
     dose_u = table.numbers("bolus dose", _NO_NUMBER)
     log.note("Boluses dropped for lack of a dose: {}.", np.isnan(dose_u).sum())
     if len(injections) and (dose_u > 0).any():

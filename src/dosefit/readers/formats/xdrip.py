@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dosefit.readers.cells import words
 from dosefit.readers.formats.nightscout import add_sensor
 from dosefit.readers.insulin_kinds import add_noted_doses
-from dosefit.readers.log import LOW_AND_HIGH, Log, read_each
+from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables import Rows, header_row, rows_below, table_of
+from dosefit.readers.table_search import TextRows, header_row, rows_below, table_of
 from dosefit.record import GlucoseUnit
 
 _SENSOR = "udt cgms"
@@ -23,11 +23,11 @@ def recognises(document: Document) -> bool:
     return header_row(document, "day", "time", _SENSOR) is not None
 
 
-def read(documents: Sequence[Document], options: Options) -> list[Log]:
+def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     return read_each("xdrip", documents, options, _read)
 
 
-def _whole_rows(document: Document, header: int) -> Iterator[Rows]:
+def _whole_rows(document: Document, header: int) -> Iterator[TextRows]:
     """A remark may hold the separator, or run on over a line break."""
     titles = list(map(words, document.head[header]))
     day, width = titles.index("day"), len(titles)
@@ -47,7 +47,7 @@ def _whole_rows(document: Document, header: int) -> Iterator[Rows]:
         yield whole
 
 
-def _read(document: Document, log: Log) -> None:
+def _read(document: Document, log: SourceLog) -> None:
     header = header_row(document, _SENSOR) or 0
     table = table_of(
         document.name, document.head[header], _whole_rows(document, header), header + 1

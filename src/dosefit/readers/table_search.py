@@ -9,10 +9,10 @@ import numpy as np
 from dosefit.errors import InputError
 from dosefit.readers.cells import words
 from dosefit.readers.columns import RowCollector
-from dosefit.readers.sources import MAX_CELLS, Document, Row
-from dosefit.readers.table import Table
+from dosefit.readers.sources import MAX_CELLS, Document, TextRow
+from dosefit.readers.table import TextTable
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 _JUDGED_ROWS = 100
 
 
@@ -34,16 +34,16 @@ class _Section:
             RowCollector(len(header), kept),
         )
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: TextRows) -> None:
         if (self.rows.length + len(rows)) * len(self.header) > MAX_CELLS:
             message = f"{self.name} has too many cells. Export a shorter period."
             raise InputError("too_large", message)
         self.rows.add(rows)
 
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         """Without blank rows and repeats of the header."""
         numbers = np.arange(self.rows.length) + self.number + 1
-        table = Table(self.name, self.header, self.rows.built(), numbers)
+        table = TextTable(self.name, self.header, self.rows.built(), numbers)
         blank, repeated = np.ones((2, len(table)), bool)
         for title, column in zip(self.header, table.columns, strict=True):
             if blank.any() or repeated.any():
@@ -53,22 +53,26 @@ class _Section:
 
 
 def table_of(
-    name: str, header: Row, batches: Iterable[Rows], header_number: int = 0, wanted: str = ".*"
-) -> Table:
+    name: str,
+    header: TextRow,
+    batches: Iterable[TextRows],
+    header_number: int = 0,
+    wanted: str = ".*",
+) -> TextTable:
     section = _Section(name, header, header_number, wanted)
     for rows in batches:
         section.add(rows)
     return section.table()
 
 
-def rows_below(document: Document, header_index: int, unquoted: bool = False) -> Iterator[Rows]:
+def rows_below(document: Document, header_index: int, unquoted: bool = False) -> Iterator[TextRows]:
     batches = document.batches(unquoted)
     return chain([next(batches, [])[header_index + 1 :]], batches)
 
 
 def table_under(
     document: Document, header_index: int, even_rows: bool = False, wanted: str = ".*"
-) -> Table:
+) -> TextTable:
     """The table of a whole file. Devices may cut rows short; `even_rows` refuses that."""
     header = document.head[header_index]
     fit = _Fit(len(header))
@@ -86,9 +90,9 @@ def table_under(
 
 def sections(
     document: Document, mark: str, is_header: Callable[[Sequence[str]], bool], wanted: str = ".*"
-) -> list[Table]:
+) -> list[TextTable]:
     """The tables of a file that has several, with the wanted columns. Headers contain `mark`."""
-    tables: list[Table] = []
+    tables: list[TextTable] = []
     current, done = None, 0
     for rows in document.batches():
         starts = []
@@ -120,7 +124,7 @@ class _Fit:
         self.long: list[Numbered] = []
         self.spilt: list[Numbered] = []
 
-    def watched(self, rows: Rows) -> Rows:
+    def watched(self, rows: TextRows) -> TextRows:
         width = self.width
         full = [row[-1] for row in rows if len(row) == width and any(row)]
         self.full, self.some_end_empty = self.full + len(full), self.some_end_empty or "" in full
