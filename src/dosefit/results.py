@@ -73,9 +73,14 @@ class Result(Frozen):
                 row[f"{key}_low"], row[f"{key}_high"] = value or (None, None)
             elif key == "alerts":
                 row[key] = " ".join(alert["code"] for alert in value)
-            elif not isinstance(value, list | dict | None):
+            elif not isinstance(value, list | dict | None) or self._is_single_value(key):
                 row[key] = value
         return row
+
+    def _is_single_value(self, key: str) -> bool:
+        """An unknown figure keeps its column, unlike a curve or a table that is absent."""
+        field = type(self).model_fields.get(key)
+        return field is not None and field.annotation in (float | None, int | None, str | None)
 
     def _repr_html_(self) -> str:
         # Reports are a layer above results. The layer check in pyproject.toml lists this import.

@@ -1,5 +1,6 @@
 """The examples in the manual of version 0.1.0 still run, on that version's example files."""
 
+import pkgutil
 import re
 import shlex
 import zipfile
@@ -53,3 +54,47 @@ def test_scenarios_open(text):
         text if "[[arms]]" in text else f'based_on = "meals-72h"\n{text}'
     )
     assert load_scenario("scenario.toml").arms
+
+
+# What that manual names in its prose and tables, outside the examples.
+_READING = "--timezone --date-order --column --insulin --long-acting --units --json --report"
+OPTIONS = {
+    "inspect": f"{_READING} --all",
+    "convert": f"{_READING} --out",
+    "dose": f"{_READING} --method --weight --target --three-quarters --check-on-pump",
+    "response": f"{_READING} --method --kernels --spacing --width --hours --no-offsets "
+    "--unconstrained",
+    "forecast": f"{_READING} --at --bolus --carbs",
+    "backtest": f"{_READING} --train-until --predictions",
+    "trial": "--people --seed --set --csv --records --person --threads --scheduler --json --report",
+    "design": "--out --set --seed --threads --json --report",
+}
+NAMES = (
+    "dosefit:InputError",
+    "dosefit:NoAnswerError",
+    "dosefit:design_protocol",
+    "dosefit.compiled:Scan",
+    "dosefit.compiled:where",
+    "dosefit.dosing.paper:fit_paper_model",
+    "dosefit.report.section:Section",
+    "dosefit.simulation.body:Body",
+    "dosefit.simulation.hovorka_therapy:ClosedLoop",
+    "dosefit.simulation.hovorka_therapy:OpenLoop",
+    "dosefit.statespace:knots_min",
+    "dosefit.statespace:sample_posterior",
+    "dosefit.trial:DesignResult.to_toml",
+    "dosefit.trial:Morning.mean",
+    "dosefit.trial:TrialResult.people_frame",
+    "dosefit.trial:TrialResult.sweep_frame",
+)
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_options_remain(command, dosefit):
+    offered = re.findall(r"--[a-z-]+", dosefit(command, "--help").out)
+    assert set(OPTIONS[command].split()) <= set(offered)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_remain(name):
+    assert callable(pkgutil.resolve_name(name))

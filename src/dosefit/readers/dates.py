@@ -1,5 +1,6 @@
 """Dates and times as people and devices write them. One day-month order holds for a whole file."""
 
+import functools
 import math
 import re
 from collections.abc import Sequence
@@ -147,13 +148,15 @@ def _counted(values: Floats) -> Floats:
     return np.array([np.full(len(values), -1), minutes, np.where(is_unix, UTC_STAMP, np.nan)])
 
 
+@functools.lru_cache(maxsize=4096)  # the people of a study share their dates
 def _date_fields(text: str) -> Fields:
     """A date's three numbers, and their order if its spelling shows it."""
     text = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)T?\s*$", r"\1-\2-\3", text)
     parts = re.findall(r"[0-9]{1,5}|[^\W0-9]+", words(_HALF_OF_DAY.sub(" ", text)))
     parts = [part for part in parts if not _FILLERS.fullmatch(part)]
     numbers = [part for part in parts if part.isdigit() and part.isascii()]
-    months = [i for i, name in enumerate(_MONTHS, 1) for part in parts if re.match(name, part)]
+    names = [part for part in parts if not part.isdigit()]
+    months = [i for name in names for i, month in enumerate(_MONTHS, 1) if re.match(month, name)]
     if len(parts) != 3 or len(numbers) + len(months) != 3 or len(months) > 1:
         return (), None
     if months:

@@ -77,7 +77,8 @@ class Inspection(Result):
     finger_sticks: tuple[FingerStick, ...] = ()
 
     def summary_row(self) -> dict[str, Any]:
-        return super().summary_row() | (asdict(self.metrics) if self.metrics else {})
+        lows = {"low_finger_sticks": sum(stick.is_low for stick in self.finger_sticks)}
+        return super().summary_row() | lows | (asdict(self.metrics) if self.metrics else {})
 
     def to_frame(self) -> "pd.DataFrame":
         """The daily totals."""

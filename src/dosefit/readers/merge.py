@@ -152,6 +152,8 @@ def _one_per_time(entries: Entries, name: str) -> Entries:
 
 def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) -> Entries:
     parts = []
+    if not any(log.count(name) for log in logs):
+        return Entries()
     for log in logs:
         entries = injections.of_one_log(log) if name == "long_acting_u" else stream([log], name)
         parts.append(_one_per_time(entries, name))

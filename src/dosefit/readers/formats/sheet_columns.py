@@ -82,7 +82,7 @@ _NOT_A_READING = (
 )
 _OTHER_MEASURES = (
     r"weight|gewicht|peso|poids|puls|heart|press|tolic|hours|mood|stress|score|pain|exercise|walk"
-    r"|activity|calor|water|week|\b(kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
+    r"|activity|calor|water|week|visit|\b(age|kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
 )
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (

@@ -165,7 +165,8 @@ def _refuse_ignored_lows(times: SheetTimes, index: int, unit: GlucoseUnit) -> No
         return
     mmol_l = table.numbers(index, {ANY_TEXT: np.nan}) / unit.per_mmol_l
     mmol_l = mmol_l[mmol_l > 0]
-    if len(mmol_l) < max(3, table.filled(index).sum() / 2) or mmol_l.min() < METER_RANGE_MMOL_L[0]:
+    numeric = len(set(mmol_l)) > 2 and len(mmol_l) >= table.filled(index).sum() / 2
+    if not numeric or mmol_l.min() < METER_RANGE_MMOL_L[0]:
         return
     counts_up = (np.diff(mmol_l) > 0).all()  # as the number of the day does
     alike = 0.6 < np.median(mmol_l) / np.median(readings) < 2 and not counts_up
