@@ -93,6 +93,12 @@ def test_no_name_or_serial_number_from_a_path_reaches_the_report(dosefit, path, 
     assert f"<h2>{path}</h2>" in Path("r.html").read_text()
 
 
+def test_a_file_of_the_working_folder_is_not_named_in_the_report(dosefit):
+    Path("Jane Roe.csv").write_text(HEADER + diary(9, "abc"))
+    assert "Jane Roe.csv" in dosefit("inspect", ".", "--report", "r.html").err
+    assert "Roe" not in Path("r.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("source", "shown"),
     [

@@ -41,6 +41,8 @@ def without_paths(section: Section, source: str, shown: str) -> Section:
     beside = [rf"{re.escape(str(path.parent))}[/\\]{_FILE_NAME}"] if path.parent.name else []
     # A folder's bare name may be an ordinary word, and only a refusal would use it as a name.
     is_refusal = section.tone == "refusal"
+    if is_refusal and not path.parts:  # the files of the folder "." are named without it
+        inside.append(rf"^{_FILE_NAME}(?:[/\\]{_FILE_NAME})*")
     whole = [
         rf"{re.escape(text)}(?!\w)"
         for text in spellings
