@@ -326,5 +326,20 @@ def juggluco(steps, folder):
     return zipped(folder / "juggluco.zip", juggluco_files(steps, amounts))
 
 
+def mysugr(steps, folder):
+    """A logbook has no sensor: a finger-stick stands beside each bolus."""
+    header = (
+        "Date,Time,Tags,Blood Sugar Measurement (mg/dL),Insulin Injection Units (Pen),"
+        "Basal Injection Units,Insulin Injection Units (pump),Insulin (Meal),Insulin (Correction),"
+        'Temporary Basal Percentage,Temporary Basal Duration,"Meal Carbohydrates (Grams, Factor 1)"'
+    )
+    rows = [
+        f'"{s.local:%b %d, %Y}",{s.local:%I:%M:%S %p},,{s.mg_dl},,,,{s.bolus_u},,,,{s.carbs_g}'
+        for s in reversed(steps)
+        if s.bolus_u
+    ]
+    return _write(folder / "mysugr.csv", [header, *rows])
+
+
 WITHOUT_PUMP = (clarity, libreview, xdrip, diabetes_m, juggluco)
 WRITERS = (plain, carelink, tandem, glooko, tidepool, nightscout, apple_health, *WITHOUT_PUMP)

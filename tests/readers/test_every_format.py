@@ -153,7 +153,7 @@ def damage_fields(objects, chance):
     return objects
 
 
-@every_format
+@pytest.mark.parametrize("write", [*made_up.WRITERS, made_up.mysugr])
 @given(seed=st.integers(0, 2**32))
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_damaged_files_are_read_or_refused(write, seed, tmp_path_factory):

@@ -69,6 +69,10 @@ def test_a_severe_low_on_a_meter_is_not_taken_for_mmol_l(tmp_path, glucose, unit
     assert record.meter_mmol_l.values.round(1).tolist() == [mmol_l]
 
 
+def test_doses_that_all_lack_a_time_are_refused(tmp_path, refusal):
+    assert refusal(site, tmp_path, at(5, insulin=4) | {"created_at": None}).reason == "bad_time"
+
+
 def test_notes_name_the_insulin_in_the_web_exporters_csv(sheet):
     record = sheet(
         "Date,Time,Glucose (mg/dL),Type,Trend,ID",

@@ -22,6 +22,7 @@ CHANGES = {
     "one more column": lambda row: [*row[:2], "x", *row[2:]],
 }
 WRITERS = ("plain", "clarity", "libreview", "carelink", "tandem", "xdrip", "diabetes_m", "juggluco")
+WRITERS += ("mysugr",)
 
 
 def unpacked(name, folder):
@@ -117,6 +118,24 @@ def test_a_file_saved_as_utf_16_is_not_skipped(tmp_path, refusal):
     amounts, _ = unpacked("juggluco", tmp_path)
     amounts.write_text(amounts.read_text(), encoding="utf-16")
     assert "UTF-16" in refusal(read, tmp_path).message
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "prefix"), [("glooko", "", "my_"), ("tandem", "EGV", "copy")]
+)
+def test_renamed_files_give_the_same_record(tmp_path, name, word, prefix):
+    paths = unpacked(name, tmp_path)
+    before = read(tmp_path)
+    for path in paths:
+        path.write_text(path.read_text().replace(word, "Sensor") if word else path.read_text())
+        path.rename(path.with_stem(f"{prefix}{path.stem} (1)"))
+    assert read(tmp_path) == before
+
+
+def test_an_export_that_yields_nothing_is_noted(tmp_path):
+    unpacked("clarity", tmp_path)
+    made_up.apple_file(tmp_path, [])
+    assert "The apple-health export holds no readings, insulin or food." in read(tmp_path).notes
 
 
 def test_an_empty_tandem_bolus_is_not_zero(tmp_path):

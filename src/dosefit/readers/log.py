@@ -68,6 +68,10 @@ class SourceLog(TimeReader):
             missing = len(table) > 0 and table.find(column) is None
             self.note(f"The export's column for {content} is missing, so none were read.", missing)
 
+    @property
+    def has_data(self) -> bool:
+        return any(map(self.count, self.streams)) or len(self.basal_u_per_h) > 0
+
     def count(self, stream: str) -> int:
         return sum(map(len, self.streams[stream]))
 

@@ -132,6 +132,8 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
             message = f"{source}: some files are in UTC and some in local time. Give --timezone."
             raise InputError("unknown_timezone", message)
         return read_documents(found, replace(options, zone=zone), source)
+    for name in sorted({log.format for log in logs} - {log.format for log in logs if log.has_data}):
+        logs[0].note(f"The {name} export holds no readings, insulin or food.")
     # A skipped file may be anything, and its name anyone's, so notes only count them.
     filled = sum(not document.is_empty for document in skipped)
     logs[0].note("Files or sheets skipped, being in no known format: {}.", filled)
@@ -141,7 +143,7 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
 def _may_hold_insulin(document: Document) -> bool:
     """Leaving such a file out would pass its doses off as none."""
     text = _first_text(document)
-    worded = re.search("insulin|bolus|basal", text + PurePath(document.name).name.lower())
+    worded = re.search("insuli|bolus|basal", text + PurePath(document.name).name.lower())
     is_no_table = document.name.lower().endswith((".txt", ".xml")) or text.lstrip().startswith("{")
     return bool(worded) and _has_dates(document) and not is_no_table
 

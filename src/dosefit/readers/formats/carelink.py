@@ -62,7 +62,7 @@ def _read(document: Document, log: SourceLog) -> None:
     wall = TimeReader(log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
     wall_min = wall.times(table, _DATE, _TIME)
     log.date_order, log.notes = wall.date_order, wall.notes
-    log.expect(table, {"bwz carb input.*": "carbs"})
+    log.expect(table, {_SENSOR: "sensor readings", "bwz carb input.*": "carbs"})
     section = np.repeat(np.arange(len(lengths)), lengths)
     t_min = _true_times(wall_min, wall.times(table, _NEW_TIME), section, log)
 

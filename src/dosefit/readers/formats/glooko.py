@@ -115,7 +115,8 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
 
 def _kind(document: Document) -> str:
     if named := _KIND.search(document.name):
-        return named[1].lower()
+        kind = named[1].lower()  # perhaps behind a prefix that the person added
+        return max((k for k in _LAYOUTS if f"_{kind}".endswith(f"_{k}")), key=len, default=kind)
     header = document.head[_header(document)]
     return "cgm" if len(header) == 3 and unit_in(header[1]) else ""
 

@@ -101,6 +101,9 @@ def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Option
     log.note("Deleted entries and priming doses left out: {}.", priming.sum())
     table = treatments[~priming]
     t_min = _times(table, log, *_TREATMENT_TIMES)
+    if np.isnan(t_min).all() and table.filled("insulin").any():
+        message = f"{name}: no treatment has a time in created_at. Export them again."
+        raise InputError("bad_time", message)
     log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
     table, t_min = table[order], t_min[order]

@@ -5,6 +5,7 @@ Delivered` includes an extended part differs between exports, so each row is jud
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import basal
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in, words
+from dosefit.readers.entries import is_sparse
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, TextRow
@@ -35,6 +37,7 @@ _ZIP_HEADERS = {
 _BOLUS_CELLS = ("completiondatetime", "insulindelivered", "bolexinsulindelivered", "carbsize")
 _PERCENT = "(percent)?"
 _ROUNDING_U = 0.06
+_FEW_READINGS = 12
 
 
 def recognises(document: Document) -> bool:
@@ -112,6 +115,9 @@ def _read_glucose(table: TextTable, log: SourceLog) -> None:
     sensor = table.matches("description", "egv") | table.name.lower().endswith("-cgm.csv")
     if table.find(_READINGS) is not None and not sensor.any():
         table.require("description", "the kind of each reading")
+        if len(table) > _FEW_READINGS and not is_sparse(t_min):  # EGV in other words
+            kinds = table.texts("description")
+            sensor = kinds == Counter(kinds).most_common(1)[0][0]
     log.add_glucose(t_min[sensor], values[sensor], unit)
     log.add_glucose(t_min[~sensor], values[~sensor], unit, meter=True)
 
