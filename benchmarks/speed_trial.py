@@ -80,6 +80,9 @@ def simulation():
     for body in BODIES:
         people = Cohort(body=body).draw(range(PEOPLE), 1)
         jobs[f"dosefit, {body}"] = lambda p=people: simulate(p, Conditions(), pump, 24 * DAYS)
+    people = Cohort().draw(range(PEOPLE), 1)
+    lifelike = Conditions(lifestyle="lifelike")
+    jobs["dosefit, igi, lifelike days"] = lambda: simulate(people, lifelike, pump, 24 * DAYS)
     a_day = {name: s / PEOPLE / DAYS for name, s in best_seconds(jobs).items()}
     if importlib.util.find_spec("simglucose"):
         a_day["simglucose"] = simglucose_seconds()
@@ -88,9 +91,9 @@ def simulation():
         print(f"| {name} | {1 / seconds:,.6g} | {a_day['plain Numba loop, igi'] / seconds:.2g} |")
 
 
-def commands(counts):
-    print("\n| `dosefit trial paper-48h --people` | Wall s | CPU s | MB |\n|---|---|---|---|")
-    command = [sys.executable, "-m", "dosefit", "trial", "paper-48h", "--people"]
+def commands(scenario, counts):
+    print(f"\n| `dosefit trial {scenario} --people` | Wall s | CPU s | MB |\n|---|---|---|---|")
+    command = [sys.executable, "-m", "dosefit", "trial", *scenario.split(), "--people"]
     subprocess.run([*command, "1"], stdout=subprocess.DEVNULL, check=True)
     for count in counts:
         start = time.perf_counter()
@@ -103,4 +106,6 @@ def commands(counts):
 
 if __name__ == "__main__":
     simulation()
-    commands((100, 10_000, 100_000) if "--large" in sys.argv else (100, 10_000))
+    large = "--large" in sys.argv
+    commands("paper-48h", (100, 10_000, 100_000)[: 2 + large])
+    commands("insulin-naive --set weeks=52", (250, 1000, 4000)[: 2 + large])

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from dosefit import read
+from dosefit.trial.cohort_table import read_cohort_table
+from dosefit.trial.scenario import TrialCohort
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -56,6 +58,20 @@ def test_own_strategy_and_cohort_with_every_output(dosefit, tmp_path):
         ("[cohort]\ntypical = {gs = 3}", "gss"),
         ("[cohort]\ntable = 'absent.csv'", "absent.csv"),
         ("long_acting = 'water'", "glargine"),
+        ("long_acting = 'Xultophy'", "other_drug"),
+        ("[[arms]]\nstrategy = 'ada'\ninject_at = 'bedtime'", "22:00"),
+        ("[[arms]]\nstrategy = 'table'", "rows"),
+        ("[[arms]]\nstrategy = 'table'\noptions.rows = [{above = 130, change_u = 2}]", "30"),
+        ("[[arms]]\nstrategy = 'table'\noptions.rows = [{below = 4, change_u = 2}]", "negative"),
+        (
+            "[[arms]]\nstrategy = 'table'\ninsulin = 'icodec'\n"
+            "options.rows = [{above = 7, change_u = 20}]",
+            "units_per",
+        ),
+        ("[cohort.baseline]\nfasting_mmol_l = [175, 45]", "from 3 to 35"),
+        ("weeks = 4\noutcomes.cgm_weeks = [5, 6]", "within the trial"),
+        ("[power]", "second arm"),
+        ("[power]\noutcome = 'hba1c'", "last_hba1c_percent"),
         ("format_version = 2", "format_version"),
         ("based_on = 'trial.toml'", "based on itself"),
         ("based_on = 'paper-48'", "Did you mean paper-48h?"),
@@ -88,8 +104,54 @@ def test_a_bad_cohort_table_names_the_row(dosefit, tmp_path, table, words):
     assert run.status == 2 and words in run.err
 
 
-def test_outputs_never_replace_the_scenario(dosefit, tmp_path):
-    path = tmp_path / "trial.toml"
-    path.write_text("based_on = 'paper-24h'")
-    assert dosefit("trial", path, "--csv", path).status == 2
-    assert path.read_text() == "based_on = 'paper-24h'"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffweight_kg,fasting_mmol_l\r\n80.5,9\r\n100,12\r\n\r\n",
+        "Weight (kg);Fasting (mmol/L);\n80,5;9;\n100;12;\n;;\n",
+        'Our clinic\n\n"FASTING_MMOL_L"\t" weight_kg "\n9\t80.5\n\n12.0\t1e2\n',
+        "weight_kg,fasting_mg_dl\n80.5,162.144\n100,216.192\n",
+    ],
+)
+def test_a_cohort_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    (path := tmp_path / "cohort.csv").write_text(text, newline="")
+    columns = read_cohort_table(TrialCohort(table=str(path)))
+    assert columns["weight_kg"].tolist() == [80.5, 100]
+    assert columns["fasting_mmol_l"] == pytest.approx([9, 12])
+
+
+def test_outputs_replace_no_input_and_not_each_other(dosefit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs = {
+        "trial.toml": "based_on = 'base.toml'\nsweep = {'cohort.table' = ['swept.csv']}",
+        "base.toml": "based_on = 'paper-24h'\ncohort.table = 'cohort.csv'",
+        "cohort.csv": "gss\n9\n",
+        "swept.csv": "gss\n12\n",
+    }
+    for name, text in inputs.items():
+        Path(name).write_text(text)
+    for name in inputs:
+        for option in "--csv", "--report":
+            run = dosefit("trial", "trial.toml", option, name)
+            assert run.status == 2 and "is an input" in run.err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == inputs
+    for other in ("--report", "./arm-1-paper-person-0.csv"), ("--records", "."):
+        run = dosefit("trial", "trial.toml", "--csv", "arm-1-paper-person-0.csv", *other)
+        assert run.status == 2 and "Two outputs" in run.err
+
+
+def test_the_manuals_question_takes_one_file_and_one_command(dosefit, tmp_path):
+    command = "trial", EXAMPLES / "weekly-or-bedtime.toml", "--people=32", "--power"
+    run = dosefit(*command, "--report", tmp_path / "trial.html")
+    answer = json.loads(dosefit(*command, "--json").out)
+    means, (size,) = answer["arms"][1]["means"], answer["sample_sizes"]
+    for text in run.out, (tmp_path / "trial.html").read_text():
+        for outcome in "last_hba1c_percent", "confirmed_lows_per_year":
+            assert f"{means[outcome]['value']:.2f} " in text
+        assert f"{size['fewest']} to {size['most']}" in text and "icodec / degludec" in text
+
+
+def test_superiority_of_an_arm_that_is_worse_has_no_sample_size(dosefit):
+    arms = "arms=[{strategy = 'ada'}, {strategy = 'pump-only'}]"
+    run = dosefit("trial", "meals-72h", "--people=8", "--set", arms, "--power")
+    assert "no number" in run.out and "--margin" in run.out

@@ -79,7 +79,7 @@ def test_the_simple_sensor_has_the_stated_errors():
 
 def test_the_g6_has_the_published_errors():
     sensor = Sensor(model="dexcom-g6")
-    drawn = sensor.draw(PEOPLE.draws, 0)
+    drawn = sensor.draw(PEOPLE.draws, 0, noise=None)
     assert drawn["a0"].std() == pytest.approx(0.11, abs=0.01)
     assert np.corrcoef(drawn["a0"], drawn["a1"])[0, 1] == pytest.approx(-0.8, abs=0.05)
     run = simulate(

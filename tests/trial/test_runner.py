@@ -42,7 +42,9 @@ def fixed(dose_u, name=""):
 
 @pytest.mark.parametrize("name", built_in_scenarios())
 def test_every_built_in_scenario_runs_and_survives_json(name):
-    result = run_trial(name, people=2, settings={"days_after_pump": 3, "weeks": None})
+    result = run_trial(
+        name, people=2, settings={"days_after_pump": 3, "weeks": None, "outcomes": {}}
+    )
     assert TrialResult.model_validate_json(result.model_dump_json()) == result
     assert len(result.people_frame()) == 2 * len(result.arms)
 
@@ -67,16 +69,28 @@ def test_results_depend_on_the_seed_and_on_nothing_else():
     assert run(seed=2).arms != whole.arms
 
 
-def test_dask_gives_identical_results_for_a_users_own_files():
+def test_dask_gives_identical_results_and_an_error_when_its_last_worker_dies(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    scenario, settings = EXAMPLES / "own-trial.toml", {"days_after_pump": 4, "pump.hours": 24}
+    monkeypatch.setattr("dosefit.trial.workers._WORKERLESS_S", 0.3)
+    trials = {
+        EXAMPLES / "own-trial.toml": {"days_after_pump": 4, "pump.hours": 24},
+        "icodec-titration": {"people": 12, "weeks": 2, "outcomes": {}, "power": {"margin": 0.3}},
+    }
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         address = cluster.scheduler_address
-        far = run_trial(scenario, settings=settings, scheduler=address, chunk_people=5)
-    near = run_trial(scenario, settings=settings)
-    assert far == near and far.people_frame().equals(near.people_frame())
+        for scenario, settings in trials.items():
+            far = run_trial(scenario, settings=settings, scheduler=address, chunk_people=5)
+            near = run_trial(scenario, settings=settings)
+            assert far == near and far.people_frame().equals(near.people_frame())
+
+        def stop_the_worker(done, total):
+            if done == 1:
+                cluster.sync(cluster.workers[0].close)
+
+        with pytest.raises(InputError, match="stopped before the trial was done"):
+            run_trial("paper-24h", scheduler=address, chunk_people=1, progress=stop_the_worker)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
@@ -142,6 +156,13 @@ def test_outcomes_agree_with_the_records_of_a_perfect_sensor():
 def test_days_to_target_needs_three_mornings_running_on_injections():
     fasting = np.array([[6, 6, 6, 6, 6, 9], [9, 9, 6, 9, 6, 6], [9, 9, 4, 6, 6, 6]], float)
     assert _days_to_target(fasting, first_injection_day=1).tolist() == [2, np.inf, 3]
+
+
+def test_the_curve_of_time_to_target_counts_those_who_never_arrive():
+    result = with_arms({"strategy": "ada"}, people=32, days_after_pump=25)
+    days, curve = result.people_frame().days_to_target, result.reached_target_frame()["ada"]
+    assert curve.tolist() == [(days <= day).mean() for day in range(29)]
+    assert 0 < curve[28] < 0.5 and result.arms[0].median_days_to_target.value is None
 
 
 def test_missed_doses_and_readings_leave_the_record():

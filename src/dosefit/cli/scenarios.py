@@ -18,7 +18,7 @@ ScenarioArgument = Annotated[
     str,
     typer.Argument(
         metavar="SCENARIO",
-        help="A TOML file, or a built-in name such as paper-48h, meals-72h or titration.",
+        help="A TOML file, or a built-in name such as paper-48h, titration or begin-once-long.",
     ),
 ]
 SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Decides people and noise.")]
@@ -31,7 +31,7 @@ ThreadsOption = Annotated[
 ]
 
 
-def parse_settings(assignments: list[str] | None, **chosen: int | None) -> dict[str, Any]:
+def parse_settings(assignments: list[str] | None, **chosen: object) -> dict[str, Any]:
     """Values are TOML, or else text, so that names need no quotes."""
     import tomllib
 

@@ -129,6 +129,7 @@ class OneUnitADay(Ada):
 class Stepwise:
     """Weekly, to 4 to 5 mmol/L by up to 8 U; 2 U less at once after a morning under 4."""
 
+    every_days = 7
     start_u: Units = 10.0
 
     def prescribe(self, morning: Morning) -> Floats:
@@ -136,7 +137,7 @@ class Stepwise:
             return np.full_like(morning.last_dose_u, self.start_u)
         mean = morning.mean(3)
         change_u = np.array([-4.0, -2, 0, 2, 4, 6, 8])[np.searchsorted([3.1, 4, 5, 7, 8, 9], mean)]
-        change_u *= ~np.isnan(mean) & (morning.day % 7 == 0)
+        change_u *= ~np.isnan(mean) & (morning.day % self.every_days == 0)
         change_u = np.where(morning.lowest(1) < 4, np.minimum(change_u, -2), change_u)
         return np.maximum(0.0, morning.last_dose_u + change_u)
 

@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.report import plot
 from dosefit.report.plot import Panel
-from dosefit.report.section import Figure, Table, View
+from dosefit.report.section import Figure, View
 
 if TYPE_CHECKING:
     from dosefit.trial.result import TrialResult
@@ -15,21 +15,12 @@ if TYPE_CHECKING:
 _COLOURS = {"in_target": plot.SKY, "below_3_9": plot.ORANGE}
 
 
-def sweep_parts(result: "TrialResult", view: View) -> list[Figure | Table]:
+def sweep_figures(result: "TrialResult", view: View) -> list[Figure]:
     if not result.sweep:
         return []
     low = view.unit.number(LOW_MMOL_L)
     outcomes = {"in_target": "Ends in target, %", "below_3_9": f"Under {low}, %"}
-    rows = [
-        [*map(str, point.settings.values()), arm.name]
-        + [f"{100 * getattr(arm, name) / point.people:.1f}" for name in outcomes]
-        + [f"{days:g}" if (days := arm.median_days_to_target.value) is not None else "not reached"]
-        for point in result.sweep
-        for arm in point.arms
-    ]
-    header = [*result.scenario.sweep, "Arm", *outcomes.values(), "Median days to target"]
-    draw = _lines if len(result.scenario.sweep) == 1 else _maps
-    return [*draw(result, outcomes), Table("The sweep in figures", header, rows)]
+    return (_lines if len(result.scenario.sweep) == 1 else _maps)(result, outcomes)
 
 
 def _ticks(values: list[str]) -> plot.Spec:

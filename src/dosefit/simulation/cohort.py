@@ -65,6 +65,8 @@ class Cohort(Settings):
     """The parameters in which people differ; all by default."""
     typical: dict[str, Annotated[Number, Field(gt=0)]] = Field(default_factory=dict)
     log_sd: dict[str, Annotated[Number, Field(ge=0, le=2)]] = Field(default_factory=dict)
+    weight_power: dict[str, Annotated[Number, Field(ge=-3, le=3)]] = Field(default_factory=dict)
+    """Allometry: a parameter is scaled by this power of weight over the body's typical weight."""
     fasting_mmol_l: tuple[Number, Number] = (7.5, 20.0)
     most_u_per_day: Annotated[Number, Field(gt=0)] = 150.0
     records: RealRecords | None = None
@@ -74,7 +76,7 @@ class Cohort(Settings):
     def _known_names(self) -> Self:
         if self.body not in (names := [*BODIES, PLANTED.name]):
             raise ValueError(f"{self.body!r} is no known body. Use one of {', '.join(names)}")
-        self.check_parameters([*(self.vary or ()), *self.typical, *self.log_sd])
+        self.check_parameters([*(self.vary or ()), *self.typical, *self.log_sd, *self.weight_power])
         if (self.body == PLANTED.name) != (self.records is not None):
             raise ValueError(f'Give body = "{PLANTED.name}" and records.folder together')
         return self
@@ -103,9 +105,9 @@ class Cohort(Settings):
         """
         real_days = real_days or (self.records.load() if self.records else None)
         everyone = Draws(seed, np.asarray(numbers, np.int64))
-        body, drawn = self.equations, self._attempt(everyone, 0)
+        body, drawn = self.equations, self._attempt(everyone, 0, given)
         if given is not None:
-            return People(body, everyone, {**drawn, **given}, real_days)
+            return People(body, everyone, drawn, real_days)
         waiting = np.arange(len(numbers))
         for attempt in range(1, _ATTEMPTS):
             latest = {name: values[waiting] for name, values in drawn.items()}
@@ -120,8 +122,10 @@ class Cohort(Settings):
             "Too few people pass the screen. Widen cohort.fasting_mmol_l or cohort.most_u_per_day.",
         )
 
-    def _attempt(self, draws: Draws, attempt: int) -> dict[str, Floats]:
-        body = self.equations
+    def _attempt(
+        self, draws: Draws, attempt: int, given: Mapping[str, Floats] | None = None
+    ) -> dict[str, Floats]:
+        body, given = self.equations, given or {}
         names = list(body.parameters)
         correlation = np.eye(len(names))
         for pair, value in body.correlations.items():
@@ -133,7 +137,10 @@ class Cohort(Settings):
             varies = self.vary is None or name in self.vary
             log_sd = self.log_sd.get(name, parameter.log_sd) * varies
             drawn[name] = self.typical.get(name, parameter.typical) * np.exp(log_sd * eta)
-        return drawn
+        size = given.get("weight_kg", drawn["weight_kg"]) / body.parameters["weight_kg"].typical
+        for name, power in self.weight_power.items():
+            drawn[name] = drawn[name] * size**power
+        return {**drawn, **given}
 
     def _passes(self, people: People) -> Bools:
         def rises(glucose_mmol_l: float, dose_u_per_day: float) -> Bools:

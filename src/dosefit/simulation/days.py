@@ -17,6 +17,14 @@ from dosefit.simulation.real_days import RealDays
 from dosefit.simulation.sensor import reading_mmol_l
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY
 
+_REGULAR_NOISE = {
+    "drift_sd": 0.04,
+    "drift_hours": 12.0,
+    "dawn_rise": 0.08,
+    "error_sd_mmol_l": 0.4,
+    "error_memory_min": 30.0,
+}
+
 
 class Forcing(NamedTuple):
     """What one step of the day does to the body."""
@@ -39,11 +47,15 @@ class RegularDays:
     inputs: tuple[str, ...] = ()
     """Its further inputs, which `events` or `traces` fill."""
 
-    def __init__(self, people: People, conditions: Conditions) -> None:
+    def __init__(
+        self, people: People, conditions: Conditions, usual: Mapping[str, float] = _REGULAR_NOISE
+    ) -> None:
         self._draws, self._conditions = people.draws, conditions
+        given = (*conditions.disturbances, *conditions.sensor)
+        self._noise = SimpleNamespace(**{**usual, **{k: v for k, v in given if v is not None}})
 
     def constants(self) -> dict[str, Value]:
-        given = self._conditions.disturbances
+        given = self._noise
         return {
             "glucose_noise": given.glucose_noise,
             "drift_sd": given.drift_sd,
@@ -56,7 +68,7 @@ class RegularDays:
         return {}
 
     def sensor(self, number: int) -> dict[str, Value]:
-        return self._conditions.sensor.draw(self._draws, number)
+        return self._conditions.sensor.draw(self._draws, number, self._noise)
 
     def states(self, glucose: Value) -> dict[str, Value]:
         return {}

@@ -13,12 +13,14 @@ _DAWN_PEAK_MIN, _DAWN_SD_MIN = 6 * MIN_PER_H, 90.0
 
 
 class Disturbances(Settings):
+    """None is the usual value of the lifestyle."""
+
     glucose_noise: Annotated[Number, Field(ge=0, le=0.5)] = 0.02
     """The diffusion on plasma glucose, in mmol/L per square root of a minute."""
-    drift_sd: Annotated[Number, Field(ge=0, le=0.3)] = 0.04
+    drift_sd: Annotated[Number, Field(ge=0, le=0.3)] | None = None
     """Of the liver's output, as a share."""
-    drift_hours: Annotated[Number, Field(ge=0.5, le=10_000)] = 12.0
-    dawn_rise: Share = 0.08
+    drift_hours: Annotated[Number, Field(ge=0.5, le=10_000)] | None = None
+    dawn_rise: Share | None = None
     """The mean share by which liver output is raised at 06:00. People have 0 to twice this."""
 
 

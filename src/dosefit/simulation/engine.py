@@ -62,7 +62,7 @@ class Simulation:
         x, around = at_rest(people, self._days, constants)
         around |= self.slow_changes.states()
         memory, parameters = pump.memory(people), vars(people.parameters)
-        kinds = people.body, type(pump), type(self._days), conditions.physiology.answers_lows
+        kinds = people.body, type(pump), type(self._days), conditions.physiology.opposes_lows
         self._layout = Layout(*kinds, len(x), *map(tuple, (around, memory, parameters, constants)))
         self._state = in_lanes([*x, *around.values(), *memory.values()], len(people))
         self._parameters = in_lanes([*parameters.values(), *constants.values()], len(people))

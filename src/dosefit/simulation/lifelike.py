@@ -1,13 +1,12 @@
 """Days as untidy as real ones, for the built-in bodies.
 
 Meals are irregular, the liver has good and bad days, glucose wanders from hour to hour, and the
-sensor has compression lows and gaps. The
-values are in `lifelike.json`, which scripts/fit_lifelike_days.py fits to real days for each body.
+sensor has compression lows and gaps. The values are in `lifelike.json`, which
+scripts/fit_lifelike_days.py fits to real days for each body.
 """
 
 import functools
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +22,7 @@ from dosefit.simulation.irregular_meals import IrregularMeals
 from dosefit.simulation.lanes import Events
 from dosefit.simulation.meals import Meals
 from dosefit.simulation.sensor import WEAR_DAYS, reading_mmol_l
-from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H, Settings
+from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 
 FILE = Path(__file__).with_name("lifelike.json")
 FORMAT_VERSION = 1
@@ -55,13 +54,6 @@ def _steps(uniform: Value, hours: tuple[float, float]) -> Ints:
     return np.asarray((hours[0] + (hours[1] - hours[0]) * uniform) * STEPS_PER_H, np.int64)
 
 
-def _with_fitted(settings: Settings, fitted: Mapping[str, float]) -> Settings:
-    """The fitted values replace the defaults, but not what the scenario has changed."""
-    fields = type(settings).model_fields
-    unchanged = [key for key, value in settings if key in fitted and value == fields[key].default]
-    return settings.model_copy(update={key: fitted[key] for key in unchanged})
-
-
 class LifelikeDays(RegularDays):
     noises = ("wander_noise", "slow_noise", "liver_noise", "sensor_noise")
     inputs = ("excursion_mmol_l", "compression")
@@ -69,11 +61,7 @@ class LifelikeDays(RegularDays):
     def __init__(self, people: People, conditions: Conditions) -> None:
         values = _values_for(people.body)
         self._fit = fit = SimpleNamespace(**values)
-        fitted = {
-            table: _with_fitted(getattr(conditions, table), values)
-            for table in ("disturbances", "sensor")
-        }
-        super().__init__(people, conditions.model_copy(update=fitted))
+        super().__init__(people, conditions, values)
         self._food = IrregularMeals(people.draws, fit)
         unsteady, wander, error, slow = people.draws.bounded("traits", 4).T
         self._unsteadiness = np.exp(fit.unsteadiness_sd * unsteady)

@@ -46,11 +46,11 @@ class Physiology(Settings):
     other_drug: OtherDrug | None = None
 
     @property
-    def answers_lows(self) -> bool:
+    def opposes_lows(self) -> bool:
         return bool(self.defence_per_h or self.felt_awake or self.felt_asleep)
 
 
-def answer_low(
+def oppose_low(
     glucose: Value, s: SimpleNamespace, c: SimpleNamespace, awake: Value
 ) -> tuple[Value, Value, Value]:
     """One step's equations: the glucose released a minute, the grams eaten, and a new episode."""
@@ -73,7 +73,7 @@ class SlowChanges:
         self._meal_share = np.ones(days + 1)
         if physiology.recovery or physiology.other_drug:
             self._plan_from_baseline(np.arange(days + 1) - run_in_days)
-        if physiology.answers_lows:
+        if physiology.opposes_lows:
             own = np.exp(_SYMPTOMS_LOG_SD * people.draws.normal("symptoms"))
             chance = people.draws.uniform("feels lows", days + 1)
             self._felt_below = [
@@ -82,7 +82,7 @@ class SlowChanges:
             ]
 
     def states(self) -> dict[str, Value]:
-        return {"defence": 0.0, "treated_min": MIN_PER_DAY} if self._physiology.answers_lows else {}
+        return {"defence": 0.0, "treated_min": MIN_PER_DAY} if self._physiology.opposes_lows else {}
 
     def constants(self, day: int, glucose_mmol_l: Floats | None = None) -> dict[str, Value]:
         """For the day that begins at that fasting glucose."""
@@ -97,7 +97,7 @@ class SlowChanges:
             "liver": self._liver[day],
             "meal_share": self._meal_share[day],
         }
-        if physiology.answers_lows:
+        if physiology.opposes_lows:
             constants |= {
                 "defence_per_min": physiology.defence_per_h / MIN_PER_H,
                 "treatment_g": physiology.treatment_g,

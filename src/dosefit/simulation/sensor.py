@@ -32,19 +32,20 @@ _G6_COVARIANCE_SCALE, _G6_MOST_ERROR_SD = 0.9, 10.0
 class Sensor(Settings):
     model: Literal["simple", "dexcom-g6"] = "simple"
     """The G6 brings its own error and gain, in place of the next three settings."""
-    error_sd_mmol_l: Annotated[Number, Field(ge=0, le=3)] = 0.4
-    error_memory_min: Annotated[Number, Field(ge=0, le=1440)] = 30.0
+    error_sd_mmol_l: Annotated[Number, Field(ge=0, le=3)] | None = None
+    """None, here and next, is the usual value of the lifestyle."""
+    error_memory_min: Annotated[Number, Field(ge=0, le=1440)] | None = None
     gain_sd: Annotated[Number, Field(ge=0, le=0.2)] = 0.04
     lag_min: Annotated[Number, Field(ge=1, le=60)] = 10.0
     stored_every_min: Literal[5, 10, 15] = 5
 
-    def draw(self, draws: Draws, number: int) -> dict[str, Value]:
-        """The constants of each person's sensor of that number."""
+    def draw(self, draws: Draws, number: int, noise: SimpleNamespace) -> dict[str, Value]:
+        """The constants of each person's sensor of that number. `noise` has no None."""
         if self.model == "dexcom-g6":
             return _draw_g6(draws, f"sensor {number}")
-        c1 = np.exp(-STEP_MIN / self.error_memory_min) if self.error_memory_min else 0.0
+        c1 = np.exp(-STEP_MIN / noise.error_memory_min) if noise.error_memory_min else 0.0
         a0 = 1 + self.gain_sd * draws.normal(f"sensor {number}")[:, 0]
-        s = self.error_sd_mmol_l * np.sqrt(1 - c1**2)
+        s = noise.error_sd_mmol_l * np.sqrt(1 - c1**2)
         return dict(zip(_NAMES, (a0, 0.0, 0.0, 0.0, c1, 0.0, s), strict=True))
 
 

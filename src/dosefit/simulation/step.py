@@ -13,7 +13,7 @@ from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import LOWEST_MMOL_L, Body, Inputs
 from dosefit.simulation.days import RegularDays
 from dosefit.simulation.disturbances import dawn_shape
-from dosefit.simulation.physiology import answer_low
+from dosefit.simulation.physiology import oppose_low
 from dosefit.simulation.pumps import Pump, Signals
 from dosefit.simulation.sensor import WEAR_DAYS
 from dosefit.simulation.settings import LANES, START_MINUTE_OF_DAY, STEP_MIN
@@ -22,7 +22,7 @@ _BEDTIME_MIN = 23 * MIN_PER_H
 _AMOUNTS = ("asked_u_per_min", "bolus_u", "eaten_g", "logged_g", "injected_u")
 SHARED = ("pump_min", "minute_of_day", "dawn", "awake", "sensor_age_days")
 OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u", "felt_low")
-"""Glucose and the reading are those at the step's end. The last needs `answers_lows`."""
+"""Glucose and the reading are those at the step's end. The last needs `opposes_lows`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Layout:
     body: Body
     pump: type[Pump]
     days: type[RegularDays]
-    answers_lows: bool
+    opposes_lows: bool
     body_states: int
     around: tuple[str, ...]
     memory: tuple[str, ...]
@@ -82,7 +82,7 @@ def compile_step(layout: Layout) -> Scan:
         forcing = layout.days.disturb(s, c, now)
         liver = c.liver * np.maximum(0.0, forcing.liver + c.dawn_rise * now.dawn)
         released, treatment_g, felt = (
-            answer_low(s.glucose, s, c, now.awake) if layout.answers_lows else (0.0, 0.0, 0.0)
+            oppose_low(s.glucose, s, c, now.awake) if layout.opposes_lows else (0.0, 0.0, 0.0)
         )
         eaten_g = c.meal_share * now.eaten_g + treatment_g
 
@@ -104,7 +104,7 @@ def compile_step(layout: Layout) -> Scan:
         s.reading = layout.days.reading(s, c, now)
         following = [*x, *vars(s).values(), *{**vars(memory), **changed}.values()]
         outputs = [s.glucose, s.reading, basal_u_per_min * MIN_PER_H, bolus_u, felt]
-        return following, outputs if layout.answers_lows else outputs[:-1]
+        return following, outputs if layout.opposes_lows else outputs[:-1]
 
     return Scan(
         step,

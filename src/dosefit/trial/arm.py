@@ -148,7 +148,7 @@ class ArmRun:
             else:
                 self.prescribed_u[:, day] = self.prescribed_u[:, day - 1]
             simulation.run(24, basal_u_per_h=self._dose_u[:, None] / 24 if by_pump else None)
-            if self.scenario.physiology.answers_lows:
+            if self.scenario.physiology.opposes_lows:
                 self._measure_felt_lows(day, symptom_gain[:, day])
 
     def _measure_felt_lows(self, day: int, meter_gain: Floats) -> None:

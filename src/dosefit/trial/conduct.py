@@ -1,5 +1,6 @@
 """How a trial is run: each arm's regimen, the visits, adherence, and what is measured."""
 
+import math
 import re
 from datetime import time
 from typing import Annotated, Any, Literal, Self
@@ -86,6 +87,17 @@ class Schedule(Settings):
         every = self.maintenance_visit_every_days
         return every is not None and (day - self.maintenance_from_day) % every == 0
 
+    def meets_rule(self, every_days: int) -> bool:
+        """Whether the visits fall on the days of a rule that adjusts so often, or the reverse."""
+        periods = (
+            (0, self.visit_every_days),
+            (self.maintenance_from_day or 0, self.maintenance_visit_every_days or 1),
+        )
+        return all(
+            (shorter := min(days, every_days)) == math.gcd(days, every_days) and not first % shorter
+            for first, days in periods
+        )
+
 
 class Adherence(Settings):
     missed_doses: Share = 0.0
@@ -110,6 +122,9 @@ class Outcomes(Settings):
     cgm_weeks: tuple[_Weeks, _Weeks] | None = None
     """The first and last week of the sensor's metrics, from 1. By default the last 14 days."""
 
+    hba1c_sd_percent: Annotated[Number, Field(ge=0, le=2)] = 0.0
+    """Of the last HbA1c, from causes that are not simulated. It is the same in every arm."""
+
     def is_night(self, hour: Floats) -> Bools:
         first, last = self.night_hours
         return (hour - first) % 24 < last - first + 24 * (last < first)
@@ -125,6 +140,8 @@ class Power(Settings):
     alpha: Annotated[Number, Field(ge=1e-6, le=0.5)] = 0.05
     """Two-sided, so a margin is tested at half of it."""
     dropout: Annotated[Number, Field(ge=0, le=0.9)] = 0.0
+    sd: Annotated[Number, Field(gt=0)] | None = None
+    """Of the outcome between people, in place of the simulated one."""
 
     @model_validator(mode="after")
     def _comparable(self) -> Self:

@@ -15,6 +15,7 @@ _SAME_LOW_STEPS = STEPS_PER_H
 
 def endpoints(run: ArmRun, before: Glycation) -> Columns:
     hba1c = before.after(by_day(run.glucose_mmol_l).mean(axis=2))
+    hba1c += run.scenario.outcomes.hba1c_sd_percent * run.people.draws.normal("last HbA1c")[:, 0]
     return {
         "last_hba1c_percent": hba1c,
         "hba1c_change_percent": hba1c - before.hba1c_percent,

@@ -1,9 +1,9 @@
 """HbA1c, which follows mean glucose with a lag.
 
-    HbA1c = 3.31 + (baseline HbA1c - 3.31) x lagged mean glucose / baseline mean glucose
+    HbA1c = 1.63 + (baseline HbA1c - 1.63) x lagged mean glucose / baseline mean glucose
 
-This is the glucose management indicator, with a slope of each person's own where their baseline
-HbA1c is given. The lag is a single exponential.
+This is the ADAG study's line, with a slope of each person's own where their baseline HbA1c is
+given. The lag is a single exponential.
 """
 
 import math
@@ -17,7 +17,7 @@ from dosefit.simulation import People
 from dosefit.trial.enrolment import untreated
 from dosefit.trial.scenario import Scenario
 
-_INTERCEPT_PERCENT, _PERCENT_PER_MMOL_L = 3.31, 0.02392 * MG_DL_PER_MMOL_L
+_INTERCEPT_PERCENT, _PERCENT_PER_MMOL_L = 46.7 / 28.7, MG_DL_PER_MMOL_L / 28.7
 _HALF_TIME_DAYS = 34.6
 _MOST_BASELINE_DAYS, _TRIAL_DAYS_PER_BASELINE_DAY = 14, 8
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
-from dosefit.trial.conduct import Arm
+from dosefit.trial.conduct import Arm, Schedule
 from dosefit.trial.scenario import Scenario
 from dosefit.trial.strategies import STRATEGIES
 
@@ -148,8 +148,8 @@ def _suggest(word: str, known: Iterable[str]) -> str:
     return f"Use one of {', '.join(known)}." if known else "Leave it out."
 
 
-def strategy_of(arm: Arm, own: Mapping[str, type[Strategy]]) -> type[Strategy]:
-    """The arm's class, once it has accepted the arm's options."""
+def strategy_of(arm: Arm, schedule: Schedule, own: Mapping[str, type[Strategy]]) -> type[Strategy]:
+    """The arm's class, once it has accepted the arm's options and the visits."""
     known = {**STRATEGIES, **own}
     file, _, name = arm.strategy.rpartition(":")
     if file.endswith(".py"):
@@ -165,8 +165,13 @@ def strategy_of(arm: Arm, own: Mapping[str, type[Strategy]]) -> type[Strategy]:
         for option in arm.options.keys() - accepted.keys():
             raise _bad(f"Arm {arm.label}: {option} is no option. {_suggest(option, accepted)}")
     try:
-        known[name](**arm.options)
+        every_days = getattr(known[name](**arm.options), "every_days", 1)
     except (TypeError, ValueError) as error:
         cause = _explain(error) if isinstance(error, ValidationError) else error
         raise _bad(f"Arm {arm.label}: check its options. {cause}") from None
+    if not schedule.meets_rule(every_days):
+        raise _bad(
+            f"Arm {arm.label} raises the dose every {every_days} days, and most visits fall on "
+            "other days. Make the schedule's days multiples of that, or change options.every_days."
+        )
     return known[name]

@@ -28,7 +28,7 @@ def sample_size(wanted: Power, arm: str, ours: Columns, first: Columns) -> Sampl
     effect = intervals.ratio(values, reference) if is_rate else intervals.mean(values - reference)
     if effect.value is None or effect.low is None or effect.high is None:
         return SampleSize(arm=arm, effect=effect)
-    sds = values.std(ddof=1), reference.std(ddof=1)
+    sds = wanted.sd or values.std(ddof=1), wanted.sd or reference.std(ddof=1)
     scale = math.log if is_rate else float
     means = (values.mean(), reference.mean()) if is_rate else (1.0, 1.0)
     variance = sum((sd / mean) ** 2 for sd, mean in zip(sds, means, strict=True))

@@ -135,6 +135,13 @@ class TrialResult(Result):
 
         return pd.DataFrame([p.settings | row for p in self.sweep for row in _rows(p.arms)])
 
+    def reached_target_frame(self) -> "pd.DataFrame":
+        """The share of people who have reached target by each day, with a column for each arm."""
+        import pandas as pd
+
+        shares = {arm.name: arm.course.reached_target for arm in self.arms if arm.course}
+        return pd.DataFrame(shares).rename_axis("day")
+
     def people_frame(self) -> "pd.DataFrame":
         """A row for each arm and person. Empty for a result that was read from JSON."""
         import pandas as pd

@@ -59,7 +59,7 @@ class _Trial:
         if scenario.power and len(scenario.arms) < 2:
             message = "A sample size compares each arm with the first. Add a second arm."
             raise InputError("bad_scenario", message)
-        self.strategies = tuple(strategy_of(arm, own) for arm in scenario.arms)
+        self.strategies = tuple(strategy_of(arm, scenario.schedule, own) for arm in scenario.arms)
         self.scenario, self.enrolment = scenario, Enrolment.of(scenario)
         rows = self.enrolment.rows
         self.people = scenario.people or rows or _USUAL_PEOPLE
@@ -78,10 +78,8 @@ class _Trial:
     def sample_sizes(self, tallies: list[Tally]) -> list[SampleSize]:
         if not (wanted := self.scenario.power):
             return []
-        first, later = (
-            tallies[0].comparable(),
-            zip(self.scenario.arms[1:], tallies[1:], strict=True),
-        )
+        first = tallies[0].comparable()
+        later = zip(self.scenario.arms[1:], tallies[1:], strict=True)
         return [sample_size(wanted, arm.label, tally.comparable(), first) for arm, tally in later]
 
     def results(self, tallies: list[Tally]) -> list[ArmResult]:

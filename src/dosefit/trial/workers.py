@@ -1,10 +1,9 @@
 """Handing chunks of a trial to threads, to any executor, or to a Dask cluster."""
 
 import itertools
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
@@ -15,7 +14,8 @@ import numba
 from dosefit.errors import InputError
 
 _CONNECT_S = 10.0
-"""Also how long a cluster may be without workers, which lets a restarted one rejoin."""
+_WORKERLESS_S = 10.0
+"""How long a cluster may be without workers, which lets a restarted one rejoin."""
 
 
 class Job(Protocol):
@@ -59,27 +59,28 @@ def workers_for(scheduler: str | Executor | None, threads: int | None) -> Iterat
                 abandoned.set()
     else:
         with _dask_client(scheduler) as client:
-            cluster = client.get_executor(pure=False)
             yield Workers(
-                lambda job: cluster.submit(job.run),
+                lambda job: client.submit(job.run, pure=False),
                 sum(client.nthreads().values()),
                 lambda future: _dask_result(client, future, scheduler),
             )
 
 
-def _dask_result(client: Any, future: Future[Any], address: str) -> Any:
+def _dask_result(client: Any, future: Any, address: str) -> Any:
     """Dask waits for ever for a new worker when its last one has died."""
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
-    seen_working = time.monotonic()
+    workerless = 0
     try:
-        while not wait([future], timeout=_CONNECT_S / 10).done:
-            if client.status == "running" and client.nthreads():
-                seen_working = time.monotonic()
-            elif time.monotonic() - seen_working > _CONNECT_S:
-                raise CancelledError
-        return future.result()
+        while workerless < 2:
+            try:
+                return future.result(_WORKERLESS_S)
+            except TimeoutError:
+                if future.status == "error":  # the job's own
+                    raise
+            workerless = 0 if client.status == "running" and client.nthreads() else workerless + 1
+        raise CancelledError
     except (CancelledError, KilledWorker, ConnectionError, CommClosedError):
         raise InputError(
             "bad_scheduler",

@@ -1,0 +1,108 @@
+"""HbA1c, confirmed lows, the sensor's metrics, and sample sizes."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from dosefit import run_trial
+from dosefit.record.metrics import cgm_metrics
+from dosefit.trial import intervals
+from dosefit.trial.conduct import Power
+from dosefit.trial.hba1c import Glycation
+from dosefit.trial.power import sample_size
+
+
+def test_hba1c_goes_half_way_in_35_days_and_ends_on_the_adag_line():
+    before = Glycation(np.array([212 / 18.016]), np.array([9.0]))  # ADAG: 9 % is 212 mg/dL
+    after = [before.after(np.full((1, days), 154 / 18.016))[0] for days in (1, 35, 365)]
+    np.testing.assert_allclose(after, [8.96, 8.0, 7.0], atol=0.02)
+
+
+@pytest.fixture(scope="module")
+def overdosed():
+    table = {"rows": [{"above": 1, "change_u": 0}], "start_u": 120}
+    settings = {"weeks": 4, "outcomes.cgm_weeks": [2, 3], "adherence.missed_readings": 0}
+    settings["arms"] = [{"strategy": "table", "options": table, "inject_at": "22:00"}]
+    result = run_trial("insulin-naive", people=16, settings=settings, keep_records=range(16))
+    return result.people_frame(), list(result.records["table"].values())
+
+
+def test_confirmed_lows_are_those_in_the_meters_log(overdosed):
+    people, records = overdosed
+    counts, nights = [], []
+    for record in records:
+        t_min = record.meter_mmol_l.t_min[record.meter_mmol_l.values < 3]
+        fasting = t_min % 1440 == 420
+        repeats = (abs(t_min[:, None] - 2 - t_min[fasting]) <= 60).any(axis=1) & ~fasting
+        counts.append((~repeats).sum())
+        nights.append((t_min[~repeats] % 1440 < 360).sum())
+    assert 0 < sum(nights) < sum(counts)
+    np.testing.assert_allclose(people.confirmed_lows_per_year * 28 / 365.25, counts)
+    np.testing.assert_allclose(people.confirmed_night_lows_per_year * 28 / 365.25, nights)
+    assert people.true_lows_per_year.sum() > people.confirmed_lows_per_year.sum()
+
+
+def test_the_sensors_metrics_are_those_of_the_chosen_weeks(overdosed):
+    people, records = overdosed
+    first_min = records[0].span_min[0] + 7 * 1440
+    metrics = [
+        cgm_metrics(r.sensor_mmol_l().between(first_min, first_min + 20_160)) for r in records
+    ]
+    in_range = [m.in_range_percent for m in metrics]
+    np.testing.assert_allclose(people.cgm_percent_in_range, in_range, atol=1.5)
+
+
+def test_the_calibration_still_gives_begin_once_long():
+    """If this fails after a change to the simulator, run scripts/calibrate_trial.py."""
+    arms = run_trial("begin-once-long", people=128).arms
+    reported = {
+        "last_fasting_mmol_l": pytest.approx(6.15, abs=0.3),
+        "last_hba1c_percent": pytest.approx(7.05, abs=0.5),
+        "final_dose_u": pytest.approx(57, rel=0.15),
+        "confirmed_lows_per_year": pytest.approx(2.1, abs=1.25),  # half to twice 1.7
+        "fasting_cv_percent": pytest.approx(15, abs=1.5),
+    }
+    assert {name: np.mean([arm.means[name].value for arm in arms]) for name in reported} == reported
+
+
+def needed(values, reference, **wanted):
+    power = Power(**wanted)
+    return sample_size(power, "", {power.outcome: values}, {power.outcome: reference})
+
+
+NORMAL = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+
+
+@pytest.mark.parametrize(
+    ("difference", "wanted", "per_arm"),
+    [
+        (-0.5, {"power": 0.8}, 64),  # the t test's textbook sizes
+        (-0.2, {}, 527),
+        (0.1, {"margin": 0.3}, 527),
+        (-0.2, {"dropout": 0.5}, 1053),
+        (-0.2, {"sd": 0.4, "power": 0.8}, 64),
+        (0.5, {"outcome": "cgm_percent_in_range", "power": 0.8}, 64),
+        (0.2, {}, None),
+        (0.4, {"margin": 0.3}, None),
+    ],
+)
+def test_sample_sizes_for_means(difference, wanted, per_arm):
+    assert needed(7 + NORMAL + difference, 7 + NORMAL, **wanted).per_arm == per_arm
+
+
+def test_real_trials_of_that_size_have_the_power_for_a_rate_ratio():
+    rng = np.random.default_rng(1)
+    frailty = rng.gamma(0.8, 1 / 0.8, 20_000)
+    ours, first = (rng.poisson(rate * frailty).astype(float) for rate in (1.4, 2.0))
+    size = needed(ours, first, outcome="confirmed_lows_per_year", power=0.8)
+    a, b = (rng.choice(counts, (2000, size.per_arm)) for counts in (ours, first))
+    assert size.effect.low < 0.7 < size.effect.high and size.fewest < size.per_arm < size.most
+    assert (stats.ttest_ind(a, b, axis=1).pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_a_rate_ratios_interval_holds_the_truth_and_no_events_give_none():
+    rng = np.random.default_rng(1)
+    pairs = rng.poisson(rng.gamma(1, 1, (400, 1, 200)) * [[3], [2]]).astype(float)
+    ratios = [intervals.ratio(*pair) for pair in pairs]
+    assert np.mean([r.low < 1.5 < r.high for r in ratios]) == pytest.approx(0.95, abs=0.03)
+    assert needed(np.zeros(9), np.ones(9), outcome="true_lows_per_year").per_arm is None
