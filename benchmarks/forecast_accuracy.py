@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dosefit.forecast import replay
+from dosefit.forecast import backtest_predictions
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.history import since
-from dosefit.forecast.lows import Lows
+from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.forecast.scores import MAIN_HORIZONS_MIN
 from dosefit.forecast.storage import load_ensemble, save_ensemble
@@ -73,7 +73,9 @@ def accuracy_rows(name, results):
 def pooled(replays):
     """Everyone's test periods one after another, so that one threshold serves all."""
     t_min = [r.origins.t_min - r.origins.t_min[0] // 5 * 5 + 1e5 * i for i, r in enumerate(replays)]
-    lows = Lows(Series(np.concatenate(t_min), np.concatenate([r.origins.values for r in replays])))
+    lows = LowEvents(
+        Series(np.concatenate(t_min), np.concatenate([r.origins.values for r in replays]))
+    )
     each = [
         {**baselines(r.record, r.origins.t_min, HORIZONS_MIN), "dosefit": r.outlook.p_low}
         for r in replays
@@ -117,7 +119,7 @@ def first_days(person, start):
         day = since(person.record, first_min).until(first_min + MIN_PER_DAY)
         if len(day.glucose_mmol_l) > 48:
             begin = day.clock.to_datetime(first_min)
-            scores = replay(day, begin, start).score().accuracy
+            scores = backtest_predictions(day, begin, start).score().accuracy
             for a in scores:
                 if a.method == "dosefit" and a.minutes in MAIN_HORIZONS:
                     squares[a.minutes // 60] += a.pairs * a.rmse_mmol_l**2
@@ -135,7 +137,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         everyone, cache = TRAINING["people"](options.data), options.cache or Path(scratch)
         cases = list(held_out(everyone, options.folds, options.members, cache))
-    runs = [(name, replay(record, start=start), start) for name, record, start in cases]
+    runs = [
+        (name, backtest_predictions(record, start=start), start) for name, record, start in cases
+    ]
     groups = {name: [r for n, r, _ in runs if n == name] for name in TRAINING["DATA_SETS"]}
     groups["Both type 1 sets"] = type_1 = groups["AZT1D"] + groups["T1D-UOM"]
     scores = {person: person.score() for _, person, _ in runs}

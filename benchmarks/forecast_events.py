@@ -1,4 +1,4 @@
-"""How the forecast answers to what is logged: the tables on events in docs/validation-forecast.md.
+"""The forecast after unusual entries: the tables on events in docs/validation-forecast.md.
 
 Usage: python benchmarks/forecast_events.py [DATA_FOLDER]. It needs simglucose.
 """

@@ -1,16 +1,16 @@
-"""Fitting, backtesting and live forecasts, in CPU time: python benchmarks/speed_forecast.py"""
+"""Fits, backtests and live forecasts, as the best of 5: python benchmarks/speed_forecast.py"""
 
+import os
 import subprocess
 import sys
-import tempfile
 import time
+import timeit
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dosefit import backtest, fit_forecaster, read
-from dosefit.readers import write_table
 from dosefit.record import Series
 
 EXAMPLE = read(Path(__file__).parents[1] / "examples/type1-pump.csv")
@@ -27,14 +27,8 @@ def repeated(days):
     return replace(EXAMPLE, **streams)
 
 
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
-def command_seconds(*arguments):
-    return seconds(subprocess.check_output, [sys.executable, *arguments])
+def cpu_seconds(function, *arguments):
+    return min(timeit.repeat(lambda: function(*arguments), timer=time.process_time, number=1))
 
 
 def follow(forecaster, readings):
@@ -44,16 +38,27 @@ def follow(forecaster, readings):
         forecaster.forecast()
 
 
-backtest(EXAMPLE)  # loads the kernels
-print(f"the imports alone: {command_seconds('-c', 'import pandas, numba, scipy.optimize'):.2f} s")
-for days in (30, 300):
-    record = repeated(days)
-    print(f"{days} days")
-    print(f"  fit_forecaster: {seconds(fit_forecaster, record):.2f} s")
-    print(f"  backtest, fit included: {seconds(backtest, record):.2f} s")
-    print(f"  new reading to forecast: {10 * seconds(follow, fit_forecaster(record), 100):.1f} ms")
-    with tempfile.TemporaryDirectory() as folder:
-        write_table(record, path := f"{folder}/record.csv")
-        for name in ("forecast", "backtest"):
-            spent = command_seconds("-m", "dosefit", name, path, "--report", f"{folder}/r.html")
-            print(f"  dosefit {name} --report: {spent:.2f} s")
+def four_at_once(environment):
+    """The wall time of four Python processes that each backtest a month."""
+    start, command = time.perf_counter(), [sys.executable, __file__, "--one"]
+    for process in [subprocess.Popen(command, env=environment) for _ in range(4)]:
+        process.wait()
+    return time.perf_counter() - start
+
+
+def main():
+    for days in (30, 300):
+        record = repeated(days)
+        print(f"{days} days, in CPU time")
+        print(f"  fit_forecaster: {cpu_seconds(fit_forecaster, record):.2f} s")
+        print(f"  backtest, fit included: {cpu_seconds(backtest, record):.2f} s")
+        spent_ms = 10 * cpu_seconds(follow, fit_forecaster(record), 100)
+        print(f"  new reading to forecast: {spent_ms:.1f} ms")
+    unset = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    environments = unset, unset | {"OMP_NUM_THREADS": "1"}
+    free, limited = np.min([list(map(four_at_once, environments)) for _ in range(5)], axis=0)
+    print(f"Four backtests at once: {free:.1f} s, and {limited:.1f} s with OMP_NUM_THREADS=1")
+
+
+if __name__ == "__main__":
+    backtest(repeated(30)) if "--one" in sys.argv else main()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dosefit.network import Network, Schedule
+from dosefit.network import Network, TrainingSchedule
 
 HIDDEN = np.resize([1.0, -1, 0], 18)
 
@@ -34,7 +34,7 @@ def test_a_falling_input_is_learned_if_it_falls_and_never_rises(true_slope):
     x = rng.normal(size=(2000, 2)).astype(np.float32)
     y = abs(x[:, :1]) + true_slope * x[:, 1:]
     network = Network.random([np.array([0.0, -1]), HIDDEN, HIDDEN, np.ones(1)], rng)
-    network = network.trained(x, squared_error(y), Schedule(500, 64, 1e-2), rng)
+    network = network.trained(x, squared_error(y), TrainingSchedule(500, 64, 1e-2), rng)
     x, step = x.astype(float), np.array([0, 1])
     assert (network(20 * x + step) <= network(20 * x) + 1e-9).all()
     assert np.mean(network(x + step) - network(x)) == pytest.approx(min(true_slope, 0), abs=0.1)
@@ -45,5 +45,7 @@ def test_blur_shrinks_a_slope_as_errors_in_variables_do():
     rng = np.random.default_rng(2)
     x = rng.normal(size=(4000, 1)).astype(np.float32)
     line = Network.random([np.zeros(1), np.zeros(1)], rng)
-    line = line.trained(x, squared_error(x), Schedule(600, 256, 2e-2), rng, blur=np.ones(1))
+    line = line.trained(
+        x, squared_error(x), TrainingSchedule(600, 256, 2e-2), rng, input_noise_sd=np.ones(1)
+    )
     assert line.layers[0][0, 0] == pytest.approx(0.5, abs=0.04)

@@ -1,9 +1,9 @@
 """Small neural networks whose outputs can move only one way with certain inputs.
 
 Every input, hidden unit and output has a direction: it rises (+1) or falls (-1) with what raises
-glucose, or is blind to it (0). A weight between two directed units must have the sign of the
-product of their directions, and a blind unit listens to blind units only. Since max(x, 0) never
-falls, the directions then hold for any input, trained on or not.
+glucose, or is independent of it (0). A weight between two directed units must have the sign of the
+product of their directions, and an independent unit takes input only from its own kind. Since
+max(x, 0) never falls, the directions then hold for any input, trained on or not.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ LossSlope = Callable[[Array, Ints], Array]
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     steps: int
     batch: int
     rate: float
@@ -56,11 +56,11 @@ class Network:
         """The least and the greatest value of each weight."""
         bounds = []
         for before, after in pairwise(self.directions):
-            blind = np.append(before, 0)[:, None] == 0
+            independent = np.append(before, 0)[:, None] == 0
             sign = np.outer(np.append(before, 0), after)
             none, unlimited = np.float32(0), np.float32(np.inf)
-            least = np.where(blind | (sign < 0), -unlimited, none)
-            bounds.append((least, np.where(blind | (sign > 0), unlimited, none)))
+            least = np.where(independent | (sign < 0), -unlimited, none)
+            bounds.append((least, np.where(independent | (sign > 0), unlimited, none)))
         return bounds
 
     def gradients(self, inputs: Array, slope: LossSlope, rows: Ints) -> list[Array]:
@@ -79,23 +79,25 @@ class Network:
         self,
         inputs: Array,
         slope: LossSlope,
-        schedule: Schedule,
+        schedule: TrainingSchedule,
         rng: np.random.Generator,
-        blur: Array | None = None,
+        input_noise_sd: Array | None = None,
     ) -> Self:
         """A copy after Adam's steps on random batches, each clipped back into the bounds.
 
-        `blur` is the standard deviation of noise to add to each input, against overfitting.
+        `input_noise_sd` is that of the noise to add to each input, against overfitting.
         """
         network = type(self)(self.directions, tuple(w.astype(np.float32, "C") for w in self.layers))
         bounds = self.bounds()
         moments = [(np.zeros_like(w), np.zeros_like(w)) for w in network.layers]
-        if blur is not None:  # drawn once, as fresh noise would take as long as the step
-            noise = rng.normal(0, blur, (8 * schedule.batch, len(blur))).astype(np.float32)
+        if input_noise_sd is not None:  # drawn once, as fresh noise would take as long as the step
+            noise = rng.normal(0, input_noise_sd, (8 * schedule.batch, len(input_noise_sd))).astype(
+                np.float32
+            )
         for step in range(1, schedule.steps + 1):
             rows = rng.integers(len(inputs), size=schedule.batch)
             batch = inputs[rows]
-            if blur is not None:
+            if input_noise_sd is not None:
                 batch += noise[rng.integers(len(noise), size=schedule.batch)]
             gradients = network.gradients(batch, slope, rows)
             progress = step / (schedule.steps + 1)

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import Record, backtest
-from dosefit.forecast import BacktestResult, ensemble, replay
+from dosefit.forecast import BacktestResult, backtest_predictions, ensemble
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.features import MEMORY_MIN, features
 from dosefit.forecast.history import later_glucose, since
-from dosefit.forecast.lows import Lows
+from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.outputs import HORIZONS_MIN
-from dosefit.network import Schedule
+from dosefit.network import TrainingSchedule
 from dosefit.record import Boluses, Series
 
 
@@ -50,7 +50,7 @@ def test_cutting_off_later_data_changes_no_earlier_forecast(kept):
     t_min = record.glucose_mmol_l.t_min[400:]
     split = record.clock.to_datetime(t_min[0] - 0.01)
     cut = record.until(t_min[kept - 1])
-    whole, part = replay(record, split), replay(cut, split)
+    whole, part = backtest_predictions(record, split), backtest_predictions(cut, split)
     assert whole.personal
     np.testing.assert_allclose(np.array(whole.outlook)[:, :kept], part.outlook, atol=1e-8)
     others = baselines(record, t_min, HORIZONS_MIN)
@@ -63,7 +63,7 @@ def test_scores_match_a_join_on_measured_readings(record):
     record = replace(
         record, glucose_mmol_l=record.glucose_mmol_l[np.arange(len(record.glucose_mmol_l)) % 7 > 0]
     )
-    person = replay(record)
+    person = backtest_predictions(record)
     result, rows = person.score(), person.to_frame().query("minutes == 60")
     measured = pd.to_numeric(record.to_frame().set_index("time").glucose_mmol_l, "coerce")
     rows["actual"] = (pd.to_datetime(rows.origin) + pd.Timedelta("1h")).map(measured)
@@ -96,7 +96,7 @@ def test_warnings_on_a_planted_day():
     risk[95:100] = 0.9  # 25 minutes ahead
     risk[198:200] = 0.9  # too late
     risk[20:32] = 0.5  # an hour in vain, so two alarms
-    lows = Lows(Series(t_min, glucose))
+    lows = LowEvents(Series(t_min, glucose))
     found = lows.warnings("planted", 30, risk, 1)
     assert (len(lows), lows.days) == (2, 1)
     assert found.at_one_a_day.model_dump() == {
@@ -130,7 +130,7 @@ def test_refusals(record):
 
 
 def test_a_population_model_learns_from_scratch(monkeypatch):
-    monkeypatch.setattr(ensemble, "_POPULATION_SCHEDULE", Schedule(300, 128, 5e-3))
+    monkeypatch.setattr(ensemble, "POPULATION_SCHEDULE", TrainingSchedule(300, 128, 5e-3))
     start = ensemble.Ensemble.trained([ragged_record(seed, 9) for seed in (1, 2)], members=1)
     stranger = ragged_record(3, 4)
     readings = stranger.glucose_mmol_l

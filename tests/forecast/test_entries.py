@@ -1,4 +1,4 @@
-"""The forecast answers to what is logged. The truth is the planted person's."""
+"""The forecast responds to what is logged. The truth is the planted person's."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -8,6 +8,10 @@ import pytest
 from response.planted import glucose_change, planted
 
 from dosefit import InputError, Record, fit_forecaster
+from dosefit.forecast.mixture import with_excess
+from dosefit.forecast.outputs import Outlook
+from dosefit.forecast.usual import Excess
+from dosefit.physiology.type1 import MODEL
 from dosefit.record import Series
 
 DAY, AT_3_H = 1440, 6
@@ -47,22 +51,35 @@ def test_a_logged_night_bolus_warns_like_the_what_if_and_goes_on_warning(fitted,
     assert "4 U of bolus insulin at 02:32, with no food logged" in after.alerts[0].message
 
 
-def test_a_night_bolus_is_explained_away_for_one_who_always_eats_with_it(person):
-    """Each meal is moved to the night and none is logged; glucose shows the food."""
+def after_a_habitual_bolus(person, meal):
+    """The results for it as logged and as a what-if, in someone who never logs food.
+
+    The meals are moved to about 02:30, 07:30 and 13:30, and glucose shows them.
+    """
     shifted = {
         name: replace(log, t_min=log.t_min - 300)
         for name in ("glucose_mmol_l", "bolus_u", "basal_u_per_h")
         for log in [getattr(person, name)]
     }
     record = replace(person, carbs_g=Series(), **shifted)
-    bolus_min = record.bolus_u.t_min[-3]
+    bolus_min = record.bolus_u.t_min[meal - 3]
     forecaster = fit_forecaster(record.until(bolus_min - 5))
     usual_u, time = np.median(record.bolus_u.values), record.clock.to_datetime(bolus_min - 5)
-    result = forecaster.add(time, bolus_u=usual_u).forecast()
-    asked = forecaster.forecast(bolus_u=usual_u)
-    assert result.forecast[-1].glucose_mmol_l > asked.forecast[-1].glucose_mmol_l + 2
-    assert result.more_dangerous == "if_no_action"
-    assert result.if_no_action[-1].p_low > result.forecast[-1].p_low + 0.15
+    return forecaster.add(time, bolus_u=usual_u).forecast(), forecaster.forecast(bolus_u=usual_u)
+
+
+def test_habit_explains_a_bolus_away_but_not_on_the_path_with_no_action(person):
+    logged, asked = after_a_habitual_bolus(person, meal=2)
+    assert logged.forecast[-1].glucose_mmol_l > asked.forecast[-1].glucose_mmol_l + 2
+    assert logged.more_dangerous == "if_no_action"
+    assert logged.if_no_action[-1].p_low > logged.forecast[-1].p_low + 0.15
+
+
+def test_at_night_even_a_habitual_bolus_keeps_its_risk_and_its_place_in_the_band(person):
+    logged, asked = (result.forecast[-1] for result in after_a_habitual_bolus(person, meal=0))
+    assert logged.glucose_mmol_l > asked.glucose_mmol_l + 2
+    assert logged.p_low > 0.75 * asked.p_low > 0.4
+    assert logged.low < asked.glucose_mmol_l
 
 
 def test_with_no_action_a_logged_entry_is_a_what_if(fitted, person):
@@ -92,7 +109,7 @@ def test_what_ifs_move_both_paths_as_they_move_the_planted_person(fitted, person
 
 
 def changed(person, start_min, **amounts):
-    """The readings with the planted person's answer added."""
+    """The readings with the planted person's response added."""
     readings = person.glucose_mmol_l
     change = np.zeros(len(readings))
     change[start_min // 5 :][:73] = true_change(**amounts, steps=72)
@@ -114,6 +131,31 @@ def test_a_stopped_pump_is_forecast_to_stay_stopped(fitted, person):
     assert_both_paths_hold(result, readings.values[NIGHT_MIN // 5 + 36])
     assert result.alerts[0].code == "risk_of_high"
     assert "no basal since 00:30" in result.alerts[0].message
+
+
+def test_a_lack_of_basal_raises_an_alert_before_glucose_is_very_high(fitted, person):
+    now, time = at(fitted, person, NIGHT_MIN)
+    result = now.add(time(NIGHT_MIN), basal_u_per_h=0).forecast()
+    assert max(p.glucose_mmol_l for p in (*result.forecast, *result.if_no_action)) < 13.9
+    assert [alert.code for alert in result.alerts] == ["risk_of_high"]
+    assert not now.forecast().alerts
+
+
+def test_an_uncertain_carb_count_is_no_risk_of_a_low(fitted, person):
+    draws = fitted.model.draws.copy()
+    draws[:, MODEL.positions["miscount"]] = 0.5
+    careless = replace(fitted, model=replace(fitted.model, draws=draws))
+    now, time = at(careless, person, NIGHT_MIN)
+    result = now.add(time(NIGHT_MIN - 10), carbs_g=100).forecast()
+    assert result.if_no_action[-1].p_low < 0.08
+    assert result.cause == "100 g of carbs at 02:20, with no bolus logged"
+
+
+def test_the_band_holds_an_unusual_effect_where_the_networks_expect_a_steep_return():
+    networks = Outlook(*np.full((5, 1, 8), np.reshape([5, 4, 6, 0.1, 0.9], (5, 1, 1))))
+    excess = np.zeros((3, 3, 1, 8))
+    excess[:, 0] = np.reshape([7, 0.5, 0.5], (3, 1, 1))
+    assert (with_excess(networks, Excess(*excess), 1.5, np.array([16.0])).high >= 23).all()
 
 
 def test_food_without_insulin_is_forecast_to_act(fitted, person):
@@ -156,6 +198,10 @@ def test_a_new_user_is_warned_of_a_night_bolus():
     new = fit_forecaster(Record(glucose_mmol_l=Series(t_min, np.full(len(t_min), 6.5))))
     result = new.add(new.record.clock.to_datetime(140), bolus_u=8).forecast()
     assert min(result.forecast[-1].p_low, result.if_no_action[-1].p_low) > 0.6
+    quiet = new.forecast().if_no_action[AT_3_H]
+    assert (
+        quiet.high - quiet.low > 4
+    )  # with the priors' noise, it held half of a real person's readings
     with pytest.raises(InputError, match="present rate"):
         new.forecast(basal_u_per_h=0)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import InputError, Record, fit_forecaster
-from dosefit.forecast import Forecaster, ForecastResult, replay
+from dosefit.forecast import Forecaster, ForecastResult, backtest_predictions
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.storage import population
 from dosefit.record import Boluses, Series
@@ -85,7 +85,7 @@ def test_a_forecast_agrees_with_itself(forecaster, back, dose):
 
 def test_readings_added_one_by_one_give_the_backtests_forecasts(record):
     split_min = record.span_min[1] - 60
-    expected = replay(record, record.clock.to_datetime(split_min)).outlook
+    expected = backtest_predictions(record, record.clock.to_datetime(split_min)).outlook
     past = record.until(split_min - 1)
     live = Forecaster(PersonalModel.fitted(past, population()), past)
     entries = record.to_frame().query(f"time >= '{record.clock.to_datetime(split_min)}'")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dosefit import InputError, backtest
-from dosefit.forecast import replay, write_predictions
+from dosefit.forecast import backtest_predictions, write_predictions
 
 
 @pytest.fixture(scope="module")
@@ -12,7 +12,7 @@ def short(record):
 
 @pytest.fixture(scope="module")
 def rows(short):
-    return replay(short, horizons=[20, 30]).to_frame()
+    return backtest_predictions(short, horizons=[20, 30]).to_frame()
 
 
 def errors(result, method):
@@ -46,7 +46,7 @@ def test_predictions_carry_the_outcome_and_the_baselines(short, rows):
 
 
 def test_a_file_of_predictions_is_scored_on_the_pairs_that_it_has(short, tmp_path):
-    write_predictions([replay(short)], path := tmp_path / "theirs.csv")
+    write_predictions([backtest_predictions(short)], path := tmp_path / "theirs.csv")
     lines = path.read_text().splitlines()
     path.write_text("\r\n".join([lines[0], *lines[21:61], *lines[81:101]]), encoding="utf-8-sig")
     result = backtest(short, models={"theirs": path})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dosefit import InputError
 from dosefit.forecast import Forecaster
-from dosefit.forecast.features import fingerprint
+from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.storage import POPULATION_FILE
 from dosefit.record import Series
 
@@ -22,7 +22,7 @@ def saved(forecaster, tmp_path_factory):
     return path
 
 
-def test_the_shipped_networks_were_trained_on_todays_features():
+def test_the_shipped_networks_were_trained_on_todays_features_and_model():
     with np.load(POPULATION_FILE) as arrays:
         np.testing.assert_allclose(arrays["fingerprint"], fingerprint(), atol=1e-6)
 

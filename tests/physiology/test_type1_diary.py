@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -50,17 +51,34 @@ def test_a_dose_logged_as_0_is_missed_and_a_mistyped_one_is_screened():
     assert diary.days == pytest.approx(13, abs=0.01)
 
 
-def test_years_without_readings_cost_no_bins():
-    record = planted(10)
+def over_nine_years(record):
     apart = {
         name: replace(log, t_min=log.t_min + log.t_min // (2 * DAY) * 800 * DAY)
         for name in ("glucose_mmol_l", "bolus_u", "carbs_g", "basal_u_per_h")
         for log in [getattr(record, name)]
     }
-    record = replace(record, **apart)
+    return replace(record, **apart)
+
+
+def test_years_without_readings_cost_no_bins():
+    record = over_nine_years(planted(10))
     assert len(read_diary(record).t_min) <= 15 * 288
     together = fit_response(planted(10)).isf_mmol_l_per_u
     assert fit_response(record).isf_mmol_l_per_u == pytest.approx(together, rel=0.15)
+
+
+@pytest.mark.parametrize("method", ["robust", "thesis"])
+def test_memory_follows_the_rows_and_not_the_years_between_them(method):
+    def peak_bytes(record):
+        tracemalloc.start()
+        assert fit_response(record, method).status == "ok"
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    apart = over_nine_years(together := planted(10))
+    fit_response(together, method)  # imports and kernels
+    assert peak_bytes(apart) < 2 * peak_bytes(together)
 
 
 def test_unknown_basal_is_not_zero_basal():

@@ -40,7 +40,7 @@ def command(
     ] = None,
 ) -> None:
     """Score forecasts on later data, beside simple baselines and your own models."""
-    from dosefit.forecast import Predictions, replay, write_predictions
+    from dosefit.forecast import Predictions, backtest_predictions, write_predictions
     from dosefit.forecast.own_models import PredictionsTable, checked_horizons, load_model
 
     check_outputs([(predictions, PREDICTIONS)], score or ())
@@ -52,7 +52,7 @@ def command(
     kept: dict[int, Predictions] = {}
 
     def answer(record: "Record") -> "BacktestResult":
-        person = replay(record, train_until, models=models, horizons=asked_min)
+        person = backtest_predictions(record, train_until, models=models, horizons=asked_min)
         result = person.score()
         if predictions:
             kept[id(result)] = person

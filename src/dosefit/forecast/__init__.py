@@ -1,9 +1,12 @@
 """Glucose forecasts, and their scores on later data beside simple baselines."""
 
-from dosefit.forecast.backtesting import backtest, replay
+from dosefit.forecast.backtesting import backtest, backtest_predictions
 from dosefit.forecast.forecaster import Forecaster, fit_forecaster
 from dosefit.forecast.predictions import Predictions, write_predictions
 from dosefit.forecast.result import BacktestResult, ForecastResult
+
+replay = backtest_predictions
+"""Its name in version 0.1."""
 
 __all__ = [
     "BacktestResult",
@@ -11,6 +14,7 @@ __all__ = [
     "Forecaster",
     "Predictions",
     "backtest",
+    "backtest_predictions",
     "fit_forecaster",
     "replay",
     "write_predictions",

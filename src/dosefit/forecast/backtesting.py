@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dosefit.blas import one_blas_thread
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.forecast.baselines import BASELINES
 from dosefit.forecast.ensemble import Ensemble
@@ -42,12 +43,12 @@ def backtest(
     or a path. Functions and objects are asked for the `horizons`.
     """
     try:
-        return replay(record, train_until, models=models, horizons=horizons).score()
+        return backtest_predictions(record, train_until, models=models, horizons=horizons).score()
     except NoAnswerError as error:
         return Refusal.from_error(record.source, error).about(record)
 
 
-def replay(
+def backtest_predictions(
     record: Record,
     train_until: datetime | str | None = None,
     start: Ensemble | None = None,
@@ -85,10 +86,11 @@ def replay(
         for name, model in own.items()
     }
     ours, outlooks = PersonalModel.fitted(training, start or population()), []
-    for first in range(0, len(origins), _ORIGINS_AT_ONCE):
-        some = origins[first : first + _ORIGINS_AT_ONCE]
-        known = since(record, some.t_min[0] - MEMORY_MIN).until(some.t_min[-1] + INSTANT_MIN)
-        outlooks.append(ours.outlook(known, some))
+    with one_blas_thread():
+        for first in range(0, len(origins), _ORIGINS_AT_ONCE):
+            some = origins[first : first + _ORIGINS_AT_ONCE]
+            known = since(record, some.t_min[0] - MEMORY_MIN).until(some.t_min[-1] + INSTANT_MIN)
+            outlooks.append(ours.outlook(known, some))
     outlook = Outlook(*np.concatenate(outlooks, axis=1))
     return Predictions(
         record, split_min, origins, outlook, ours.ensemble.personal, asked_min, theirs

@@ -15,7 +15,7 @@ from dosefit.physiology.type1.injections import by_insulin
 from dosefit.physiology.type1.intake import convolve, food_g
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_H
-from dosefit.response import CURVE_MIN, Curves
+from dosefit.response import CURVE_MIN, MeanCurves
 
 ACTING_MIN = 360.0
 _STEP_MIN = 5.0
@@ -40,7 +40,7 @@ class Effects(NamedTuple):
 class Responses:
     """The curves, as the part of each response that is still to come."""
 
-    curves: Curves
+    curves: MeanCurves
     return_rate_per_min: float
     mean_basal_u_per_h: float
     """NaN if none is known."""

@@ -7,19 +7,20 @@ from typing import Self
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.blas import one_blas_thread
 from dosefit.forecast import outputs
 from dosefit.forecast.features import MEMORY_MIN, Features, features
 from dosefit.forecast.history import since
 from dosefit.forecast.outputs import Loss, Outlook, outcomes
-from dosefit.network import Array, Network, Schedule
+from dosefit.network import Array, Network, TrainingSchedule
 from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 FITTED_MIN = 90 * MIN_PER_DAY
 LEAST_TUNING_DAYS = 2
-_HIDDEN_UNITS = (192, 96)
-_POPULATION_SCHEDULE = Schedule(steps=4500, batch=256, rate=5e-3, decay=0.3)
+HIDDEN_UNITS = (192, 96)
+POPULATION_SCHEDULE = TrainingSchedule(steps=4500, batch=256, rate=5e-3, decay=0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +29,25 @@ class Ensemble:
     personal: bool = False
 
     @classmethod
+    @one_blas_thread()
     def trained(cls, records: Sequence[Record], members: int = 4, seed: int = 0) -> Self:
         """A population model. No person gives more than their last 90 days."""
         screened = [without_implausible(record)[0] for record in records]
         examples = [_examples(view) for record in screened for view in _views(record)]
         x, y = (np.concatenate(part) for part in zip(*examples, strict=True))
-        rng, loss, blur = np.random.default_rng(seed), Loss(y), _layout().blur
-        untrained = [Network.random(_directions(_HIDDEN_UNITS), rng) for _ in range(members)]
+        rng, loss, input_noise_sd = np.random.default_rng(seed), Loss(y), _layout().input_noise_sd
+        untrained = [Network.random(unit_directions(HIDDEN_UNITS), rng) for _ in range(members)]
         return cls(
-            tuple(n.trained(x, loss.slope, _POPULATION_SCHEDULE, rng, blur) for n in untrained)
+            tuple(
+                n.trained(x, loss.slope, POPULATION_SCHEDULE, rng, input_noise_sd)
+                for n in untrained
+            )
         )
 
     @classmethod
     def from_layers(cls, layers: Sequence[Array], personal: bool) -> Self:
         """From weights of shape (networks, units before + 1, units after), a layer at a time."""
-        directions = _directions([layer.shape[-1] for layer in layers[:-1]])
+        directions = unit_directions([layer.shape[-1] for layer in layers[:-1]])
         networks = [Network(directions, weights) for weights in zip(*layers, strict=True)]
         for layer, (least, greatest) in zip(layers, Network(directions, ()).bounds(), strict=True):
             if not (
@@ -51,16 +56,19 @@ class Ensemble:
                 raise ValueError("a weight is missing or has the wrong sign")
         return cls(tuple(networks), personal)
 
+    @one_blas_thread()
     def tuned(self, record: Record) -> Self:
         """Trained a little further on this person, and the further the more data there is."""
         days = len(np.unique(record.sensor_mmol_l().t_min // MIN_PER_H)) / 24
         if days < LEAST_TUNING_DAYS:
             return self
         x, y = _examples(record)
-        rate = 1.6e-3 * min(days / 28, 1) ** 0.5
-        schedule = Schedule(steps=int(1.7 * len(x) ** 0.5), batch=128, rate=rate)
-        rng, loss, blur = np.random.default_rng(0), Loss(y), _layout().blur
-        networks = tuple(n.trained(x, loss.slope, schedule, rng, blur) for n in self.networks)
+        rate = 2.6e-3 * min(days / 28, 1) ** 0.5
+        schedule = TrainingSchedule(steps=int(len(x) ** 0.5), batch=128, rate=rate)
+        rng, loss, input_noise_sd = np.random.default_rng(0), Loss(y), _layout().input_noise_sd
+        networks = tuple(
+            n.trained(x, loss.slope, schedule, rng, input_noise_sd) for n in self.networks
+        )
         return type(self)(networks, personal=True)
 
     def outlook(self, record: Record, origins: Series) -> Outlook:
@@ -99,7 +107,7 @@ def _layout() -> Features:
     return features(Record(glucose_mmol_l=reading), reading.t_min)
 
 
-def _directions(hidden_units: Sequence[int]) -> tuple[Array, ...]:
+def unit_directions(hidden_units: Sequence[int]) -> tuple[Array, ...]:
     """A seventh of the hidden units rise with food and fall with insulin; a seventh the reverse."""
     hidden = [np.resize([1.0, -1, 0, 0, 0, 0, 0], units) for units in hidden_units]
     return _layout().directions, *hidden, outputs.DIRECTIONS

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dosefit.arrays import Floats
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose
 from dosefit.physiology.type1.intake import food_g
-from dosefit.record import Boluses, Record, Series, grid
+from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import is_below
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -32,7 +32,7 @@ class Features(NamedTuple):
     """A row for each origin."""
     directions: Floats
     """For each column: 1 if it may only raise the forecast, -1 if only lower it, else 0."""
-    blur: Floats
+    input_noise_sd: Floats
     """Noise for training. Without it, slow inputs let a network learn single days by heart."""
 
 
@@ -40,7 +40,7 @@ def features(record: Record, origins_min: Floats) -> Features:
     readings = record.sensor_mmol_l()
     bolus_size_u, basal_u_per_h, logging = _usual_doses(record, origins_min)
     carbs_g = earlier_amounts(partial(grid.totals, food_g(record)), origins_min, _DOSE_LAGS_MIN)
-    groups = [  # columns, direction, blur
+    groups = [  # columns, direction, input_noise_sd
         (_recent_glucose(readings, origins_min), 0, 0),
         (_older_glucose(readings, origins_min), 0, 0.3),
         (_time_of_day(record, origins_min), 0, 0),
@@ -53,19 +53,6 @@ def features(record: Record, origins_min: Floats) -> Features:
     blocks = [np.column_stack(columns) for columns, _, _ in groups]
     traits = np.array([group[1:] for group in groups], dtype=np.float64)
     return Features(np.hstack(blocks), *traits.repeat([b.shape[1] for b in blocks], axis=0).T)
-
-
-def fingerprint() -> Floats:
-    """The inputs for a made-up week. Networks trained under another fingerprint do not fit."""
-    t_min = np.arange(0, 7 * MIN_PER_DAY, 5.0)
-    wave, meals_min = np.sin(t_min / 97) + np.sin(t_min / 41), t_min[::53]
-    record = Record(
-        glucose_mmol_l=Series(t_min, 8 + 2.3 * wave),
-        basal_u_per_h=Series(t_min, 1 + wave / 3),
-        bolus_u=Boluses.at_once(meals_min, 4 + wave[::53]),
-        carbs_g=Series(meals_min, np.where(wave[::53] > 0, 30, np.nan)),
-    )
-    return features(record, t_min[-60::12]).values
 
 
 def _recent_glucose(readings: Series, origins_min: Floats) -> list[Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.forecast import danger, storage
+from dosefit.forecast.causes import describe_causes, recent_entries
 from dosefit.forecast.features import MEMORY_MIN
 from dosefit.forecast.history import inserted, minutes_of, since
 from dosefit.forecast.model import PersonalModel
@@ -110,11 +111,13 @@ class Forecaster:
             return Refusal.from_error(record.source, error).about(record)
         origin_min = float(readings.t_min[-1])
         paths = Paths.at(self.model, record, readings[-1:], what_if)
-        entries = danger.recent_entries(record, origin_min)
+        entries = recent_entries(record, origin_min)
+        causes = describe_causes(paths.effects_mmol_l, record, origin_min, entries, what_if)
+        leading = danger.more_dangerous(paths)
         shown = readings.between(origin_min - _SHOWN_MIN, origin_min)
         return ForecastResult(
             source=record.source,
-            alerts=danger.alerts(paths, record, origin_min, entries, what_if),
+            alerts=danger.alerts(paths, causes),
             origin=record.clock.to_datetime(origin_min).isoformat(),
             last_glucose_mmol_l=readings.values[-1],
             bolus_u=bolus_u,
@@ -123,7 +126,8 @@ class Forecaster:
             basal_minutes=None if basal_u_per_h is None else basal_minutes,
             forecast=paths.forecast,
             if_no_action=paths.if_no_action,
-            more_dangerous=danger.more_dangerous(paths),
+            more_dangerous=leading,
+            cause=causes[danger.direction(getattr(paths, leading), readings.values[-1])] or None,
             without_what_if=paths.without_what_if,
             recent=tuple(
                 Reading(minutes=round(t_min - origin_min, 2), glucose_mmol_l=g)

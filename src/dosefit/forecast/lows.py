@@ -17,7 +17,7 @@ _ALARMED_SHARES = np.geomspace(0.002, 0.3, 150)
 _CALIBRATION_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8])
 
 
-class Lows:
+class LowEvents:
     """The lows of a test period, in which every reading is an origin.
 
     An event is a consensus low with a reading, not yet low, 15 to 60 minutes before it. It is

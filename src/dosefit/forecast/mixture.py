@@ -13,9 +13,12 @@ _INTO_BAND, _INTO_MIDDLE = (0.04, 0.45), (0.45, 0.95)
 # A record seldom shows a lack of background insulin. The curves understate it, since glucose's
 # own return weakens too, and the networks expect corrections that do not work as well.
 _LACK_GAIN, _BACKGROUND_ERROR = 1.75, 1.3
+_LARGE_EFFECT_MMOL_L = 3.0
 
 
-def with_excess(outlook: Outlook, excess: Excess, error_factor: float) -> Outlook:
+def with_excess(
+    outlook: Outlook, excess: Excess, error_factor: float, now_mmol_l: Floats
+) -> Outlook:
     for cause, effect_mmol_l, *chances in zip(CAUSES, *excess, strict=True):
         if cause == "meals":
             outlook = with_effect(outlook, effect_mmol_l, error_factor, *chances)
@@ -23,7 +26,16 @@ def with_excess(outlook: Outlook, excess: Excess, error_factor: float) -> Outloo
             scaled_mmol_l = np.where(effect_mmol_l > 0, _LACK_GAIN, 1) * effect_mmol_l
             factor = error_factor * _BACKGROUND_ERROR
             outlook = with_effect(outlook, scaled_mmol_l, factor, *chances)
-    return outlook
+    # Far from their training data, the networks may expect a return that nothing will bring about.
+    # So the band also reaches the present glucose plus the effects that are likely enough.
+    shares = np.interp(excess.cautious_chance, _INTO_BAND, (0, 1))
+    effect_mmol_l = (shares * excess.mmol_l).sum(axis=0)
+    weight = np.minimum(abs(effect_mmol_l) / _LARGE_EFFECT_MMOL_L, 1)
+    unopposed = now_mmol_l[:, None] + effect_mmol_l
+    return outlook._replace(
+        low=outlook.low + weight * (effect_mmol_l < 0) * np.minimum(unopposed - outlook.low, 0),
+        high=outlook.high + weight * (effect_mmol_l > 0) * np.maximum(unopposed - outlook.high, 0),
+    )
 
 
 def with_effect(

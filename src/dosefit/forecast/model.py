@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.blas import one_blas_thread
 from dosefit.errors import NoAnswerError
 from dosefit.forecast.effects import ACTING_MIN, Effects, Responses
 from dosefit.forecast.ensemble import FITTED_MIN, Ensemble
@@ -24,7 +25,7 @@ from dosefit.physiology.type1.population import population_draws
 from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.response.curves import Curves, fitted_curves, resting_curves
+from dosefit.response.curves import MeanCurves, fitted_curves, resting_curves
 
 DRAWS = 33
 _USUAL_MIN = 45 * MIN_PER_DAY
@@ -35,7 +36,7 @@ _PERSONAL_ERROR, _POPULATION_ERROR = 1.5, 3.0
 @dataclass(frozen=True, eq=False)
 class PersonalModel:
     ensemble: Ensemble
-    curves: Curves
+    curves: MeanCurves
     draws: Floats
     """Of the type 1 model's parameters. The first is the estimate."""
     usual: UsualEffects
@@ -46,7 +47,8 @@ class PersonalModel:
         return cls.around(population.tuned(past), record)
 
     @classmethod
-    def around(cls, ensemble: Ensemble, record: Record, curves: Curves | None = None) -> Self:
+    @one_blas_thread()
+    def around(cls, ensemble: Ensemble, record: Record, curves: MeanCurves | None = None) -> Self:
         """With these networks, and these curves if given, and the rest fitted to the record."""
         past = learnable(record)
         try:
@@ -79,9 +81,8 @@ class PersonalModel:
         if excess is None:
             effects = self.responses.still_acting(record, origins.t_min)
             excess = self.excess(record, origins, effects)
-        return with_excess(
-            self.ensemble.outlook(record, origins), excess, self.error_factor
-        ).tidied()
+        usual = self.ensemble.outlook(record, origins)
+        return with_excess(usual, excess, self.error_factor, origins.values).tidied()
 
 
 def learnable(record: Record) -> Record:
@@ -93,6 +94,6 @@ def learnable(record: Record) -> Record:
     return without_implausible(since(record.until(end_min), end_min - FITTED_MIN))[0]
 
 
-def _responses(curves: Curves, draws: Floats) -> Responses:
+def _responses(curves: MeanCurves, draws: Floats) -> Responses:
     p = MODEL.named(draws[0])
     return Responses(curves, p.return_rate, p.first_insulin * MIN_PER_H or np.nan)

@@ -27,7 +27,9 @@ class Paths:
     if_no_action: Points
     without_what_if: Points | None
     effects_mmol_l: dict[str, float]
-    """In 4 hours, named as in `Effects`, with the what-if. Background insulin counts if unusual."""
+    """In 4 hours, named as in `Effects`, with the what-if. Long-acting counts if unusual."""
+    lacks_background: bool
+    """Whether there is unusually little basal or long-acting insulin, for this person."""
 
     @classmethod
     def at(cls, model: PersonalModel, record: Record, origin: Series, what_if: WhatIf) -> Self:
@@ -53,7 +55,8 @@ class Paths:
             what_if.logged_in(record, origin_min), origin_min, model.draws, held
         )
         causes = {name: float(effect[0, -1]) for name, effect in held._asdict().items()}
-        if excess.chance[CAUSES.index("long_acting"), 0, -1] < _NOTABLE_CHANCE:
+        unusual = dict(zip(CAUSES, excess.chance[:, 0, -1] >= _NOTABLE_CHANCE, strict=True))
+        if not unusual["long_acting"]:
             causes["long_acting"] = 0.0  # within what this person's log of it often shows
         now = float(origin.values[0])
         return cls(
@@ -61,6 +64,7 @@ class Paths:
             if_no_action=_points(no_action, held, now),
             without_what_if=_points(plain, logged, now) if what_if else None,
             effects_mmol_l=causes,
+            lacks_background=any(unusual[name] and causes[name] > 0 for name in CAUSES[1:]),
         )
 
 

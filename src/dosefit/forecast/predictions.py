@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.blas import one_blas_thread
 from dosefit.files import PREDICTIONS, spreadsheet_text, whole_file
 from dosefit.forecast.baselines import BASELINES, baselines
 from dosefit.forecast.history import later_glucose
-from dosefit.forecast.lows import Lows
+from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.outputs import HORIZONS_MIN, Outlook
 from dosefit.forecast.own_models import FIGURES, OwnForecasts
 from dosefit.forecast.result import BacktestResult
@@ -50,6 +51,7 @@ class Predictions:
         return later_glucose(self.record.glucose_mmol_l, self.origins.t_min, self.minutes)
 
     @cached_property
+    @one_blas_thread()
     def methods(self) -> dict[str, Floats]:
         """By name: `FIGURES` by origins by `minutes`, and NaN where the method gives none."""
         now = self.origins.values
@@ -73,7 +75,7 @@ class Predictions:
 
     def rows(self) -> Iterator[tuple[str | float, ...]]:
         """The values of `columns`, with NaN for what is unknown."""
-        asked, lows = self.minutes.searchsorted(self.asked_min), Lows(self.origins)
+        asked, lows = self.minutes.searchsorted(self.asked_min), LowEvents(self.origins)
         absent = np.full_like(self.methods[OURS], np.nan)
         others = [self.methods.get(name, absent)[0][:, asked] for name in (*BASELINES, *self.own)]
         followed = np.column_stack([lows.within(minutes) for minutes in self.asked_min])
@@ -91,7 +93,7 @@ class Predictions:
         return pd.DataFrame(self.rows(), columns=self.columns)
 
     def score(self) -> BacktestResult:
-        lows = Lows(self.origins)
+        lows = LowEvents(self.origins)
         scores = score_methods(self.methods, self.minutes, self.measured_mmol_l, lows)
         notes = [note for forecasts in self.own.values() for note in forecasts.notes]
         notes += [

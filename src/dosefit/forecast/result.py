@@ -66,6 +66,8 @@ class ForecastResult(Result):
     if_no_action: tuple[ForecastPoint, ...] = ()
     """With no further food or bolus, and the pump as it is."""
     more_dangerous: Literal["forecast", "if_no_action"] = "forecast"
+    cause: str | None = None
+    """The entries that move glucose most on that path, in words."""
     without_what_if: tuple[ForecastPoint, ...] | None
     """The forecast without the what-if, if there is one."""
     recent: tuple[Reading, ...]

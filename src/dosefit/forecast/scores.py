@@ -7,7 +7,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.forecast.error_grid import ZONES, clarke_zones
-from dosefit.forecast.lows import Lows
+from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.result import Accuracy, Coverage, Pairs
 
 OURS = "dosefit"
@@ -17,7 +17,7 @@ _DRAWN_PAIRS = 800
 
 
 def score_methods(
-    methods: Mapping[str, Floats], horizons_min: Floats, measured: Floats, lows: Lows
+    methods: Mapping[str, Floats], horizons_min: Floats, measured: Floats, lows: LowEvents
 ) -> dict[str, Any]:
     """The fields of a `BacktestResult`. At each horizon, all methods get the same pairs."""
     accuracy, bands, pairs, warnings, calibration = [], [], [], [], []

@@ -15,13 +15,13 @@ from dosefit.arrays import Floats
 from dosefit.errors import InputError
 from dosefit.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
-from dosefit.forecast.features import fingerprint
+from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.model import DRAWS, PersonalModel
 from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Clock, GlucoseUnit, Record, Series
-from dosefit.response import CURVE_MIN, Curves
+from dosefit.response import CURVE_MIN, MeanCurves
 
 FORMAT_VERSION = 2
 """Version 1 has the same networks, curves and record, but not the type 1 model's parameters."""
@@ -85,7 +85,7 @@ def load_forecaster(path: Path) -> tuple[PersonalModel, Record, bool]:
         insulin, carbs = _numbers(arrays, "curves").reshape(2, len(CURVE_MIN))
         if not ((insulin <= 0).all() and (carbs >= 0).all()):
             raise ValueError("a response curve has the wrong sign")
-        curves = Curves(insulin, carbs, bool(arrays["personal_curves"]))
+        curves = MeanCurves(insulin, carbs, bool(arrays["personal_curves"]))
         ensemble, record = _ensemble(arrays), _record(arrays)
         live = bool(arrays.get("live", False))
         if list(arrays.get("parameter_names", ())) != list(MODEL.positions):

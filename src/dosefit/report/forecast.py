@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from dosefit.forecast.causes import FALL
+from dosefit.forecast.danger import direction
 from dosefit.forecast.result import PATH_TITLES
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L
@@ -71,17 +73,22 @@ def what_if(result: "ForecastResult") -> str:
 def headline(result: "ForecastResult", view: View) -> str:
     """Of the more dangerous path, at its lowest or highest point."""
     path = getattr(result, result.more_dangerous)
-    falls = path[-1].p_low >= 0.2 or path[-1].glucose_mmol_l < result.last_glucose_mmol_l
+    falls = direction(path, result.last_glucose_mmol_l) == FALL
     point = (min if falls else max)(path, key=lambda p: p.glucose_mmol_l)
     taken = f"What if: {what_if(result)} at the last reading. " * bool(what_if(result))
     level = f"about {view.unit.show(point.glucose_mmol_l)}"
     if point.glucose_mmol_l < SENSOR_RANGE_MMOL_L[0]:
         point = next(p for p in path if p.glucose_mmol_l < SENSOR_RANGE_MMOL_L[0])
         level = f"under {view.unit.show(SENSOR_RANGE_MMOL_L[0])}"
+    elif point.glucose_mmol_l > SENSOR_RANGE_MMOL_L[1]:
+        point = next(p for p in path if p.glucose_mmol_l > SENSOR_RANGE_MMOL_L[1])
+        level = f"over {view.unit.show(SENSOR_RANGE_MMOL_L[1])}"
+    # An alert names its own cause.
+    cause = f"Cause: {result.cause}. " if result.cause and not result.alerts else ""
     return (
-        f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose will be {level} in "
-        f"{duration(point.minutes)}. The chance of a low within {duration(path[-1].minutes)} is "
-        f"{_chance(path[-1].p_low)}."
+        f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose is expected to be {level} in "
+        f"{duration(point.minutes)}. {cause}The chance of a low within "
+        f"{duration(path[-1].minutes)} is {_chance(path[-1].p_low)}."
     )
 
 

@@ -1,13 +1,13 @@
 """One person's responses to insulin and food."""
 
-from dosefit.response.curves import Curves
+from dosefit.response.curves import MeanCurves
 from dosefit.response.figures import CURVE_MIN
 from dosefit.response.methods import fit_response
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
 
 __all__ = [
     "CURVE_MIN",
-    "Curves",
+    "MeanCurves",
     "ResponseResult",
     "ThesisOptions",
     "ThesisResult",

@@ -15,7 +15,7 @@ _MEAL_G = 10.0
 
 
 @dataclass(frozen=True)
-class Curves:
+class MeanCurves:
     """The change in glucose at `CURVE_MIN` after a dose or a meal, all else unchanged."""
 
     insulin_mmol_l_per_u: Floats
@@ -26,12 +26,12 @@ class Curves:
     """False for the population's curves."""
 
 
-def fitted_curves(fit: Type1Fit) -> Curves:
+def fitted_curves(fit: Type1Fit) -> MeanCurves:
     drop, rise = paired_runs(fit.diary, fit.estimate.values)
-    return Curves(-drop[0].mean(axis=0), rise[0].mean(axis=0), personal=True)
+    return MeanCurves(-drop[0].mean(axis=0), rise[0].mean(axis=0), personal=True)
 
 
-def resting_curves(values: Floats) -> Curves:
+def resting_curves(values: Floats) -> MeanCurves:
     """Those of the population's parameters, for someone who rests on background insulin."""
     p = MODEL.named(values)
     one, none = np.ones(1), np.zeros(1)
@@ -49,7 +49,7 @@ def resting_curves(values: Floats) -> Curves:
         notes=(),
     )
     drop, rise = paired_runs(at_rest, values)
-    return Curves(-drop[0, 0], rise[0, 0], personal=False)
+    return MeanCurves(-drop[0, 0], rise[0, 0], personal=False)
 
 
 def paired_runs(diary: Diary, values: Floats) -> tuple[Floats, Floats]:

@@ -57,7 +57,7 @@ def find_rhythms(fitted: Type1Fit) -> tuple[Rhythm | None, Rhythm | None]:
     )
     amplitudes = np.array([getattr(second.parameters, name) for name in RHYTHMS])
     covariance = np.linalg.pinv(second.information)[:4, :4] * _SE_INFLATION**2
-    covariance += (_CONFOUNDING * fitted.estimate.doubt) ** 2 * np.eye(4)
+    covariance += (_CONFOUNDING * fitted.estimate.misfit) ** 2 * np.eye(4)
     insulin, food = (
         np.c_[*_clock(delay).values()] for delay in (_INSULIN_DELAY_MIN, _FOOD_DELAY_MIN)
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dosefit.blas import one_blas_thread
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
@@ -12,10 +13,11 @@ from dosefit.response.thesis import fit_thesis
 from dosefit.results import Refusal
 
 
+@one_blas_thread()
 def fit_response(
     record: Record, method: str = "robust", **options: Any
 ) -> ResponseResult | ThesisResult | Refusal:
-    """How this person's glucose answers to insulin and food, with 90 % intervals.
+    """This person's glucose responses to insulin and food, with 90 % intervals.
 
     `method="thesis"` is that of Bauerle 2016, and takes the fields of `ThesisOptions` as options.
     """

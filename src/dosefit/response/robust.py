@@ -157,5 +157,5 @@ def _notes(fitted: Type1Fit) -> list[str]:
     return [
         *notes,
         "The insulin curve leaves out glucose's own return from a high. Used as a correction "
-        "factor, its depth would give two to three times too much insulin.",
+        "factor, its depth could give several times too much insulin.",
     ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.blas import one_blas_thread
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.physiology.type1.diary import Diary, read_diary
@@ -40,6 +41,7 @@ class Type1Fit:
     habitual_ratio_g_per_u: float | None
 
 
+@one_blas_thread()
 def fit_type1(record: Record) -> Type1Fit:
     """Raises `NoAnswerError` if the record cannot show this person's responses."""
     diary = read_diary(record)

@@ -15,6 +15,7 @@ from dosefit.statespace.data import FIRST_INPUT
 BINS_PER_STEP = 3
 STEP_MIN = BINS_PER_STEP * BIN_MIN
 _MEAL_REACH_BINS, _SKIP_REACH_BINS = 9, 21
+_MEAL_NOISE = [INPUTS.index(name) for name in ("meal_squared", "digesting_squared")]
 
 
 def day_angle(wall_min: Floats) -> Floats:
@@ -71,9 +72,16 @@ def data_without_more_food(
     food_g[FOOD_INPUTS.index("logged")] = intake.food_g
     data = filter_data(intake, food_g, wall_min, glucose_mmol_l)
     later = data.rows[now // BINS_PER_STEP :, FIRST_INPUT:]
-    later[:, [INPUTS.index(name) for name in ("meal_squared", "digesting_squared", "low")]] = 0
+    later[:, [*_MEAL_NOISE, INPUTS.index("low")]] = 0
     later[:, INPUTS.index("fasting")] = 1
     return data
+
+
+def with_exact_meals(data: Data) -> Data:
+    """The rows without the noise of miscounted and unevenly digested meals."""
+    rows = data.rows.copy()
+    rows[:, FIRST_INPUT:][:, _MEAL_NOISE] = 0
+    return Data(data.t_min, rows)
 
 
 def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l: Floats) -> Data:

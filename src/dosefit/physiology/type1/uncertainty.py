@@ -18,11 +18,11 @@ from dosefit.statespace.prior import free_parameters
 
 # Sensor error and an odd snack leave this share of the variance unexplained by the best of logs.
 _USUALLY_UNEXPLAINED = 0.35
-# The log SD of that error without doubt, and what full doubt adds.
+# The log SD of that error with no misfit, and what the most misfit adds.
 _ISF_ERROR, _RATIO_ERROR = (0.1, 0.2), (0.12, 0.06)
 # Between the halves of real records, estimates vary this much more than the likelihood says.
 _OVERDISPERSION = 2.5
-# Unlogged food answers insulin, so the error has a side: it makes insulin look weaker.
+# Unlogged food tends to follow insulin, so the error is one-sided: insulin looks weaker.
 _BIAS = 0.15
 
 
@@ -34,7 +34,7 @@ class Estimate:
     """Of the free parameters, on the scale of the fit."""
     isf_prior_share: float
     ratio_prior_share: float
-    doubt: float
+    misfit: float
     """From 0 if the logs explain glucose as well as can be hoped, to 1 if they explain none."""
     from_logs_mmol_l: Floats
     """Glucose as the model runs on from the logs alone, every 15 minutes."""
@@ -64,16 +64,16 @@ def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:
     from_logs = run_filter(MODEL, Data(fit.data.t_min, blind), fit.values).predicted[0]
     readings = fit.data.readings
     unexplained = np.nanvar(readings - from_logs) / np.nanvar(readings)
-    doubt = float(np.interp(unexplained, [_USUALLY_UNEXPLAINED, 1], [0, 1]))
+    misfit = float(np.interp(unexplained, [_USUALLY_UNEXPLAINED, 1], [0, 1]))
     values, covariance = fit.values.copy(), np.linalg.inv(fit.information).astype(np.float64)
 
     def discount(name: str, error: tuple[float, float], log_sd: float, fit_log_sd: float) -> float:
         """Weigh a score anew against its standard normal prior, and return the prior's share."""
         i, position = fit.free.names.index(name), MODEL.positions[name]
         weight = max(1 - covariance[i, i], 1e-6)
-        own_error = (error[0] + error[1] * doubt) / log_sd
-        new_weight = 1 / (1 + (1 / weight - 1) * _OVERDISPERSION**doubt + own_error**2)
-        score = new_weight * (values[position] / weight + _BIAS * doubt / log_sd)
+        own_error = (error[0] + error[1] * misfit) / log_sd
+        new_weight = 1 / (1 + (1 / weight - 1) * _OVERDISPERSION**misfit + own_error**2)
+        score = new_weight * (values[position] / weight + _BIAS * misfit / log_sd)
         # Where record and prior disagree, the interval must reach to what the record says.
         variance = (1 - new_weight) * (log_sd / fit_log_sd) ** 2 + (score - values[position]) ** 2
         values[position], covariance[i, i] = score, max(covariance[i, i], variance)
@@ -82,4 +82,4 @@ def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:
     p = fit.parameters
     isf_share = discount("isf_score", _ISF_ERROR, isf_log_sd, p.isf_log_sd)
     ratio_share = discount("ratio_score", _RATIO_ERROR, p.ratio_log_sd, p.ratio_log_sd)
-    return Estimate(values, covariance, isf_share, ratio_share, doubt, from_logs)
+    return Estimate(values, covariance, isf_share, ratio_share, misfit, from_logs)
