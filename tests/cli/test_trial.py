@@ -110,7 +110,7 @@ def test_a_bad_cohort_table_names_the_row(dosefit, tmp_path, table, words):
         "\ufeffweight_kg,fasting_mmol_l\r\n80.5,9\r\n100,12\r\n\r\n",
         "Weight (kg);Fasting (mmol/L);\n80,5;9;\n100;12;\n;;\n",
         'Our clinic\n\n"FASTING_MMOL_L"\t" weight_kg "\n9\t80.5\n\n12.0\t1e2\n',
-        "weight_kg,fasting_mg_dl\n80.5,162.144\n100,216.192\n",
+        "ID,weight_kg,fasting_mg_dl,Remarks\nA,80.5,162.144,new\nB,100,216.192,\n",
     ],
 )
 def test_a_cohort_table_reads_the_same_however_it_was_saved(tmp_path, text):

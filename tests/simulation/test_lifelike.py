@@ -63,7 +63,7 @@ def test_the_defence_and_treatment_each_shorten_lows():
 
 def test_lows_are_felt_only_when_low_and_as_set_only_awake():
     run = overdosed(felt_awake=1)
-    person, steps, shown = run.measure_felt_lows(0, np.ones(len(PEOPLE)))
+    person, steps, shown = run.measure_felt_lows(np.ones(len(PEOPLE)))
     hour = (7 + steps / 12) % 24
     assert len(person) > 50 and shown.max() < 4.2 and 7 <= hour.min() <= hour.max() < 23
     assert run.record(person[0]).meter_mmol_l.values[0] == shown[0]

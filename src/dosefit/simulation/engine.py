@@ -53,6 +53,7 @@ class Simulation:
         self._first_recorded = 0 if run_in_days else self._pump_on_step
         self._logs, self._logged_step = Logs(len(people)), -1
         self._served: list[tuple[Ints, Floats]] = []
+        self._felt_lows = np.zeros((2, 0), np.int64)  # the person and the step of each
         self._fast_share = long_acting_insulin(conditions.long_acting).fast_share
         self._planned: list[Events] = []
         self._today: list[Events] = []
@@ -117,10 +118,9 @@ class Simulation:
         self._logs.add_sticks(steps, shown[:, None])
         return shown
 
-    def measure_felt_lows(self, first_step: int, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:
-        """Log a finger-stick for each low felt since that step. Gives who, when, and its value."""
-        person, since = self._traces["felt_low"][:, first_step + 1 : self.step + 1].nonzero()
-        steps = first_step + since
+    def measure_felt_lows(self, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:
+        """Log a finger-stick for each low felt since the last call: whose, when, and its value."""
+        (person, steps), self._felt_lows = self._felt_lows, self._felt_lows[:, :0]
         shown = (self.glucose_mmol_l[person, steps] * meter_gain[person]).round(1)
         if len(person):
             own = person == np.arange(len(self.people))[:, None]
@@ -210,8 +210,12 @@ class Simulation:
 
         shared = shared_inputs(self.step, end, self._run_in_steps)
         outputs = compile_step(self._layout)(self._state, self._parameters, shared, own)
-        for column, name in enumerate(OUTPUTS[: outputs.shape[2]]):
+        for column, name in enumerate(OUTPUTS):
             copy_by_person(outputs, column, self._traces[name], self.step + 1)
+        if self._layout.opposes_lows and (felt := outputs[:, :, -1]).any():
+            block, since, lane = felt.nonzero()
+            lows = np.array([block * LANES + lane, self.step + since])
+            self._felt_lows = np.hstack([self._felt_lows, lows[:, lows[0] < len(self.people)]])
         self.step = end
 
     def _begin_day(self, day: int) -> None:

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from dosefit.arrays import Floats
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.lanes import Events
@@ -16,6 +17,11 @@ _SNACKS, _SNACK_CHANCE, _SNACK_HOURS, _SNACKS_LOGGED = 3, 0.4, (2, 16), 0.3
 _SLOW_ODDS, _SLOW_RISE_STEPS, _SLOW_FALL_STEPS = 0.3, 1.5 * STEPS_PER_H, 3.5 * STEPS_PER_H
 _MORNING_STEPS = 3 * STEPS_PER_H
 _USUAL_TIME_SD_MIN, _MOST_MEALS = 0.5 * MIN_PER_H, 12
+
+
+def _in_parts(columns: Floats, parts: int) -> Floats:
+    """As `np.split` along the columns, which is many times slower."""
+    return columns.reshape(len(columns), parts, -1).swapaxes(0, 1)
 
 
 class IrregularMeals:
@@ -32,9 +38,9 @@ class IrregularMeals:
         fit, count = self._fit, len(meals.at_hours)
         total = count + _SNACKS
         normal = self._draws.normal("food", 7 * total + 1, day * (7 * total + 1)).clip(-3, 3)
-        timing, size, slow, miscount, misdated, rise, fall = np.split(normal[:, 1:], 7, axis=1)
+        timing, size, slow, miscount, misdated, rise, fall = _in_parts(normal[:, 1:], 7)
         chances = self._draws.uniform("food chances", 4 * total, day * 4 * total)
-        eating, logging, snack_time, dip = np.split(chances, 4, axis=1)
+        eating, logging, snack_time, dip = _in_parts(chances, 4)
         is_meal = np.arange(total) < count
 
         at = np.interp(snack_time, (0, 1), _SNACK_HOURS) * STEPS_PER_H

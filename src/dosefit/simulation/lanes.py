@@ -80,10 +80,19 @@ def _add_bells(
 
 @kernel
 def copy_by_person(outputs: Floats, column: int, trace: Floats, first_step: int) -> None:
-    """Copy a column of the outputs into [people, steps] of zeros, leaving those untouched."""
-    for person in range(len(trace)):
-        block, row = outputs[person // LANES], trace[person, first_step:]
-        for step in range(outputs.shape[1]):
-            value = block[step, column, person % LANES]
-            if value != 0:
-                row[step] = value
+    """Copy a column of the outputs into [people, steps] of zeros.
+
+    Blocks of zeros are skipped, so their memory is never touched. A test of each value would
+    compile to masked stores, which are very slow on untouched memory.
+    """
+    for number, block in enumerate(outputs):
+        nonzero = 0
+        for step in range(len(block)):
+            for lane in range(LANES):
+                nonzero += block[step, column, lane] != 0
+        if not nonzero:
+            continue
+        for lane in range(min(LANES, len(trace) - number * LANES)):
+            row = trace[number * LANES + lane, first_step:]
+            for step in range(len(block)):
+                row[step] = block[step, column, lane]

@@ -21,8 +21,8 @@ from dosefit.simulation.settings import LANES, START_MINUTE_OF_DAY, STEP_MIN
 _BEDTIME_MIN = 23 * MIN_PER_H
 _AMOUNTS = ("asked_u_per_min", "bolus_u", "eaten_g", "logged_g", "injected_u")
 SHARED = ("pump_min", "minute_of_day", "dawn", "awake", "sensor_age_days")
-OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u", "felt_low")
-"""Glucose and the reading are those at the step's end. The last needs `opposes_lows`."""
+OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u")
+"""Glucose and the reading are those at the step's end. `opposes_lows` adds whether one is felt."""
 
 
 @dataclass(frozen=True)

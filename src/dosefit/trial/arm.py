@@ -86,7 +86,7 @@ class ArmRun:
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
         self.study_steps = [hours * STEPS_PER_H for hours in pump.study_hours]
         self._run_in_days = run_in_days = scenario.schedule.run_in_days
-        self._start_step = self._measured_step = run_in_days * STEPS_PER_DAY
+        self._start_step = run_in_days * STEPS_PER_DAY
         insulin = long_acting_insulin(self.regimen.injections[0].insulin)
         fast = insulin.fast_part if insulin.fast_part and not uses_pump else scenario.insulin
         conditions = scenario.model_copy(update={"long_acting": insulin.name, "insulin": fast})
@@ -95,6 +95,7 @@ class ArmRun:
         for gain in self._meter_gains("run-in ", run_in_days).T:
             self.simulation.measure_fasting(gain)
             self.simulation.run(24)
+        self.simulation.measure_felt_lows(np.ones(len(people)))  # logged, but in no outcome
         _through_study(self.simulation, scenario, pump)
 
     @property
@@ -139,7 +140,8 @@ class ArmRun:
             if day > self._first_day or not day:
                 self.sticks_mmol_l[:, day] = simulation.measure_fasting(meter_gain[:, day])
             by_pump = self._prescribe(day, step_taken[:, day])
-            simulation.run(wait_hours)
+            if wait_hours:
+                simulation.run(wait_hours)
             self.prescribed_u[:, day] = self._dose_u
             if by_pump:
                 self.first_injection_day += day == self.first_injection_day
@@ -152,8 +154,7 @@ class ArmRun:
                 self._measure_felt_lows(day, symptom_gain[:, day])
 
     def _measure_felt_lows(self, day: int, meter_gain: Floats) -> None:
-        lows = self.simulation.measure_felt_lows(self._measured_step, meter_gain)
-        self._measured_step = self.simulation.step
+        lows = self.simulation.measure_felt_lows(meter_gain)
         self._felt_lows.append(lows)
         np.fmin.at(self._lowest_felt_mmol_l[:, day + 1], lows[0], lows[2])
 

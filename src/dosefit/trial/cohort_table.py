@@ -15,6 +15,8 @@ from dosefit.trial.scenario import BASELINE_RANGES, TrialCohort
 
 _LARGEST_BYTES = 2**27
 _IN_MG_DL = "fasting_mg_dl"
+# Any other unknown column may be a misspelt parameter, so it is refused.
+_SKIPPED_COLUMNS = {"id", "person", "subject", "name", "notes", "remarks", "comment", "comments"}
 
 
 def read_cohort_table(cohort: TrialCohort) -> dict[str, Floats]:
@@ -29,7 +31,7 @@ def read_cohort_table(cohort: TrialCohort) -> dict[str, Floats]:
             raise _bad(f"{path} has several sheets. Save the cohort's alone.")
         columns = _columns(_table(sheets[0], known), known) if sheets else {}
     except InputError as error:
-        raise _bad(error.message) from None
+        raise _bad(error.message.replace(" or leave it empty", "")) from None
     if not any(map(len, columns.values())):
         raise _bad(f"{path} needs a header of distinct parameters, and a row for each person.")
     fasting = [name for name in columns if "fasting" in name or name == cohort.equations.fasting]
@@ -58,7 +60,7 @@ def _table(sheet: Document, known: dict[str, str]) -> TextTable:
 def _columns(table: TextTable, known: dict[str, str]) -> dict[str, Floats]:
     columns = {}
     for index, title in enumerate(table.header):
-        if not title.strip() and not table.filled(index).any():
+        if _spelling(title) in _SKIPPED_COLUMNS or not (title.strip() or table.filled(index).any()):
             continue
         if (name := known.get(_spelling(title))) is None:
             raise _bad(
