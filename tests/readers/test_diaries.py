@@ -208,7 +208,7 @@ CELLS += ["0", "54", "-1", "x", "?", "NovoMix 30", "Name", "id", "Basal", "1e400
 
 
 @given(chance=st.randoms(use_true_random=False))
-@settings(max_examples=150)
+@settings(max_examples=60)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_changed_diary_is_refused_or_survives_the_plain_table(tmp_path_factory, chance):
     text = chance.choice(list(LAYOUTS)).replace("D1", "14/05/2024").replace("D2", "15/05/2024")

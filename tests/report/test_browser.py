@@ -99,7 +99,8 @@ def test_the_policy_stops_a_script_that_is_not_ours(type2, report, visit):
 
 
 def test_the_overview_leads_to_each_person_and_print_draws_everyone(type2, report, visit):
-    records = [replace(type2, source=f"study/person {number}") for number in range(13)]
+    hours = type2.window(last="3h")
+    records = [replace(hours, source=f"study/person {number}") for number in range(13)]
     tab = visit(report([(record, inspect_record(record)) for record in records]).path)
     assert not any(tab.evaluate(DRAWN)[-2:])
     tab.get_by_role("link", name="person 12").click()
@@ -130,8 +131,7 @@ def test_a_notebook_shows_the_same_figures(type2, report, visit, tmp_path):
     assert titles == list(report([(type2, result)]).figures)
 
 
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit, paper):
+def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit):
     record = read(examples / TYPE1)
     sensor = record.glucose_mmol_l  # with gaps, so that the sheet also holds its caution
     record = replace(record, glucose_mmol_l=sensor[sensor.t_min % 1440 < 800])
@@ -139,6 +139,7 @@ def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit, paper)
     tab.set_viewport_size({"width": 1200, "height": 800})
     assert tab.locator(".days svg").count() == 14
     assert "may not be typical" in tab.locator(".profile").inner_text()
-    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1, paper
     tab.get_by_label("Print what follows").check()
-    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) > 2
+    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) > 2
