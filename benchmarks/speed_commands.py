@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from dosefit.readers import write_table
@@ -15,14 +14,25 @@ from dosefit.simulation import simulate
 from dosefit.trial import load_scenario
 
 DOSEFIT = [sys.executable, "-m", "dosefit"]
+TYPE1 = "type1-closed-loop", 30
+COMMANDS = {
+    "inspect": TYPE1,
+    "dose": ("meals-72h", 3),
+    "response": TYPE1,
+    "forecast": TYPE1,
+    "backtest": TYPE1,
+    "replay": (*TYPE1, "--from", "2025-01-20", "--to", "2025-01-20", "--basal-factor", "0.8"),
+    "settings": (*TYPE1, "--basal", "1", "--carb-ratio", "10", "--correction-factor", "2.5"),
+}
 
 
 def seconds(command, repeats=3, **environment):
+    """CPU time, which other work on the machine changes far less than it does the wall clock."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = sum(os.times()[2:4])
         subprocess.run(command, check=True, capture_output=True, env={**os.environ, **environment})
-        times.append(time.perf_counter() - start)
+        times.append(sum(os.times()[2:4]) - start)
     return min(times)
 
 
@@ -31,7 +41,8 @@ def write_record(folder, name, days):
     scenario = load_scenario(name, longer)
     people = scenario.cohort.draw([0], seed=404)
     path = folder / f"{name}-{days}.csv"
-    write_table(simulate(people, scenario, scenario.pump, 24 * days).record(0), path)
+    if not path.exists():
+        write_table(simulate(people, scenario, scenario.pump, 24 * days).record(0), path)
     return path
 
 
@@ -40,10 +51,10 @@ def main(folder):
     print(f"import pandas, numba, scipy.optimize: {imports:.2f} s")
     print(f"dosefit --help: {seconds([*DOSEFIT, '--help']):.2f} s")
     print("| Command | Usual record | Usual | Ten times as long | First run |\n" + "|---" * 5 + "|")
-    for command in ("inspect", "dose", "response", "forecast", "backtest"):
-        name, days = ("meals-72h", 3) if command == "dose" else ("type1-closed-loop", 30)
+    report = "--report", folder / "report.html"
+    for command, (name, days, *options) in COMMANDS.items():
         usual, long = (
-            [*DOSEFIT, command, write_record(folder, name, length), "--report", folder / "r.html"]
+            [*DOSEFIT, command, write_record(folder, name, length), *options, *report]
             for length in (days, 10 * days)
         )
         first = seconds(usual, 1, NUMBA_CACHE_DIR=str(folder / f"empty-{command}"))

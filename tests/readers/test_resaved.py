@@ -138,6 +138,11 @@ def test_an_export_that_yields_nothing_is_noted(tmp_path):
     assert "The apple-health export holds no readings, insulin or food." in read(tmp_path).notes
 
 
+def test_a_row_that_repeats_the_units_changes_nothing(sheet):
+    rows = "2024-05-14 04:00,6", "2024-05-14 14:00,7"
+    assert sheet("time,glucose_mmol_l", ",mmol/L", *rows) == sheet("time,glucose_mmol_l", *rows)
+
+
 def test_an_empty_tandem_bolus_is_not_zero(tmp_path):
     (path,) = (p for p in unpacked("tandem", tmp_path) if "Bolus" in p.name)
     path.write_text(path.read_text().replace(",4.5,4.5,", ",,4.5,", 1))

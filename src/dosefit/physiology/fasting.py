@@ -84,7 +84,7 @@ MODEL = Model(
 
 
 def starting_values(data: Data) -> dict[str, float]:
-    """A start for the fit that takes half the passes that Table I does, to the same optimum.
+    """A start for the fit that saves up to half the passes from Table I, to the same optimum.
 
     At rest, the rate u lowers glucose by the share u / (p5 / p4 + 2 p7 G0). The record's fall and
     its late pump rate give that sum, and the second term is taken as a third of it.

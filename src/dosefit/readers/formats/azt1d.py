@@ -37,6 +37,7 @@ def _read(document: Document, log: SourceLog) -> None:
     mg_dl = table.numbers("cgm|readings cgm bgm", LOW_AND_HIGH)
     log.add_glucose(t_min, log.once(t_min, mg_dl), GlucoseUnit.MG_DL)
     log.add_boluses(t_min, log.once(t_min, table.numbers("totalbolusinsulindelivered")), table)
+    log.expect(table, {"carbsize": "carbs"})
     log.add_carbs(t_min, log.once(t_min, table.numbers("carbsize")), table)
     rates = table.numbers("basal")
     known = ~np.isnan(rates) & ~np.isnan(t_min)

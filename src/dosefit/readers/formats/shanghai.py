@@ -63,6 +63,7 @@ def _read(document: Document, log: SourceLog) -> None:
     bolus_u = table.numbers(BOLUS, {ANY_TEXT: np.nan}, "i?u")
     log.add_boluses(t_min, bolus_u, table)
     rates = table.numbers(BASAL, {"(?s).*suspend.*": 0.0, ANY_TEXT: UNKNOWN}, "i?u h")
+    log.note("Pump rates that are no number, so basal is unknown: {}.", (rates == UNKNOWN).sum())
     infused_min = t_min[table.matches(INTRAVENOUS, r".*\d ?i?u\b.*")]
     log.note("Intravenous insulin infusions left out, having no rate: {}.", len(infused_min))
     pumped = ~np.isnan(rates) | ~np.isnan(bolus_u)

@@ -71,7 +71,8 @@ def _stacked(upper: TextRow, lower: TextRow, options: Options) -> TextRow:
         both = f"{group} {bottom}".strip()
         role = roles((both,), options.columns)[0]
         named = top and words(top) in map(words, ",".join(options.columns.values()).split(","))
-        if named or role is None or (role == "unclear" and "_" in top):
+        repeats_unit = bool(bottom) and words(top).endswith(f" {words(bottom)}")
+        if named or repeats_unit or role is None or (role == "unclear" and "_" in top):
             both = top if roles((top,), options.columns)[0] else both if role else bottom or top
         titles.append(both)
     return tuple(titles)

@@ -68,7 +68,7 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
             _read_boluses(table, t_min, injections, log)
         else:
             log.add_carbs(
-                t_min, np.nan_to_num(table.numbers("carbs g", _NO_NUMBER), nan=UNKNOWN), table
+                t_min, np.nan_to_num(table.numbers("carbs g", _NO_NUMBER, "g"), nan=UNKNOWN), table
             )
     _note_short_logs(log)
     return [log]
@@ -97,7 +97,7 @@ def _note_short_logs(log: SourceLog) -> None:
 def _read_basal(table: TextTable, t_min: Floats, log: SourceLog) -> Series:
     """Add the pump rates and the injections, and return the injections."""
     table.require("insulin kind", "the kind of basal insulin")
-    dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER))
+    dose = np.where(np.isnan(t_min), np.nan, table.numbers("basal dose", _NO_NUMBER, "u"))
     pumped, injected = (table.matches("insulin kind", kind) & ~np.isnan(dose) for kind in "rl")
     log.note(
         "Basal rows dropped for lack of a time, dose or kind: {}.", (~pumped & ~injected).sum()
@@ -112,7 +112,7 @@ def _read_basal(table: TextTable, t_min: Floats, log: SourceLog) -> Series:
 
 
 def _read_boluses(table: TextTable, t_min: Floats, injections: Series, log: SourceLog) -> None:
-    dose_u = table.numbers("bolus dose", _NO_NUMBER)
+    dose_u = table.numbers("bolus dose", _NO_NUMBER, "u")
     log.note("Boluses dropped for lack of a dose: {}.", np.isnan(dose_u).sum())
     if len(injections) and (dose_u > 0).any():
         # A long-acting dose filed as a bolus has the usual injection's size, and no bolus's.
