@@ -135,19 +135,19 @@ def test_a_stopped_pump_is_forecast_to_stay_stopped(fitted, person):
 
 def test_a_lack_of_basal_raises_an_alert_before_glucose_is_very_high(fitted, person):
     now, time = at(fitted, person, NIGHT_MIN)
-    result = now.add(time(NIGHT_MIN), basal_u_per_h=0).forecast()
+    result = now.add(time(NIGHT_MIN), basal_u_per_h=0.3).forecast()
     assert max(p.glucose_mmol_l for p in (*result.forecast, *result.if_no_action)) < 13.9
     assert [alert.code for alert in result.alerts] == ["risk_of_high"]
     assert not now.forecast().alerts
 
 
-def test_an_uncertain_carb_count_is_no_risk_of_a_low(fitted, person):
+def test_uncertain_digestion_of_a_meal_is_no_risk_of_a_low(fitted, person):
     draws = fitted.model.draws.copy()
-    draws[:, MODEL.positions["miscount"]] = 0.5
+    draws[:, MODEL.positions["digestion_noise"]] = 0.6
     careless = replace(fitted, model=replace(fitted.model, draws=draws))
     now, time = at(careless, person, NIGHT_MIN)
     result = now.add(time(NIGHT_MIN - 10), carbs_g=100).forecast()
-    assert result.if_no_action[-1].p_low < 0.08
+    assert result.if_no_action[-1].p_low < 0.02
     assert result.cause == "100 g of carbs at 02:20, with no bolus logged"
 
 

@@ -40,7 +40,8 @@ _EVEN_ODDS_NIGHT_BOLUS = 1.65
 _EARLY_FACTOR = np.array([4, 4, 3.4, 3, 1.8, 1.25, 1, 1])
 # A sleeper does not notice a low. So until the readings can show whether food came with a night
 # bolus, the risk and the band assume with this chance that none did, whatever the person's habit.
-_UNFED_NIGHT_CHANCE = 0.9
+# The first hour is left to the networks: little has acted by then, and it would add false alarms.
+_UNFED_NIGHT_CHANCE = 0.9 * (HORIZONS_MIN > 60)
 _BOLUS_LAGS_MIN = np.array([0.0, 30, 45, 60, 75, 90, 105, 120, 180])
 _RECENCY = np.array([1, 0.9, 0.75, 0.6, 0.45, 0.3, 0.15, 0])
 _NEGLIGIBLE_U = 0.02
