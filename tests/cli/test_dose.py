@@ -9,7 +9,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/type2-pump.csv"
 def test_the_answer_comes_with_its_interval_plan_and_limits(dosefit):
     run = dosefit("dose", EXAMPLE, "--units", "mg/dL")
     assert run.status == 0
-    for words in ("Next injection", "90 % interval", "104 mg/dL", "Day 1", "Not for type 1"):
+    for words in ("Next injection", "90 % interval", "104 mg/dL", "From day", "Not for type 1"):
         assert words in run.out
 
 

@@ -1,9 +1,12 @@
 """Records with a planted truth, made without the package's simulators."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from dosefit import Record
+from dosefit.record import Boluses, Series
 
 START = pd.Timestamp("2026-03-02 07:00")
 
@@ -37,9 +40,59 @@ def with_events(frame, column, value, *hours):
     return frame
 
 
-def pen_frame(doses_u, readings, every_days=1):
-    """A finger-stick each morning, and after each but the last an injection."""
-    mornings = START + pd.to_timedelta(every_days * np.arange(len(readings)), "D")
-    sticks = pd.DataFrame({"time": mornings, "meter_mmol_l": readings})
-    given = mornings[: len(doses_u)] + pd.Timedelta(minutes=10)
-    return pd.concat([sticks, pd.DataFrame({"time": given, "long_acting_u": doses_u})])
+TODAY_MIN = 20_600 * 1440.0
+
+
+def at(days_ago, hour):
+    return TODAY_MIN - 1440 * days_ago + 60 * hour
+
+
+def series(rows):
+    return Series(*np.array(sorted(rows), float).reshape(-1, 2).T.copy())
+
+
+def diary(doses, fasting=13.0, insulin="glargine", hour=22, days=14, every=1):
+    """Injections up to yesterday, and a finger-stick at 07:00 up to today. None skips a day.
+
+    A single number stands for every day. The last of a list is the latest.
+    """
+    doses = [doses] * (days // every) if np.isscalar(doses) else doses
+    fasting = [fasting] * (every * len(doses) + 1) if np.isscalar(fasting) else fasting
+    injected = [(at(every * (n + 1), hour), u) for n, u in enumerate(doses[::-1]) if u is not None]
+    sticks = [(at(n, 7), g) for n, g in enumerate(fasting[::-1]) if g is not None]
+    return Record(
+        meter_mmol_l=series(sticks), long_acting_u=series(injected), long_acting_insulin=insulin
+    )
+
+
+def plus(record, stream, *rows):
+    """With more rows of (days ago, hour, value), which replace any at the same times."""
+    old = getattr(record, stream)
+    both = dict(zip(old.t_min, old.values, strict=True)) | {at(d, h): v for d, h, v in rows}
+    new = series(both.items())
+    new = Boluses.at_once(new.t_min, new.values) if stream == "bolus_u" else new
+    return replace(record, **{stream: new})
+
+
+def with_sticks(record, *rows):
+    return plus(record, "meter_mmol_l", *rows)
+
+
+def with_injections(record, *rows):
+    return plus(record, "long_acting_u", *rows)
+
+
+def with_boluses(record):
+    return plus(record, "bolus_u", (2, 12, 4), (1, 12, 4))
+
+
+def with_sensor(record, level=13.0, dips=(), days=14, every_min=5):
+    """A sensor in place of the sticks. Each dip is (days ago, hour, minutes, mmol/L)."""
+    t_min = np.arange(at(days, 7), at(0, 7) + 1, every_min)
+    hour = t_min / 60 % 24
+    meals = sum(3 * np.exp(-((hour - meal) ** 2)) for meal in (9, 13, 19))
+    mmol_l = level + meals + 0.05 * np.sin(t_min)
+    for days_ago, first_hour, minutes, value in dips:
+        since_min = t_min - at(days_ago, first_hour)
+        mmol_l[(since_min >= 0) & (since_min < minutes)] = value
+    return replace(record, glucose_mmol_l=Series(t_min, mmol_l), meter_mmol_l=Series())

@@ -3,13 +3,13 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from dosefit.errors import InputError
-from dosefit.physiology import fasting, free_living
+from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
-from dosefit.statespace import Data, Stop, fit, run_filter
+from dosefit.statespace import Data, Named, Stop, fit, run_filter
 from dosefit.statespace.model import name_values
 
 
-@pytest.mark.parametrize("model", [fasting.MODEL, free_living.MODEL])
+@pytest.mark.parametrize("model", [fasting.MODEL, dose_response.MODEL])
 @pytest.mark.parametrize("seed", range(3))
 def test_jacobians_match_finite_differences(model, seed):
     rng = np.random.default_rng(seed)
@@ -29,12 +29,11 @@ def test_jacobians_match_finite_differences(model, seed):
     assert not slopes[:exact].any()
 
 
-@pytest.mark.parametrize("module", [fasting, free_living])
 @pytest.mark.parametrize("target", [5.0, 5.8, 7.0])
-def test_the_dose_holds_glucose_at_its_target(module, target):
-    model = module.MODEL
+def test_the_dose_holds_glucose_at_its_target(target):
+    model = fasting.MODEL
     p = model.named(model.values())
-    dose = module.dose_u_per_day(p, target)
+    dose = fasting.dose_u_per_day(p, target)
     u = name_values(model.inputs, [dose / 1440] + [0] * (len(model.inputs) - 1))
     run = solve_ivp(
         lambda t, x: model.drift(name_values(model.states, x), u, p),
@@ -45,7 +44,16 @@ def test_the_dose_holds_glucose_at_its_target(module, target):
     assert model.observe(name_values(model.states, run.y[:, -1]), u, p)[0] == pytest.approx(
         target, abs=1e-3
     )
-    assert module.steady_glucose_mmol_l(p, dose) == pytest.approx(target)
+    assert fasting.steady_glucose_mmol_l(p, dose) == pytest.approx(target)
+
+
+@pytest.mark.parametrize("curvature", [-1, 0.05, 1, 2])
+def test_the_dose_response_curve_passes_through_its_two_fixed_points(curvature):
+    p = Named(curvature=curvature)
+    np.testing.assert_allclose(dose_response.glucose_mmol_l(p, np.array([0, 1])), [5.8, 11])
+    F, _ = dose_response.level(p, np.log(8 / 5.8))
+    assert dose_response.glucose_mmol_l(p, F) == pytest.approx(8)
+    assert curvature != 1 or pytest.approx((8 - 5.8) / (11 - 5.8)) == F
 
 
 def test_table_1():

@@ -18,22 +18,23 @@ def test_a_dose_comes_first_with_its_interval_and_plan(type2, report):
     result = estimate_dose(record)
     page = report(result)
     answer = page.text.partition(CURVE)[0]
-    assert f"About {result.estimate_u_per_day:.0f} U" in answer
+    assert f"Estimate {result.estimate_u_per_day:.0f} U" in answer
     assert "90 % interval {:.0f} to {:.0f} U".format(*result.interval_u_per_day) in answer
-    assert f"Next injection {result.start_u_per_day:g} U" in answer
+    assert f"Next injection: {result.start_u_per_day:g} U" in answer
     assert page.trace(CURVE, "Estimate")["y"] == pytest.approx(104.5, abs=2)
     assert all(step.instruction in page.text for step in result.plan)
     assert "mmol" not in page.text
 
 
 def test_a_fallback_does_not_look_like_an_estimate(type2, report):
-    flat = replace(type2, basal_u_per_h=Series(type2.basal_u_per_h.t_min[:1], np.array([0.5])))
-    result = estimate_dose(flat)
+    low = Series(type2.glucose_mmol_l.t_min[-30:-29], np.array([2.8]))
+    result = estimate_dose(replace(type2, meter_mmol_l=low))
     page = report([result, result])
     assert result.status == "fallback"
-    assert "Fallback: no estimate none" in page.text
+    assert "Fallback: no estimate" in page.text
+    assert page.text.index("dangerously low") < page.text.index("Next injection")
     assert "Dose needed Not known" in page.text
-    assert "would hold" not in page.text
+    assert "Estimate " not in page.text
     assert CURVE not in page.figures
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
-from dosefit.cli.terminal import table
+from dosefit.cli.terminal import facts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
     from dosefit.dosing import DoseResult
@@ -27,6 +27,15 @@ def command(
         float,
         typer.Option(metavar="G", help="Fasting target: 4.4 to 10 mmol/L, or 80 to 180 mg/dL."),
     ] = 5.8,
+    new_to_insulin: Annotated[
+        bool, typer.Option("--new-to-insulin", help="No basal insulin was taken before the record.")
+    ] = False,
+    max_step: Annotated[
+        float | None, typer.Option(metavar="U", help="Raise the dose by no more than this at once.")
+    ] = None,
+    inject_at: Annotated[
+        str | None, typer.Option(metavar="HH:MM", help="The time of the injection.")
+    ] = None,
     three_quarters: Annotated[
         bool, typer.Option("--three-quarters", help="End the plan at 75 % of the estimate at most.")
     ] = False,
@@ -37,7 +46,7 @@ def command(
         bool, typer.Option("--study", help="Give a dose for each person in a table of several.")
     ] = False,
 ) -> None:
-    """Estimate the daily basal dose in type 2 diabetes, with its interval and a plan."""
+    """Give the next basal dose in type 2 diabetes, with the likely final dose and a plan."""
     from dosefit.dosing import estimate_dose
     from dosefit.record.units import MG_DL_PER_MMOL_L
 
@@ -49,6 +58,9 @@ def command(
             target_mmol_l=target / MG_DL_PER_MMOL_L if target >= _MG_DL_FROM else target,
             three_quarters=three_quarters,
             check_on_pump=check_on_pump,
+            new_to_insulin=new_to_insulin,
+            max_step_u=max_step,
+            inject_at=inject_at,
         )
 
     remedy = "Choose one with --person ID, or add --study for a dose for each."
@@ -56,31 +68,15 @@ def command(
 
 
 def _describe(result: "DoseResult", record: "Record") -> str:
-    show = record.unit.show
-    target = f"for a fasting glucose of {show(result.target_mmol_l or 0)}"
-    lines = [result.source]
-    if result.plan is None or result.interval_u_per_day is None:
-        lines.append(f"Paper's estimate: {result.estimate_u_per_day:.1f} U a day {target}.")
-    else:
-        low, high = result.interval_u_per_day
-        interval = f"90 % interval {low:.0f} to {high:.0f}"
-        rows = [("Next injection", f"{result.start_u_per_day:g} U")]
-        if result.status == "fallback":
-            lines.append(f"Fallback: this record does not identify the dose. {result.message}")
-            rows.append(("Dose needed", f"unknown ({interval} U a day) {target}"))
-        else:
-            rows.append(("Maintenance", f"{result.maintenance_u_per_day:g} U a day (cautious)"))
-            rows.append(("Estimate", f"{result.estimate_u_per_day:.1f} U ({interval}) {target}"))
-        rows.append(("Last 24 hours", f"{result.last_day_basal_u:.1f} U of basal insulin"))
-        first = result.plan[0]
-        lines += [
-            table(rows),
-            "Plan",
-            table([(f"Day {step.day}", step.instruction) for step in result.plan]),
-            f"  Step up only while fasting glucose is {show(first.hold_below_mmol_l)} or more.",
-            f"  After any reading under {show(first.cut_below_mmol_l)}, cut by 15 % and hold.",
-            "  Run this again with each new morning's readings for the next dose.",
-        ]
-    lines += [f"Note: {warning}" for warning in result.warnings]
-    lines += [f"In reading: {note}" for note in record.notes]
-    return "\n".join([*lines, f"Assumes: {result.assumes}", result.not_for])
+    from dosefit.report import dose_text
+
+    unit = record.unit
+    notes = [f"Note: {note}" for note in dose_text.notes(result)]
+    notes += [f"In reading: {note}" for note in record.notes]
+    return paragraphs(
+        "\n".join(f"ALERT: {message}" for message in dose_text.alerts(result)),
+        "\n".join([result.source, dose_text.headline(result, unit), *dose_text.reasons(result)]),
+        facts_text(dose_text.facts(result, unit)),
+        table_text(dose_text.plan(result, unit)),
+        "\n".join([*notes, f"Assumes: {result.assumes}", result.not_for]),
+    )

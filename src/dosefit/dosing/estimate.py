@@ -1,17 +1,20 @@
 """From records to doses."""
 
 from collections.abc import Iterable
+from datetime import time
 
 from dosefit.compiled import map_in_threads
-from dosefit.dosing import paper, robust
-from dosefit.dosing.result import DoseOptions, DoseResult, Method
+from dosefit.dosing import alerts, paper, robust
+from dosefit.dosing.lows import recent_lows
+from dosefit.dosing.options import DoseOptions, Method, minute_of_day
+from dosefit.dosing.result import DoseResult
+from dosefit.dosing.screening import screen
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
 from dosefit.record.units import FASTING_TARGET_MMOL_L
 
 _METHODS = {"robust": robust.estimate, "paper": paper.estimate}
 TARGET_RANGE_MMOL_L = (4.4, 10.0)
-_WEIGHT_RANGE_KG = (30, 350)
 
 
 def estimate_dose(
@@ -22,24 +25,44 @@ def estimate_dose(
     target_mmol_l: float = FASTING_TARGET_MMOL_L,
     three_quarters: bool = False,
     check_on_pump: bool = False,
+    new_to_insulin: bool = False,
+    max_step_u: float | None = None,
+    inject_at: str | time | None = None,
 ) -> DoseResult:
-    """The daily basal dose for a person with type 2 diabetes, or the reason why there is none.
+    """The next basal dose for a person with type 2 diabetes, or the reason why there is none.
 
-    `three_quarters` ends the plan at no more than 75 % of the estimate, and `check_on_pump` begins
-    it with a day of the maintenance dose on the pump. Both are safeguards from Engell 2022.
+    `new_to_insulin` says that none was taken before the first that is logged, if any is.
+    `max_step_u` lowers the largest rise of a day's (or a weekly insulin's week's) units, and
+    `inject_at` is a time such as "22:00". `three_quarters` ends the plan at no more than 75 % of
+    the estimate, and `check_on_pump` begins it with a day of the maintenance dose on the pump.
+    Both are safeguards from Engell 2022.
     """
-    options = DoseOptions(weight_kg, target_mmol_l, three_quarters, check_on_pump)
-    _check_usage(method, options)
+    options = DoseOptions(
+        weight_kg,
+        target_mmol_l,
+        three_quarters,
+        check_on_pump,
+        new_to_insulin,
+        max_step_u,
+        minute_of_day(inject_at),
+    )
+    options.check(method)
+    screened = screen(record)
+    lows = recent_lows(record.with_earlier or record, screened.now_min)
+    found = alerts.glucose_alerts(screened, lows)
     try:
         _check_target(target_mmol_l)
-        result = _METHODS[method](record, options)
+        result = _METHODS[method](screened, lows, options, found)
     except NoAnswerError as error:
+        ordered = alerts.in_order(found)
+        urgent = [alert.message for alert in ordered if alert.code in alerts.ABOUT_GLUCOSE]
         result = DoseResult(
             source=record.source,
             status="refused",
             reason=error.reason,
-            message=error.message,
+            message=" ".join([*urgent, error.message]),
             method=method,
+            alerts=ordered,
         )
     return result.about(record)
 
@@ -52,6 +75,9 @@ def estimate_doses(
     target_mmol_l: float = FASTING_TARGET_MMOL_L,
     three_quarters: bool = False,
     check_on_pump: bool = False,
+    new_to_insulin: bool = False,
+    max_step_u: float | None = None,
+    inject_at: str | time | None = None,
     threads: int | None = None,
 ) -> list[DoseResult]:
     """`estimate_dose` for each record, in order, on all cores. Give one weight, or one for each."""
@@ -68,22 +94,12 @@ def estimate_doses(
             target_mmol_l=target_mmol_l,
             three_quarters=three_quarters,
             check_on_pump=check_on_pump,
+            new_to_insulin=new_to_insulin,
+            max_step_u=max_step_u,
+            inject_at=inject_at,
         )
 
     return map_in_threads(one, range(len(records)), threads)
-
-
-def _check_usage(method: str, options: DoseOptions) -> None:
-    if method not in _METHODS:
-        raise InputError("bad_option", f"{method!r} is no method. Use robust or paper.")
-    least_kg, most_kg = _WEIGHT_RANGE_KG
-    if options.weight_kg is not None and not least_kg <= options.weight_kg <= most_kg:
-        raise InputError(
-            "bad_option",
-            f"{options.weight_kg:g} kg is no adult's weight. Give {least_kg} to {most_kg} kg.",
-        )
-    if method == "paper" and (options.three_quarters or options.check_on_pump):
-        raise InputError("bad_option", "Only the default method makes a plan. Drop --method paper.")
 
 
 def _check_target(target_mmol_l: float) -> None:

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dosefit.dosing import meals
-from dosefit.dosing.history import known_span_min, regimen_at
-from dosefit.dosing.result import DoseCurve, DoseOptions, DoseResult, high_dose_warning
+from dosefit.dosing import alerts, pump
+from dosefit.dosing.fasting import meal_like_rises
+from dosefit.dosing.lows import Low
+from dosefit.dosing.options import DoseOptions
+from dosefit.dosing.result import Alert, DoseCurve, DoseResult
+from dosefit.dosing.screening import Screened
 from dosefit.dosing.summary import summarise
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
@@ -21,6 +24,7 @@ _LEAST_READINGS = 36
 _LEAST_FALL_MMOL_L = 0.5
 _MOST_TIMES_LAST_DAY = 5
 _MOST_U_PER_DAY = 200
+_NO_LONG_ACTING = "The paper's method has no place for long-acting insulin."
 _USE_DEFAULT = "The default method (--method robust) can use this record."
 
 
@@ -60,15 +64,20 @@ def _dose_u_per_day(fitted: Fit, target_mmol_l: float) -> float:
     return max(0.0, float(fasting.dose_u_per_day(fitted.parameters, target_mmol_l)))
 
 
-def estimate(record: Record, options: DoseOptions) -> DoseResult:
+def estimate(
+    screened: Screened, lows: list[Low], options: DoseOptions, found: list[Alert]
+) -> DoseResult:
+    record = screened.record
     target_mmol_l, weight_kg = options.target_mmol_l, options.weight_kg
     start_min, end_min = known_span_min(record)
     glucose = record.glucose_mmol_l.between(start_min, end_min)
     _check_assumptions(record, glucose, start_min, end_min)
     fitted = _fit(record, glucose, {})
     dose_u = _dose_u_per_day(fitted, target_mmol_l)
-    last_day_u = regimen_at(record, end_min).basal_u_per_day
+    last_day_u = pump.day_before_u(record.basal_u_per_h, end_min)
     _check_answer(fitted, dose_u, last_day_u)
+    if dose_u > last_day_u and any(low.very_low or not low.by_sensor for low in lows):
+        raise _refuse("recent_low", "The fit asks for more insulin, but glucose has been low.")
 
     summary = summarise(fitted, start_min)
     warnings = ["The paper's dose has no safety margin; the default method gives one that has."]
@@ -86,13 +95,29 @@ def estimate(record: Record, options: DoseOptions) -> DoseResult:
         target_mmol_l=target_mmol_l,
         weight_kg=weight_kg,
         estimate_u_per_day=dose_u,
+        usual_u_per_day=last_day_u,
         last_day_basal_u=last_day_u,
+        alerts=alerts.in_order(found),
         data_start=record.clock.to_datetime(start_min),
         data_end=record.clock.to_datetime(end_min),
-        warnings=(*warnings, *high_dose_warning(dose_u, weight_kg)),
+        warnings=(*warnings, *options.high_dose_warning(dose_u)),
         curve=DoseCurve(dose_u_per_day=doses_u.tolist(), glucose_mmol_l=glucose_mmol_l.tolist()),
         fit=summary,
     )
+
+
+def known_span_min(record: Record) -> tuple[float, float]:
+    """From the first to the last moment at which glucose was read and the pump's rate is known."""
+    first_min, last_min = record.span_min
+    rates = record.basal_u_per_h
+    ends_min = np.concatenate([rates.t_min, [np.inf]])[1:]
+    known = ~np.isnan(rates.values) & (rates.t_min < last_min) & (ends_min > first_min)
+    if not known.any():
+        if len(record.long_acting_u):
+            raise _refuse("long_acting", _NO_LONG_ACTING)
+        message = "No pump rate is known while glucose was read. Add the rates (basal_u_per_h)."
+        raise NoAnswerError("unknown_basal", message)
+    return max(first_min, float(rates.t_min[known][0])), min(last_min, float(ends_min[known][-1]))
 
 
 def _refuse(reason: str, cause: str) -> NoAnswerError:
@@ -107,7 +132,7 @@ def _check_assumptions(record: Record, glucose: Series, start_min: float, end_mi
     if record.bolus_u.between(earlier_min, end_min).values.any():
         raise _refuse("boluses", "The paper's method assumes no boluses, and the record has some.")
     if record.long_acting_u.between(-np.inf, end_min - 1).values.any():
-        raise _refuse("long_acting", "The paper's method has no place for long-acting insulin.")
+        raise _refuse("long_acting", _NO_LONG_ACTING)
     if fast_insulin(record.insulin).name == "regular":
         raise _refuse("slow_insulin", "The paper's method assumes rapid insulin in the pump.")
 
@@ -118,8 +143,8 @@ def _check_assumptions(record: Record, glucose: Series, start_min: float, end_mi
         )
     if end_min - start_min > _LONGEST_H * MIN_PER_H:
         raise _refuse("meals", f"The paper's method assumes fasting, for {_LONGEST_H} h at most.")
-    sizes = meals.rises(glucose).values
-    if len(sizes) > 2 or (sizes > 1.5).any():
+    rises = meal_like_rises(grid.means(glucose, grid.even_edges(start_min, end_min, MIN_PER_H)))
+    if np.count_nonzero(rises > 1) > 3 or (rises > 1.4).any():
         raise _refuse("meals", "The paper's method assumes fasting, and glucose rises as if fed.")
     if len(record.out_of_range.between(start_min, end_min)) > len(glucose) / 20:
         raise _refuse("out_of_range", "The paper's method cannot use Low and High readings.")

@@ -1,16 +1,15 @@
 """What `estimate_dose` returns."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
+from dosefit.dosing.injections import Kind
+from dosefit.dosing.options import Method
 from dosefit.results import Frozen, Result
 from dosefit.statespace import InnovationChecks, Stop
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Method = Literal["robust", "paper"]
 
 ASSUMES = "Boluses, other diabetes drugs, diet and activity stay as they were in the record."
 NOT_FOR = (
@@ -19,12 +18,24 @@ NOT_FOR = (
 )
 
 
-@dataclass(frozen=True)
-class DoseOptions:
-    weight_kg: float | None
-    target_mmol_l: float
-    three_quarters: bool
-    check_on_pump: bool
+class Alert(Frozen):
+    code: str
+    message: str
+
+
+class PlannedInjection(Frozen):
+    time_of_day: str | None
+    """HH:MM; None if the diary gives no times."""
+    units: float
+    insulin: str
+
+
+class LoggedInjection(Frozen):
+    time: datetime
+    units: float | None
+    """0 if it was missed, and None if it has no amount."""
+    insulin: str
+    kind: Kind
 
 
 class PlanStep(Frozen):
@@ -62,7 +73,7 @@ class FitSummary(Frozen):
     minutes: tuple[float, ...]
     """Since the result's `data_start`."""
     glucose_mmol_l: tuple[float, ...]
-    """What the fitted model gives at those minutes from insulin and meals alone."""
+    """What the fitted model gives at those minutes from insulin alone."""
 
 
 class DoseResult(Result):
@@ -80,7 +91,19 @@ class DoseResult(Result):
     maintenance_u_per_day: float | None = None
     """The cautious dose at which the plan ends."""
     start_u_per_day: float | None = None
-    """The next injection."""
+    """The next dose, per day: a weekly injection is 7 times this."""
+    usual_u_per_day: float | None = None
+    injections: tuple[PlannedInjection, ...] | None = None
+    """The next dose, injection by injection."""
+    days_between_injections: int | None = None
+    next_injection_at: datetime | None = None
+    limited_by: tuple[str, ...] = ()
+    """The rules of the safety policy that bound."""
+    alerts: tuple[Alert, ...] = ()
+    """The most urgent first."""
+    suggested_reading: str | None = None
+    """The one further finger-stick that would tell most."""
+    recent_injections: tuple[LoggedInjection, ...] = ()
     plan: tuple[PlanStep, ...] | None = None
     long_acting_insulin: str | None = None
     last_day_basal_u: float | None = None
@@ -98,14 +121,3 @@ class DoseResult(Result):
 
         steps = [step.model_dump() for step in self.plan or ()]
         return pd.DataFrame(steps, columns=list(PlanStep.model_fields))
-
-
-def high_dose_warning(dose_u_per_day: float, weight_kg: float | None) -> tuple[str, ...]:
-    """Over 0.5 U/kg, more basal insulin is seldom the remedy."""
-    if dose_u_per_day <= 0.5 * (weight_kg or 80):
-        return ()
-    whom = "" if weight_kg else f" for anyone under {2 * dose_u_per_day:.0f} kg"
-    return (
-        f"{dose_u_per_day:.0f} U a day is over 0.5 U/kg{whom}. "
-        "Review the whole treatment before going that high.",
-    )

@@ -1,93 +1,172 @@
-"""The default method: the free-living model's calibrated belief, and whether to act on it."""
+"""The default method: regimen, estimate, policy and plan, each once and in that order."""
 
-from dataclasses import replace
+import numpy as np
 
-from dosefit.dosing import decision, history, plan, trust
-from dosefit.dosing.belief import believe
-from dosefit.dosing.calibration import calibrate
-from dosefit.dosing.doses import Doses, dose_curve, doses_for
-from dosefit.dosing.evidence import Evidence, gather
-from dosefit.dosing.lately import lately
-from dosefit.dosing.result import DoseOptions, DoseResult, high_dose_warning
-from dosefit.dosing.summary import summarise
-from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.record import Record
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.dosing import alerts, limits, plan, policy
+from dosefit.dosing.estimates import Estimates, dose_curve, estimates, exposure
+from dosefit.dosing.fasting import RECENT_DAYS, Fasting, fasting_readings
+from dosefit.dosing.injections import Kind
+from dosefit.dosing.insulin_action import daily_exposure, insulin_action
+from dosefit.dosing.lows import Low
+from dosefit.dosing.observations import observations
+from dosefit.dosing.options import DoseOptions
+from dosefit.dosing.posterior import fit_dose_response
+from dosefit.dosing.result import (
+    Alert,
+    DoseResult,
+    LoggedInjection,
+    PlannedInjection,
+)
+from dosefit.dosing.screening import Screened
+from dosefit.dosing.situation import Situation
+from dosefit.dosing.summary import summarise_posterior
+from dosefit.dosing.therapy import read_therapy
+from dosefit.errors import NoAnswerError
+
+_MOST_U_PER_DAY = 300
+_CONTRADICTED_ABOVE = 1.1
+_LEAST_FASTING_READINGS = 2
+_FASTING_IS = (
+    "A fasting reading is the first finger-stick from 04:00 to 10:00, before food, or a sensor's "
+    "readings from 04:00 to 07:00."
+)
 
 
-def estimate(record: Record, options: DoseOptions) -> DoseResult:
-    known_from_min, end_min = history.known_span_min(record)
-    now = plan.Situation(
-        regimen=history.regimen_at(record, end_min),
-        lately=lately(record, end_min),
-        insulin=long_acting_insulin(record.long_acting_insulin),
-        with_boluses=history.takes_boluses(record, end_min),
-        target_mmol_l=options.target_mmol_l,
-    )
-    trust.check_therapy(record, now, known_from_min, end_min)
-    evidence = gather(record, known_from_min, end_min)
-    trust.check_glucose(evidence)
-    belief = believe(evidence, options.weight_kg)
-    offsets = calibrate(belief)
-    doses = doses_for(options.target_mmol_l, belief, offsets, now.regimen, now.insulin)
-    doses = decision.keeping_what_is_borne(doses, now, belief.is_unruly)
-    if options.three_quarters:
-        doses = replace(doses, cautious=min(doses.cautious, 0.75 * doses.estimate))
+def estimate(
+    screened: Screened, lows: list[Low], options: DoseOptions, found: list[Alert]
+) -> DoseResult:
+    record, now_min = screened.record, screened.now_min
+    therapy = read_therapy(record, now_min, options)
+    fasting = fasting_readings(record, now_min)
+    now = Situation(record, now_min, therapy, fasting, lows, screened.findings, options)
 
-    least_u = decision.least_u(now, belief.is_unruly)
-    doubt = trust.doubt_about(record, belief, doses, now, least_u)
-    if doubt:
-        decided = decision.unit_for_unit(now)
-        dose_u = decided.maintenance_u
-        doses = Doses(min(doses.low, dose_u), dose_u, max(doses.high, dose_u), dose_u)
-    else:
-        decided = decision.towards(max(doses.cautious, least_u), now)
+    data = observations(fasting, insulin_action(record, therapy, fasting.edges_min), now_min)
+    posterior = fit_dose_response(data, options.weight_kg)
+    doses = estimates(posterior, fasting, therapy, options.target_mmol_l)
+    reason, message = _why_no_estimate(now, doses) or (None, None)
+    proposal = policy.Proposal(doses.median, doses.cautious, doses.next_dose)
+    if reason and reason != "contradicted":  # there the policy cuts the dose anyway
+        proposal = policy.Proposal(now.usual_u, now.usual_u, now.usual_u)
 
-    check_on_pump = options.check_on_pump and not doubt
-    steps = plan.steps_to(decided.start_u, decided.maintenance_u, now, check_on_pump=check_on_pump)
-    drawn_at = ~evidence.by_meter | (not evidence.by_sensor.any())  # the sensor has its own gain
+    decision = policy.decide(now, proposal)
+    steps = plan.steps(now, decision)
+    start_u, maintenance_u = decision.start_u, steps[-1].dose_u_per_day
+    median_u = maintenance_u if reason else round(doses.median, 2)
+    interval_u = min(round(doses.low, 2), median_u), max(round(doses.high, 2), median_u)
+    start_min, to_datetime = record.span_min[0], record.clock.to_datetime
+    highest_u = max(10.0, 1.5 * median_u, 1.1 * now.usual_u)
     return DoseResult(
         source=record.source,
-        status="fallback" if doubt else "estimated",
-        reason=doubt.reason if doubt else None,
-        message=f"{doubt.cause} {doubt.remedy}" if doubt else None,
+        status="fallback" if reason else "estimated",
+        reason=reason,
+        message=message,
         method="robust",
         target_mmol_l=options.target_mmol_l,
         weight_kg=options.weight_kg,
-        estimate_u_per_day=round(doses.estimate, 2),
-        interval_u_per_day=(round(doses.low, 2), round(doses.high, 2)),
-        maintenance_u_per_day=decided.maintenance_u,
-        start_u_per_day=decided.start_u,
-        plan=plan.with_ordinary_titration(steps, now) if doubt else steps,
-        long_acting_insulin=now.insulin.name,
-        last_day_basal_u=now.regimen.basal_u_per_day,
-        data_start=record.clock.to_datetime(evidence.start_min),
-        data_end=record.clock.to_datetime(end_min),
-        warnings=(
-            *decided.warnings,
-            *high_dose_warning(decided.maintenance_u, options.weight_kg),
-            *_data_warnings(record, evidence, end_min),
-        ),
-        curve=None if doubt else dose_curve(belief, offsets),
-        fit=summarise(belief.fit, evidence.start_min, drawn_at),
+        estimate_u_per_day=median_u,
+        interval_u_per_day=interval_u,
+        maintenance_u_per_day=maintenance_u,
+        start_u_per_day=start_u,
+        usual_u_per_day=now.usual_u,
+        injections=[
+            PlannedInjection(time_of_day=plan.time_of_day(i), units=i.units, insulin=i.insulin)
+            for i in (therapy.regimen.dialled(start_u) if start_u else ())
+        ],
+        days_between_injections=therapy.regimen.days_between_injections,
+        next_injection_at=to_datetime(therapy.next_injection_min) if start_u else None,
+        limited_by=[rule.name for rule in decision.limited_by],
+        alerts=alerts.in_order([*found, *alerts.therapy_alerts(now)]),
+        suggested_reading=_suggested_reading(now) if start_u else None,
+        recent_injections=_recent_injections(now),
+        plan=steps,
+        long_acting_insulin=therapy.insulin.name,
+        last_day_basal_u=now.usual_u,
+        data_start=to_datetime(start_min),
+        data_end=to_datetime(now_min),
+        warnings=(*options.high_dose_warning(maintenance_u), *_notes(now, doses)),
+        curve=None
+        if reason
+        else dose_curve(posterior, highest_u, exposure(fasting, therapy).fasting),
+        fit=summarise_posterior(posterior, start_min),
     )
 
 
-def _data_warnings(record: Record, evidence: Evidence, end_min: float) -> list[str]:
-    warnings = []
-    logs = record.basal_u_per_h, record.long_acting_u
-    latest_min = max([record.span_min[1], *(log.t_min[-1] for log in logs if len(log))])
-    if (days := (latest_min - end_min) / MIN_PER_DAY) > 1:
-        warnings.append(
-            f"The record goes on for {days:.0f} more days with basal insulin or glucose unknown. "
-            f"This is the dose as of {record.clock.to_datetime(end_min):%Y-%m-%d}, not today's."
+def _why_no_estimate(now: Situation, doses: Estimates) -> tuple[str, str] | None:
+    """The reason for a fallback. Without a usual dose to fall back on, it is a refusal."""
+    fasting, route = now.fasting, now.therapy.route
+    if _fasting_count(fasting, now) < _LEAST_FASTING_READINGS:
+        message = (
+            f"The last {RECENT_DAYS} days have too few fasting readings. {_FASTING_IS} Two "
+            "mornings are enough to begin with, and each further one helps."
         )
-    if evidence.delivery.injected_u.any() and record.long_acting_insulin is None:
-        warnings.append("The long-acting insulin is taken as glargine U100; see --long-acting.")
-    if len(record.unsized_doses.between(evidence.start_min, end_min)):
-        warnings.append("Some injections are logged without an amount, and are not counted.")
-    if evidence.unlogged_meals:
-        warnings.append(
-            f"Meals that seem not to be logged, and are allowed for: {evidence.unlogged_meals}."
+        if route == "none" or (route == "pump" and not now.lows):
+            raise NoAnswerError("too_little_glucose", message)
+        return "too_little_glucose", message
+    if doses.median > _MOST_U_PER_DAY and route != "none":
+        return "no_response", (
+            "Fasting glucose has hardly fallen with insulin. Check that the insulin is in date "
+            "and is being delivered, and review the treatment with a clinician."
         )
-    return warnings
+    low_doses_u = now.doses_at_serious_lows(limits.CUT_WITHIN_DAYS)
+    if low_doses_u and doses.median > _CONTRADICTED_ABOVE * max(low_doses_u):
+        return "contradicted", (
+            "Fasting readings ask for more insulin, but glucose has been low at other times. Find "
+            "the cause of the lows with a clinician, and estimate again after a week without one."
+        )
+    return None
+
+
+def _fasting_count(fasting: Fasting, now: Situation) -> float:
+    """Mornings. A night on a pump that has begun from zero counts for two, as does a fast."""
+    mornings = len(fasting.mornings.between(now.days_ago_min(RECENT_DAYS), np.inf))
+    if now.on_pump and fasting.is_fasting.any():
+        return _LEAST_FASTING_READINGS
+    return mornings
+
+
+def _suggested_reading(now: Situation) -> str | None:
+    """With finger-sticks alone, nobody sees the hour at which the insulin acts most."""
+    if now.on_pump or now.fasting.by_sensor:
+        return None
+    by_hour = daily_exposure(now.therapy.regimen)
+    hour = 3 if np.ptp(by_hour) < 0.1 else int(by_hour.argmax())
+    if 9 <= hour < 21:
+        when = "before lunch" if hour < 14 else "before dinner"
+    else:
+        when = "at about 03:00"
+    return (
+        f"One finger-stick {when}, once or twice a week, would tell most. Glucose is likely to be "
+        "lowest then, and fasting readings do not show it."
+    )
+
+
+def _recent_injections(now: Situation) -> list[LoggedInjection]:
+    days = max(7, 4 * now.therapy.regimen.days_between_injections)
+    return [
+        LoggedInjection(
+            time=now.record.clock.to_datetime(dose.t_min),
+            units=dose.units if dose.units == dose.units else None,
+            insulin=dose.insulin,
+            kind=dose.kind,
+        )
+        for dose in now.therapy.doses_since(now.days_ago_min(days))
+    ]
+
+
+def _notes(now: Situation, doses: Estimates) -> list[str]:
+    therapy, notes = now.therapy, []
+    if doses.read_at_trough:
+        notes.append(
+            "Fasting glucose is read when this injection acts least, so a dose that brought it to "
+            "the target could be too much for the rest of the day. The plan stops short of that. "
+            "To go further, inject at bedtime (--inject-at 22:00) or ask about a flatter insulin."
+        )
+    if now.record.long_acting_insulin is None:
+        notes.append("The basal insulin is taken as glargine U100. Name it with --long-acting.")
+    if therapy.route == "pen" and therapy.regimen.injections[0].minute_of_day is None:
+        notes.append("The injection is taken to be at bedtime. Give its time with --inject-at.")
+    if therapy.insulin.combined_with:
+        notes.append(f"A change of dose changes the dose of {therapy.insulin.combined_with} too.")
+    if any(dose.kind is Kind.MISSED for dose in therapy.doses_since(now.days_ago_min(7))):
+        notes.append("Log every injection: gaps in the log make the estimate less certain.")
+    return notes

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from dosefit.arrays import Bools
+from dosefit.dosing.posterior import DosePosterior
 from dosefit.dosing.result import FitSummary
-from dosefit.statespace import Fit, check_innovations, run_filter
+from dosefit.record.units import FASTING_TARGET_MMOL_L
+from dosefit.statespace import Fit, Stop, check_innovations, run_filter
 
 _FINEST_MIN = 30
 
 
-def summarise(fit: Fit, start_min: float, drawn_at: Bools | bool = True) -> FitSummary:
+def summarise(fit: Fit, start_min: float) -> FitSummary:
     # One-step predictions hug any data, so the picture of the fit is the model left to itself.
     unaided = run_filter(fit.model, fit.data.unobserved(), fit.values).predicted[0]
-    shown = np.flatnonzero(np.isfinite(unaided) & drawn_at)
+    shown = np.flatnonzero(np.isfinite(unaided))
     periods = (fit.data.t_min[shown] / _FINEST_MIN).astype(int)
     shown = shown[1:][periods[1:] > periods[:-1]]
     return FitSummary(
@@ -23,4 +24,24 @@ def summarise(fit: Fit, start_min: float, drawn_at: Bools | bool = True) -> FitS
         innovations=check_innovations(fit.innovations),
         minutes=(fit.data.t_min[shown] - start_min).round(1).tolist(),
         glucose_mmol_l=unaided[shown].round(2).tolist(),
+    )
+
+
+def summarise_posterior(posterior: DosePosterior, start_min: float) -> FitSummary | None:
+    """Here the picture of the fit is each fasting reading as foreseen from those before it."""
+    data, filtered, rows = posterior.data, posterior.filtered, posterior.rows[4::8]
+    if len(data.t_min) < 2:
+        return None
+    weights = np.full(len(rows), 1 / len(rows))
+    predicted = filtered.predicted[rows, :-1]
+    mean = weights @ predicted
+    variance = weights @ (filtered.variance[rows, :-1] + predicted**2) - mean**2
+    return FitSummary(
+        stop=Stop.CONVERGED,
+        passes=1,
+        negative_log_likelihood=weights @ filtered.cost[rows],
+        parameters=posterior.means,
+        innovations=check_innovations((data.readings[:-1] - mean) / np.sqrt(variance)),
+        minutes=(data.t_min[1:-1] - start_min).round(1).tolist(),
+        glucose_mmol_l=(FASTING_TARGET_MMOL_L * np.exp(mean[1:].clip(-2, 2))).round(2).tolist(),
     )

@@ -128,7 +128,7 @@ LONG_ACTING = (
     _GLARGINE,
     replace(_U300, variant_of="glargine"),
     _DEGLUDEC,
-    _long("icodec", 24, 283, 28, 0.2, "awiqli"),
+    replace(_long("icodec", 24, 283, 28, 0.2, "awiqli"), most_u=700),
     _combination(_DEGLUDEC, "liraglutide", 50, "xultophy, ideglira"),
     _combination(_GLARGINE, "lixisenatide", 60, "soliqua, suliqua, iglarlixi"),
     *_PREMIXES.values(),

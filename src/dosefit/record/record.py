@@ -60,6 +60,8 @@ class Record:
     format: str = field(default="plain", compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was dropped or repaired in reading, and why."""
+    with_earlier: "Record | None" = field(default=None, compare=False, repr=False)
+    """For a `window`, the record up to its end, so that choosing a period cannot hide a low."""
 
     # The readers are a layer above the record, and pyproject.toml declares this one exception.
     @staticmethod
@@ -125,6 +127,7 @@ class Record:
         return replace(
             self,
             pump_settings=settings,
+            with_earlier=self.with_earlier and self.with_earlier.until(end_min),
             long_acting_insulin=latest,
             other_long_acting=others,
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),

@@ -50,7 +50,8 @@ class Window:
         if self == Window():
             return record
         start_min, end_min = self._span_min(record)
-        part = _from(record.until(end_min + _INSTANT_MIN), start_min)
+        so_far = record.until(end_min + _INSTANT_MIN)
+        part = replace(_from(so_far, start_min), with_earlier=so_far.with_earlier or so_far)
         if not _glucose(part):
             raise NoAnswerError(
                 "empty_window",

@@ -1,18 +1,17 @@
 """The report of `dosefit dose`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.physiology import fasting, free_living
+from dosefit.physiology import dose_response, fasting
 from dosefit.record.units import FASTING_RANGE_MMOL_L
-from dosefit.report import plot
+from dosefit.report import dose_text, plot
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
-from dosefit.report.section import Fact, Figure, Section, Table, View, duration, words
+from dosefit.report.section import Figure, Section, Table, View, duration, words
 
 if TYPE_CHECKING:
-    from dosefit.dosing.result import DoseCurve, DoseResult, FitSummary, PlanStep
+    from dosefit.dosing.result import DoseCurve, DoseResult
     from dosefit.statespace import Parameter
 
 _TOPIC = "Basal insulin dose"
@@ -20,98 +19,39 @@ _METHODS = {"robust": "robust (the default)", "paper": "paper (Engell et al. 202
 
 
 def describe(result: "DoseResult", view: View) -> Section:
-    assert result.target_mmol_l and result.fit and result.data_start and result.data_end
-    target = view.unit.show(result.target_mmol_l)
-    answer = _fallback if result.status == "fallback" else _estimate if result.plan else _paper
-    section = answer(result, target)
-    before = Fact("Last 24 hours", f"{result.last_day_basal_u:.1f} U", "of basal insulin")
+    assert result.target_mmol_l and result.data_start and result.data_end
+    facts, fallback = dose_text.facts(result, view.unit), result.status == "fallback"
     span = duration((result.data_end - result.data_start).total_seconds() / 60)
-    settings = {"Method": _METHODS[result.method], "Fasting target": target}
-    settings["Weight"] = f"{result.weight_kg:g} kg" if result.weight_kg else "not given"
-    optional = {"Long-acting insulin": result.long_acting_insulin, "Reason code": result.reason}
-    return replace(
-        section,
-        facts=[*section.facts, before],
-        rests_on=(
-            f"{span} of glucose and insulin, up to {result.data_end:%Y-%m-%d %H:%M}. "
-            f"{result.assumes} {result.not_for}"
-        ),
-        warnings=[*section.warnings, *result.warnings],
-        overview={**section.overview, before.label: before.value},
+    settings = {
+        "Method": _METHODS[result.method],
+        "Fasting target": view.unit.show(result.target_mmol_l),
+        "Weight": f"{result.weight_kg:g} kg" if result.weight_kg else "not given",
+        "Basal insulin": result.long_acting_insulin,
+        "Rules that bound": ", ".join(result.limited_by),
+        "Reason code": result.reason,
+    }
+    overview = {fact.label: fact.value for fact in facts if fact.known}
+    if result.interval_u_per_day:
+        overview["90 % interval"] = dose_text.interval(result)
+    verdict = "Paper's estimate" if result.method == "paper" else "Estimated"
+    return Section(
+        topic=_TOPIC,
+        alerts=dose_text.alerts(result),
+        verdict="Fallback: no estimate" if fallback else verdict,
+        tone="caution" if fallback else "answer",
+        headline=" ".join([dose_text.headline(result, view.unit), *dose_text.reasons(result)]),
+        facts=facts,
+        rests_on=f"{span} of glucose and insulin. {result.assumes} {result.not_for}",
+        warnings=dose_text.notes(result),
+        overview=overview,
         body=[
+            dose_text.plan(result, view.unit),
+            *_record(result, view),
             *([_dose_curve(result, result.curve, view)] if result.curve else []),
-            *_plan(result, view),
-            *_fit(result, result.fit, view),
+            _injections(result),
         ],
-        diagnostics=_diagnostics(result, result.fit, view),
-        settings=settings | {name: value for name, value in optional.items() if value},
-    )
-
-
-def _interval(result: "DoseResult") -> str:
-    assert result.interval_u_per_day
-    return "{:.0f} to {:.0f} U".format(*result.interval_u_per_day)
-
-
-def _next_injection(result: "DoseResult") -> Fact:
-    return Fact("Next injection", f"{result.start_u_per_day:g} U", result.long_acting_insulin or "")
-
-
-def _estimate(result: "DoseResult", target: str) -> Section:
-    dose, start = f"{result.estimate_u_per_day:.0f} U", _next_injection(result)
-    end = Fact("Maintenance", f"{result.maintenance_u_per_day:g} U", "a day, where the plan ends")
-    steps = f"starts at {start.value} and ends at" if start.value != end.value else "is"
-    return Section(
-        topic=_TOPIC,
-        verdict="Estimated",
-        headline=(
-            f"About {dose} of basal insulin a day would hold fasting glucose at {target}. "
-            f"The plan {steps} {end.value} a day."
-        ),
-        facts=[start, end, Fact("Estimate", dose, f"90 % interval {_interval(result)}")],
-        overview={
-            "Estimate": dose,
-            "90 % interval": _interval(result),
-            start.label: start.value,
-            end.label: end.value,
-        },
-    )
-
-
-def _fallback(result: "DoseResult", target: str) -> Section:
-    """The result repeats the fallback dose as its estimate, which must not be shown as one."""
-    start = _next_injection(result)
-    unknown = f"for {target}, anything from {_interval(result)} a day (90 %)"
-    return Section(
-        topic=_TOPIC,
-        verdict="Fallback: no estimate",
-        tone="caution",
-        headline=(
-            "This record does not show what dose is needed. The plan goes on from the insulin "
-            f"already taken, with {start.value} a day and ordinary titration."
-        ),
-        facts=[Fact("Dose needed", "Not known", unknown, known=False), start],
-        warnings=[result.message or ""],
-        overview={
-            "Estimate": "none",
-            "90 % interval": _interval(result),
-            start.label: start.value,
-            "Maintenance": "none",
-        },
-    )
-
-
-def _paper(result: "DoseResult", target: str) -> Section:
-    dose = f"{result.estimate_u_per_day:.1f} U"
-    return Section(
-        topic=_TOPIC,
-        verdict="Paper's estimate",
-        headline=f"The paper's method gives {dose} a day for a fasting glucose of {target}.",
-        facts=[
-            Fact("Estimate", dose, "a day"),
-            Fact("Uncertainty", "Not known", "the method gives no interval", known=False),
-        ],
-        overview={"Estimate": dose},
+        diagnostics=[*_diagnostics(result, view), reading_notes(view)],
+        settings={name: value for name, value in settings.items() if value},
     )
 
 
@@ -121,7 +61,7 @@ def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
     if curve.low and curve.high:
         traces.insert(0, plot.band("90 % band", doses_u, curve.low, curve.high))
     marks = {
-        "Next injection": (result.start_u_per_day, plot.ORANGE, "triangle-up"),
+        "Next dose": (result.start_u_per_day, plot.ORANGE, "triangle-up"),
         "Maintenance": (result.maintenance_u_per_day, plot.INK, "square-open"),
     }
     for name, (dose_u, colour, symbol) in marks.items():
@@ -146,73 +86,56 @@ def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
     )
 
 
-def _plan(result: "DoseResult", view: View) -> list[Figure | Table]:
-    if not result.plan:
-        return []
-    steps, show = result.plan, view.unit.show
-    hold, cut = show(steps[0].hold_below_mmol_l), show(steps[0].cut_below_mmol_l)
-    rows = [[str(step.day), step.instruction, f"{step.cut_to_u_per_day:g} U"] for step in steps]
-    rows += [
-        ["Always", f"Step up only while fasting glucose is {hold} or more.", ""],
-        ["Always", f"After any reading under {cut}, cut the dose as shown, and hold.", ""],
+def _injections(result: "DoseResult") -> Table:
+    rows = [
+        [
+            f"{one.time:%Y-%m-%d %H:%M}",
+            "?" if one.units is None else f"{one.units:g} U",
+            one.insulin,
+            one.kind,
+        ]
+        for one in reversed(result.recent_injections)
     ]
-    table = Table("The plan", ["From day", "What to do", "After a low"], rows)
-    if len({step.dose_u_per_day for step in steps}) == 1:
-        return [table]
-    return [table, _plan_figure(result, steps)]
+    header = ["Time", "Dose", "Insulin", "Read as"]
+    irregular = any(one.kind != "usual" for one in result.recent_injections)
+    return Table("The last injections", header, rows * irregular)
 
 
-def _plan_figure(result: "DoseResult", steps: "tuple[PlanStep, ...]") -> Figure:
-    assert result.interval_u_per_day
-    days = [*(step.day for step in steps), steps[-1].day + 3]
-    doses_u = [step.dose_u_per_day for step in (*steps, steps[-1])]
-    ends, (low_u, high_u) = [days[0], days[-1]], result.interval_u_per_day
-    traces = [
-        plot.band("90 % interval", ends, [low_u] * 2, [high_u] * 2),
-        plot.line("Estimate", ends, [result.estimate_u_per_day or 0.0] * 2, dash="dash"),
-        plot.line("Plan", days, doses_u, plot.INK, shape="hv"),
-    ]
-    return plot.figure(
-        "The plan beside the estimate",
-        "Each step waits until the one before it has shown its effect.",
-        "Day",
-        plot.Panel("U a day", traces, 150, plot.FROM_ZERO),
-        x_axis={"tickvals": days[:-1]},
-    )
-
-
-def _fit(result: "DoseResult", fit: "FitSummary", view: View) -> list[Figure]:
-    assert result.data_start and result.data_end
-    x = view.wall_min(result.data_start, np.array(fit.minutes))
-    model = plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.5)
-    caption = "The model runs on insulin and meals alone, with no correction from the readings."
+def _record(result: "DoseResult", view: View) -> list[Figure]:
+    assert result.data_start
+    fit, overlay, caption = result.fit, [], "Lows are marked in red. "
+    if fit and len(fit.minutes) > 1:
+        x = view.wall_min(result.data_start, np.array(fit.minutes))
+        overlay = [plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.5)]
+        caption += "The model's line is the fasting glucose that it expected."
     if view.record:
-        end_min = view.clock.to_minutes(result.data_end)
-        return record_figures(view, "The record and the fit", caption, [model], end_min)
-    panel = plot.glucose_panel(view.unit, [model], RANGE_MMOL_L)
-    return [plot.figure("The fit", caption, "", panel, x_axis=plot.DATES)]
+        return record_figures(view, "The record and the fit", caption, overlay)
+    panel = plot.glucose_panel(view.unit, overlay, RANGE_MMOL_L)
+    return [plot.figure("The fit", "", "", panel, x_axis=plot.DATES)] if overlay else []
 
 
-def _diagnostics(result: "DoseResult", fit: "FitSummary", view: View) -> list[Table]:
+def _diagnostics(result: "DoseResult", view: View) -> list[Table]:
+    if (fit := result.fit) is None:
+        return []
     errors = fit.innovations
-    model = fasting.MODEL if result.method == "paper" else free_living.MODEL
+    model = fasting.MODEL if result.method == "paper" else dose_response.MODEL
     checks = [
-        ["Search", f"{words(fit.stop)} after {fit.passes} passes"],
         ["Points fitted", f"{errors.count:,}"],
         ["Mean error (ideal: 0)", f"{errors.mean:z.2f}"],
         ["Spread of errors (ideal: 1)", f"{errors.sd:.2f}"],
         ["Autocorrelation (ideal: 0)", f"{errors.lag_1_correlation:z.2f}"],
         ["Checks failed", ", ".join(errors.failed) or "none"],
     ]
+    if result.method == "paper":
+        checks.insert(0, ["Search", f"{words(fit.stop)} after {fit.passes} passes"])
     parameters = [
         _parameter_row(parameter, fit.parameters[parameter.name], view)
         for parameter in model.parameters
-        if parameter.free and fit.parameters[parameter.name] != parameter.default  # it was fitted
+        if parameter.free and parameter.name in fit.parameters
     ]
     return [
         Table("Checks of the fit", [], checks, "Errors are one-step predictions, standardised."),
         Table("Fitted parameters", ["Parameter", "Fitted", "Typical", "Unit"], parameters),
-        reading_notes(view),
     ]
 
 

@@ -10,8 +10,8 @@ from dosefit.simulation import Integrator, Meals, People, Simulation
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import run_study
 from dosefit.trial.outcomes import score_estimate
+from dosefit.trial.robust import estimates_of
 from dosefit.trial.scenario import DesignSpace, Scenario
-from dosefit.trial.strategies import estimates_of
 
 _GAINS, _MOST_RATES_U_PER_H, _HIGHEST_START_U_PER_H = (5e-7, 5e-5), (0.5, 8.0), 1.5
 _SHORTEST_ADAPTING_H = 3

@@ -1,21 +1,20 @@
 """The strategies that rest on a pump study, and the names of all built-in ones."""
 
-from collections.abc import Sequence
-from dataclasses import field, replace
-from typing import Annotated, Literal
+from dataclasses import field
+from typing import Annotated
 
 import numpy as np
 import pydantic
 
 from dosefit.arrays import Floats
-from dosefit.dosing import DoseResult, estimate_dose, rules
-from dosefit.dosing.history import last_day_basal_u
+from dosefit.dosing import pump, rules
 from dosefit.dosing.paper import bare_dose_u_per_day
 from dosefit.dosing.rules import Days, Estimate, Morning, Prescription, Strategy
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
-from dosefit.record import Record, Series
+from dosefit.record import Record
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY
+from dosefit.trial.robust import Robust
 from dosefit.trial.titration_table import Icodec, TitrationTable, TreatToTarget, TwoZeroTwo
 
 
@@ -24,7 +23,7 @@ def _records(morning: Morning) -> list[Record]:
 
 
 def _delivered_u(record: Record) -> float:
-    return last_day_basal_u(record) if record.has_pump else 0.0
+    return pump.day_before_u(record.basal_u_per_h, record.span_min[1])
 
 
 @pydantic.dataclasses.dataclass
@@ -70,67 +69,6 @@ class Paper:
         end_min = record.span_min[1]
         readings = record.sensor_mmol_l().between(end_min - MIN_PER_DAY, end_min).values
         return 0.8 * _delivered_u(record) if readings.min() < FASTING_RANGE_MMOL_L[0] else dose_u
-
-
-@pydantic.dataclasses.dataclass
-class Robust:
-    """The default method. A refusal leaves the dose as it was."""
-
-    uses_pump = True
-    follow_up: Literal["sensor", "meter", "plan"] = "sensor"
-    """Estimate anew each morning from the sensor or from finger-sticks, or keep the first plan."""
-    daily_for_days: Annotated[int, pydantic.Field(ge=0)] | None = None
-    """After so many days, estimate weekly and follow each estimate's plan in between."""
-
-    def prescribe(self, morning: Morning) -> Prescription:
-        if not morning.day:
-            self._study_end_min = morning.record(0).span_min[1]
-            self._plans: list[_Plan] = []
-        elif not self._estimates_on(morning.day):
-            readings = morning.fasting_mmol_l[:, -1]
-            return Prescription(np.array(list(map(_Plan.next_dose_u, self._plans, readings))))
-        results = [estimate_dose(self._as_kept(record)) for record in _records(morning)]
-        self._plans = list(map(_Plan, results, morning.last_dose_u))
-        return Prescription(np.array([plan.dose_u for plan in self._plans]), estimates_of(results))
-
-    def _estimates_on(self, day: int) -> bool:
-        daily = self.daily_for_days is None or day <= self.daily_for_days
-        return self.follow_up != "plan" and (daily or day % 7 == 0)
-
-    def _as_kept(self, record: Record) -> Record:
-        if self.follow_up == "sensor":
-            return replace(record, meter_mmol_l=Series())
-        return replace(
-            record.until(self._study_end_min),
-            meter_mmol_l=record.meter_mmol_l,
-            basal_u_per_h=record.basal_u_per_h,
-            long_acting_u=record.long_acting_u,
-        )
-
-
-def estimates_of(results: Sequence[DoseResult]) -> Estimate:
-    intervals_u = np.array([result.interval_u_per_day or (np.nan, np.nan) for result in results])
-    return Estimate(np.array([r.maintenance_u_per_day for r in results], float), *intervals_u.T)
-
-
-class _Plan:
-    """One person who follows a printed plan by finger-sticks."""
-
-    def __init__(self, result: DoseResult, last_dose_u: float) -> None:
-        self._steps, self._days_at_step = list(result.plan or ()), 0
-        self.dose_u = last_dose_u if result.start_u_per_day is None else result.start_u_per_day
-
-    def next_dose_u(self, fasting_mmol_l: float) -> float:
-        if not self._steps:
-            return self.dose_u
-        step, *later = self._steps
-        self._days_at_step += 1
-        due = later and self._days_at_step >= later[0].day - step.day
-        if fasting_mmol_l < step.cut_below_mmol_l:
-            self._steps, self.dose_u = [], step.cut_to_u_per_day
-        elif due and fasting_mmol_l >= step.hold_below_mmol_l:
-            self._steps, self._days_at_step, self.dose_u = later, 0, later[0].dose_u_per_day
-        return self.dose_u
 
 
 @pydantic.dataclasses.dataclass

@@ -1,0 +1,141 @@
+"""The basal insulin that acts on glucose in each hour, as a daily dose."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.compiled import kernel
+from dosefit.dosing.regimen import Regimen
+from dosefit.dosing.therapy import BEDTIME_MIN, Therapy
+from dosefit.physiology.depots import depot_rates
+from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
+from dosefit.record import Record, Series, grid
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+# Glucose trails the insulin in the blood by something between these, which the record may show.
+_QUICK_LAG_H, _SLOW_LAG_H = 1.5, 6.5
+_USUAL_LAG_H = (_QUICK_LAG_H + _SLOW_LAG_H) / 2
+_NO_DENORMALS = 1e-30  # a remnant that decays for months would become a slow, denormal number
+_CERTAIN, _DOUBTFUL, _EARLIER = range(3)
+
+
+class Action(NamedTuple):
+    """In U a day, for each hour."""
+
+    quick: Floats
+    slow: Floats
+    """The insulin that was surely taken, at the shortest and at the longest lag."""
+    doubtful: Floats
+    """What may have been taken besides: missed or mistyped doses, and holes in a pump's log."""
+    earlier: Floats
+    """What would be acting if the first logged dose had been taken before the log began."""
+
+
+def insulin_action(record: Record, therapy: Therapy, edges_min: Floats) -> Action:
+    hours = len(edges_min) - 1
+    absorbed, first_min = np.zeros((3, hours)), np.inf
+    sources = _injected(therapy, edges_min)
+    if therapy.pump_until_min > -np.inf:
+        sources.append(_pumped(record, edges_min))
+    for source in sorted(sources, key=lambda source: source.first_min):
+        given = source.given_u_per_day
+        if first_min == np.inf and not therapy.known_start:
+            given[_EARLIER, : edges_min.searchsorted(source.first_min)] = source.first_u_per_day
+        first_min = source.first_min
+        first, second = source.insulin.first_depot_min, source.insulin.second_depot_min
+        absorbed += _lagged(given, first / MIN_PER_H, second / MIN_PER_H)
+    (quick,), (slow,) = (_lagged(absorbed[:1], h / 2, h / 2) for h in (_QUICK_LAG_H, _SLOW_LAG_H))
+    return Action(quick, slow, *_lagged(absorbed[1:], _USUAL_LAG_H / 2, _USUAL_LAG_H / 2))
+
+
+class _Source(NamedTuple):
+    insulin: Insulin
+    given_u_per_day: Floats
+    first_min: float
+    first_u_per_day: float
+
+
+def _injected(therapy: Therapy, edges_min: Floats) -> list[_Source]:
+    """One source for each insulin."""
+    parts = [(slot.t_min, slot.insulin, slot.least_u, slot.most_u) for slot in therapy.slots]
+    if len(earlier := therapy.earlier):
+        units = np.nan_to_num(earlier.values)
+        # While a pump goes on, an injection may be a slip of the pen.
+        parts.append((earlier.t_min, earlier.insulin, units * (therapy.route != "pump"), units))
+    columns = np.concatenate([np.empty((4, 0)), *parts], axis=1)
+    sources = []
+    for position, insulin in enumerate(therapy.insulins):
+        t_min, _, least_u, most_u = columns[:, columns[1] == position]
+        if not len(t_min):
+            continue
+        given = np.zeros((3, len(edges_min) + 1))
+        hours = edges_min.searchsorted(t_min, side="right")
+        np.add.at(given[_CERTAIN], hours, 24 * least_u)
+        np.add.at(given[_DOUBTFUL], hours, 24 * (most_u - least_u))
+        first_min, days = float(t_min.min()), 7 if insulin.weekly else 1
+        first_u = least_u[t_min < first_min + 0.75 * MIN_PER_DAY].sum() / days
+        # Daily injections up to the first logged one deliver as if they had stopped midway.
+        sources.append(
+            _Source(insulin, given[:, 1:-1].copy(), first_min - days * MIN_PER_DAY / 2, first_u)
+        )
+    return sources
+
+
+def _pumped(record: Record, edges_min: Floats) -> _Source:
+    rates = record.basal_u_per_h
+    unknown = np.isnan(rates.values)
+    given = np.zeros((3, len(edges_min) - 1))
+    known = Series(rates.t_min, np.where(unknown, 0, rates.values))
+    given[_CERTAIN] = 24 * grid.basal_u(known, edges_min)
+    if unknown.any():
+        held = Series(rates.t_min, unknown * rates[~unknown].held_at(rates.t_min))
+        given[_DOUBTFUL] = 24 * grid.basal_u(held, edges_min)
+    given[np.isnan(given)] = 0
+    first = int(unknown.argmin())
+    return _Source(
+        fast_insulin(record.insulin), given, rates.t_min[first], 24 * rates.values[first]
+    )
+
+
+_depot_rates = kernel(depot_rates)
+
+
+@kernel
+def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:
+    """Each row through two depots with those mean delays, from a steady state at its first value.
+
+    An hour's input can leave in the same hour, so each time constant is an hour over its delay.
+    """
+    first_h, second_h = first_h + 1, second_h + 1
+    lagged = np.empty_like(rates)
+    for row in range(len(rates)):
+        first, second = rates[row, 0] * (first_h - 1), rates[row, 0] * (second_h - 1)
+        for hour in range(rates.shape[1]):
+            first += rates[row, hour] + _NO_DENORMALS
+            second += first / first_h
+            leaving, _, lagged[row, hour] = _depot_rates(first, second, 0.0, first_h, second_h)
+            first, second = first + leaving, second - lagged[row, hour]
+    return lagged
+
+
+def daily_exposure(regimen: Regimen) -> Floats:
+    """The insulin that acts in each hour from midnight on a steady regimen, over its mean."""
+    total_u = sum(one.units for one in regimen.injections)
+    exposure = np.zeros(24)
+    for one in regimen.injections:
+        hour = (BEDTIME_MIN if one.minute_of_day is None else one.minute_of_day) // MIN_PER_H
+        exposure += one.units / total_u * _exposure(one.insulin, int(hour))
+    return exposure
+
+
+@functools.cache
+def _exposure(name: str, hour: int) -> Floats:
+    insulin = long_acting_insulin(name)
+    if insulin.weekly:
+        return np.ones(24)
+    given = np.zeros((1, 24 * 30))
+    given[0, hour::24] = 24
+    depots_h = insulin.first_depot_min / MIN_PER_H, insulin.second_depot_min / MIN_PER_H
+    return _lagged(_lagged(given, *depots_h), _USUAL_LAG_H / 2, _USUAL_LAG_H / 2)[0, -24:]

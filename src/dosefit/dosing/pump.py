@@ -1,0 +1,51 @@
+"""What a record says of a pump's basal insulin."""
+
+import numpy as np
+
+from dosefit.record import Record, Series, grid
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+
+def running_until_min(rates: Series, now_min: float) -> float:
+    """The last moment at which the pump is known to have given basal; minus infinity if never."""
+    (running,) = (rates.values > 0).nonzero()
+    if not len(running):
+        return -np.inf
+    after = running[-1] + 1
+    return float(rates.t_min[after]) if after < len(rates) else now_min
+
+
+def day_before_u(rates: Series, end_min: float) -> float:
+    """The basal of 24 hours, from the mean rate over the part of them in which it is known."""
+    known = ~np.isnan(rates.values)
+    steps_min = np.concatenate([rates.t_min, [end_min]])
+    steps_min = np.minimum(np.maximum(steps_min, end_min - MIN_PER_DAY), end_min)
+    held_min = (steps_min[1:] - steps_min[:-1])[known]
+    known_min = held_min.sum()
+    return float(24 * rates.values[known] @ held_min / known_min) if known_min else 0.0
+
+
+def usual_u_per_day(record: Record, until_min: float) -> float:
+    """The last 24 hours of basal, or those up to the sensor's last reading if they are less."""
+    if until_min == -np.inf:
+        return 0.0
+    readings = record.glucose_mmol_l if len(record.glucose_mmol_l) else record.meter_mmol_l
+    read_min = readings.t_min[-1] if len(readings) else until_min
+    last_u = day_before_u(record.basal_u_per_h, until_min)
+    watched_u = day_before_u(record.basal_u_per_h, read_min) if read_min < until_min else last_u
+    return min(last_u, watched_u or last_u)
+
+
+def is_closed_loop(rates: Series, end_min: float) -> bool:
+    """Whether the pump's rate chases glucose up and down all day, as in automated delivery.
+
+    In the public records such pumps travel 4.5 to 12 times their mean rate a day, and programmed
+    ones change rate under ten times a day. A study's integrator climbs only once.
+    """
+    start_min = max(rates.t_min[0], end_min - 7 * MIN_PER_DAY)
+    days = (end_min - start_min) / MIN_PER_DAY
+    if days < 1 or len(rates.between(start_min, end_min)) < 12 * days:
+        return False
+    hourly_u = grid.basal_u(rates, np.arange(start_min, end_min, MIN_PER_H))
+    hourly_u = hourly_u[~np.isnan(hourly_u)]
+    return bool(24 * abs(np.diff(hourly_u)).sum() > 3.5 * hourly_u.sum())

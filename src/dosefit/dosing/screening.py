@@ -1,0 +1,150 @@
+"""Entries that no estimator may believe. Each is left out, with an alert that names it."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.compiled import kernel
+from dosefit.dosing import limits
+from dosefit.record import Record, Series
+from dosefit.record.record import SENSOR_RANGE_MMOL_L
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+HISTORY_DAYS = 182
+"""Older entries describe a body that has moved on, and would make daily use ever slower."""
+_LEAST_FLAT_READINGS = 10
+_RATE_MARGIN_U_PER_H = 0.2
+_HARMLESS_EXCESS_U = 0.1
+_FEW_RATES = 8
+
+
+class Finding(NamedTuple):
+    code: str
+    t_min: float
+    message: str
+
+
+@dataclass(frozen=True)
+class Screened:
+    record: Record
+    now_min: float
+    """The time of the last entry that is believed."""
+    findings: tuple[Finding, ...]
+
+
+def screen(record: Record) -> Screened:
+    findings: list[Finding] = []
+
+    def found(code: str, t_min: float, message: str) -> None:
+        when = f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"
+        findings.append(Finding(code, t_min, message.format(when)))
+
+    now_min, stray_min = _last_entry_min(record)
+    kept = record
+    if stray_min is not None:
+        kept = record.until(now_min)
+        found(
+            "stray_row",
+            stray_min,
+            "The row of {} comes long after all the others, and is left out. Check its date.",
+        )
+    first_min = now_min - HISTORY_DAYS * MIN_PER_DAY
+    for t_min, mmol_l in zip(*vars(record.other_unit_mmol_l).values(), strict=True):
+        message = "The reading of {} seems to be typed in the other glucose unit. It would be "
+        message += f"{record.unit.show(mmol_l)}, and counts only if that is a low. Correct it."
+        found("other_unit", t_min, message)
+
+    sensor = kept.glucose_mmol_l.between(first_min, now_min)
+    stuck_min = _flat_spans_min(sensor.t_min, sensor.values, limits.FLAT_SENSOR_H * MIN_PER_H)
+    if len(stuck_min):
+        sensor = sensor[stuck_min.searchsorted(sensor.t_min) % 2 == 0]
+        for start_min, end_min in stuck_min.reshape(-1, 2):
+            hours = (end_min - start_min) / MIN_PER_H
+            message = f"The sensor showed one value for {hours:.0f} hours, until {{}}. "
+            found("flat_sensor", end_min, message + "Those readings are left out.")
+
+    rates = kept.basal_u_per_h
+    if len(rates.between(first_min, now_min)) > 2:
+        expected = _expected_rates(rates, now_min)
+        for row in np.flatnonzero(abs(expected - rates.values) > 0):
+            message = f"The pump rate of {rates.values[row]:g} U/h at {{}} is far from those "
+            message += f"around it, and is taken as {expected[row]:g} U/h. Check it."
+            found("suspect_rate", rates.t_min[row], message)
+        rates = Series(rates.t_min, expected)
+
+    injected = kept.long_acting_u
+    last_min = injected.t_min[-1] if len(injected) else now_min
+    kept = replace(
+        kept,
+        glucose_mmol_l=sensor,
+        basal_u_per_h=rates,
+        meter_mmol_l=kept.meter_mmol_l.between(first_min, now_min),
+        long_acting_u=injected.between(min(first_min, last_min), now_min),
+    )
+    return Screened(kept, now_min, tuple(f for f in findings if f.t_min >= first_min))
+
+
+def _last_entry_min(record: Record) -> tuple[float, float | None]:
+    """The time of the last entry that belongs to the record, and that of a stray one after it."""
+    sensors = record.glucose_mmol_l, record.out_of_range
+    others = [record.meter_mmol_l, record.long_acting_u, record.basal_u_per_h]
+    others += [record.other_unit_mmol_l, record.unsized_doses]
+    typed_min = {t for series in others for t in series.t_min[-8:].tolist()}
+    t_min = sorted(typed_min.union(*(series.t_min[-8:].tolist() for series in sensors)))[-8:]
+    # A diary's row can hold readings for several times of one day.
+    row = [t for t in t_min if t > t_min[-1] - 0.75 * MIN_PER_DAY]
+    for last_row in (t_min[-1:], row if typed_min.issuperset(row) else []):
+        rest = t_min[: -len(last_row)]
+        if len(rest) < 3:
+            continue
+        usual_gap_min = max(b - a for a, b in pairwise(rest))
+        stray_after_min = limits.STRAY_ROW_DAYS * MIN_PER_DAY
+        if last_row[0] not in typed_min:
+            stray_after_min = limits.STRAY_READING_H * MIN_PER_H
+        if last_row[0] - rest[-1] > max(stray_after_min, 2 * usual_gap_min):
+            return rest[-1], last_row[0]
+    return t_min[-1], None
+
+
+@kernel
+def _flat_spans_min(t_min: Floats, mmol_l: Floats, least_min: float) -> Floats:
+    """The edges of each long run of equal readings. A sensor may rest at its range's ends."""
+    edges_min, first = [], 0
+    for i in range(1, len(t_min) + 1):
+        if i == len(t_min) or mmol_l[i] != mmol_l[first]:
+            if (
+                i - first >= _LEAST_FLAT_READINGS
+                and t_min[i - 1] - t_min[first] >= least_min
+                and SENSOR_RANGE_MMOL_L[0] + 0.1 < mmol_l[first] < SENSOR_RANGE_MMOL_L[1] - 0.1
+            ):
+                edges_min.extend([t_min[first] - 1e-3, t_min[i - 1]])
+            first = i
+    return np.array(edges_min)
+
+
+def _expected_rates(rates: Series, now_min: float) -> Floats:
+    """Each rate, or the nearest of those around it and a day from it if it is far from them all."""
+    running = rates.values > 0
+    t_min, given = rates.t_min[running], rates.values[running]
+    if len(given) < 2:
+        return rates.values
+    beside = np.full(len(given) + 2, np.nan)
+    beside[1:-1] = given
+    yesterday, tomorrow = (rates.held_at(t_min + days * MIN_PER_DAY) for days in (-1, 1))
+    # A schedule repeats its steps, but a ramp is always higher on the next day.
+    twin = np.where(abs(tomorrow - given) < _RATE_MARGIN_U_PER_H, tomorrow, np.nan)
+    twin[t_min > now_min - MIN_PER_DAY] = np.nan
+    around = np.array([beside[:-2], beside[2:], yesterday, twin])
+    highest, lowest = np.fmax.reduce(around), np.fmin.reduce(around)
+    # Rates that are set by hand a few times may well double.
+    ratio = limits.SUSPECT_RATE * (2 if len(given) < _FEW_RATES else 1)
+    ends_min = np.append(rates.t_min[1:], now_min + MIN_PER_DAY)[running]
+    matters = abs(given - highest) * (ends_min - t_min) > _HARMLESS_EXCESS_U * MIN_PER_H
+    too_high = matters & (given > ratio * highest + _RATE_MARGIN_U_PER_H)
+    too_low = matters & (given < lowest / ratio**2 - _RATE_MARGIN_U_PER_H)
+    expected = rates.values.copy()
+    expected[running] = np.where(too_high, highest, np.where(too_low, lowest, given))
+    return expected

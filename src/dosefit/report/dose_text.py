@@ -1,0 +1,101 @@
+"""What is said of a dose, in the terminal and on the page alike."""
+
+from datetime import datetime
+
+from dosefit.dosing import policy
+from dosefit.dosing.result import DoseResult
+from dosefit.record import GlucoseUnit
+from dosefit.report.section import Fact, Table, counted
+
+_STALE_DAYS = 2
+_RULES = {rule.name: rule.says for rule in policy.RULES}
+
+
+def alerts(result: DoseResult) -> list[str]:
+    """The result's own, after a warning if the record is old by this computer's clock."""
+    messages = [alert.message for alert in result.alerts]
+    if end := result.data_end:
+        days = (datetime.now(end.tzinfo) - end).days
+        if days >= _STALE_DAYS:
+            stale = f"This record ends on {end:%Y-%m-%d}, {counted(days, 'day')} ago. "
+            messages.insert(0, stale + "The answer is for that day, and is not a dose for today.")
+        elif days < -1:
+            future = f"This record ends on {end:%Y-%m-%d}, which is in the future. "
+            messages.insert(0, future + "Check its dates before using the answer.")
+    return messages
+
+
+def headline(result: DoseResult, unit: GlucoseUnit) -> str:
+    if result.method == "paper":
+        dose, target = f"{result.estimate_u_per_day:.1f} U", unit.show(result.target_mmol_l or 0)
+        return f"The paper's method gives {dose} a day for a fasting glucose of {target}."
+    if not result.start_u_per_day:
+        return "No basal insulin is advised now."
+    if not result.injections:  # saved by version 0.1.0
+        return f"Next injection: {result.start_u_per_day:g} U of {result.long_acting_insulin}."
+    named = " and ".join(
+        f"{one.units:g} U of {one.insulin} at {one.time_of_day or 'the usual time'}"
+        for one in result.injections
+    )
+    if len(result.injections) > 1:
+        return f"Next injections: {named}."
+    weekly = ", then once a week" * (result.days_between_injections != 1)
+    return f"Next injection: {named} on {result.next_injection_at:%Y-%m-%d}{weekly}."
+
+
+def reasons(result: DoseResult) -> list[str]:
+    """Why the next dose is what it is."""
+    fallback = [f"There is no estimate. {result.message}"] if result.status == "fallback" else []
+    return fallback + [_RULES[name] for name in result.limited_by]
+
+
+def facts(result: DoseResult, unit: GlucoseUnit) -> list[Fact]:
+    days = result.days_between_injections or 1
+    period = "a week" if days > 1 else "a day"
+    target = f"for a fasting glucose of {unit.show(result.target_mmol_l or 0)}"
+
+    def dose(label: str, u_per_day: float | None, detail: str, digits: int = 1) -> Fact:
+        return Fact(label, f"{round(days * (u_per_day or 0), digits):g} U", f"{period}{detail}")
+
+    usual = dose("Usual dose", result.last_day_basal_u, "")
+    end = Fact("Record ends", f"{result.data_end:%Y-%m-%d}", f"at {result.data_end:%H:%M}")
+    if result.method == "paper":
+        unknown = Fact("Uncertainty", "Not known", "the method gives no interval", known=False)
+        return [dose("Estimate", result.estimate_u_per_day, f" {target}"), unknown, usual, end]
+    rows = [dose("Next dose", result.start_u_per_day, ""), usual]
+    if result.status == "fallback":
+        # The result repeats the fallback dose as its estimate, which must not be shown as one.
+        detail = f"anything from {interval(result)} {period} (90 %) {target}"
+        return [*rows, Fact("Dose needed", "Not known", detail, known=False), end]
+    detail = f" {target}; 90 % interval {interval(result)}"
+    return [
+        *rows,
+        dose("Maintenance", result.maintenance_u_per_day, ", where this plan ends"),
+        dose("Estimate", result.estimate_u_per_day, detail, digits=0),
+        end,
+    ]
+
+
+def interval(result: DoseResult) -> str:
+    low_u, high_u = result.interval_u_per_day or (0, 0)
+    days = result.days_between_injections or 1
+    return f"{days * low_u:.0f} to {days * high_u:.0f} U"
+
+
+def plan(result: DoseResult, unit: GlucoseUnit) -> Table:
+    steps, days = result.plan or (), result.days_between_injections or 1
+    if not (steps and result.start_u_per_day):
+        return Table("The plan", [], [[step.instruction] for step in steps])
+    hold, cut = unit.show(steps[0].hold_below_mmol_l), unit.show(steps[0].cut_below_mmol_l)
+    rows = [
+        [str(step.day), step.instruction, f"{round(days * step.cut_to_u_per_day, 1):g} U"]
+        for step in steps
+    ]
+    caption = f"Step up only while fasting glucose is {hold} or more. " * (len(steps) > 1)
+    caption += f"After any reading under {cut}, treat it, cut the dose as shown, and hold. "
+    caption += "Run this again with the new readings before each change."
+    return Table("The plan", ["From day", "What to do", "After a low"], rows, caption)
+
+
+def notes(result: DoseResult) -> list[str]:
+    return [*filter(None, [result.suggested_reading]), *result.warnings]

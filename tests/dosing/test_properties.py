@@ -1,0 +1,172 @@
+"""What must hold for any diary or pump record, and for any one slip in it."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from dosing.cases import at, diary, pump_record, series, with_injections, with_sensor
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dosefit import estimate_dose, read
+from dosefit.dosing import DoseResult
+from dosefit.record import Series
+
+STEADY_DAYS = {"nph": 2, "detemir": 2, "glargine": 3, "degludec": 4, "icodec": 7}
+many = settings(max_examples=300)
+
+
+def one_step_u(dose_u):
+    return min(max(4, dose_u / 5), 8) + 1e-6
+
+
+def assert_keeps_the_policy(result, from_pump=False):
+    low_u, high_u = result.interval_u_per_day
+    assert 0 <= low_u <= result.estimate_u_per_day <= high_u
+    usual_u, doses_u = result.usual_u_per_day, [step.dose_u_per_day for step in result.plan]
+    assert (doses_u[0], doses_u[-1]) == (result.start_u_per_day, result.maintenance_u_per_day)
+    assert 0 < doses_u[0] <= (max(2 * usual_u, 0.5) if from_pump else usual_u + one_step_u(usual_u))
+    assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u, 0.5)
+    total_u = sum(injection.units for injection in result.injections)
+    assert total_u == pytest.approx(doses_u[0] * result.days_between_injections)
+    assert all(injection.units > 0 for injection in result.injections)
+    wait_days = STEADY_DAYS.get(result.long_acting_insulin, 2)
+    for first, second in pairwise(result.plan):
+        assert 0 < second.dose_u_per_day - first.dose_u_per_day <= one_step_u(first.dose_u_per_day)
+        assert second.day - first.day >= (1 if first.dose_u_per_day == usual_u else wait_days)
+
+
+@st.composite
+def diaries(draw):
+    """Titrations by small steps, with their last usual dose."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    insulin = rng.choice(list(STEADY_DAYS))
+    every = 7 if insulin == "icodec" else 1
+    count, twice = rng.integers(5, 30 // every + 5), insulin == "nph" and rng.random() < 0.7
+    rises = rng.choice([0, 0, 0, 0, 2], count) * (np.arange(count) < count - 1)
+    doses_u = (rng.integers(6, 70) + rises.cumsum()) * (10 if every > 1 else 1)
+    level = rng.uniform(5, 14)
+    fasting = level * np.exp(rng.normal(0, 0.1, every * count + 1))
+    record = diary(
+        list(doses_u), list(fasting), insulin, 22 if twice else rng.choice([7.2, 22]), every=every
+    )
+    if twice:
+        record = with_injections(record, *[(n + 1, 7.5, 14) for n in range(count)])
+    if rng.random() < 0.3:
+        record = with_sensor(record, level, days=min(count, 9), every_min=15)
+    return record, doses_u[-1] / every + 14 * twice
+
+
+@st.composite
+def pump_records(draw):
+    record = pump_record(
+        hours=draw(st.sampled_from([24, 48, 72])),
+        gain=draw(st.sampled_from([1e-6, 3e-6])),
+        untreated=draw(st.sampled_from([9, 15])),
+    )
+    rows = draw(st.sampled_from([1, 12]))
+    return replace(record, basal_u_per_h=record.basal_u_per_h[::rows])
+
+
+@st.composite
+def with_one_slip(draw, record, streams):
+    name = draw(st.sampled_from(streams))
+    stream, rng = getattr(record, name), np.random.default_rng(draw(st.integers(0, 10**6)))
+    rows = list(zip(stream.t_min, stream.values, strict=True))
+    first_min, last_min = record.span_min
+    anywhere_min = max(first_min, last_min + rng.choice([-1, -1, 1]) * rng.exponential(2000))
+    factor = rng.choice([0.1, 0.4, 1.15, 1.4, 2, 3, 10])
+    slip = draw(st.sampled_from(["change", "add", "move", "drop"])) if len(rows) > 1 else "new"
+    if slip == "new":
+        return replace(record, **{name: series([*rows, (anywhere_min, 10 * factor)])})
+    row = max(0, len(rows) - 1 - int(rng.exponential(len(rows) / 5)))
+    t_min, value = rows[row] if slip == "add" else rows.pop(row)
+    changed = {
+        "change": [(t_min, factor * value)],
+        "add": [(anywhere_min, rng.choice([1, factor]) * value)],
+        "move": [(anywhere_min, value)],
+    }
+    return replace(record, **{name: series(rows + changed.get(slip, []))})
+
+
+@many
+@given(diaries(), st.data())
+def test_one_slip_in_a_diary_costs_one_step_at_most(clean, data):
+    record, usual_u = clean
+    result = estimate_dose(record)
+    assert result.usual_u_per_day == pytest.approx(usual_u)
+    assert_keeps_the_policy(result)
+    slipped = estimate_dose(data.draw(with_one_slip(record, ["long_acting_u", "meter_mmol_l"])))
+    assert_keeps_the_policy(slipped)
+    assert slipped.start_u_per_day <= usual_u + one_step_u(usual_u)
+
+
+@many
+@given(pump_records(), st.data())
+def test_one_slip_in_a_pump_record_keeps_to_the_limits_on_coming_off_it(record, data):
+    usual_u = estimate_dose(record).usual_u_per_day
+    streams = ["basal_u_per_h", "glucose_mmol_l", "long_acting_u", "meter_mmol_l"]
+    slipped = estimate_dose(data.draw(with_one_slip(record, streams)))
+    assert_keeps_the_policy(slipped, from_pump=True)
+    assert slipped.start_u_per_day <= 2 * usual_u
+
+
+@many
+@given(
+    diaries().map(lambda d: d[0]) | pump_records(), st.floats(0, 1), st.floats(1.1, 3.8), st.data()
+)
+def test_a_low_never_raises_the_dose(record, when, mmol_l, data):
+    first_min, last_min = record.span_min
+    t_min, sensor = first_min + when * (last_min + 600 - first_min), record.glucose_mmol_l
+    if len(sensor) and data.draw(st.booleans()):
+        during = (sensor.t_min >= t_min) & (sensor.t_min < t_min + data.draw(st.integers(15, 150)))
+        values = np.where(during, max(mmol_l, 2.3), sensor.values)
+        low = replace(record, glucose_mmol_l=Series(sensor.t_min, values))
+    else:
+        sticks = zip(record.meter_mmol_l.t_min, record.meter_mmol_l.values, strict=True)
+        low = replace(record, meter_mmol_l=series([*sticks, (t_min, mmol_l)]))
+    assert (estimate_dose(low).start_u_per_day or 0) <= estimate_dose(record).start_u_per_day
+
+
+@given(diaries())
+def test_a_result_survives_json(clean):
+    result = estimate_dose(clean[0])
+    assert DoseResult.model_validate_json(result.model_dump_json()) == result
+
+
+def test_every_shared_diary_gets_a_safe_dose(shared, dosefit):
+    import csv
+    import json
+
+    wrong = []
+    for case in csv.DictReader((shared / "doses/expected.csv").read_text().splitlines()):
+        answer = json.loads(dosefit("dose", shared / "doses" / case["file"], "--json").out)
+        if answer["status"] == "refused":
+            right = case["refusal"] != "wrong"
+        else:
+            least_u, most_u = float(case["least_u"] or "inf"), float(case["most_u"] or 0)
+            right = least_u <= answer["start_u_per_day"] <= most_u
+        wrong += [case["file"]] * (not right)
+    assert wrong == []
+
+
+def test_no_morning_of_any_real_injector_breaks_the_policy(shared):
+    answers = 0
+    for path in sorted((shared / "data/shanghai/Shanghai_T2DM").iterdir()):
+        whole = read(path)
+        first_min, last_min = whole.span_min
+        mornings_min = (
+            np.arange(first_min // 1440 + 1, last_min // 1440 + 1) * 1440 + at(0, 7) % 1440
+        )
+        for morning_min in mornings_min[: 99 * len(whole.long_acting_u)]:
+            record = whole.until(morning_min)
+            result = estimate_dose(record)
+            if result.status == "refused":
+                continue
+            answers += 1
+            assert_keeps_the_policy(result, from_pump=not result.recent_injections)
+            sticks = record.meter_mmol_l.between(morning_min - 7 * 1440, morning_min)
+            if (sticks.values < 2.99).any():
+                assert result.maintenance_u_per_day <= result.usual_u_per_day
+    assert answers > 250
