@@ -1,34 +1,34 @@
 """The default dose method on simulated studies, beside three baselines.
 
-python benchmarks/dose_accuracy.py [--people 1000] [--cohorts NAME...]
+python benchmarks/dose_accuracy.py [--people 1000] [--cohorts NAME...] [--sensor MODEL]
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
+from dose_cohorts import NAMES, REAL, parser, print_header, print_row, settings_of
 
 from dosefit import estimate_doses
-from dosefit.dosing.history import last_day_basal_u
 from dosefit.dosing.paper import bare_dose_u_per_day
+from dosefit.dosing.pump import day_before_u
 from dosefit.record import grid
 from dosefit.simulation import simulate
 from dosefit.trial import load_scenario
 
-STUDIES = ("fasting-48h", "fasting-24h", "fasting-12h-triple-gain", "meals-72h", "restless-48h")
-COHORTS = {
-    "IGI": {"cohort.body": "igi"},
-    # Secretion falls slowly enough with glucose that it seldom stops above the target.
-    "Dalla Man, gentle": {
-        "cohort.body": "dalla-man",
-        "cohort.typical": {"beta": 0.01, "ib": 60},
-        "cohort.log_sd": {"gb": 0.22, "beta": 0.4, "ib": 0.3, "vmx": 0.45, "kp3": 0.45},
-    },
-    "Dalla Man": {"cohort.body": "dalla-man"},
-    "Hovorka type 2": {"cohort.body": "hovorka-type-2"},
-    "IGI, G6": {"cohort.body": "igi", "sensor.model": "dexcom-g6"},
-    "Dalla Man, G6": {"cohort.body": "dalla-man", "sensor.model": "dexcom-g6"},
-}
+STUDIES = {
+    name: (name, {})
+    for name in (
+        "fasting-48h",
+        "fasting-24h",
+        "fasting-12h-triple-gain",
+        "meals-72h",
+        "restless-48h",
+    )
+} | {"meals-72h, lifelike": ("meals-72h", {"lifestyle": "lifelike"})}
+
+
+def last_day_basal_u(record):
+    return day_before_u(record.basal_u_per_h, record.span_min[1])
 
 
 def straight_line_u(record, with_meals):
@@ -53,14 +53,18 @@ def shares(people, doses_u):
     return f"{100 * (settled < 3.9).mean():.1f} / {100 * in_range.mean():.0f}"
 
 
-def row(study, settings, count, seed):
-    scenario = load_scenario(study, settings)
+def studied(study, settings, count, seed):
+    name, changes = STUDIES[study]
+    scenario = load_scenario(name, settings | changes)
     people = scenario.cohort.draw(range(count), seed)
     during = scenario.model_copy(update={"meals": scenario.pump_meals or scenario.meals})
-    records = simulate(people, during, scenario.pump, scenario.pump.hours).records()
+    return people, simulate(people, during, scenario.pump, scenario.pump.hours).records()
+
+
+def row(people, records, with_meals):
     results = estimate_doses(records)
     low, high = np.array([r.interval_u_per_day or (np.nan, np.nan) for r in results]).T
-    line = partial(straight_line_u, with_meals=bool(during.meals.at_hours))
+    line = partial(straight_line_u, with_meals=with_meals)
     baselines = bare_dose_u_per_day, line, last_day_basal_u
     true_u = people.true_dose_u_per_day
     return [
@@ -74,16 +78,14 @@ def row(study, settings, count, seed):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=77)
-    parser.add_argument("--cohorts", nargs="+", default=list(COHORTS), choices=COHORTS)
-    arguments = parser.parse_args()
-    print(
-        "| Cohort | Study | Default | Coverage | High/low | No estimate | Paper | Line "
-        "| Unit for unit |\n" + "|---" * 9 + "|"
-    )
-    for cohort in arguments.cohorts:
-        for study in STUDIES:
-            cells = row(study, COHORTS[cohort], arguments.people, arguments.seed)
-            print("|", " | ".join([cohort, study, *cells]), "|", flush=True)
+    options = parser(__doc__, NAMES)
+    options.add_argument("--sensor", help="an error model, such as dexcom-g6")
+    given = options.parse_args()
+    columns = "Default", "Coverage", "High/low", "No estimate", "Paper", "Line", "Unit for unit"
+    print_header("Cohort", "Study", *columns)
+    for cohort in given.cohorts:
+        settings = settings_of(cohort, given.data)
+        settings = settings | ({"sensor.model": given.sensor} if given.sensor else {})
+        for study in ["meals-72h"] if cohort in REAL else STUDIES:
+            people, records = studied(study, settings, given.people, given.seed)
+            print_row(cohort, study, *row(people, records, "meals" in study))

@@ -9,101 +9,84 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from dose_cohorts import print_header, print_row
 
 from dosefit import NoAnswerError, estimate_dose, read
-from dosefit.dosing.belief import believe
-from dosefit.dosing.evidence import gather
-from dosefit.dosing.history import known_span_min, pump_u_per_day
+from dosefit.dosing.fasting import fasting_readings
+from dosefit.dosing.insulin_action import insulin_action
+from dosefit.dosing.observations import observations
+from dosefit.dosing.options import DoseOptions
+from dosefit.dosing.posterior import fit_dose_response
+from dosefit.dosing.therapy import read_therapy
 
 DAY = 1440
+GLUCOSE = "glucose_mmol_l", "out_of_range", "meter_mmol_l"
 
 
-def pump_days_only(record):
-    """The record up to the end of its last spell on the pump."""
-    rates = record.basal_u_per_h
-    after = np.flatnonzero(rates.values > 0)[-1] + 1
-    return record.until(rates.t_min[after] if after < len(rates) else np.inf)
+def mornings_min(record):
+    """07:00 on each day from the third."""
+    first_min, last_min = record.span_min
+    return np.arange((first_min // DAY + 2) * DAY + 420, last_min, DAY)
 
 
-def answers(name, records, usual_days):
+def answers(name, records):
     results = [estimate_dose(record) for record in records]
-    ratios = []
-    for record, result in zip(records, results, strict=True):
-        if result.status != "refused":
-            end_min = known_span_min(pump_days_only(record))[1]
-            usual_u = pump_u_per_day(record.basal_u_per_h, end_min - usual_days * DAY, end_min)
-            ratios.append(result.start_u_per_day / usual_u)
     counts = Counter(result.status for result in results)
-    cells = [name, *(counts[status] for status in ("estimated", "fallback", "refused"))]
-    print("|", " | ".join(map(str, cells)), f"| {min(ratios):.2f} to {max(ratios):.2f} |")
+    ratios = [r.start_u_per_day / r.usual_u_per_day for r in results if r.usual_u_per_day]
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}" if ratios else ""
+    print_row(name, *(counts[status] for status in ("estimated", "fallback", "refused")), spread)
 
 
-def morning_mmol_l(record, seven_min):
+def night_mmol_l(record, seven_min):
     readings = record.glucose_mmol_l.between(seven_min - 180, seven_min - 60).values
     return readings.mean() if len(readings) else np.nan
 
 
-def predict(record, until_min, mornings_min):
-    """Fitted on glucose up to `until_min`; insulin and logged meals are known throughout."""
-    seen = record.until(until_min)
-    glucose = ("glucose_mmol_l", "out_of_range", "meter_mmol_l")
-    blinded = replace(record, **{name: getattr(seen, name) for name in glucose})
-    belief = believe(gather(blinded, known_span_min(record)[0], mornings_min[-1]), None)
-    knots = belief.fit.data.t_min.searchsorted(mornings_min - 135)
-    posterior = belief.posterior
-    mean, sd = posterior.mean_and_sd(posterior.filtered.predicted[:, knots])
-    variance, _ = posterior.mean_and_sd(posterior.filtered.variance[:, knots])
-    return [
-        (morning_mmol_l(record, t), m, np.sqrt(s**2 + v), morning_mmol_l(record, until_min))
-        for t, m, s, v in zip(mornings_min, mean, sd, variance, strict=True)
-    ]
+def predicted_mmol_l(record, seven_min):
+    """The night after that morning. Glucose is known up to the morning, and insulin throughout."""
+    seen, night_min = record.until(seven_min), seven_min + DAY - 120
+    blind = replace(record.until(night_min), **{name: getattr(seen, name) for name in GLUCOSE})
+    fasting = fasting_readings(blind, night_min)
+    therapy = read_therapy(blind, night_min, DoseOptions())
+    action = insulin_action(blind, therapy, fasting.edges_min)
+    posterior = fit_dose_response(observations(fasting, action, night_min), None)
+    hour = fasting.edges_min.searchsorted(night_min) - 1
+    acting_u = (
+        action.quick[hour] + action.slow[hour] + action.earlier[hour] + action.doubtful[hour]
+    ) / 2
+    variation = posterior.filtered.last_state[posterior.rows, 2]
+    return np.median(posterior.glucose_mmol_l(acting_u) * np.exp(variation - posterior.log_shift))
 
 
-def mornings(records):
-    rows = {"Fitted each morning, the next": [], "Fitted on three days, all later ones": []}
+def nights(records):
+    rows = []
     for record in records:
-        start_min, end_min = known_span_min(record)
-        sevens = np.arange((start_min // DAY + 3) * DAY + 420, end_min, DAY)
-        if len(sevens) > 1:
-            rolling, fixed = rows.values()
-            fixed += predict(record, sevens[0], sevens[1:])
-            for seven in sevens[:-1]:
-                rolling += predict(record, seven, np.array([seven + DAY]))
-    print("| Prediction | Mornings | RMSE | Bias | Band coverage | RMSE of the last morning seen |")
-    print("|---" * 6 + "|")
-    for name, row in rows.items():
-        true, mean, sd, last = np.array(row)[~np.isnan(row).any(axis=1)].T
-        error = mean - true
-        print(
-            f"| {name} | {len(true)} | {np.sqrt(np.mean(error**2)):.2f} | {error.mean():+.2f} "
-            f"| {100 * np.mean(abs(error) < 1.645 * sd):.0f} % "
-            f"| {np.sqrt(np.mean((last - true) ** 2)):.2f} |"
-        )
+        for seven_min in mornings_min(record)[:-1]:
+            try:
+                predicted = predicted_mmol_l(record, seven_min)
+            except NoAnswerError:
+                continue
+            last, following = (night_mmol_l(record, t) for t in (seven_min, seven_min + DAY))
+            rows.append((following, predicted, last))
+    true, *predictions = np.array(rows)[~np.isnan(rows).any(axis=1)].T
+    print_header("Prediction", "Nights", "RMSE", "Mean absolute error", "Bias")
+    for name, values in zip(("dosefit's model", "Same as yesterday"), predictions, strict=True):
+        error = values - true
+        scores = np.sqrt(np.mean(error**2)), abs(error).mean()
+        print_row(name, len(true), *(f"{score:.2f}" for score in scores), f"{error.mean():+.2f}")
 
 
-def with_known_basal(paths):
-    records = []
-    for record in map(read, sorted(paths)):
-        try:
-            known_span_min(record)
-        except NoAnswerError:
-            continue
-        records.append(record)
-    return records
+def on_basal_insulin(paths):
+    return [r for r in map(read, sorted(paths)) if r.has_pump or len(r.long_acting_u)]
 
 
 if __name__ == "__main__":
     data = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data")
-    type_2 = with_known_basal(data.glob("shanghai/Shanghai_T2DM/*"))
-    pumps = [record for record in type_2 if record.has_pump]
-    type_1 = with_known_basal([*data.glob("azt1d/*/*"), *data.glob("t1d-uom/Glucose Data/*")])
-    hospital = with_known_basal(data.glob("shanghai/Shanghai_T1DM/*"))
-    print("| Records | Estimated | Fallback | Refused | First dose over pump basal |")
-    print("|---" * 5 + "|")
-    answers("Shanghai type 2, whole records", pumps, 1)
-    answers("Shanghai type 2, to the pump's removal", list(map(pump_days_only, pumps)), 1)
-    hospital_pumps = [pump_days_only(record) for record in hospital if record.has_pump]
-    answers("Shanghai type 1, to the pump's removal", hospital_pumps, 1)
-    answers("AZT1D and T1D-UOM pumps", [record for record in type_1 if record.has_pump], 14)
+    type_2 = on_basal_insulin(data.glob("shanghai/Shanghai_T2DM/*"))
+    type_1 = on_basal_insulin([*data.glob("azt1d/*/*"), *data.glob("t1d-uom/Glucose Data/*")])
+    print_header("Records", "Estimated", "Fallback", "Refused", "Next dose over usual dose")
+    answers("Shanghai type 2, whole records", type_2)
+    answers("The same, cut at each morning", [r.until(t) for r in type_2 for t in mornings_min(r)])
+    answers("AZT1D and T1D-UOM pumps (type 1)", [record for record in type_1 if record.has_pump])
     print()
-    mornings(type_2)
+    nights(type_2)
