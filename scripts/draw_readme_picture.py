@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 import dosefit
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE = "examples/type2-pump.csv"
+EXAMPLE = "examples/type2-pen.csv"
 WIDTH_PX = 900
 
 
