@@ -202,8 +202,8 @@ def test_a_half_day_study_is_judged_at_its_end_and_injected_next_morning():
     "options", [{"daily_for_days": 3}, {"follow_up": "meter"}, {"follow_up": "plan"}]
 )
 def test_the_default_method_brings_most_people_to_target(options):
-    arm = {"strategy": "robust", "options": options}
-    result = with_arms(arm, people=12, days_after_pump=10, long_acting="degludec")
+    arm = {"strategy": "robust", "options": options, "inject_at": "22:00"}
+    result = with_arms(arm, people=12, days_after_pump=21, long_acting="degludec")
     assert result.arms[0].in_target >= 7 and result.arms[0].ever_below_3_0 == 0
 
 
