@@ -18,7 +18,7 @@ from dosefit.record.units import FASTING_RANGE_MMOL_L
 
 TOO_LOW_MMOL_L = FASTING_RANGE_MMOL_L[0]
 _MARGIN, _OFFSET_U, _POWER, _LEAST_FALLEN = 0.93, 1.2, 0.22, 0.02
-_SHARE_ON_ITS_WAY = 0.4
+_SHARE_ON_ITS_WAY = 0.55
 """Of the insulin that is injected but does not act yet, this much counts as tried."""
 _HIGHEST_START_MMOL_L, _HIGHEST_START_UNWATCHED_MMOL_L = 13.5, 16.0
 """A fall from higher still does not count, or the dose would stop rising at very high glucose."""
