@@ -104,10 +104,11 @@ def cpu_ms_each_in_turns(works, items, turns=10):
     return 1000 * seconds / len(items)
 
 
-def main():
-    fasts = [r for r in records_of("fasting-48h", 520) if len(r.glucose_mmol_l) == READINGS][:500]
-    assert sum(r.status == "estimated" for r in estimate_doses(fasts, "paper")) > 450
-    objective = casadi_objective()
+def compare_with_casadi(study, objective):
+    print(study)
+    fasts = [r for r in records_of(study, 520) if len(r.glucose_mmol_l) == READINGS][:500]
+    answered = sum(r.status == "estimated" for r in estimate_doses(fasts, "paper"))
+    print(f"{answered} of {len(fasts)} people get a dose")
     gaps = [casadi_fit(objective, r).fun - fit_paper_model(r).cost for r in fasts[:100]]
     median, least, failed = np.nanmedian(gaps), np.nanmin(gaps), np.isnan(gaps).sum()
     print(f"CasADi's minimum less ours: median {median:.1e}, least {least:.1e}; {failed} failed")
@@ -121,6 +122,12 @@ def main():
     for job, ms in zip(("fit only", "Record to result"), ours, strict=True):
         print(f"paper, {job}, one core: {ms:.2f} ms, {peer / ms:.1f} times faster")
     print(f"paper, all cores: {ms_each(lambda rs: estimate_doses(rs, 'paper'), fasts):.2f} ms")
+
+
+def main():
+    objective = casadi_objective()
+    for study in ("fasting-48h", "paper-48h"):
+        compare_with_casadi(study, objective)
     for days in (3, 7, 14, 30):
         studies = records_of("meals-72h", 30, {"pump.hours": 24 * days})
         ours = ms_each(lambda records: estimate_doses(records, threads=1), studies)

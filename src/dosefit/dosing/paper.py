@@ -1,6 +1,8 @@
 """The method of Engell 2022: a maximum-likelihood fit of the fasting model, and our guards."""
 
+import math
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from dosefit.statespace import Data, Fit, Stop, fit, knots_min
 
 _LONGEST_STEP_MIN = 15
 _SHORTEST_H, _LONGEST_H = 11.5, 120
+_INSTANT_MIN = 1e-4
 _LEAST_READINGS = 36
 _LEAST_FALL_MMOL_L = 0.5
 _MOST_TIMES_LAST_DAY = 5
@@ -42,13 +45,8 @@ def _fit(record: Record, glucose: Series, settings: Mapping[str, float]) -> Fit:
     readings = np.full(len(t_min), np.nan)
     readings[t_min.searchsorted(glucose.t_min)] = glucose.values
     rate_u_per_min = record.basal_u_per_h.held_at(t_min[:-1]) / MIN_PER_H
-    first = glucose.values[0]
-    return fit(
-        fasting.MODEL,
-        Data.at_knots(t_min, readings, rate_u_per_min),
-        {"first_glucose": first, "resting_glucose": first, **settings},
-        tolerance=1e-4,
-    )
+    data = Data.at_knots(t_min, readings, rate_u_per_min)
+    return fit(fasting.MODEL, data, {**fasting.starting_values(data), **settings}, tolerance=1e-4)
 
 
 def bare_dose_u_per_day(
@@ -108,16 +106,14 @@ def estimate(
 
 def known_span_min(record: Record) -> tuple[float, float]:
     """From the first to the last moment at which glucose was read and the pump's rate is known."""
-    first_min, last_min = record.span_min
     rates = record.basal_u_per_h
-    ends_min = np.concatenate([rates.t_min, [np.inf]])[1:]
-    known = ~np.isnan(rates.values) & (rates.t_min < last_min) & (ends_min > first_min)
-    if not known.any():
+    span_min = pump.known_span_min(rates.t_min, rates.values, *record.span_min)
+    if math.isnan(span_min[0]):
         if len(record.long_acting_u):
             raise _refuse("long_acting", _NO_LONG_ACTING)
         message = "No pump rate is known while glucose was read. Add the rates (basal_u_per_h)."
         raise NoAnswerError("unknown_basal", message)
-    return max(first_min, float(rates.t_min[known][0])), min(last_min, float(ends_min[known][-1]))
+    return span_min
 
 
 def _refuse(reason: str, cause: str) -> NoAnswerError:
@@ -127,11 +123,11 @@ def _refuse(reason: str, cause: str) -> NoAnswerError:
 def _check_assumptions(record: Record, glucose: Series, start_min: float, end_min: float) -> None:
     """The paper's study: a fast of a day or two, on a pump of rapid insulin that starts low."""
     earlier_min = start_min - 4 * MIN_PER_H
-    if (record.carbs_g.between(earlier_min, end_min).values != 0).any():
+    if np.count_nonzero(record.carbs_g.between(earlier_min, end_min).values):
         raise _refuse("meals", "The paper's method assumes fasting, and the record has meals.")
-    if record.bolus_u.between(earlier_min, end_min).values.any():
+    if np.count_nonzero(record.bolus_u.between(earlier_min, end_min).values):
         raise _refuse("boluses", "The paper's method assumes no boluses, and the record has some.")
-    if record.long_acting_u.between(-np.inf, end_min - 1).values.any():
+    if np.count_nonzero(record.long_acting_u.between(-np.inf, end_min - 1).values):
         raise _refuse("long_acting", _NO_LONG_ACTING)
     if fast_insulin(record.insulin).name == "regular":
         raise _refuse("slow_insulin", "The paper's method assumes rapid insulin in the pump.")
@@ -144,19 +140,21 @@ def _check_assumptions(record: Record, glucose: Series, start_min: float, end_mi
     if end_min - start_min > _LONGEST_H * MIN_PER_H:
         raise _refuse("meals", f"The paper's method assumes fasting, for {_LONGEST_H} h at most.")
     rises = meal_like_rises(grid.means(glucose, grid.even_edges(start_min, end_min, MIN_PER_H)))
-    if np.count_nonzero(rises > 1) > 3 or (rises > 1.4).any():
+    if np.count_nonzero(rises > 1) > 3 or np.count_nonzero(rises > 1.4):
         raise _refuse("meals", "The paper's method assumes fasting, and glucose rises as if fed.")
     if len(record.out_of_range.between(start_min, end_min)) > len(glucose) / 20:
         raise _refuse("out_of_range", "The paper's method cannot use Low and High readings.")
 
-    thirds_min = start_min + (end_min - start_min) / 3 * np.arange(4)
-    first_u, _, last_u = thirds_u = grid.basal_u(record.basal_u_per_h, thirds_min)
-    if np.isnan(thirds_u).any():
+    rates, third_min = record.basal_u_per_h, (end_min - start_min) / 3
+    thirds_min = [start_min + third_min * third for third in range(4)]
+    thirds = [pump.delivered(rates.t_min, rates.values, *span) for span in pairwise(thirds_min)]
+    (first_u, _, last_u), known_min = zip(*thirds, strict=True)
+    if min(known_min) < third_min - _INSTANT_MIN:
         raise _refuse("unknown_basal", "The pump's rate is unknown for part of the record.")
-    third_h = (end_min - start_min) / 3 / MIN_PER_H
-    first_mmol_l, _, last_mmol_l = grid.means(glucose, thirds_min)
+    first_mmol_l, _, last_mmol_l = grid.means(glucose, np.array(thirds_min)).tolist()
     # The model starts without insulin. Any that was acting already would inflate the dose.
-    from_zero = record.basal_u_per_h.held_at(thirds_min[:1])[0] < 0.2 * last_u / third_h
+    first_u_per_h = rates.values[rates.t_min.searchsorted(start_min, side="right") - 1]
+    from_zero = first_u_per_h < 0.2 * last_u / third_min * MIN_PER_H
     if not (
         from_zero and last_u > 1.2 * first_u and first_mmol_l - last_mmol_l > _LEAST_FALL_MMOL_L
     ):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from dosefit.arrays import Floats
+from dosefit.compiled import kernel
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -17,12 +19,39 @@ def running_until_min(rates: Series, now_min: float) -> float:
 
 def day_before_u(rates: Series, end_min: float) -> float:
     """The basal of 24 hours, from the mean rate over the part of them in which it is known."""
-    known = ~np.isnan(rates.values)
-    steps_min = np.concatenate([rates.t_min, [end_min]])
-    steps_min = np.minimum(np.maximum(steps_min, end_min - MIN_PER_DAY), end_min)
-    held_min = (steps_min[1:] - steps_min[:-1])[known]
-    known_min = held_min.sum()
-    return float(24 * rates.values[known] @ held_min / known_min) if known_min else 0.0
+    given_u, known_min = delivered(rates.t_min, rates.values, end_min - MIN_PER_DAY, float(end_min))
+    return round(given_u * MIN_PER_DAY / known_min, 9) if known_min else 0.0
+
+
+# Kernels, because NumPy's overhead on these short arrays would rival the paper's whole fit.
+@kernel
+def delivered(
+    t_min: Floats, rates_u_per_h: Floats, start_min: float, end_min: float
+) -> tuple[float, float]:
+    """The units given from `start_min` to `end_min`, and the minutes in which the rate is known."""
+    given_u = known_min = 0.0
+    for i in range(len(t_min)):
+        until_min = t_min[i + 1] if i + 1 < len(t_min) else end_min
+        held_min = min(until_min, end_min) - max(t_min[i], start_min)
+        if held_min > 0 and not np.isnan(rates_u_per_h[i]):
+            given_u += rates_u_per_h[i] * held_min
+            known_min += held_min
+    return given_u / MIN_PER_H, known_min
+
+
+@kernel
+def known_span_min(
+    t_min: Floats, rates_u_per_h: Floats, start_min: float, end_min: float
+) -> tuple[float, float]:
+    """The first and the last moment of a period at which the rate is known; NaN if it never is."""
+    first_min = last_min = np.nan
+    for i in range(len(t_min)):
+        until_min = t_min[i + 1] if i + 1 < len(t_min) else np.inf
+        if t_min[i] < end_min and until_min > start_min and not np.isnan(rates_u_per_h[i]):
+            if np.isnan(first_min):
+                first_min = max(t_min[i], start_min)
+            last_min = min(until_min, end_min)
+    return first_min, last_min
 
 
 def usual_u_per_day(record: Record, until_min: float) -> float:

@@ -68,7 +68,7 @@ def screen(record: Record) -> Screened:
 
     rates = kept.basal_u_per_h
     if len(rates.between(first_min, now_min)) > 2:
-        expected = _expected_rates(rates, now_min)
+        expected = _expected_rates(rates.t_min, rates.values, now_min, limits.SUSPECT_RATE)
         for row in np.flatnonzero(abs(expected - rates.values) > 0):
             message = f"The pump rate of {rates.values[row]:g} U/h at {{}} is far from those "
             message += f"around it, and is taken as {expected[row]:g} U/h. Check it."
@@ -125,26 +125,39 @@ def _flat_spans_min(t_min: Floats, mmol_l: Floats, least_min: float) -> Floats:
     return np.array(edges_min)
 
 
-def _expected_rates(rates: Series, now_min: float) -> Floats:
+@kernel
+def _expected_rates(t_min: Floats, rates: Floats, now_min: float, suspect_ratio: float) -> Floats:
     """Each rate, or the nearest of those around it and a day from it if it is far from them all."""
-    running = rates.values > 0
-    t_min, given = rates.t_min[running], rates.values[running]
-    if len(given) < 2:
-        return rates.values
-    beside = np.full(len(given) + 2, np.nan)
-    beside[1:-1] = given
-    yesterday, tomorrow = (rates.held_at(t_min + days * MIN_PER_DAY) for days in (-1, 1))
-    # A schedule repeats its steps, but a ramp is always higher on the next day.
-    twin = np.where(abs(tomorrow - given) < _RATE_MARGIN_U_PER_H, tomorrow, np.nan)
-    twin[t_min > now_min - MIN_PER_DAY] = np.nan
-    around = np.array([beside[:-2], beside[2:], yesterday, twin])
-    highest, lowest = np.fmax.reduce(around), np.fmin.reduce(around)
+    expected, running, count = rates.copy(), np.empty(len(rates), np.int64), 0
+    for row in range(len(rates)):
+        if rates[row] > 0:
+            running[count], count = row, count + 1
+    if count < 2:
+        return expected
     # Rates that are set by hand a few times may well double.
-    ratio = limits.SUSPECT_RATE * (2 if len(given) < _FEW_RATES else 1)
-    ends_min = np.append(rates.t_min[1:], now_min + MIN_PER_DAY)[running]
-    matters = abs(given - highest) * (ends_min - t_min) > _HARMLESS_EXCESS_U * MIN_PER_H
-    too_high = matters & (given > ratio * highest + _RATE_MARGIN_U_PER_H)
-    too_low = matters & (given < lowest / ratio**2 - _RATE_MARGIN_U_PER_H)
-    expected = rates.values.copy()
-    expected[running] = np.where(too_high, highest, np.where(too_low, lowest, given))
+    ratio = suspect_ratio * (2 if count < _FEW_RATES else 1)
+    yesterday = tomorrow = -1  # the rows in force a day before and after
+    for k in range(count):
+        row = running[k]
+        while t_min[yesterday + 1] <= t_min[row] - MIN_PER_DAY:
+            yesterday += 1
+        while tomorrow + 1 < len(rates) and t_min[tomorrow + 1] <= t_min[row] + MIN_PER_DAY:
+            tomorrow += 1
+        # A schedule repeats its steps, but a ramp is always higher on the next day.
+        repeats = abs(rates[tomorrow] - rates[row]) < _RATE_MARGIN_U_PER_H
+        highest, lowest = -np.inf, np.inf
+        for other in (
+            rates[running[k - 1]] if k > 0 else np.nan,
+            rates[running[k + 1]] if k + 1 < count else np.nan,
+            rates[yesterday] if yesterday >= 0 else np.nan,
+            rates[tomorrow] if repeats and t_min[row] <= now_min - MIN_PER_DAY else np.nan,
+        ):
+            if not np.isnan(other):
+                highest, lowest = max(highest, other), min(lowest, other)
+        end_min = t_min[row + 1] if row + 1 < len(rates) else now_min + MIN_PER_DAY
+        if abs(rates[row] - highest) * (end_min - t_min[row]) > _HARMLESS_EXCESS_U * MIN_PER_H:
+            if rates[row] > ratio * highest + _RATE_MARGIN_U_PER_H:
+                expected[row] = highest
+            elif rates[row] < lowest / ratio**2 - _RATE_MARGIN_U_PER_H:
+                expected[row] = lowest
     return expected

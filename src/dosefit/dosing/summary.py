@@ -13,9 +13,9 @@ _FINEST_MIN = 30
 def summarise(fit: Fit, start_min: float) -> FitSummary:
     # One-step predictions hug any data, so the picture of the fit is the model left to itself.
     unaided = run_filter(fit.model, fit.data.unobserved(), fit.values).predicted[0]
-    shown = np.flatnonzero(np.isfinite(unaided))
-    periods = (fit.data.t_min[shown] / _FINEST_MIN).astype(int)
-    shown = shown[1:][periods[1:] > periods[:-1]]
+    periods = (fit.data.t_min / _FINEST_MIN).astype(int)
+    shown = (periods[1:] > periods[:-1]).nonzero()[0] + 1
+    shown = shown[np.isfinite(unaided[shown])]
     return FitSummary(
         stop=fit.stop,
         passes=fit.passes,
