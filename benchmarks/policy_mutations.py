@@ -6,7 +6,7 @@ The mutations are Cosmic Ray's. Besides, each limit is made a quarter higher and
 Each mutant runs in a fork of one pytest process, which saves starting Python and compiling anew.
 """
 
-import importlib
+import importlib.machinery
 import os
 import re
 import signal
@@ -19,7 +19,7 @@ from _pytest.runner import runtestprotocol
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator
 
-import dosefit.compiled
+from dosefit import compiled
 
 ROOT = Path(__file__).parents[1]
 MODULES = "limits", "policy", "situation", "lows", "plan", "regimen"
@@ -69,8 +69,10 @@ def import_with(module, mutant):
         if name.endswith(f".{module}") and ".dosing." in name
         else usual(self, name)
     )
-    dosefit.compiled.kernel = kernel
-    return importlib.import_module("dosefit.dosing").estimate_dose
+    compiled.kernel = kernel
+    from dosefit.dosing import estimate_dose, screening
+
+    return {"estimate_dose": estimate_dose, "screen": screening.screen}
 
 
 def first_failure(items):
@@ -86,9 +88,9 @@ def is_noticed(module, mutant, items):
     if not os.fork():
         signal.alarm(120)
         try:
-            estimate_dose = import_with(module, mutant)
+            functions = import_with(module, mutant)
             for item in items:
-                item.module.estimate_dose = estimate_dose
+                vars(item.module).update(functions)
             os.write(writing, str(first_failure(items)).encode())
         finally:
             os._exit(0)

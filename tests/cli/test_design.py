@@ -14,6 +14,7 @@ def test_the_written_scenario_runs_and_keeps_its_limits(dosefit, tmp_path):
     result = DesignResult.model_validate_json(run.out)
     assert run.status == 0 and result.best.burden.u_per_kg_a_day < 0.11
     assert not result.original.within_limits
+    assert result.scenario.lifestyle == "lifelike"
     assert sum(result.best.protocol.meals.carbs_g) >= 110
 
     settings = {"arms": [{"strategy": "pump-only"}], "days_after_pump": 1}
@@ -25,8 +26,8 @@ def test_the_written_scenario_runs_and_keeps_its_limits(dosefit, tmp_path):
 
 
 def test_limits_that_nothing_meets_are_a_refusal(dosefit):
-    overdosed_untreated = "--set=cohort.fasting_mmol_l=[2, 3.8]", "--set=cohort.typical.gss=3"
-    run = dosefit("design", "meals-72h", *QUICK, *overdosed_untreated, "--json")
+    needs_insulin = "--set=cohort.fasting_mmol_l=[12, 20]", "--set=design.most_u_per_kg_a_day=1e-9"
+    run = dosefit("design", "fasting-24h", *QUICK[:2], *needs_insulin, "--json")
     assert run.status == 3 and json.loads(run.out)["reason"] == "no_protocol"
 
 

@@ -50,6 +50,23 @@ def test_a_weekly_rise_is_seven_times_that_in_steps_of_ten(weekly_u, highest_u):
     assert {step.day % 7 for step in result.plan} == {1}
 
 
+def test_each_step_says_what_to_inject_and_when():
+    def first_steps(record, **options):
+        return [step.instruction for step in estimate_dose(record, **options).plan[:2]]
+
+    assert first_steps(diary(30), max_step_u=2, check_on_pump=True) == [
+        "Inject 32 U of glargine at 22:00 each day.",
+        "Raise to 34 U of glargine at 22:00 each day.",
+    ]
+    weekly = diary(200, insulin="icodec", days=28, every=7)
+    assert first_steps(weekly, max_step_u=0) == ["Inject 200 U of icodec at 22:00, once a week."]
+    assert first_steps(diary([0, 0, 0], 6.0))[0].startswith("Do not start")
+    assert first_steps(pump_record())[0].endswith("Stop the pump's basal at the first injection.")
+    checked = estimate_dose(pump_record(), check_on_pump=True)
+    assert f"at {checked.maintenance_u_per_day / 24:.2f} U/h" in checked.plan[0].instruction
+    assert [step.day for step in checked.plan[:2]] == [1, 2]
+
+
 def test_max_step_lowers_every_rise_and_raises_none():
     assert next_dose(diary(30), max_step_u=20) == (36, "largest_step")
     assert next_dose(diary(30), max_step_u=0) == (30, "largest_step")
@@ -127,7 +144,8 @@ def test_with_boluses_a_mild_low_by_day_only_stops_a_rise(hour, mmol_l, dose_u):
 
 
 @pytest.mark.parametrize(
-    ("usual_u", "cut_u"), [(100, 85), (40, 34), (18, 15), (14, 12), (10, 8.5), (4, 3.5), (2, 1.5)]
+    ("usual_u", "cut_u"),
+    [(100, 85), (40, 34), (18, 15), (15, 12), (14, 12), (10, 8.5), (4, 3.5), (2, 1.5)],
 )
 def test_a_cut_is_10_to_20_percent_where_a_pen_allows(usual_u, cut_u):
     result = estimate_dose(with_sticks(diary(usual_u), (0, 3, 2.5)))
@@ -155,7 +173,7 @@ def test_the_cut_is_made_once_and_from_the_dose_of_the_low():
 
     assert after([36] * 4) == 36
     assert after([30] * 4) == 30
-    assert after([37] * 4) == after([44] * 4) == 34
+    assert after([36.5] * 4) == after([44] * 4) == 34
 
 
 def test_the_dose_of_a_low_is_not_reached_again_for_two_weeks():
@@ -213,6 +231,10 @@ def test_a_pair_of_sensor_lows_stops_rises_until_the_later_is_two_weeks_old():
 def test_a_sensor_that_reads_every_quarter_hour_and_one_that_says_low():
     assert next_dose(with_sensor(diary(40), dips=[(5, 3, 45, 3.5)], every_min=15))[0] == 34
     assert next_dose(with_sensor(diary(40), dips=[(5, 3, 30, 3.5)], every_min=15))[0] == 48
+    assert next_dose(with_sensor(diary(40), dips=[(1, 14, 14, 3.5)], every_min=1))[0] == 48
+    assert next_dose(with_sensor(diary(40), dips=[(1, 14, 15, 3.5)], every_min=1))[0] == 40
+    one_of_each = with_sensor(diary(40), dips=[(1, 14, 15, 3.5)], every_min=15)
+    assert next_dose(plus(one_of_each, "out_of_range", (1, 14.3, -1)))[0] == 40
     marks = [(days, 14 + n / 12, -1) for days in (5, 3) for n in range(3)]
     assert next_dose(plus(with_sensor(diary(40)), "out_of_range", *marks))[0] == 34
 
@@ -232,6 +254,7 @@ def test_three_mornings_near_a_low_cut_the_dose_once():
         fasting = [13] * 10 + mornings + [13] * len(doses)
         return estimate_dose(diary([40] * 12 + list(doses), fasting))
 
+    assert after([4.3, 4.4, 4.4]).alerts[0].code == "low_mornings"
     cut = after([4.3, 4.4, 4.4], [40] * 6)
     assert (cut.start_u_per_day, cut.alerts[0].code) == (34, "low_mornings")
     assert after([4.4, 4.4, 4.4], [40] * 6).start_u_per_day == 48
@@ -290,6 +313,12 @@ def test_one_night_or_an_old_one_shows_no_overnight_fall():
 def test_irregular_doses_stop_a_rise_for_a_while(doses, extra, holds):
     record = with_injections(diary(doses), *extra)
     assert next_dose(record) == ((30, "irregular_doses") if holds else (36, "largest_step"))
+
+
+@pytest.mark.parametrize(("hour", "holds"), [(6, True), (2, False)])
+def test_a_missed_injection_stops_a_rise_for_28_hours_from_when_it_was_due(hour, holds):
+    record = diary([30] * 9 + [None], 18.0, hour=hour)
+    assert ("irregular_doses" in next_dose(with_injections(record, (0, hour, 30)))) == holds
 
 
 def test_an_injection_is_not_moved_and_raised_at_once():

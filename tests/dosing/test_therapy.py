@@ -153,7 +153,7 @@ def test_premix_is_answered_in_its_own_units():
 
 @pytest.mark.parametrize(
     ("late_days", "kinds", "next_in_days"),
-    [(1.9, (), 7), (2.1, ("late",), 4.9), (4, ("late",), 10)],
+    [(1.9, (), 7), (2.1, ("late",), 4.9), (3.5, ("late",), 10.5)],
 )
 def test_a_late_weekly_injection(late_days, kinds, next_in_days):
     record = diary([140, 140, 140, None], insulin="icodec", every=7)

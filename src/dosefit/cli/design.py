@@ -7,12 +7,12 @@ import typer
 
 from dosefit.cli import scenarios
 from dosefit.cli.people import JsonOption, ReportOption
-from dosefit.cli.terminal import say, say_json, table
+from dosefit.cli.terminal import paragraphs, say, say_json, table_text
 from dosefit.errors import NoAnswerError
 from dosefit.files import REPORT, SCENARIO, write_text
 
 if TYPE_CHECKING:
-    from dosefit.trial.design import Candidate, DesignResult
+    from dosefit.trial.design import DesignResult
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     json: JsonOption = False,
     report: ReportOption = None,
 ) -> None:
-    """Find the pump and meal protocol that pins the dose down best."""
+    """Find the pump and meal protocol that determines the dose best."""
     from dosefit.results import Refusal
     from dosefit.trial import design_protocol, load_scenario
 
@@ -54,34 +54,8 @@ def command(
 
 
 def _describe(result: "DesignResult") -> str:
-    from dosefit.report.section import clock_time
+    from dosefit.record import GlucoseUnit
+    from dosefit.report.design import comparison_table, protocol_table
 
-    pump, meals = result.best.protocol.pump, result.best.protocol.meals
-    eaten = zip(meals.at_hours, meals.carbs_g, strict=True)
-    rows = [
-        ["", "Dose error", "Overdosed", "In range", "Low on pump", "U/kg a day", "Fall, mmol/L/h"],
-        *(_row(f"designed, {c.protocol.pump.hours} h", c) for c in result.by_hours),
-        _row(f"as given, {result.original.protocol.pump.hours} h", result.original),
-    ]
-    return "\n".join(
-        [
-            f"Pump: {pump.hours} h from {clock_time(pump.start_hour)}, starting at "
-            f"{pump.start_u_per_h:g} U/h, at most {pump.most_u_per_h:g} U/h, gain {pump.gain:g} "
-            f"from {' to '.join(map(clock_time, pump.adapt_hours))}, towards "
-            f"{pump.reference_mmol_l:g} mmol/L, paused under {pump.pause_below_mmol_l:g}.",
-            f"Meals: {', '.join(f'{g:g} g at {clock_time(h)}' for h, g in eaten) or 'none'}.",
-            f"Doses were checked on {result.best.accuracy.people} fresh people:",
-            table(rows),
-        ]
-    )
-
-
-def _row(name: str, candidate: "Candidate") -> list[str]:
-    accuracy, burden = candidate.accuracy, candidate.burden
-    shares = accuracy.uncertainty, accuracy.overdosed, accuracy.in_range, burden.below_3_9
-    return [
-        name if candidate.within_limits else f"{name} (over a limit)",
-        *(f"{100 * share:.1f} %" for share in shares),
-        f"{burden.u_per_kg_a_day:.2f}",
-        f"{burden.fall_mmol_l_per_h:.1f}",
-    ]
+    tables = protocol_table, comparison_table
+    return paragraphs(*(table_text(table(result, GlucoseUnit.MMOL_L)) for table in tables))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dosefit.record import GlucoseUnit
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel
@@ -35,8 +36,7 @@ def describe(result: "DesignResult", view: View) -> Section:
     ]
     warnings = [] if best.within_limits else ["On those further people it broke a limit."]
     if accuracy.uncertainty > original.accuracy.uncertainty:
-        warnings.append("The protocol as given pins the dose down better than this one.")
-    header = ["Protocol", "Dose error", "Overdosed", "In range", "Low on the pump", "U/kg a day"]
+        warnings.append("The protocol as given determines the dose better than this one.")
     return Section(
         topic="Protocol design",
         verdict="Simulated" if best.within_limits else "Over a limit",
@@ -54,39 +54,44 @@ def describe(result: "DesignResult", view: View) -> Section:
         warnings=warnings,
         overview={fact.label: fact.value for fact in facts},
         body=[
-            Table("The protocol", [], _instructions(best, view)),
+            protocol_table(result, unit),
             _study(result, view),
-            Table(
-                "Beside the protocol as given",
-                [*header, f"Fall, {unit} an hour"],
-                [_row("designed", c, view) for c in result.by_hours]
-                + [_row("as given", original, view)],
-                f"Overdosed: the dose would settle under {unit.show(LOW_MMOL_L)}. The last two "
-                "columns are the 95th percentile over people.",
-            ),
+            comparison_table(result, unit),
         ],
         diagnostics=[_search(result)],
         settings=scenario_settings(result.scenario),
     )
 
 
-def _instructions(candidate: "Candidate", view: View) -> list[list[str]]:
-    pump, meals = candidate.protocol.pump, candidate.protocol.meals
+def protocol_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
+    pump, meals = result.best.protocol.pump, result.best.protocol.meals
     eaten = zip(meals.at_hours, meals.carbs_g, strict=False)
-    return [
+    food = ", ".join(f"{g:g} g at {clock_time(hour)}" for hour, g in eaten) or "none"
+    hours = " to ".join(map(clock_time, pump.adapt_hours))
+    rows = [
         ["Pump", f"{pump.hours} h from {clock_time(pump.start_hour)}"],
         ["Rate", f"starts at {pump.start_u_per_h:g} U/h, and is at most {pump.most_u_per_h:g} U/h"],
-        [
-            "Adapts",
-            f"from {' to '.join(map(clock_time, pump.adapt_hours))}, with gain {pump.gain:g}",
-        ],
-        ["Aims at", view.unit.show(pump.reference_mmol_l)],
-        ["Pauses", f"under {view.unit.show(pump.pause_below_mmol_l)}"],
-        ["Meals", ", ".join(f"{g:g} g at {clock_time(hour)}" for hour, g in eaten) or "none"],
+        ["Adapts", f"from {hours}, with gain {pump.gain:g}"],
+        ["Aims at", unit.show(pump.reference_mmol_l)],
+        ["Pauses", f"under {unit.show(pump.pause_below_mmol_l)}"],
+        ["Meals", "as usual" if result.scenario.cohort.records else food],
     ]
+    return Table("The protocol", [], rows)
 
 
-def _row(name: str, candidate: "Candidate", view: View) -> list[str]:
+def comparison_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
+    header = ["Protocol", "Dose error", "Overdosed", "In range", "Low on the pump", "U/kg a day"]
+    rows = [_row("designed", candidate, unit) for candidate in result.by_hours]
+    return Table(
+        f"Beside the protocol as given, on {result.best.accuracy.people} further people",
+        [*header, f"Fall, {unit} an hour"],
+        [*rows, _row("as given", result.original, unit)],
+        f"Overdosed: the dose would settle under {unit.show(LOW_MMOL_L)}. The last two columns are "
+        "the 95th percentile over people.",
+    )
+
+
+def _row(name: str, candidate: "Candidate", unit: GlucoseUnit) -> list[str]:
     accuracy, burden = candidate.accuracy, candidate.burden
     shares = accuracy.uncertainty, accuracy.overdosed, accuracy.in_range, burden.below_3_9
     remark = "" if candidate.within_limits else " (over a limit)"
@@ -94,7 +99,7 @@ def _row(name: str, candidate: "Candidate", view: View) -> list[str]:
         f"{name}, {candidate.protocol.pump.hours} h{remark}",
         *(percent(share, 1) for share in shares),
         f"{burden.u_per_kg_a_day:.2f}",
-        view.unit.number(burden.fall_mmol_l_per_h),
+        unit.number(burden.fall_mmol_l_per_h),
     ]
 
 

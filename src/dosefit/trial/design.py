@@ -150,6 +150,8 @@ def design_protocol(
         raise InputError("bad_scenario", "A design needs a type 2 body and the integrator pump.")
     if not 12 <= loaded.pump.hours <= 240:
         raise InputError("bad_scenario", "A design takes 12 to 240 hours. Change pump.hours.")
+    if not loaded.cohort.records:
+        loaded = load_scenario(loaded, {"lifestyle": loaded.design.lifestyle})
     durations = sorted(set(loaded.design.hours or [loaded.pump.hours]))
     ticks, total = itertools.count(1), len(durations) * (loaded.design.rounds + 1)
     search = _Search(loaded, threads, lambda: progress(next(ticks), total))

@@ -14,7 +14,7 @@ from dosefit.trial.robust import estimates_of
 from dosefit.trial.scenario import DesignSpace, Scenario
 
 _GAINS, _MOST_RATES_U_PER_H, _HIGHEST_START_U_PER_H = (5e-7, 5e-5), (0.5, 8.0), 1.5
-_SHORTEST_ADAPTING_H = 3
+_SHORTEST_ADAPTING_H, _TWO_NIGHTS_H = 3, 48
 _REFERENCES_MMOL_L, _PAUSES_MMOL_L = (5.8, 9.0), (4.4, 6.5)
 _PUMP_CHOICES = 8
 _SDS_IN_INTERVAL = 3.29
@@ -25,7 +25,7 @@ class Burden(Frozen):
     """What the study asks of people. The last two are the 95th percentile of each one's most."""
 
     below_3_9: float
-    """The share whose true glucose goes there."""
+    """The share whose true glucose goes there, and would not without insulin."""
     u_per_kg_a_day: float
     fall_mmol_l_per_h: float
     """Due to insulin: beyond what the same meals and noise do without it."""
@@ -61,10 +61,14 @@ class Protocol(Frozen):
 
     def burden(self, scenario: Scenario, people: People) -> Burden:
         treated, untreated = (self.run(scenario, people, given) for given in (True, False))
-        lowered = untreated.glucose_mmol_l - treated.glucose_mmol_l
+        # Scaled to fasting glucose, since a meal widens the gap between the two by itself.
+        lowered = (
+            1 - treated.glucose_mmol_l / untreated.glucose_mmol_l
+        ) * untreated.glucose_mmol_l[:, :1]
         day_u = _most_gain(treated.basal_u_per_h.cumsum(axis=1) / STEPS_PER_H, STEPS_PER_DAY)
+        low, low_anyway = (s.glucose_mmol_l.min(axis=1) < LOW_MMOL_L for s in (treated, untreated))
         return Burden(
-            below_3_9=(treated.glucose_mmol_l.min(axis=1) < LOW_MMOL_L).mean(),
+            below_3_9=(low & ~low_anyway).mean(),
             u_per_kg_a_day=np.percentile(day_u / people.parameters.weight_kg, 95),
             fall_mmol_l_per_h=np.percentile(_most_gain(lowered, STEPS_PER_H), 95),
         )
@@ -92,10 +96,13 @@ def _most_gain(running: Floats, steps: int) -> Floats:
 
 
 def plain_point(space: DesignSpace, hours: int) -> Floats:
-    """Near the paper's protocol: from zero, adapting most of the day, and ending after a night."""
+    """From zero, and ending after a night. With meals and time enough, it adapts only at night."""
     start = np.interp((7 - hours) % 24, space.start_hour, (0, 1))
     meals = len(space.meal_windows)
-    return np.array([0.4, 0.0, 0.6, 0.5, 0.7, start, 0.2, 0.4] + [0.5] * meals + [0.0] * meals)
+    gain, adapt_for = (0.5, 0.12) if meals and hours >= _TWO_NIGHTS_H else (0.4, 0.7)
+    return np.array(
+        [gain, 0.0, 0.6, 0.54, adapt_for, start, 0.2, 0.4] + [0.5] * meals + [0.0] * meals
+    )
 
 
 def protocol_at(point: Floats, scenario: Scenario, hours: int) -> Protocol:
@@ -116,6 +123,8 @@ def protocol_at(point: Floats, scenario: Scenario, hours: int) -> Protocol:
         reference_mmol_l=round(np.interp(aim, (0, 1), _REFERENCES_MMOL_L), 1),
         pause_below_mmol_l=round(np.interp(pause, (0, 1), _PAUSES_MMOL_L), 1),
     )
+    if scenario.cohort.records:  # real days bring their own meals
+        return Protocol(pump=pump, meals=scenario.pump_meals or scenario.meals)
     least_g, most_g = space.meal_carbs_g
     carbs_g = least_g + (most_g - least_g) * sizes
     if (short_g := space.least_daily_carbs_g - carbs_g.sum()) > 0 and len(carbs_g):

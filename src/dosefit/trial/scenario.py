@@ -68,6 +68,8 @@ class DesignSpace(Settings):
 
     hours: tuple[Annotated[int, Field(ge=12, le=240, strict=True)], ...] = ()
     """The durations to choose from; by default that of the scenario's pump."""
+    lifestyle: Literal["regular", "lifelike"] = "lifelike"
+    """The days on which protocols are judged. It replaces the scenario's own."""
     enough_uncertainty: Positive = 0.15
     """The shortest duration that gets the dose's relative error under this is chosen."""
     start_hour: tuple[ClockHour, ClockHour] = (7, 22)
