@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dosefit.arrays import Floats
+from dosefit.compiled import kernel
 from dosefit.dosing import alerts, pump
 from dosefit.dosing.fasting import meal_like_rises
 from dosefit.dosing.lows import Low
@@ -40,13 +42,31 @@ def _fit(record: Record, glucose: Series, settings: Mapping[str, float]) -> Fit:
     if not len(glucose):
         raise NoAnswerError("too_little_glucose", "The paper's method needs sensor readings.")
     # The filter stops at each change of rate too, so that no input is averaged.
-    changes_min = record.basal_u_per_h.between(glucose.t_min[0], glucose.t_min[-1]).t_min
+    rates = record.basal_u_per_h
+    changes_min = rates.between(glucose.t_min[0], glucose.t_min[-1]).t_min
     t_min = knots_min(glucose.t_min, changes_min, longest_step_min=_LONGEST_STEP_MIN)
-    readings = np.full(len(t_min), np.nan)
-    readings[t_min.searchsorted(glucose.t_min)] = glucose.values
-    rate_u_per_min = record.basal_u_per_h.held_at(t_min[:-1]) / MIN_PER_H
-    data = Data.at_knots(t_min, readings, rate_u_per_min)
+    data = Data.at_knots(
+        t_min, *_at_knots(t_min, glucose.t_min, glucose.values, rates.t_min, rates.values)
+    )
     return fit(fasting.MODEL, data, {**fasting.starting_values(data), **settings}, tolerance=1e-4)
+
+
+@kernel
+def _at_knots(
+    t_min: Floats, read_min: Floats, mmol_l: Floats, set_min: Floats, rates_u_per_h: Floats
+) -> tuple[Floats, Floats]:
+    """The reading at each knot or else NaN, and the rate in U/min from each to the next."""
+    readings, rates_u_per_min = np.empty(len(t_min)), np.empty(len(t_min) - 1)
+    reading = rate = 0
+    for k in range(len(t_min)):
+        readings[k] = np.nan
+        while reading < len(read_min) and read_min[reading] <= t_min[k]:
+            readings[k], reading = mmol_l[reading], reading + 1
+        while rate + 1 < len(set_min) and set_min[rate + 1] <= t_min[k]:
+            rate += 1
+        if k < len(rates_u_per_min):
+            rates_u_per_min[k] = rates_u_per_h[rate] / MIN_PER_H
+    return readings, rates_u_per_min
 
 
 def bare_dose_u_per_day(

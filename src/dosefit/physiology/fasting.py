@@ -5,7 +5,6 @@ the optimum is the same, and the valley that leads to it is straighter.
 """
 
 import math
-from statistics import fmean
 
 from dosefit.compiled import Value
 from dosefit.record.units import MIN_PER_DAY
@@ -15,7 +14,7 @@ from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED, READING
 _TABLE = "Engell 2022, Table I"
 _OURS = "our choice; the paper gives none"
 _P4, _P5, _P6, _P7 = 0.44, 0.0023, 0.0672, 0.0018
-_ACTS_AFTER_MIN = 240
+_ACTS_AFTER_MIN, _OWN_INSULIN_SHARE = 240, 0.65
 _RESTING_MMOL_L = (math.sqrt(_P5**2 + 4 * _P4 * _P7 * _P6) - _P5) / (2 * _P4 * _P7)
 
 
@@ -87,19 +86,20 @@ def starting_values(data: Data) -> dict[str, float]:
     """A start for the fit that saves up to half the passes from Table I, to the same optimum.
 
     At rest, the rate u lowers glucose by the share u / (p5 / p4 + 2 p7 G0). The record's fall and
-    its late pump rate give that sum, and the second term is taken as a third of it.
+    its late pump rate give that sum, and the second term is taken as `_OWN_INSULIN_SHARE` of it.
     """
     readings = data.rows[:, READING][data.rows[:, IS_OBSERVED] > 0]
-    firsts = readings[:6].tolist()
-    first, last = fmean(firsts), fmean(readings[-12:].tolist())
+    firsts, lasts = readings[:6].tolist(), readings[-12:].tolist()
+    first, last = sum(firsts) / len(firsts), sum(lasts) / len(lasts)
     acting = data.t_min.searchsorted(data.t_min[-1] - _ACTS_AFTER_MIN)
     rate_u_per_min = max(float(data.rows[acting, FIRST_INPUT]), 1e-4)
     per_rate = max(first / last - 1, 0.02) / rate_u_per_min
+    sensitivity = _P5 * per_rate / (1 - _OWN_INSULIN_SHARE)
     return {
         "first_glucose": firsts[0],
         "resting_glucose": first,
-        "insulin_sensitivity": min(max(1.5 * _P5 * per_rate, _P4 / 100), _P4 * 10),
-        "insulin_production": min(1 / (6 * first * per_rate), _P7 * 10),
+        "insulin_sensitivity": min(max(sensitivity, _P4 / 100), _P4 * 10),
+        "insulin_production": min(_OWN_INSULIN_SHARE / (2 * first * per_rate), _P7 * 10),
     }
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-import numpy as np
-
 from dosefit.arrays import Floats
 from dosefit.compiled import side_by_side
 from dosefit.statespace import scoring
-from dosefit.statespace.data import IS_OBSERVED, READING, Data
+from dosefit.statespace.data import Data
 from dosefit.statespace.filter import PREDICTED, VARIANCE, check_shapes
+from dosefit.statespace.innovations import standardised_errors
 from dosefit.statespace.model import Model, Named
 from dosefit.statespace.prior import FreeParameters, free_parameters
 
@@ -57,9 +56,7 @@ class Fit:
     @property
     def innovations(self) -> Floats:
         """Each reading's prediction error, in standard deviations."""
-        rows = self.data.rows
-        errors = (rows[:, READING] - self.predicted) / np.sqrt(self.variance)
-        return errors[(rows[:, IS_OBSERVED] > 0) & (errors == errors)]
+        return standardised_errors(self.data.rows, self.predicted, self.variance)
 
 
 def fit(

@@ -7,6 +7,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.compiled import kernel
 from dosefit.results import Frozen
+from dosefit.statespace.data import IS_OBSERVED, READING
 
 _LIMIT_SE = 3.0
 
@@ -18,6 +19,16 @@ class InnovationChecks(Frozen):
     lag_1_correlation: float
     failed: tuple[str, ...]
     """Which of `bias`, `size` and `autocorrelation` are over three standard errors off."""
+
+
+@kernel
+def standardised_errors(rows: Floats, predicted: Floats, variance: Floats) -> Floats:
+    """Of the rows that have a reading and a prediction."""
+    errors, count = np.empty(len(rows)), 0
+    for k in range(len(rows)):
+        errors[count] = (rows[k, READING] - predicted[k]) / math.sqrt(variance[k])
+        count += rows[k, IS_OBSERVED] > 0 and not np.isnan(errors[count])
+    return errors[:count]
 
 
 @kernel
