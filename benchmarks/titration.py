@@ -16,6 +16,7 @@ REGIMENS = {
     "detemir at 22:00": ("detemir", "22:00", "ada"),
     "nph at 22:00": ("nph", "22:00", "ada"),
 }
+OTHER_DRUG = {"from_day": 35, "fasting_fall": 0.25}
 FOLLOW_UPS = {"sticks": "meter", "sensor": "sensor"}
 
 
@@ -54,11 +55,13 @@ if __name__ == "__main__":
     options.add_argument("--regimens", nargs="+", default=list(REGIMENS)[:3], choices=REGIMENS)
     options.add_argument("--weeks", type=int, default=8)
     options.add_argument("--lifelike", action="store_true")
+    options.add_argument("--other-drug", action="store_true", help="started in the sixth week")
     given = options.parse_args()
     outcomes = "Days to target", "Time in range, %", "Days a year under 3.0", "Ever too much, %"
     print_header("Cohort", "Insulin", *outcomes)
     for cohort in given.cohorts:
         settings = settings_of(cohort, given.data) | {"weeks": given.weeks}
         settings |= {"lifestyle": "lifelike"} if given.lifelike else {}
+        settings |= {"physiology.other_drug": OTHER_DRUG} if given.other_drug else {}
         for regimen in given.regimens:
             print_row(cohort, regimen, *cells(trial(settings, regimen, given.people, given.seed)))

@@ -160,6 +160,7 @@ def test_insulin_that_seems_to_do_nothing_gets_no_estimate():
     ("record", "options", "reason"),
     [
         (Record.from_frame(pump_frame().drop(columns="basal_u_per_h")), {}, "unknown_basal"),
+        (Record(), {}, "too_little_glucose"),
         (pump_record(hours=2), {}, "too_little_glucose"),
         (pump_record(), {"target_mmol_l": 3.5}, "target_out_of_range"),
         (pump_record(), {"target_mmol_l": np.nan}, "target_out_of_range"),

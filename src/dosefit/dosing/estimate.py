@@ -7,7 +7,7 @@ from dosefit.compiled import map_in_threads
 from dosefit.dosing import alerts, paper, robust
 from dosefit.dosing.lows import recent_lows
 from dosefit.dosing.options import DoseOptions, Method, minute_of_day
-from dosefit.dosing.result import DoseResult
+from dosefit.dosing.result import Alert, DoseResult
 from dosefit.dosing.screening import screen
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
@@ -47,10 +47,11 @@ def estimate_dose(
         minute_of_day(inject_at),
     )
     options.check(method)
-    screened = screen(record)
-    lows = recent_lows(record.with_earlier or record, screened.now_min)
-    found = alerts.glucose_alerts(screened, lows)
+    found: list[Alert] = []
     try:
+        screened = screen(record)
+        lows = recent_lows(record.with_earlier or record, screened.now_min)
+        found = alerts.glucose_alerts(screened, lows)
         _check_target(target_mmol_l)
         result = _METHODS[method](screened, lows, options, found)
     except NoAnswerError as error:

@@ -25,7 +25,9 @@ _RATIOS_TO_TARGET, _PLANNED_FALLS = (1.45, 1.75), (0.32, 0.2)
 """The largest fall of fasting glucose that one plan aims at, by how far it is above the target."""
 _DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L, _SENSOR_MARGIN_MMOL_L = (0.04, 0.1), (0.8, 1.4), 0.2
 """Injections aim this far above the target, since some days lie well under the usual one."""
-_LOWEST_HOUR_MMOL_L, _SDS_OF_A_LOW_DAY = 4.0, 2.0
+_UNWATCHED_QUANTILE = 0.4
+"""The chance of passing that aim, where only mornings are measured. Otherwise it is even."""
+_LOWEST_HOUR_MMOL_L, _SDS_OF_A_LOW_DAY = 4.0, 2.5
 _FIRST_DOSE_QUANTILE, _SURE_FIRST_DOSE_U = 0.02, 5.5
 """A first dose is the geometric mean of one that suits anyone, and one that is seldom too much."""
 _TROUGH = 0.95
@@ -82,7 +84,7 @@ def estimates(
     )
     cautious_u, next_u, read_at_trough = _quantile(for_fall, _CAUTIOUS_QUANTILE), math.inf, False
     if therapy.route != "pump":
-        wanted_u = _quantile(for_aim, 0.5) / at_fasting
+        wanted_u = _quantile(for_aim, _UNWATCHED_QUANTILE if dip is None else 0.5) / at_fasting
         if dip is None:
             wanted_u = min(wanted_u, _quantile(for_lowest_hour, _CAUTIOUS_QUANTILE) / peak)
         if therapy.route == "pen":
@@ -101,14 +103,12 @@ def estimates(
 def _aim_mmol_l(
     posterior: DosePosterior, fasting: Fasting, dip: float | None, target_mmol_l: float
 ) -> float:
-    """The usual morning at which the lowest hour of a low day is still no low."""
+    """The usual morning at which neither a day's lowest hour nor a low morning is a low."""
     day_to_day_sd, margin_mmol_l = posterior.means["day_to_day_sd"], _SENSOR_MARGIN_MMOL_L
     if not fasting.by_sensor:
         margin_mmol_l = float(np.interp(day_to_day_sd, _DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L))
-    clear_of_dips_mmol_l = (
-        _LOWEST_HOUR_MMOL_L / (dip or 1) * math.exp(_SDS_OF_A_LOW_DAY * day_to_day_sd)
-    )
-    return max(target_mmol_l + margin_mmol_l, clear_of_dips_mmol_l)
+    lowest_share = min(dip or 1, math.exp(-_SDS_OF_A_LOW_DAY * day_to_day_sd))
+    return max(target_mmol_l + margin_mmol_l, _LOWEST_HOUR_MMOL_L / lowest_share)
 
 
 def _quantile(ascending: Floats, share: float) -> float:

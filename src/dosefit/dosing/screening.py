@@ -9,6 +9,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.compiled import kernel
 from dosefit.dosing import limits
+from dosefit.errors import NoAnswerError
 from dosefit.record import Record, Series
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -94,6 +95,8 @@ def _last_entry_min(record: Record) -> tuple[float, float | None]:
     others += [record.other_unit_mmol_l, record.unsized_doses]
     typed_min = {t for series in others for t in series.t_min[-8:].tolist()}
     t_min = sorted(typed_min.union(*(series.t_min[-8:].tolist() for series in sensors)))[-8:]
+    if not t_min:
+        raise NoAnswerError("too_little_glucose", "The record has no glucose readings. Add some.")
     # A diary's row can hold readings for several times of one day.
     row = [t for t in t_min if t > t_min[-1] - 0.75 * MIN_PER_DAY]
     for last_row in (t_min[-1:], row if typed_min.issuperset(row) else []):

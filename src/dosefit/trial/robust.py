@@ -48,20 +48,18 @@ class Robust:
     def _estimate(self, morning: Morning, person: int) -> DoseResult:
         record, injections = morning.record(person), morning.regimen.injections
         return estimate_dose(
-            self._as_kept(record),
-            weight_kg=None
-            if record.has_pump
-            else float(np.clip(morning.weight_kg[person], 30, 350)),
+            record if self.pump and not morning.day else self._as_kept(record),
+            weight_kg=None if self.pump else float(np.clip(morning.weight_kg[person], 30, 350)),
             new_to_insulin=True,
             inject_at=None if len(record.long_acting_u) else time_of_day(injections[-1]),
         )
 
     def _as_kept(self, record: Record) -> Record:
+        """Without the sensor after the pump study, or without the finger-sticks."""
         if self.follow_up == "sensor":
             return replace(record, meter_mmol_l=Series())
-        worn_min = -np.inf, record.basal_u_per_h.t_min[-1] if record.has_pump else -np.inf
-        if record.has_pump and record.basal_u_per_h.values[-1] > 0:
-            return record
+        rates = record.basal_u_per_h
+        worn_min = -np.inf, rates.t_min[-1] if len(rates) else -np.inf
         return replace(
             record,
             glucose_mmol_l=record.glucose_mmol_l.between(*worn_min),
