@@ -103,12 +103,15 @@ def estimates(
 def _aim_mmol_l(
     posterior: DosePosterior, fasting: Fasting, dip: float | None, target_mmol_l: float
 ) -> float:
-    """The usual morning at which neither a day's lowest hour nor a low morning is a low."""
+    """The usual morning at which a day's lowest hour is in range, and a low morning is no low."""
     day_to_day_sd, margin_mmol_l = posterior.means["day_to_day_sd"], _SENSOR_MARGIN_MMOL_L
     if not fasting.by_sensor:
         margin_mmol_l = float(np.interp(day_to_day_sd, _DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L))
-    lowest_share = min(dip or 1, math.exp(-_SDS_OF_A_LOW_DAY * day_to_day_sd))
-    return max(target_mmol_l + margin_mmol_l, _LOWEST_HOUR_MMOL_L / lowest_share)
+    return max(
+        target_mmol_l + margin_mmol_l,
+        TOO_LOW_MMOL_L / (dip or 1),
+        _LOWEST_HOUR_MMOL_L * math.exp(_SDS_OF_A_LOW_DAY * day_to_day_sd),
+    )
 
 
 def _quantile(ascending: Floats, share: float) -> float:
