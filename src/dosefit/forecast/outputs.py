@@ -43,7 +43,7 @@ class Outlook(NamedTuple):
         # Lows are rare, so their own output is noisy; the band learns from every reading.
         low = 0.7 * by_kind[LOW_RISK] + 0.3 * _log_odds_by_band(levels[LOWER])
         # Near even odds it is too high on later data, where people more often head a low off.
-        log_odds = low - 0.35 * np.exp(-(((low - 0.6) / 1.7) ** 2)), by_kind[HIGH_RISK]
+        log_odds = low - 0.25 * np.exp(-(((low - 0.6) / 1.7) ** 2)), by_kind[HIGH_RISK]
         return cls(*levels, *logistic(np.clip(log_odds, -12, 12)))
 
     def tidied(self) -> Self:

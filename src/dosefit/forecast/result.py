@@ -81,7 +81,7 @@ class ForecastResult(Result):
         return _frame(getattr(self, path))
 
 
-class Accuracy(Frozen):
+class PointAccuracy(Frozen):
     method: str
     minutes: int
     pairs: int
@@ -143,7 +143,7 @@ class BacktestResult(Result):
     days: float
     """Of sensor wear in the test period."""
     personal_forecast: bool
-    accuracy: tuple[Accuracy, ...]
+    accuracy: tuple[PointAccuracy, ...]
     bands: tuple[Coverage, ...]
     pairs: tuple[Pairs, ...]
     low_events: int

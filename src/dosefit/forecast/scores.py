@@ -8,7 +8,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.lows import LowEvents
-from dosefit.forecast.result import Accuracy, Coverage, Pairs
+from dosefit.forecast.result import PointAccuracy, Coverage, Pairs
 
 OURS = "dosefit"
 MAIN_HORIZONS_MIN = (30, 60)
@@ -52,9 +52,9 @@ def score_methods(
     }
 
 
-def _accuracy(method: str, minutes: int, measured: Floats, forecast: Floats) -> Accuracy:
+def _accuracy(method: str, minutes: int, measured: Floats, forecast: Floats) -> PointAccuracy:
     counts = np.bincount(clarke_zones(measured, forecast), minlength=len(ZONES))
-    return Accuracy(
+    return PointAccuracy(
         method=method,
         minutes=minutes,
         pairs=len(measured),

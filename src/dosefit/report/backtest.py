@@ -21,7 +21,7 @@ from dosefit.report.section import (
 )
 
 if TYPE_CHECKING:
-    from dosefit.forecast.result import Accuracy, BacktestResult, Pairs, Warnings
+    from dosefit.forecast.result import PointAccuracy, BacktestResult, Pairs, Warnings
 
 _ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
 _GRID_MG_DL = 400
@@ -93,11 +93,11 @@ def describe(result: "BacktestResult", view: View) -> Section:
     )
 
 
-def _is_baseline(scored: "Accuracy | Warnings", result: "BacktestResult") -> bool:
+def _is_baseline(scored: "PointAccuracy | Warnings", result: "BacktestResult") -> bool:
     return scored.method not in (OURS, *result.own_models)
 
 
-def _versus(ours: "Accuracy", result: "BacktestResult") -> str:
+def _versus(ours: "PointAccuracy", result: "BacktestResult") -> str:
     others = [a for a in result.accuracy if a.minutes == ours.minutes and _is_baseline(a, result)]
     best = min(others, key=lambda a: a.rmse_mmol_l)
     if not best.rmse_mmol_l:
