@@ -8,7 +8,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.lows import LowEvents
-from dosefit.forecast.result import PointAccuracy, Coverage, Pairs
+from dosefit.forecast.result import Coverage, Pairs, PointAccuracy
 
 OURS = "dosefit"
 MAIN_HORIZONS_MIN = (30, 60)

@@ -21,7 +21,7 @@ from dosefit.report.section import (
 )
 
 if TYPE_CHECKING:
-    from dosefit.forecast.result import PointAccuracy, BacktestResult, Pairs, Warnings
+    from dosefit.forecast.result import BacktestResult, Pairs, PointAccuracy, Warnings
 
 _ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
 _GRID_MG_DL = 400

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import Diary
-from dosefit.physiology.type1.uncertainty import Estimate
+from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.settings.habits import BINS_PER_H, lone_corrections
 
 # `infer_unexplained` shrinks what it finds.
@@ -31,7 +31,7 @@ class Food:
     """From 0 just after food to 1."""
 
     @classmethod
-    def sort(cls, diary: Diary, unexplained_g: Floats, estimate: Estimate) -> Self:
+    def sort(cls, diary: Diary, unexplained_g: Floats, estimate: Type1Estimate) -> Self:
         # A rise from just before a logged meal on is that meal's, however it was counted.
         unlogged_g = _UNDERESTIMATE * unexplained_g * (_sum_near(diary.food_g, *_DIGESTING_H) == 0)
         glucose = np.pad(diary.filled_mmol_l, (BINS_PER_H // 2, BINS_PER_H // 4), "edge")

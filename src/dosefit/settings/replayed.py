@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dosefit.arrays import Floats, Ints
 from dosefit.physiology.type1 import BINS_PER_DAY, Diary, Intake, glucose_change
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
-from dosefit.physiology.type1.uncertainty import Estimate
+from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.settings import habits
 from dosefit.settings.food import Food
 from dosefit.settings.habits import BINS_PER_H, around_meal
@@ -47,7 +47,7 @@ class Replays:
     """The reviewed weeks, to be run under other settings."""
 
     diary: Diary
-    estimate: Estimate
+    estimate: Type1Estimate
     current: Schedules
 
     def of_blocks(self, blocks: list[Block], food: Food, closed_loop: bool) -> Replayed:

@@ -14,7 +14,7 @@ from dosefit.physiology.type1.intake import convolve
 from dosefit.physiology.type1.kernels import RAPID_KERNELS
 from dosefit.physiology.type1.model import MODEL
 from dosefit.physiology.type1.parameters import FOOD_INPUTS
-from dosefit.physiology.type1.uncertainty import Estimate, allow_for_misfit
+from dosefit.physiology.type1.uncertainty import Type1Estimate, allow_for_misfit
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.statespace import Fit, Stop, fit
@@ -32,7 +32,7 @@ _MISCOUNT = 0.22
 @dataclass(frozen=True)
 class Type1Fit:
     diary: Diary
-    estimate: Estimate
+    estimate: Type1Estimate
     """The parameters to use, with their uncertainty."""
     mode: Fit
     """The filter's own fit, before any allowance for what the model misses."""

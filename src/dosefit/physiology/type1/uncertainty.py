@@ -27,7 +27,7 @@ _BIAS = 0.15
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Type1Estimate:
     values: Floats
     """All of the model's parameters."""
     covariance: Floats
@@ -57,7 +57,7 @@ def draw_parameters(values: Floats, covariance: Floats, count: int, seed: int = 
     return free.to_values(z.clip(free.lower, free.upper), values)
 
 
-def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:
+def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Type1Estimate:
     """`isf_log_sd` is the population's, given what is known of the daily insulin."""
     blind = fit.data.rows.copy()
     blind[:, [IS_OBSERVED, FIRST_INPUT + INPUTS.index("low")]] = 0
@@ -82,4 +82,4 @@ def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Estimate:
     p = fit.parameters
     isf_share = discount("isf_score", _ISF_ERROR, isf_log_sd, p.isf_log_sd)
     ratio_share = discount("ratio_score", _RATIO_ERROR, p.ratio_log_sd, p.ratio_log_sd)
-    return Estimate(values, covariance, isf_share, ratio_share, misfit, from_logs)
+    return Type1Estimate(values, covariance, isf_share, ratio_share, misfit, from_logs)
