@@ -22,7 +22,7 @@ from cosmic_ray.plugins import get_operator
 from dosefit import compiled
 
 ROOT = Path(__file__).parents[1]
-MODULES = "limits", "policy", "situation", "lows", "plan", "regimen"
+MODULES = "limits", "policy", "situation", "lows", "plan", "regimen", "injections", "screening"
 TESTS = [ROOT / f"tests/dosing/test_{name}.py" for name in ("policy", "therapy", "screening")]
 SWAPS = {
     "Comparison": "Lt_GtE LtE_Gt Gt_LtE GtE_Lt Eq_NotEq NotEq_Eq Is_IsNot IsNot_Is",
@@ -70,9 +70,9 @@ def import_with(module, mutant):
         else usual(self, name)
     )
     compiled.kernel = kernel
-    from dosefit.dosing import estimate_dose, screening
+    from dosefit.dosing import estimate_dose, regimen, screening
 
-    return {"estimate_dose": estimate_dose, "screen": screening.screen}
+    return {"estimate_dose": estimate_dose, "screen": screening.screen, "Regimen": regimen.Regimen}
 
 
 def first_failure(items):

@@ -122,6 +122,16 @@ def test_without_a_low_the_dose_falls_by_a_fifth_at_most():
     assert next_dose(diary(11, 4.5)) == (9, "largest_fall")
 
 
+def test_a_dose_that_holds_glucose_a_little_under_the_target_is_kept():
+    assert next_dose(diary(40, 5.21)) == (40, "keep_usual_dose")
+    assert next_dose(diary(40, 5.19))[0] < 38
+    assert next_dose(diary(40, 6.3), target_mmol_l=7)[0] < 38
+
+
+def test_a_cut_is_named_even_if_the_dose_would_have_fallen_as_far():
+    assert next_dose(with_sticks(diary(28, 4.6), (0, 3, 3.0))) == (23, "cut_after_low")
+
+
 def test_a_dose_that_causes_no_low_is_not_worn_down_by_caution():
     record = diary(40, 7.6, hour=7.2)
     assert next_dose(record) == (40, "keep_usual_dose")

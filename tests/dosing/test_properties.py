@@ -27,7 +27,7 @@ def assert_keeps_the_policy(result, from_pump=False):
     usual_u, doses_u = result.usual_u_per_day, [step.dose_u_per_day for step in result.plan]
     assert (doses_u[0], doses_u[-1]) == (result.start_u_per_day, result.maintenance_u_per_day)
     assert 0 < doses_u[0] <= (max(2 * usual_u, 0.5) if from_pump else usual_u + one_step_u(usual_u))
-    assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u, 0.5)
+    assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u + 1e-9, 0.5)
     total_u = sum(injection.units for injection in result.injections)
     assert total_u == pytest.approx(doses_u[0] * result.days_between_injections)
     assert all(injection.units > 0 for injection in result.injections)

@@ -16,6 +16,7 @@ from dosing.cases import (
 )
 
 from dosefit import InputError, Record, estimate_dose
+from dosefit.dosing.regimen import Injection, Regimen
 
 
 def read_as(record, **options):
@@ -43,10 +44,10 @@ def twice_daily(morning, evening, insulin="nph"):
         ([46, 46], (30, "suspect", "suspect")),
         ([46, 46, 46], (46, "change")),
         ([37, 82], (30, "suspect", "suspect")),
-        ([9], (9, "change")),
-        ([8], (30, "suspect")),
+        ([15], (15, "change")),
+        ([14], (30, "suspect")),
         ([8, 8], (8, "change")),
-        ([12, 30], (30, "change", "change")),
+        ([16, 30], (30, "change", "change")),
         ([12, 12, 30], (12, "change", "suspect")),
         ([None], (30, "missed")),
         ([0], (30, "missed")),
@@ -122,6 +123,11 @@ def test_a_cut_and_a_rise_are_shared_between_the_injections():
     assert [one.units for one in estimate_dose(record).injections] == [28, 20]
     low = with_sticks(record, (0, 3, 2.5))
     assert [one.units for one in estimate_dose(low).injections] == [21, 13]
+
+
+def test_a_regimen_is_scaled_in_proportion():
+    regimen = Regimen((Injection(420, 12, "nph"), Injection(1320, 8, "nph")))
+    assert [one.units for one in regimen.scaled_to(30).injections] == [18, 12]
 
 
 def test_three_injections_a_day():

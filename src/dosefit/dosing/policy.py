@@ -40,7 +40,11 @@ class Decision(NamedTuple):
 
 
 def _keep_usual_dose(now: Situation, proposal: Proposal) -> float:
-    return 0.0 if now.had_mild_low else min(now.usual_u, proposal.estimate_u)
+    if now.had_mild_low:
+        return 0.0
+    least_mmol_l = now.options.target_mmol_l - limits.AT_TARGET_MMOL_L
+    at_target = now.therapy.route == "pen" and (now.mean_morning_mmol_l or 0) >= least_mmol_l
+    return now.usual_u if at_target else min(now.usual_u, proposal.estimate_u)
 
 
 def _largest_fall(now: Situation, _: Proposal) -> float:
@@ -196,7 +200,7 @@ FLOORS = (
     Rule(
         "keep_usual_dose",
         _keep_usual_dose,
-        "A dose that has caused no low is kept, as far as the estimate supports it.",
+        "A dose that has caused no low is kept, as far as the readings support it.",
     ),
     Rule("largest_fall", _largest_fall, "Less insulin may do. The dose falls one step at a time."),
 )
@@ -276,9 +280,11 @@ def _lowest(
     """The dose under all these ceilings, and those of them that bind."""
     wanted_u = _dialled(now, wanted_u)
     ceilings = [(rule.bound_u(now, proposal), rule) for rule in rules]
-    below = [(_dialled(now, u), rule) for u, rule in ceilings if u < wanted_u]
+    below = [(_dialled(now, u), rule) for u, rule in ceilings if u < max(wanted_u, now.usual_u)]
     dose_u = min([wanted_u, *(ceiling_u for ceiling_u, _ in below)])
-    return dose_u, [rule for ceiling_u, rule in below if ceiling_u == dose_u < wanted_u]
+    # A cut is named even where the estimate alone would have lowered the dose as far.
+    binds = dose_u < wanted_u or dose_u < now.usual_u
+    return dose_u, [rule for ceiling_u, rule in below if binds and ceiling_u == dose_u]
 
 
 def _dialled(now: Situation, dose_u: float) -> float:
