@@ -31,7 +31,7 @@ def describe(result: "DoseResult", view: View) -> Section:
         "Reason code": result.reason,
     }
     overview = {fact.label: fact.value for fact in facts if fact.known}
-    if result.interval_u_per_day:
+    if result.interval_u_per_day and not fallback:
         overview["90 % interval"] = dose_text.interval(result)
     verdict = "Paper's estimate" if result.method == "paper" else "Estimated"
     return Section(
@@ -39,10 +39,10 @@ def describe(result: "DoseResult", view: View) -> Section:
         alerts=dose_text.alerts(result),
         verdict="Fallback: no estimate" if fallback else verdict,
         tone="caution" if fallback else "answer",
-        headline=" ".join([dose_text.headline(result, view.unit), *dose_text.reasons(result)]),
+        headline=dose_text.headline(result, view.unit),
         facts=facts,
         rests_on=f"{span} of glucose and insulin. {result.assumes} {result.not_for}",
-        warnings=dose_text.notes(result),
+        warnings=[*dose_text.reasons(result), *dose_text.notes(result)],
         overview=overview,
         body=[
             dose_text.plan(result, view.unit),
@@ -74,7 +74,7 @@ def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
     estimate_u = [result.estimate_u_per_day or 0.0]
     at = np.interp(estimate_u, doses_u, glucose_mmol_l)
     traces.append(plot.points("Estimate", estimate_u, at, plot.BLUE, size=10))
-    if result.interval_u_per_day:
+    if result.interval_u_per_day and not fallback:
         traces[-1]["error_x"] = plot.whiskers(estimate_u, *result.interval_u_per_day)
     return plot.figure(
         "Fasting glucose against dose",
@@ -131,7 +131,7 @@ def _diagnostics(result: "DoseResult", view: View) -> list[Table]:
     parameters = [
         _parameter_row(parameter, fit.parameters[parameter.name], view)
         for parameter in model.parameters
-        if parameter.free and parameter.name in fit.parameters
+        if parameter.free and parameter.name in fit.parameters and "logit" not in parameter.name
     ]
     return [
         Table("Checks of the fit", [], checks, "Errors are one-step predictions, standardised."),

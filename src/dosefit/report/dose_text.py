@@ -46,7 +46,7 @@ def headline(result: DoseResult, unit: GlucoseUnit) -> str:
 def reasons(result: DoseResult) -> list[str]:
     """Why the next dose is what it is."""
     fallback = [f"There is no estimate. {result.message}"] if result.status == "fallback" else []
-    return fallback + [_RULES[name] for name in result.limited_by]
+    return [_RULES[name] for name in result.limited_by] + fallback
 
 
 def facts(result: DoseResult, unit: GlucoseUnit) -> list[Fact]:
@@ -65,8 +65,7 @@ def facts(result: DoseResult, unit: GlucoseUnit) -> list[Fact]:
     rows = [dose("Next dose", result.start_u_per_day, ""), usual]
     if result.status == "fallback":
         # The result repeats the fallback dose as its estimate, which must not be shown as one.
-        detail = f"anything from {interval(result)} {period} (90 %) {target}"
-        return [*rows, Fact("Dose needed", "Not known", detail, known=False), end]
+        return [*rows, Fact("Dose needed", "Not known", target, known=False), end]
     detail = f" {target}; 90 % interval {interval(result)}"
     return [
         *rows,
