@@ -16,18 +16,18 @@ _MOST_STICKS_A_DAY = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Entries(Series):
+class SourceEntries(Series):
     detail: Floats = field(default_factory=lambda: np.empty(0))
     """A bolus's duration in minutes, or an injection's place in `LONG_ACTING` (or `UNNAMED`)."""
 
 
-def joined(parts: Sequence[Entries]) -> Entries:
+def joined(parts: Sequence[SourceEntries]) -> SourceEntries:
     t_min, values, detail = (
         np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
         for column in ("t_min", "values", "detail")
     )
     order = slice(None) if (np.diff(t_min) > 0).all() else np.lexsort((values, detail, t_min))
-    return Entries(t_min[order], values[order], detail[order])
+    return SourceEntries(t_min[order], values[order], detail[order])
 
 
 def usual_gap_min(t_min: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dosefit.arrays import Bools
 from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, LONG_ACTING, long_acting_insulin
-from dosefit.readers.entries import UNNAMED, Entries, joined
+from dosefit.readers.entries import UNNAMED, SourceEntries, joined
 from dosefit.readers.log import SourceLog
 from dosefit.record import Series
 from dosefit.record.units import MIN_PER_DAY
@@ -19,13 +19,13 @@ _SECOND_MIN = 1 / 60
 @dataclass(frozen=True)
 class Injections:
     long_acting_u: Series
-    fast_parts_u: Entries
+    fast_parts_u: SourceEntries
     latest: str | None
     others: dict[float, str]
     fast_insulin: str | None
 
 
-def of_one_log(log: SourceLog) -> Entries:
+def of_one_log(log: SourceLog) -> SourceEntries:
     """Injections of one insulin at one time add, as the halves of a large dose do.
 
     They stay apart where the time may be shared by mistake, as when a date was not advanced.
@@ -34,7 +34,7 @@ def of_one_log(log: SourceLog) -> Entries:
     if name := log.options.long_acting or log.long_acting_insulin:
         renamed = (entries.detail == UNNAMED) | bool(log.options.long_acting)
         detail = np.where(renamed, _place(name), entries.detail)
-        entries = joined([Entries(entries.t_min, entries.values, detail)])
+        entries = joined([SourceEntries(entries.t_min, entries.values, detail)])
     if log.written_by_dosefit or not len(entries):
         return entries
     entries = entries[~_stand_for_empty_cells(entries, log)]
@@ -47,10 +47,10 @@ def of_one_log(log: SourceLog) -> Entries:
     log.note("Injections at the time of another, kept apart: {}.", (doubtful & ~first).sum())
     first |= doubtful
     total_u = np.bincount(first.cumsum() - 1, entries.values).astype(float)
-    return Entries(entries.t_min[first], total_u, entries.detail[first])
+    return SourceEntries(entries.t_min[first], total_u, entries.detail[first])
 
 
-def _stand_for_empty_cells(entries: Entries, log: SourceLog) -> Bools:
+def _stand_for_empty_cells(entries: SourceEntries, log: SourceLog) -> Bools:
     """The zeros of a table that writes 0 on every row without an injection."""
     zero = entries.values == 0
     days = log.clock.wall_min(entries.t_min) // MIN_PER_DAY
@@ -63,12 +63,14 @@ def _stand_for_empty_cells(entries: Entries, log: SourceLog) -> Bools:
     return zero
 
 
-def named_and_split(entries: Entries, logs: Sequence[SourceLog], notes: Counter[str]) -> Injections:
+def named_and_split(
+    entries: SourceEntries, logs: Sequence[SourceLog], notes: Counter[str]
+) -> Injections:
     named = entries.detail != UNNAMED
     if not named.any():
         names = (logs[0].options.long_acting, *(log.long_acting_insulin for log in logs))
         series = Series(entries.t_min, entries.values)
-        return Injections(series, Entries(), next(filter(None, names), None), {}, None)
+        return Injections(series, SourceEntries(), next(filter(None, names), None), {}, None)
     shares = np.array([insulin.fast_share for insulin in LONG_ACTING])
     places = entries.detail.astype(int)
     # An injection without a name is of the basal insulin named before it, but never of a premix.
@@ -91,7 +93,7 @@ def named_and_split(entries: Entries, logs: Sequence[SourceLog], notes: Counter[
     latest = insulins[-1].name
     return Injections(
         Series(t_min, (dose_u - fast_u).round(8)),
-        Entries(t_min, fast_u, np.zeros(len(t_min)))[fast_u > 0],
+        SourceEntries(t_min, fast_u, np.zeros(len(t_min)))[fast_u > 0],
         latest,
         {t: i.name for t, i in zip(t_min.tolist(), insulins, strict=True) if i.name != latest},
         next((i.fast_part for i in reversed(insulins) if i.fast_part), None),

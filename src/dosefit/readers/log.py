@@ -10,7 +10,7 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology import insulins
 from dosefit.readers import schedules
-from dosefit.readers.entries import UNNAMED, Entries
+from dosefit.readers.entries import UNNAMED, SourceEntries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
@@ -60,7 +60,7 @@ class SourceLog(TimeReader):
     """Tells people apart, and reaches no output."""
     basal_u_per_h: Series = field(default_factory=Series)
     pump_settings: list[PumpSettings] = field(default_factory=list)
-    streams: dict[str, list[Entries]] = field(default_factory=lambda: defaultdict(list))
+    streams: dict[str, list[SourceEntries]] = field(default_factory=lambda: defaultdict(list))
 
     def expect(self, table: TextTable, contents: Mapping[str, str] | Mapping[int, str]) -> None:
         """Note each column that this export usually has, and that was deleted or renamed."""
@@ -245,7 +245,7 @@ class SourceLog(TimeReader):
 
     def add(self, stream: str, t_min: Floats, values: Floats, detail: Floats | None = None) -> None:
         detail = np.zeros(len(t_min)) if detail is None else detail
-        self.streams[stream].append(Entries(t_min, values, detail))
+        self.streams[stream].append(SourceEntries(t_min, values, detail))
 
 
 def read_each(

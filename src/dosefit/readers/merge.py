@@ -11,7 +11,7 @@ from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import basal, injections, schedules
 from dosefit.readers.cells import words
-from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, Entries, joined, repeats
+from dosefit.readers.entries import SAME_EVENT_MIN, UNNAMED, SourceEntries, joined, repeats
 from dosefit.readers.log import SourceLog
 from dosefit.readers.times import UTC_CLOCK
 from dosefit.readers.totals import check_daily_totals
@@ -87,7 +87,9 @@ def _first(*candidates: T | None) -> T | None:
     return next(filter(None, candidates), None)
 
 
-def _without_strays(streams: dict[str, Entries], notes: Counter[str]) -> dict[str, Entries]:
+def _without_strays(
+    streams: dict[str, SourceEntries], notes: Counter[str]
+) -> dict[str, SourceEntries]:
     t_min = np.concatenate([entries.t_min for entries in streams.values()])
     lone_min = t_min[strays(t_min)]
     notes["Entries dropped for a date over 300 days from all others: {}."] += len(lone_min)
@@ -129,12 +131,12 @@ def strays(t_min: Floats) -> Bools:
     return (sizes[group] <= _STRAY_ENTRIES) & (sizes[group] * 4 < sizes.max())
 
 
-def stream(logs: Sequence[SourceLog], name: str) -> Entries:
+def stream(logs: Sequence[SourceLog], name: str) -> SourceEntries:
     """All the logs' entries of one kind, in order of time."""
     return joined([part for log in logs for part in log.streams[name]])
 
 
-def _one_per_time(entries: Entries, name: str) -> Entries:
+def _one_per_time(entries: SourceEntries, name: str) -> SourceEntries:
     """Boluses and meals at one time add, and sensor readings average. Finger-sticks all stay."""
     if name == "long_acting_u":
         return entries
@@ -147,20 +149,20 @@ def _one_per_time(entries: Entries, name: str) -> Entries:
     slot, known = first.cumsum() - 1, ~np.isnan(entries.values)
     total, count = np.bincount(slot, np.nan_to_num(entries.values)), np.bincount(slot, known)
     values = total / count if name in _READINGS else np.where(count > 0, total, np.nan)
-    return Entries(entries.t_min[first], values, entries.detail[first])
+    return SourceEntries(entries.t_min[first], values, entries.detail[first])
 
 
-def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) -> Entries:
+def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) -> SourceEntries:
     parts = []
     if not any(log.count(name) for log in logs):
-        return Entries()
+        return SourceEntries()
     for log in logs:
         entries = injections.of_one_log(log) if name == "long_acting_u" else stream([log], name)
         parts.append(_one_per_time(entries, name))
         if name == "glucose_mmol_l":
             averaged = len(entries) - len(parts[-1])
             notes["Readings averaged with another at the same time: {}."] += averaged
-    kept: list[Entries] = []
+    kept: list[SourceEntries] = []
     # Of two copies of an injection, the one that names its insulin is kept.
     for part in sorted(filter(len, parts), key=lambda p: (UNNAMED in p.detail, -len(p))):
         start_min, end_min = part.t_min[0] - SAME_EVENT_MIN, part.t_min[-1] + SAME_EVENT_MIN
