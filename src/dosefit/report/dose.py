@@ -74,7 +74,7 @@ def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
     estimate_u = [result.estimate_u_per_day or 0.0]
     at = np.interp(estimate_u, doses_u, glucose_mmol_l)
     traces.append(plot.points("Estimate", estimate_u, at, plot.BLUE, size=10))
-    if result.interval_u_per_day and not fallback:
+    if result.interval_u_per_day:
         traces[-1]["error_x"] = plot.whiskers(estimate_u, *result.interval_u_per_day)
     return plot.figure(
         "Fasting glucose against dose",

@@ -1,4 +1,4 @@
-"""Choosing the pump study that pins the dose down best, by the cross-entropy method.
+"""Choosing the pump study that determines the dose best, by the cross-entropy method.
 
 Candidates are judged as a trial would judge them: simulated people go through the study, and the
 default method estimates their doses. Every candidate meets the same people and the same noise.
@@ -150,9 +150,10 @@ def design_protocol(
         raise InputError("bad_scenario", "A design needs a type 2 body and the integrator pump.")
     if not 12 <= loaded.pump.hours <= 240:
         raise InputError("bad_scenario", "A design takes 12 to 240 hours. Change pump.hours.")
+    as_given = Protocol(pump=loaded.pump, meals=loaded.pump_meals or loaded.meals)
+    durations = sorted(set(loaded.design.hours or [loaded.pump.hours]))
     if not loaded.cohort.records:
         loaded = load_scenario(loaded, {"lifestyle": loaded.design.lifestyle})
-    durations = sorted(set(loaded.design.hours or [loaded.pump.hours]))
     ticks, total = itertools.count(1), len(durations) * (loaded.design.rounds + 1)
     search = _Search(loaded, threads, lambda: progress(next(ticks), total))
     by_hours: list[Candidate] = []
@@ -176,9 +177,7 @@ def design_protocol(
         source=source,
         best=best,
         by_hours=by_hours,
-        original=search.checked(
-            Protocol(pump=loaded.pump, meals=loaded.pump_meals or loaded.meals)
-        ),
+        original=search.checked(as_given),
         tried=search.tried,
         minutes=(STEP_MIN * (shown - shown[0])).tolist(),
         glucose_mmol_l=glucose,
