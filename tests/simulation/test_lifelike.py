@@ -10,7 +10,7 @@ PEOPLE = Cohort().draw(range(64), 1)
 NO_PUMP = Integrator(hours=0, pause_below_mmol_l=0)
 
 
-def lived(days, share_of_true_dose=0.0, **conditions):
+def simulated(days, share_of_true_dose=0.0, **conditions):
     run = Simulation(PEOPLE, Conditions(**conditions), NO_PUMP, 24 * days)
     run.run(24 * days, basal_u_per_h=share_of_true_dose * PEOPLE.true_dose_u_per_day[:, None] / 24)
     return run
@@ -26,7 +26,7 @@ def test_the_fitted_file_belongs_to_todays_equations_and_features(monkeypatch):
 
 
 def test_lifelike_days_are_untidy_but_keep_the_true_dose():
-    regular, untidy = (lived(30, 1.0, lifestyle=kind) for kind in ("regular", "lifelike"))
+    regular, untidy = (simulated(30, 1.0, lifestyle=kind) for kind in ("regular", "lifelike"))
     nights = [run.glucose_mmol_l[:, 3 * 288 + 252 :: 288] for run in (regular, untidy)]  # 04:00
     assert np.median(nights[1]) == pytest.approx(5.8, abs=0.4)
     assert nights[1].std(axis=1).mean() > 2 * nights[0].std(axis=1).mean()
@@ -41,7 +41,9 @@ def test_lifelike_days_are_untidy_but_keep_the_true_dose():
 def test_a_given_noise_replaces_the_fitted_one_even_at_the_regular_value():
     def spread(**disturbances):
         return (
-            lived(10, lifestyle="lifelike", disturbances=disturbances).fasting_mmol_l.std(1).mean()
+            simulated(10, lifestyle="lifelike", disturbances=disturbances)
+            .fasting_mmol_l.std(1)
+            .mean()
         )
 
     assert spread(drift_sd=0.04) == pytest.approx(spread(drift_sd=0.0401), rel=0.01)
@@ -49,7 +51,7 @@ def test_a_given_noise_replaces_the_fitted_one_even_at_the_regular_value():
 
 
 def overdosed(**physiology):
-    return lived(4, 3.0, lifestyle="lifelike", physiology=physiology)
+    return simulated(4, 3.0, lifestyle="lifelike", physiology=physiology)
 
 
 def test_the_defence_and_treatment_each_shorten_lows():
@@ -71,7 +73,7 @@ def test_lows_are_felt_only_when_low_and_as_set_only_awake():
 
 def test_sensitivity_recovers_only_as_glucose_falls():
     def last(share, recovery):
-        return lived(100, share, physiology={"recovery": recovery}).fasting_mmol_l[:, -1]
+        return simulated(100, share, physiology={"recovery": recovery}).fasting_mmol_l[:, -1]
 
     np.testing.assert_array_equal(last(0.0, 0.5), last(0.0, 0.0))
     assert (last(0.8, 0.5) < last(0.8, 0.0)).all()
@@ -80,7 +82,9 @@ def test_sensitivity_recovers_only_as_glucose_falls():
 def test_another_drug_lowers_fasting_glucose_by_its_share_from_its_day():
     still = {"glucose_noise": 0, "drift_sd": 0, "dawn_rise": 0}
     drug = {"other_drug": {"from_day": 3, "fasting_fall": 0.2}}
-    fasting = lived(7, physiology=drug, disturbances=still, meals={"at_hours": []}).fasting_mmol_l
+    fasting = simulated(
+        7, physiology=drug, disturbances=still, meals={"at_hours": []}
+    ).fasting_mmol_l
     np.testing.assert_allclose(fasting[:, [3, 7]] / fasting[:, :1] / [1, 0.8], 1, atol=0.005)
 
 

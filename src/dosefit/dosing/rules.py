@@ -40,7 +40,7 @@ class Morning:
     injects_today: bool = True
     """Whether an injection is due before 07:00 tomorrow."""
     felt_lows_mmol_l: Floats | None = None
-    """Like `fasting_mmol_l`: the lowest stick taken for symptoms in the day up to each morning."""
+    """Like `fasting_mmol_l`: the lowest reading for symptoms in the day up to each morning."""
 
     def mean(self, days: int) -> Floats:
         """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""

@@ -13,7 +13,7 @@ from dosefit.report.section import Figure, View, counted
 
 if TYPE_CHECKING:
     from dosefit.trial import result as trial
-    from dosefit.trial.result import ArmResult, Course, Curves
+    from dosefit.trial.result import ArmResult, Course, PersonCurves
 
 _MOST_ARMS_BY_PERSON = 4
 
@@ -83,7 +83,7 @@ def _percentiles(
     )
 
 
-def _person_by_person(arm: "ArmResult", curves: "Curves", view: View) -> Figure:
+def _person_by_person(arm: "ArmResult", curves: "PersonCurves", view: View) -> Figure:
     """Laid out as figures 2 to 4 of Engell 2022."""
     low = np.array(curves.below_3_9)
     limit = view.unit.number(LOW_MMOL_L)

@@ -11,12 +11,12 @@ from dosefit.arrays import Floats
 from dosefit.compiled import Value
 
 LOWEST_MMOL_L = 0.1
-"""No body defends itself against a low, so an overdose stops here."""
+"""An overdose stops here, since by default no body defends itself against a low."""
 _HIGHEST_MMOL_L = 100.0
 _HIGHEST_U_PER_MIN = 2.0
 
 
-class Parameter(NamedTuple):
+class BodyParameter(NamedTuple):
     """Log-normal between people."""
 
     typical: float
@@ -41,7 +41,7 @@ class Body:
     """
 
     name: str
-    parameters: Mapping[str, Parameter]
+    parameters: Mapping[str, BodyParameter]
     drift: Callable[[Sequence[Value], SimpleNamespace, Inputs], Sequence[Value]]
     """(state, p, inputs) -> each state's change per minute."""
     resting: Callable[[Value, SimpleNamespace, Value], Sequence[Value]]

@@ -13,7 +13,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.compiled import Value, where
 from dosefit.record.units import MG_DL_PER_MMOL_L
-from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.body import Body, BodyParameter, Inputs
 
 _PMOL_PER_U = 6000.0
 _MG_PER_G = 1000.0
@@ -24,32 +24,32 @@ _FASTEST_UPTAKE_PER_MIN = 0.8  # keeps the time step stable under an absurd dose
 _ABSORBED, _EMPTYING_B, _EMPTYING_D = 0.9, 0.68, 0.09
 
 _PARAMETERS = {
-    "weight_kg": Parameter(88.0, 0.18, "kg"),
-    "gb": Parameter(11.0, 0.24, "mmol/L"),  # untreated fasting glucose; published: 8.8
-    "ib": Parameter(40.0, 0.45, "pmol/L"),  # published: 59.8
-    "egpb": Parameter(1.99, 0.12, "mg/kg/min"),
-    "vg": Parameter(1.49, 0.15, "dL/kg"),
-    "k1": Parameter(0.042, 0.2, "1/min"),
-    "k2": Parameter(0.071, 0.2, "1/min"),
-    "vi": Parameter(0.04, 0.2, "L/kg"),
-    "m2": Parameter(0.673, 0.15, "1/min"),
-    "m4": Parameter(0.269, 0.15, "1/min"),
-    "m5": Parameter(0.0526, 0.2, "min kg/pmol"),
-    "kmax": Parameter(0.0465, 0.25, "1/min"),
-    "kmin": Parameter(0.0076, 0.25, "1/min"),
-    "kabs": Parameter(0.023, 0.3, "1/min"),
-    "kp2": Parameter(0.0007, 0.4, "1/min"),
-    "kp3": Parameter(0.015, 0.55, "mg/kg/min per pmol/L"),  # published: 0.005
-    "kp4": Parameter(0.0786, 0.3, "mg/kg/min per pmol/kg"),
-    "ki": Parameter(0.0066, 0.3, "1/min"),
-    "vmx": Parameter(0.102, 0.55, "mg/kg/min per pmol/L"),  # published: 0.034
-    "km0": Parameter(466.21, 0.2, "mg/kg"),
-    "p2u": Parameter(0.084, 0.3, "1/min"),
-    "k": Parameter(0.99, 0.4, "pmol/kg per mg/dL"),
-    "alpha": Parameter(0.013, 0.3, "1/min"),
-    "beta": Parameter(0.015, 0.55, "pmol/kg/min per mg/dL"),  # published: 0.05
-    "ke1": Parameter(0.0007, 0.2, "1/min"),
-    "ke2": Parameter(269.0, 0.1, "mg/kg"),
+    "weight_kg": BodyParameter(88.0, 0.18, "kg"),
+    "gb": BodyParameter(11.0, 0.24, "mmol/L"),  # untreated fasting glucose; published: 8.8
+    "ib": BodyParameter(40.0, 0.45, "pmol/L"),  # published: 59.8
+    "egpb": BodyParameter(1.99, 0.12, "mg/kg/min"),
+    "vg": BodyParameter(1.49, 0.15, "dL/kg"),
+    "k1": BodyParameter(0.042, 0.2, "1/min"),
+    "k2": BodyParameter(0.071, 0.2, "1/min"),
+    "vi": BodyParameter(0.04, 0.2, "L/kg"),
+    "m2": BodyParameter(0.673, 0.15, "1/min"),
+    "m4": BodyParameter(0.269, 0.15, "1/min"),
+    "m5": BodyParameter(0.0526, 0.2, "min kg/pmol"),
+    "kmax": BodyParameter(0.0465, 0.25, "1/min"),
+    "kmin": BodyParameter(0.0076, 0.25, "1/min"),
+    "kabs": BodyParameter(0.023, 0.3, "1/min"),
+    "kp2": BodyParameter(0.0007, 0.4, "1/min"),
+    "kp3": BodyParameter(0.015, 0.55, "mg/kg/min per pmol/L"),  # published: 0.005
+    "kp4": BodyParameter(0.0786, 0.3, "mg/kg/min per pmol/kg"),
+    "ki": BodyParameter(0.0066, 0.3, "1/min"),
+    "vmx": BodyParameter(0.102, 0.55, "mg/kg/min per pmol/L"),  # published: 0.034
+    "km0": BodyParameter(466.21, 0.2, "mg/kg"),
+    "p2u": BodyParameter(0.084, 0.3, "1/min"),
+    "k": BodyParameter(0.99, 0.4, "pmol/kg per mg/dL"),
+    "alpha": BodyParameter(0.013, 0.3, "1/min"),
+    "beta": BodyParameter(0.015, 0.55, "pmol/kg/min per mg/dL"),  # published: 0.05
+    "ke1": BodyParameter(0.0007, 0.2, "1/min"),
+    "ke2": BodyParameter(269.0, 0.1, "mg/kg"),
 }
 
 

@@ -11,7 +11,7 @@ from dosefit.compiled import Value
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
-from dosefit.simulation.lanes import Events
+from dosefit.simulation.lanes import InputEvents
 from dosefit.simulation.meals import Meals
 from dosefit.simulation.real_days import RealDays
 from dosefit.simulation.sensor import reading_mmol_l
@@ -76,11 +76,11 @@ class RegularDays:
     def liver_at_start(self, drift: Value) -> Value:
         return 1 + drift
 
-    def events(self, meals: Meals, day: int) -> list[Events]:
+    def events(self, meals: Meals, day: int) -> list[InputEvents]:
         if not meals.at_hours:
             return []
         steps, eaten_g, logged_g = meals.serve(self._draws, day)
-        return [Events("eaten_g", steps, eaten_g), Events("logged_g", steps, logged_g)]
+        return [InputEvents("eaten_g", steps, eaten_g), InputEvents("logged_g", steps, logged_g)]
 
     def traces(self, day: int) -> Mapping[str, Floats]:
         """[people, steps of that day]"""
@@ -130,11 +130,11 @@ class ReplayedDays(RegularDays):
     def constants(self) -> dict[str, Value]:
         return dict.fromkeys(super().constants(), 0.0)
 
-    def events(self, meals: Meals, day: int) -> list[Events]:
+    def events(self, meals: Meals, day: int) -> list[InputEvents]:
         carbs_g = self._days.carbs_g[self._rows[:, day]]
         most = (carbs_g != 0).sum(axis=1).max()
         steps = np.argsort(carbs_g == 0, axis=1, kind="stable")[:, :most]
-        return [Events("logged_g", steps, np.take_along_axis(carbs_g, steps, axis=1))]
+        return [InputEvents("logged_g", steps, np.take_along_axis(carbs_g, steps, axis=1))]
 
     def traces(self, day: int) -> Mapping[str, Floats]:
         return {"shape": self._days.shape[self._rows[:, day], 1:]}

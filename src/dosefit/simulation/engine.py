@@ -12,7 +12,7 @@ from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.days import RegularDays, ReplayedDays
 from dosefit.simulation.draws import fill_with_normals
-from dosefit.simulation.lanes import Events, copy_by_person, in_lanes
+from dosefit.simulation.lanes import InputEvents, copy_by_person, in_lanes
 from dosefit.simulation.lifelike import LifelikeDays
 from dosefit.simulation.logs import Logs
 from dosefit.simulation.physiology import SlowChanges
@@ -55,9 +55,9 @@ class Simulation:
         self._served: list[tuple[Ints, Floats]] = []
         self._felt_lows = np.zeros((2, 0), np.int64)  # the person and the step of each
         self._fast_share = long_acting_insulin(conditions.long_acting).fast_share
-        self._planned: list[Events] = []
-        self._today: list[Events] = []
-        self._overnight: list[Events] = []
+        self._planned: list[InputEvents] = []
+        self._today: list[InputEvents] = []
+        self._overnight: list[InputEvents] = []
 
         constants = first_constants(conditions, self._days) | self.slow_changes.constants(0)
         x, around = at_rest(people, self._days, constants)
@@ -103,10 +103,10 @@ class Simulation:
         )
         steps = self.step + np.round(after_min / STEP_MIN).astype(np.int64)
         slow_u = dose_u * (1.0 - self._fast_share)
-        self._planned.append(Events("injected_u", steps, slow_u * absorbed))
+        self._planned.append(InputEvents("injected_u", steps, slow_u * absorbed))
         self._logs.injections.add(steps, slow_u, (dose_u > 0) & logged)
         if self._fast_share:
-            self._planned.append(Events("bolus_u", steps, dose_u * self._fast_share))
+            self._planned.append(InputEvents("bolus_u", steps, dose_u * self._fast_share))
 
     def measure_fasting(self, meter_gain: Value = 1.0) -> Floats:
         """Take and log a finger-stick before breakfast, at 07:00. A gain of NaN is a missed one."""
@@ -115,7 +115,7 @@ class Simulation:
         level = self.glucose_mmol_l[:, self.step] / self._days.shape_at_start(day)
         shown: Floats = (level * shape * meter_gain).round(1)
         steps = np.reshape(self.step - early_steps, (-1, 1))
-        self._logs.add_sticks(steps, shown[:, None])
+        self._logs.add_meter_readings(steps, shown[:, None])
         return shown
 
     def measure_felt_lows(self, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:
@@ -125,7 +125,7 @@ class Simulation:
         if len(person):
             own = person == np.arange(len(self.people))[:, None]
             # Two minutes on, so that it never shares its time with the fasting one.
-            self._logs.add_sticks(steps + 2 / STEP_MIN, np.where(own, shown, np.nan))
+            self._logs.add_meter_readings(steps + 2 / STEP_MIN, np.where(own, shown, np.nan))
         return person, steps, shown
 
     def run(
@@ -136,7 +136,7 @@ class Simulation:
         bolus_u: Value = None,
         unlogged_carbs_g: Value = None,
     ) -> None:
-        """Live on. The further inputs broadcast against [people, steps of this run]."""
+        """Simulate further. The further inputs broadcast against [people, steps of this run]."""
         first, last = self.step, self.step + round(hours * STEPS_PER_H)
         if last >= self.glucose_mmol_l.shape[1]:
             raise ValueError("The simulation has no room for so many hours.")

@@ -11,28 +11,28 @@ import numpy as np
 
 from dosefit.compiled import Value
 from dosefit.record.units import MMOL_PER_G
-from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.body import Body, BodyParameter, Inputs
 
 _MILLI = 1000.0
 _FULL_UPTAKE_MMOL_L = 4.5
 _RENAL_MMOL_L, _RENAL_PER_MIN = 9.0, 0.003
 
 _PARAMETERS = {
-    "weight_kg": Parameter(70.0, 0.18, "kg"),  # assumed
-    "egp0": Parameter(0.0161, 0.2, "mmol/kg/min"),
-    "f01": Parameter(0.0097, 0.1, "mmol/kg/min"),
-    "k12": Parameter(0.066, 0.4, "1/min"),
-    "ka1": Parameter(0.006, 0.4, "1/min"),
-    "ka2": Parameter(0.06, 0.4, "1/min"),
-    "ka3": Parameter(0.03, 0.4, "1/min"),
-    "sit": Parameter(51.2e-4, 0.4, "1/min per mU/L"),
-    "sid": Parameter(8.2e-4, 0.4, "1/min per mU/L"),
-    "sie": Parameter(520e-4, 0.4, "per mU/L"),
-    "ke": Parameter(0.138, 0.2, "1/min"),
-    "vi": Parameter(0.12, 0.05, "L/kg"),
-    "vg": Parameter(0.16, 0.05, "L/kg"),
-    "tg": Parameter(40.0, 0.2, "min"),
-    "ag": Parameter(0.8, 0.0, "1"),
+    "weight_kg": BodyParameter(70.0, 0.18, "kg"),  # assumed
+    "egp0": BodyParameter(0.0161, 0.2, "mmol/kg/min"),
+    "f01": BodyParameter(0.0097, 0.1, "mmol/kg/min"),
+    "k12": BodyParameter(0.066, 0.4, "1/min"),
+    "ka1": BodyParameter(0.006, 0.4, "1/min"),
+    "ka2": BodyParameter(0.06, 0.4, "1/min"),
+    "ka3": BodyParameter(0.03, 0.4, "1/min"),
+    "sit": BodyParameter(51.2e-4, 0.4, "1/min per mU/L"),
+    "sid": BodyParameter(8.2e-4, 0.4, "1/min per mU/L"),
+    "sie": BodyParameter(520e-4, 0.4, "per mU/L"),
+    "ke": BodyParameter(0.138, 0.2, "1/min"),
+    "vi": BodyParameter(0.12, 0.05, "L/kg"),
+    "vg": BodyParameter(0.16, 0.05, "L/kg"),
+    "tg": BodyParameter(40.0, 0.2, "min"),
+    "ag": BodyParameter(0.8, 0.0, "1"),
 }
 
 

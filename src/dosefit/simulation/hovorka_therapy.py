@@ -33,7 +33,7 @@ class _Therapy(Pump):
     basal_factor: Factor = 1.0
     bolus_factor: Factor = 1.0
     correction_factor: Factor = 1.0
-    """On the part of a meal's bolus that answers the reading."""
+    """On the part of a meal's bolus that corrects the reading."""
 
     def memory(self, people: People) -> Mapping[str, Value]:
         body, p = people.body, people.parameters
@@ -91,29 +91,31 @@ class ClosedLoop(_Therapy):
         )
 
 
-def true_responses(lived: Simulation, every_hours: int = 7) -> tuple[Floats, Floats]:
+def true_responses(simulation: Simulation, every_hours: int = 7) -> tuple[Floats, Floats]:
     """The change in glucose per U after 1 U more, and per gram after 10 g more.
 
-    Each run forks off the life so far, with the same meals, noise and other insulin. The results
-    are [people, forks, 0 to 6 h in 5 minutes]. `lived` must have been made by `simulate`.
+    Each run forks off the simulation so far, with the same meals, noise and other insulin. The
+    results are [people, forks, 0 to 6 h in 5 minutes]. `simulation` must come from `simulate`.
     """
-    replay = Simulation(lived.people, lived.conditions, Pump(), lived.step * STEP_MIN / MIN_PER_H)
+    replay = Simulation(
+        simulation.people, simulation.conditions, Pump(), simulation.step * STEP_MIN / MIN_PER_H
+    )
 
-    def live(run: Simulation, hours: int, more_u: float = 0, more_g: float = 0) -> Floats:
+    def advance(run: Simulation, hours: int, more_u: float = 0, more_g: float = 0) -> Floats:
         steps = slice(run.step, run.step + hours * STEPS_PER_H)
         now = np.arange(hours * STEPS_PER_H) == 0
         run.run(
             hours,
-            basal_u_per_h=lived.basal_u_per_h[:, steps],
-            bolus_u=lived.bolus_u[:, steps] + more_u * now,
+            basal_u_per_h=simulation.basal_u_per_h[:, steps],
+            bolus_u=simulation.bolus_u[:, steps] + more_u * now,
             unlogged_carbs_g=more_g * now,
         )
         span = slice(steps.start, steps.stop + 1)
-        return run.glucose_mmol_l[:, span] - lived.glucose_mmol_l[:, span]
+        return run.glucose_mmol_l[:, span] - simulation.glucose_mmol_l[:, span]
 
     insulin, carbs = [], []
-    while replay.step + (every_hours + _PAIRED_HOURS) * STEPS_PER_H <= lived.step:
-        live(replay, every_hours)
-        insulin.append(live(deepcopy(replay), _PAIRED_HOURS, more_u=1))
-        carbs.append(live(deepcopy(replay), _PAIRED_HOURS, more_g=10) / 10)
+    while replay.step + (every_hours + _PAIRED_HOURS) * STEPS_PER_H <= simulation.step:
+        advance(replay, every_hours)
+        insulin.append(advance(deepcopy(replay), _PAIRED_HOURS, more_u=1))
+        carbs.append(advance(deepcopy(replay), _PAIRED_HOURS, more_g=10) / 10)
     return np.stack(insulin, axis=1), np.stack(carbs, axis=1)

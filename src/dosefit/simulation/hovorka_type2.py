@@ -9,28 +9,28 @@ from types import SimpleNamespace
 
 from dosefit.arrays import Floats
 from dosefit.compiled import Value
-from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.body import Body, BodyParameter, Inputs
 from dosefit.simulation.hovorka import HOVORKA
 
 _PARAMETERS = {
     **HOVORKA.parameters,
     # The means of Wilinska et al. 2010.
-    "f01": Parameter(0.0111, 0.1, "mmol/kg/min"),
-    "k12": Parameter(0.060, 0.4, "1/min"),
-    "ka1": Parameter(0.0034, 0.4, "1/min"),
-    "ka2": Parameter(0.056, 0.4, "1/min"),
-    "ka3": Parameter(0.024, 0.4, "1/min"),
-    "ke": Parameter(0.14, 0.2, "1/min"),
+    "f01": BodyParameter(0.0111, 0.1, "mmol/kg/min"),
+    "k12": BodyParameter(0.060, 0.4, "1/min"),
+    "ka1": BodyParameter(0.0034, 0.4, "1/min"),
+    "ka2": BodyParameter(0.056, 0.4, "1/min"),
+    "ka3": BodyParameter(0.024, 0.4, "1/min"),
+    "ke": BodyParameter(0.14, 0.2, "1/min"),
     # Assumed: about half of its sensitivities, and more spread, which gives usual doses.
-    "sit": Parameter(9.6e-4, 0.55, "1/min per mU/L"),
-    "sid": Parameter(2.6e-4, 0.55, "1/min per mU/L"),
-    "sie": Parameter(99e-4, 0.55, "per mU/L"),
-    "weight_kg": Parameter(88.0, 0.18, "kg"),
-    "egp0": Parameter(0.02, 0.12, "mmol/kg/min"),
-    "gb": Parameter(11.0, 0.24, "mmol/L"),  # untreated fasting glucose
-    "half_secretion": Parameter(7.0, 0.25, "mmol/L"),
-    "ks": Parameter(0.03, 0.3, "1/min"),
-    "incretin": Parameter(70.0, 0.4, "per mmol/kg/min"),
+    "sit": BodyParameter(9.6e-4, 0.55, "1/min per mU/L"),
+    "sid": BodyParameter(2.6e-4, 0.55, "1/min per mU/L"),
+    "sie": BodyParameter(99e-4, 0.55, "per mU/L"),
+    "weight_kg": BodyParameter(88.0, 0.18, "kg"),
+    "egp0": BodyParameter(0.02, 0.12, "mmol/kg/min"),
+    "gb": BodyParameter(11.0, 0.24, "mmol/L"),  # untreated fasting glucose
+    "half_secretion": BodyParameter(7.0, 0.25, "mmol/L"),
+    "ks": BodyParameter(0.03, 0.3, "1/min"),
+    "incretin": BodyParameter(70.0, 0.4, "per mmol/kg/min"),
 }
 
 

@@ -10,29 +10,29 @@ from types import SimpleNamespace
 from dosefit.arrays import Floats
 from dosefit.compiled import Value
 from dosefit.record.units import MMOL_PER_G
-from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.body import Body, BodyParameter, Inputs
 
 _MILLI = 1000.0
 _REFERENCE_KG = 88.0
 
 _PARAMETERS = {
-    "weight_kg": Parameter(_REFERENCE_KG, 0.18, "kg"),  # assumed
-    "gss": Parameter(11.3, 0.24, "mmol/L"),  # untreated fasting glucose; published: 9.38, 0.14
-    "iss": Parameter(8.71, 0.49, "mU/L"),  # untreated fasting insulin
-    "vg": Parameter(9.33, 0.30, "L"),
-    "vp": Parameter(8.56, 0.30, "L"),
-    "q": Parameter(0.442, 0.85, "L/min"),
-    "clg": Parameter(0.0287, 0.59, "L/min"),
-    "clgi": Parameter(0.0059, 0.46, "L/min per mU/L"),
-    "vi": Parameter(6.09, 0.41, "L"),
-    "cli": Parameter(1.22, 0.29, "L/min"),
-    "kge": Parameter(0.0289, 0.08, "1/min"),
-    "kie": Parameter(0.0213, 0.58, "1/min"),
-    "iprg": Parameter(1.42, 0.35, "1"),
-    "bio": Parameter(0.811, 0.0, "1"),
-    "ka": Parameter(0.0364, 0.19, "1/min"),
-    "emax": Parameter(1.47, 0.55, "1"),
-    "t50": Parameter(0.82, 1.14, "mmol"),
+    "weight_kg": BodyParameter(_REFERENCE_KG, 0.18, "kg"),  # assumed
+    "gss": BodyParameter(11.3, 0.24, "mmol/L"),  # untreated fasting glucose; published: 9.38, 0.14
+    "iss": BodyParameter(8.71, 0.49, "mU/L"),  # untreated fasting insulin
+    "vg": BodyParameter(9.33, 0.30, "L"),
+    "vp": BodyParameter(8.56, 0.30, "L"),
+    "q": BodyParameter(0.442, 0.85, "L/min"),
+    "clg": BodyParameter(0.0287, 0.59, "L/min"),
+    "clgi": BodyParameter(0.0059, 0.46, "L/min per mU/L"),
+    "vi": BodyParameter(6.09, 0.41, "L"),
+    "cli": BodyParameter(1.22, 0.29, "L/min"),
+    "kge": BodyParameter(0.0289, 0.08, "1/min"),
+    "kie": BodyParameter(0.0213, 0.58, "1/min"),
+    "iprg": BodyParameter(1.42, 0.35, "1"),
+    "bio": BodyParameter(0.811, 0.0, "1"),
+    "ka": BodyParameter(0.0364, 0.19, "1/min"),
+    "emax": BodyParameter(1.47, 0.55, "1"),
+    "t50": BodyParameter(0.82, 1.14, "mmol"),
 }
 
 

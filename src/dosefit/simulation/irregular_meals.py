@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.draws import Draws
-from dosefit.simulation.lanes import Events
+from dosefit.simulation.lanes import InputEvents
 from dosefit.simulation.meals import Meals
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 
@@ -34,7 +34,7 @@ class IrregularMeals:
         self._late_min, self._log_width = _USUAL_TIME_SD_MIN * lateness, fit.width_spread * width
         self._habits = fit.habit_sd * draws.normal("meal habits", _MOST_MEALS)
 
-    def events(self, meals: Meals, day: int) -> list[Events]:
+    def events(self, meals: Meals, day: int) -> list[InputEvents]:
         fit, count = self._fit, len(meals.at_hours)
         total = count + _SNACKS
         normal = self._draws.normal("food", 7 * total + 1, day * (7 * total + 1)).clip(-3, 3)
@@ -72,9 +72,9 @@ class IrregularMeals:
         fall = fit.fall_min / STEP_MIN * np.exp(self._log_width + fit.width_sd * fall)
         peak_at = steps + rise.astype(np.int64)
         return [
-            Events("logged_g", logged_at, logged_g),
-            Events("eaten_g", steps, fit.potency * acting_g - slow_g),
-            Events("eaten_g", steps, slow_peak_g, *slow_widths),
-            Events("excursion_mmol_l", steps, peak, rise, fall),
-            Events("excursion_mmol_l", peak_at, -2 * fit.dip * dip * peak, fall, fall),
+            InputEvents("logged_g", logged_at, logged_g),
+            InputEvents("eaten_g", steps, fit.potency * acting_g - slow_g),
+            InputEvents("eaten_g", steps, slow_peak_g, *slow_widths),
+            InputEvents("excursion_mmol_l", steps, peak, rise, fall),
+            InputEvents("excursion_mmol_l", peak_at, -2 * fit.dip * dip * peak, fall, fall),
         ]

@@ -27,7 +27,7 @@ def in_lanes(rows: Iterable[Value], people: int) -> Floats:
     return np.ascontiguousarray(padded.reshape(len(rows), -1, LANES).swapaxes(0, 1))
 
 
-class Events(NamedTuple):
+class InputEvents(NamedTuple):
     """[people, events] of one of the step's inputs. An amount of NaN counts as none."""
 
     name: str

@@ -1,4 +1,4 @@
-"""Days as untidy as real ones, for the built-in bodies.
+"""Days as irregular as real ones, for the built-in bodies.
 
 Meals are irregular, the liver has good and bad days, glucose wanders from hour to hour, and the
 sensor has compression lows and gaps. The values are in `lifelike.json`, which
@@ -19,7 +19,7 @@ from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.days import Forcing, RegularDays
 from dosefit.simulation.irregular_meals import IrregularMeals
-from dosefit.simulation.lanes import Events
+from dosefit.simulation.lanes import InputEvents
 from dosefit.simulation.meals import Meals
 from dosefit.simulation.sensor import WEAR_DAYS, reading_mmol_l
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
@@ -104,11 +104,13 @@ class LifelikeDays(RegularDays):
         simple = self._conditions.sensor.model == "simple"
         return drawn | {"s": drawn["s"] * self._error} if simple else drawn
 
-    def events(self, meals: Meals, day: int) -> list[Events]:
+    def events(self, meals: Meals, day: int) -> list[InputEvents]:
         pressed, begins, lasts, depth = self._draws.uniform("compression", 4, 4 * day).T[:, :, None]
         depth = np.interp(depth, (0, 1), _COMPRESSION_DEPTH) * (pressed < _COMPRESSED_NIGHTS)
         half = np.interp(lasts, (0, 1), _COMPRESSION_HOURS) * STEPS_PER_H / 2
-        compression = Events("compression", _steps(begins, _COMPRESSION_FROM), depth, half, half)
+        compression = InputEvents(
+            "compression", _steps(begins, _COMPRESSION_FROM), depth, half, half
+        )
         return [compression, *(self._food.events(meals, day) if meals.at_hours else ())]
 
     def stored(self, steps: Ints, first_recorded: int) -> Bools:

@@ -68,7 +68,7 @@ class Logs:
             sides = np.where(readings_mmol_l < low, BELOW_RANGE, ABOVE_RANGE)
             self._out_of_range.add(steps, sides, stored & ~shown)
 
-    def add_sticks(self, steps: Value, shown_mmol_l: Floats) -> None:
+    def add_meter_readings(self, steps: Value, shown_mmol_l: Floats) -> None:
         """NaN is none."""
         self._meter.add(steps, shown_mmol_l.clip(*METER_RANGE_MMOL_L), ~np.isnan(shown_mmol_l))
 

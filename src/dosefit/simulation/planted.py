@@ -1,4 +1,4 @@
-"""A fasting level that answers to insulin along a planted curve, for real days to be played over.
+"""A fasting level that responds to insulin along a planted curve, for real days to be played over.
 
     level = g0 - (g0 - 5.8) x (1 + k) / (1 + k x),   x = insulin / true dose
 
@@ -14,7 +14,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.compiled import Value
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
-from dosefit.simulation.body import Body, Inputs, Parameter
+from dosefit.simulation.body import Body, BodyParameter, Inputs
 
 _REFERENCE_EXCESS_MMOL_L, _EXCESS_POWER = 4.2, 0.7
 _LEAST_EXCESS_MMOL_L = 0.01
@@ -23,12 +23,12 @@ _LOWEST_LEVEL_MMOL_L = 1.0
 _GUT_MIN, _RISE_MMOL_L_KG_PER_G = 20.0, 18.0
 
 _PARAMETERS = {
-    "weight_kg": Parameter(88.0, 0.2, "kg"),
-    "g0": Parameter(9.8, 0.25, "mmol/L"),  # the untreated fasting level
-    "dose_per_kg": Parameter(0.46, 0.45, "U/kg/day"),  # for someone whose g0 is 10
-    "flattening": Parameter(2.2, 0.6, "1"),  # (1 + k)^2; under 1 the curve steepens
-    "action_min": Parameter(50.0, 0.4, "min"),
-    "glucose_min": Parameter(100.0, 0.4, "min"),
+    "weight_kg": BodyParameter(88.0, 0.2, "kg"),
+    "g0": BodyParameter(9.8, 0.25, "mmol/L"),  # the untreated fasting level
+    "dose_per_kg": BodyParameter(0.46, 0.45, "U/kg/day"),  # for someone whose g0 is 10
+    "flattening": BodyParameter(2.2, 0.6, "1"),  # (1 + k)^2; under 1 the curve steepens
+    "action_min": BodyParameter(50.0, 0.4, "min"),
+    "glucose_min": BodyParameter(100.0, 0.4, "min"),
 }
 
 

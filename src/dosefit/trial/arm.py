@@ -22,7 +22,7 @@ MOST_DOSE_U = 1000.0
 
 
 def run_study(scenario: Scenario, people: People, pump: Pump, room_hours: int) -> Simulation:
-    """The people at the end of the pump study, with room to live that long in all."""
+    """The people at the end of the pump study, with room for that many hours in all."""
     return _through_study(Simulation(people, scenario, pump, room_hours), scenario, pump)
 
 
@@ -75,12 +75,12 @@ class ArmRun:
         self.prescribed_u = np.zeros((len(people), scenario.days))
         """The daily dose that each person is on, whether or not they take it that day."""
         self.injected_u = np.zeros_like(self.prescribed_u)
-        self.sticks_mmol_l = np.full_like(self.prescribed_u, np.nan)
+        self.meter_mmol_l = np.full_like(self.prescribed_u, np.nan)
         self._felt_lows: list[tuple[Ints, Ints, Floats]] = []
         self._lowest_felt_mmol_l = np.full((len(people), scenario.days + 1), np.nan)
         self._dose_u = np.zeros(len(people))
         mean, sd = scenario.adherence.no_rise_below_mmol_l or (0.0, 0.0)
-        self._content_below_mmol_l = mean + sd * people.draws.normal("content")[:, 0]
+        self._no_rise_below_mmol_l = mean + sd * people.draws.normal("content")[:, 0]
 
         # A pump that never starts shares the study's compiled code.
         pump: Pump = scenario.pump if uses_pump else Integrator(hours=0)
@@ -123,7 +123,7 @@ class ArmRun:
         return self.simulation.fasting_mmol_l[:, self._run_in_days :]
 
     def days(self) -> Iterator[int]:
-        """Live on to the trial's end, pausing before each day."""
+        """Simulate to the trial's end, pausing before each day."""
         simulation, habits, draws = self.simulation, self.scenario.adherence, self.people.draws
         days = self.scenario.days
         takings = [
@@ -138,7 +138,7 @@ class ArmRun:
             # A study that ends before 07:00 is judged then; its dose waits for the morning.
             wait_hours = 24 * (day - (simulation.step - self._start_step) / STEPS_PER_DAY)
             if day > self._first_day or not day:
-                self.sticks_mmol_l[:, day] = simulation.measure_fasting(meter_gain[:, day])
+                self.meter_mmol_l[:, day] = simulation.measure_fasting(meter_gain[:, day])
             by_pump = self._prescribe(day, step_taken[:, day])
             if wait_hours:
                 simulation.run(wait_hours)
@@ -177,7 +177,7 @@ class ArmRun:
         """Set the dose, and say whether it is given by pump."""
         morning = Morning(
             day=day - self._first_day,
-            fasting_mmol_l=self.sticks_mmol_l[:, self._first_day : day + 1].copy(),
+            fasting_mmol_l=self.meter_mmol_l[:, self._first_day : day + 1].copy(),
             last_dose_u=self._dose_u.copy(),
             weight_kg=self.people.parameters.weight_kg.copy(),
             record=self.simulation.record,
@@ -195,7 +195,7 @@ class ArmRun:
                 f"{morning.day}. Return one for each person, none negative or NaN.",
             )
         self.estimate = self.estimate or answer.estimate
-        step_taken = step_taken & ~(morning.mean(7) < self._content_below_mmol_l)
+        step_taken = step_taken & ~(morning.mean(7) < self._no_rise_below_mmol_l)
         may_rise = (step_taken & self.scenario.schedule.has_visit(morning.day)) | (not morning.day)
         self._dose_u = np.minimum(dose_u, np.where(may_rise, MOST_DOSE_U, self._dose_u))
         return answer.by_pump

@@ -70,7 +70,7 @@ class Arm(Settings):
         return Regimen(injections, 7 if insulin.weekly else 1).scaled_to(1.0)
 
 
-class Schedule(Settings):
+class VisitSchedule(Settings):
     """Days count from the end of the run-in. A dose may be lowered on any day."""
 
     run_in_days: Annotated[int, Field(ge=0, le=90, strict=True)] = 0

@@ -29,12 +29,12 @@ def endpoints(run: ArmRun, before: Glycation) -> Columns:
 def _confirmed_lows(run: ArmRun) -> Columns:
     """Fasting finger-sticks under the threshold, and those taken because a low was felt."""
     wanted, people = run.scenario.outcomes, len(run.people)
-    low_mornings = run.sticks_mmol_l < wanted.confirmed_below_mmol_l
+    low_mornings = run.meter_mmol_l < wanted.confirmed_below_mmol_l
     person, steps, shown = run.felt_lows
     nearest_day = np.minimum(np.round(steps / STEPS_PER_DAY), run.scenario.days - 1).astype(int)
-    near_stick = abs(steps - STEPS_PER_DAY * nearest_day) <= _SAME_LOW_STEPS
+    near_morning = abs(steps - STEPS_PER_DAY * nearest_day) <= _SAME_LOW_STEPS
     counted = (shown < wanted.confirmed_below_mmol_l) & ~(
-        near_stick & low_mornings[person, nearest_day]
+        near_morning & low_mornings[person, nearest_day]
     )
     count = low_mornings.sum(axis=1) + np.bincount(person[counted], minlength=people)
     at_night = np.bincount(person[counted & wanted.is_night(_hour(steps))], minlength=people)
@@ -62,15 +62,15 @@ def _in_the_chosen_period(run: ArmRun) -> Columns:
         "cgm_percent_above_10": percent(readings > HIGH_MMOL_L),
         "cgm_percent_below_3_9": percent(readings < LOW_MMOL_L),
         "cgm_percent_below_3_0": percent(readings < VERY_LOW_MMOL_L),
-        "fasting_cv_percent": _cv_percent(run.sticks_mmol_l[:, first:end]),
+        "fasting_cv_percent": _cv_percent(run.meter_mmol_l[:, first:end]),
     }
 
 
-def _cv_percent(sticks: Floats) -> Floats:
+def _cv_percent(readings: Floats) -> Floats:
     """NaN for those with fewer than two."""
-    count = (~np.isnan(sticks)).sum(axis=1)
+    count = (~np.isnan(readings)).sum(axis=1)
     count = np.where(count > 1, count, np.nan)
-    mean = np.nansum(sticks, axis=1) / count
-    sd = np.sqrt(np.nansum((sticks - mean[:, None]) ** 2, axis=1) / (count - 1))
+    mean = np.nansum(readings, axis=1) / count
+    sd = np.sqrt(np.nansum((readings - mean[:, None]) ** 2, axis=1) / (count - 1))
     cv: Floats = 100 * sd / mean
     return cv

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
-from dosefit.trial.conduct import Arm, Schedule
+from dosefit.trial.conduct import Arm, VisitSchedule
 from dosefit.trial.scenario import Scenario
 from dosefit.trial.strategies import STRATEGIES
 
@@ -148,7 +148,9 @@ def _suggest(word: str, known: Iterable[str]) -> str:
     return f"Use one of {', '.join(known)}." if known else "Leave it out."
 
 
-def strategy_of(arm: Arm, schedule: Schedule, own: Mapping[str, type[Strategy]]) -> type[Strategy]:
+def strategy_of(
+    arm: Arm, schedule: VisitSchedule, own: Mapping[str, type[Strategy]]
+) -> type[Strategy]:
     """The arm's class, once it has accepted the arm's options and the visits."""
     known = {**STRATEGIES, **own}
     file, _, name = arm.strategy.rpartition(":")

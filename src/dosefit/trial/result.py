@@ -46,7 +46,7 @@ class Course(Frozen):
     """The share of people, by each day."""
 
 
-class Curves(Frozen):
+class PersonCurves(Frozen):
     """The first people of a short trial, a row each, hour by hour from 07:00 on day 0."""
 
     glucose_mmol_l: Rows
@@ -77,7 +77,7 @@ class ArmResult(Frozen):
     ratio_to_first_arm: dict[str, Quantity] = Field(default_factory=dict)
     """Of the rates. None where either arm has no event."""
     course: Course | None
-    curves: Curves | None
+    curves: PersonCurves | None
 
 
 class SampleSize(Frozen):

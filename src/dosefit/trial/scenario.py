@@ -9,7 +9,7 @@ from dosefit.errors import InputError
 from dosefit.simulation import Cohort, Conditions, Integrator, Meals, Pump
 from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop
 from dosefit.simulation.settings import HourOfDay, Number, Settings, Share
-from dosefit.trial.conduct import Adherence, Arm, Outcomes, Power, Schedule
+from dosefit.trial.conduct import Adherence, Arm, Outcomes, Power, VisitSchedule
 
 _MOST_SWEEP_POINTS, _USUAL_CGM_DAYS = 400, 14
 BASELINE_RANGES = {"weight_kg": (5, 400), "fasting_mmol_l": (3, 35), "hba1c_percent": (4, 20)}
@@ -112,7 +112,7 @@ class Scenario(Conditions):
     )
     pump_meals: Meals | None = None
     """Until the pump study ends, if they differ from `meals`."""
-    schedule: Schedule = Field(default_factory=Schedule)
+    schedule: VisitSchedule = Field(default_factory=VisitSchedule)
     adherence: Adherence = Field(default_factory=Adherence)
     outcomes: Outcomes = Field(default_factory=Outcomes)
     power: Power | None = None

@@ -15,7 +15,14 @@ from dosefit.trial.endpoints import endpoints
 from dosefit.trial.hba1c import Glycation
 from dosefit.trial.outcome_names import RATES
 from dosefit.trial.outcomes import Columns, background, outcomes, score_estimate
-from dosefit.trial.result import PERCENTILES, ArmResult, Course, Curves, EstimateScore, Quantity
+from dosefit.trial.result import (
+    PERCENTILES,
+    ArmResult,
+    Course,
+    EstimateScore,
+    PersonCurves,
+    Quantity,
+)
 
 _CURVES_PEOPLE, _CURVES_MOST_DAYS = 100, 10
 # Histograms add up exactly, whatever the chunks. The last bin holds all beyond it.
@@ -97,11 +104,11 @@ class Tally:
         scores = others.keys() & {"estimate_overdosed", "estimate_in_range"}
         return columns | {name: others[name] for name in sorted(scores)}
 
-    def _shown_curves(self, columns: Columns) -> Curves | None:
+    def _shown_curves(self, columns: Columns) -> PersonCurves | None:
         if not self.curves:
             return None
         rows = {name: values.round(2).tolist() for name, values in _joined(self.curves).items()}
-        return Curves(**rows, below_3_9=columns["below_3_9"][:_CURVES_PEOPLE].tolist())
+        return PersonCurves(**rows, below_3_9=columns["below_3_9"][:_CURVES_PEOPLE].tolist())
 
 
 def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
