@@ -5,7 +5,6 @@ Usage: python benchmarks/settings_real.py [DATA_FOLDER]
 
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,23 +22,36 @@ def records(data):
         yield f"AZT1D {path.stem.split()[-1]}", path
     for path in sorted(data.glob("t1d-uom/Glucose Data/*.csv")):
         yield f"T1D-UOM {path.stem[-4:]}", path
+    for path in sorted(data.glob("shanghai/Shanghai_T1DM/*")):
+        yield f"Shanghai {path.stem[:6]}", path
+
+
+def directions(result):
+    """For each setting and hour: 1 for more insulin, -1 for less."""
+    return {
+        (setting, hour): np.sign(new - now) * (1 if setting.is_background else -1)
+        for setting in result.current_from
+        for hour, (now, new) in enumerate(
+            zip(result.current.of(setting), result.suggested.of(setting), strict=True)
+        )
+    }
 
 
 def advice_in_halves(record):
-    """The direction of each block that both halves review, split where the logs are complete."""
+    """The product of both halves' directions, split where the logs are complete."""
     diary = read_diary(record)
     complete = diary.used & ~diary.basal_unknown
-    middle = np.median(diary.t_min[complete if complete.any() else diary.used])
-    sensor = "glucose_mmol_l", "out_of_range"
-    later = {name: getattr(record, name).between(middle, np.inf) for name in sensor}
+    middle = record.clock.to_datetime(
+        np.median(diary.t_min[complete if complete.any() else diary.used])
+    )
     try:
         first, second = (
-            {(b.setting, b.from_hour): _DIRECTIONS[b.advice] for b in review_settings(half).blocks}
-            for half in (record.until(middle), replace(record, **later))
+            directions(review_settings(half))
+            for half in (record.window(until=middle), record.window(since=middle))
         )
     except NoAnswerError:
         return np.empty(0)
-    return np.array([first[block] * second[block] for block in first.keys() & second.keys()])
+    return np.array([first[key] * second[key] for key in first.keys() & second.keys()])
 
 
 def hours_raised_before_lows(record, result):
@@ -55,13 +67,17 @@ def hours_raised_before_lows(record, result):
 
 
 def pump_settings(path):
-    """Control-IQ's carb ratio, and its factor from the corrections at meals, to 110 mg/dL.
+    """Control-IQ's carb ratio, and its factor from the person's own corrections, to 110 mg/dL.
 
-    It takes insulin on board off a correction, so the factor is that of the fullest ones.
+    The pump takes insulin on board off a correction, so the factor is that of the fuller ones
+    among those with no bolus in the 4 hours before.
     """
-    table = pd.read_csv(path).drop_duplicates()
-    meals = table.query("CarbSize > 0 and FoodDelivered > 0")
-    high = meals.query("CGM > 160 and CorrectionDelivered > 0")
+    table = pd.read_csv(path, parse_dates=["EventDateTime"]).sort_values("EventDateTime")
+    boluses = table.query("TotalBolusInsulinDelivered > 0").drop_duplicates("EventDateTime")
+    meals = boluses.query("CarbSize > 0 and FoodDelivered > 0")
+    own = ~boluses.BolusType.str.contains("Automatic", na=False)
+    alone = boluses[own & (boluses.EventDateTime.diff() > pd.Timedelta(hours=4))]
+    high = alone.query("CGM > 130 and CorrectionDelivered > 0")
     factors = (high.CGM - 110) / high.CorrectionDelivered / MG_DL_PER_MMOL_L
     factor = factors.quantile(0.25) if len(factors) >= 5 else np.nan
     return (meals.CarbSize / meals.FoodDelivered).median(), factor
@@ -86,7 +102,7 @@ def person_row(name, path):
         "GRI": result.observed.gri,
         "GRI replayed": result.replayed.gri,
         "raised before lows": hours_raised_before_lows(record, result),
-        "blocks": len(halves),
+        "hours": len(halves),
         "same": (halves > 0).sum(),
         "opposite": (halves < 0).sum(),
         "U a day": result.daily_insulin_u,
@@ -108,7 +124,7 @@ def main(data):
             print(f"{name}: {error.reason}")
     people = pd.DataFrame.from_dict(rows, orient="index")
     print(people.round(2).to_string())
-    print(people[["raised before lows", "blocks", "same", "opposite"]].sum().to_string())
+    print(people[["raised before lows", "hours", "same", "opposite"]].sum().to_string())
     print(people[["low %", "low replayed", "GRI", "GRI replayed"]].mean().round(1).to_string())
 
 

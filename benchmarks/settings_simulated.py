@@ -7,7 +7,8 @@ Usage: python benchmarks/settings_simulated.py [--people N] [--autotune] [--tuni
 """
 
 import argparse
-from dataclasses import replace
+from dataclasses import astuple, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from type1_bodies import BODIES
 from type1_people import CARELESS, UNTIDY, Therapy, draw_person, live
 
 import dosefit
+from dosefit.settings.schedules import Block
 
 FORTNIGHTS, SCORED_DAYS, SCORED_SEED = 3, 56, 100
 
@@ -40,12 +42,16 @@ def by_dosefit(days, therapy):
     )
 
 
+def wrong_therapy(right, number, off_by=1.6):
+    flat = replace(right, basal_u_per_h=np.full(24, right.basal_u_per_h.mean()))
+    return flat.scaled(*off_by ** np.random.default_rng(number).uniform(-1, 1, 3))
+
+
 def course(adviser, body, number, delivery="pump", habits=UNTIDY, off_by=1.6):
     """One person's risk index and time under 3.9 at the start, at the end and on right settings."""
     person = draw_person(body, number)
     right = replace(person.right_therapy, delivery=delivery)
-    flat = replace(right, basal_u_per_h=np.full(24, right.basal_u_per_h.mean()))
-    therapy = start = flat.scaled(*off_by ** np.random.default_rng(number).uniform(-1, 1, 3))
+    therapy = start = wrong_therapy(right, number, off_by)
     for fortnight in range(FORTNIGHTS):
         therapy = adviser(live(person, therapy, 14, number + 1000 * fortnight, habits), therapy)
     row = {}
@@ -67,12 +73,44 @@ def summary(rows):
     }
 
 
-def raised_by_hidden_food(body, number, habits):
-    """The most that basal is raised in any hour, and over the day, for someone on right basal."""
+def first_review(body, number):
+    """Each block's estimate and interval beside the right setting."""
     person = draw_person(body, number)
-    right = person.right_therapy
-    basal = by_dosefit(live(person, right, 14, number, habits), right).basal_u_per_h
-    return (basal / right.basal_u_per_h).max() - 1, basal.sum() / right.basal_u_per_h.sum() - 1
+    therapy = wrong_therapy(person.right_therapy, number)
+    right = dict(
+        zip(("basal", "carb_ratio", "correction"), astuple(person.right_therapy)[:3], strict=True)
+    )
+    for block in review(live(person, therapy, 14, number), therapy).blocks:
+        truth = right[block.setting][
+            Block(block.setting, block.from_hour, block.to_hour).hours
+        ].mean()
+        yield {
+            "setting": block.setting,
+            "start off %": 100 * abs(np.log(block.current / truth)),
+            "estimate off %": 100 * abs(np.log(block.estimate / truth)),
+            "interval holds %": 100 * (block.interval[0] <= truth <= block.interval[1]),
+        }
+
+
+def basal_change_percent(adviser, body, number, habits, times_right):
+    """Over the day, after one fortnight on so many times the right basal."""
+    person = draw_person(body, number)
+    therapy = person.right_therapy.scaled(basal=times_right)
+    basal = adviser(live(person, therapy, 14, number, habits), therapy).basal_u_per_h
+    return 100 * (basal.sum() / therapy.basal_u_per_h.sum() - 1)
+
+
+def hidden_food_table(advisers, numbers):
+    table = {}
+    for (name, habits), adviser, times in product(HIDDEN_FOOD.items(), advisers, (1.0, 1.2)):
+        changes = np.array(
+            [basal_change_percent(adviser, b, n, habits, times) for b in BODIES for n in numbers]
+        )
+        table[name, adviser.__name__, f"{times} x right"] = {
+            "mean change %": changes.mean(),
+            "raised by over 5 %": (changes > 5).sum(),
+        }
+    return pd.DataFrame(table).T.unstack()
 
 
 CASES = {
@@ -93,7 +131,7 @@ HIDDEN_FOOD = {
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--people", type=int, default=45, help="for each body")
+    parser.add_argument("--people", type=int, default=40, help="for each body")
     parser.add_argument("--autotune", action="store_true", help="compare with oref0")
     parser.add_argument("--tuning", action="store_true", help="take the even-numbered people")
     options = parser.parse_args()
@@ -107,11 +145,10 @@ def main():
         for body in BODIES
     }
     print(pd.DataFrame(table).T.round(1).to_string())
-    print("\nOn right basal: people with an hour raised by over 10 %; mean change in daily basal")
-    for name, habits in HIDDEN_FOOD.items():
-        raised = np.array([raised_by_hidden_food(b, n, habits) for b in BODIES for n in numbers])
-        count = (raised[:, 0] > 0.1).sum()
-        print(f"{name}: {count} of {len(raised)}; {raised[:, 1].mean():+.1%}")
+    blocks = pd.DataFrame(row for b in BODIES for n in numbers for row in first_review(b, n))
+    print(blocks.groupby("setting").mean().round().to_string())
+    advisers = [by_dosefit] + [autotune] * options.autotune
+    print(hidden_food_table(advisers, numbers[:15]).round(1).to_string())
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def command(
     shared: Shared,
     start: Annotated[str, typer.Option("--from", metavar="TIME", help="When the change starts.")],
     end: Annotated[
-        str | None, typer.Option("--to", metavar="TIME", help="When it ends (the record's end).")
+        str | None, typer.Option("--to", metavar="TIME", help="When the change ends.")
     ] = None,
     basal_factor: Annotated[
         float, typer.Option(metavar="F", help="Scale the pump's basal or the long-acting doses.")

@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Review basal rates, carb ratios and the correction factor by replaying recent weeks."""
     from dosefit.settings import review_settings
-    from dosefit.settings.current import parse_options
+    from dosefit.settings.options import parse_options
 
     # A bad option is refused once, before any file is read.
     parse_options(basal, carb_ratio, correction_factor, long_acting_dose)
@@ -55,5 +55,6 @@ def _describe(result: "SettingsResult", record: "Record") -> str:
         *map(table_text, tables.schedules(result, unit)),
         table_text(tables.evidence(result, unit)),
         table_text(tables.outcome(result, unit)),
-        "\n".join([*result.notes, "Research software: take this to the clinic before any change."]),
+        "\n".join([*result.notes, *result.data_notes]),
+        "Research software: take this to the clinic before any change.",
     )

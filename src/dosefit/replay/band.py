@@ -14,9 +14,10 @@ LOWEST_MMOL_L = 1.1
 
 _DRAWS, _DRAWS_AT_ONCE = 16, 8
 _Z_90 = 1.645
-# Relative SDs of what the posterior misses: of the strength of insulin and of food, and of the
-# course of each in time, which counts against its recent size.
-_INSULIN_ERROR, _FOOD_ERROR, _SHAPE_ERROR = 0.15, 0.2, 0.06
+# Relative SDs of what the posterior misses, for insulin and for food: of the strength, and of the
+# course in time, which counts against the effect's size nearby.
+_STRENGTH_ERRORS, _SHAPE_ERRORS = np.array([0.15, 0.2]), np.array([0.12, 0.18])
+_UNCOUNTED_FOOD_ERROR = 0.5
 _SHAPE_WINDOW = np.hanning(49) / np.hanning(49).sum()  # 4 hours
 # The relative SD that is added for insulin a whole usual rate beyond what the person has tried,
 # and for glucose a factor of e beyond it.
@@ -45,6 +46,9 @@ class ChangeModel:
     def __init__(self, fit: Type1Fit) -> None:
         self._values, self._draws = fit.estimate.values, fit.estimate.draws(_DRAWS)
         diary = fit.diary
+        self._strength_errors = _STRENGTH_ERRORS.copy()
+        if not diary.has_counted_carbs:
+            self._strength_errors[1] = _UNCOUNTED_FOOD_ERROR
         self._usual_u = float(diary.insulin_u[diary.used].mean())
         self._tried_u = np.quantile(self._acting_u(diary)[diary.used], _TRIED_QUANTILES)
         self._tried_mmol_l = np.quantile(diary.sensor_mmol_l[diary.used], _TRIED_QUANTILES)
@@ -56,25 +60,23 @@ class ChangeModel:
             {f.name: getattr(one, f.name)[span] for f in fields(Intake)}
             for one in (logged, changed)
         )
-        # The whole change, then its parts, whose errors do not cancel when their effects do.
+        # The whole change, that of insulin and that of food, whose errors do not cancel.
         parts = {}
         for name, amounts in after.items():
-            more, less = np.maximum(amounts, before[name]), np.minimum(amounts, before[name])
-            rows = [before[name]] * 2 + [more, less]
-            parts[name] = np.array([amounts, *(rows if name == "food_g" else rows[::-1])])
-        change, *effects = glucose_change(logged, self._values, Intake(**parts), span)
-        insulin, food = effects[0] + effects[1], effects[2] + effects[3]
-        sizes = convolve(np.abs(effects), _SHAPE_WINDOW)
+            alone = [before[name], amounts] if name == "food_g" else [amounts, before[name]]
+            parts[name] = np.array([amounts, *alone])
+        runs = glucose_change(logged, self._values, Intake(**parts), span)
+        change, effects = runs[0], abs(runs[1:])
+        sizes = np.maximum(effects, convolve(effects, _SHAPE_WINDOW))
 
         variance = np.zeros(len(change))
         for draws in np.split(self._draws, _DRAWS // _DRAWS_AT_ONCE):
             runs = glucose_change(logged, draws, Intake(**after), span)
             variance += ((runs - change) ** 2).sum(axis=0) / _DRAWS
-        variance += (_INSULIN_ERROR * insulin) ** 2 + (_FOOD_ERROR * food) ** 2
-        variance += _SHAPE_ERROR**2 * (np.maximum(sizes, np.abs(effects)) ** 2).sum(axis=0)
+        variance += self._strength_errors**2 @ effects**2 + _SHAPE_ERRORS**2 @ sizes**2
         untried = self._untried(logged, changed, first, change)
         variance += (_UNTRIED_ERROR * untried * change) ** 2
-        return Change(change, _Z_90 * np.sqrt(variance) * (np.abs(effects).sum(0) > 0), untried)
+        return Change(change, _Z_90 * np.sqrt(variance) * effects.any(axis=0), untried)
 
     def _acting_u(self, intake: Intake) -> Floats:
         more_u = intake.fast_u + intake.long_acting_u - self._usual_u

@@ -27,6 +27,7 @@ MOST_FACTOR, MOST_BOLUS_U, MOST_CARBS_G = 3.0, 100.0, 500.0
 TAKEN_WITHIN_MIN = 30.0
 _END_OF_DAY = time(23, 59, 59, 990_000)
 _ROUNDING = 0.051
+_ENTRY_ACTS_MIN = 360.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class TherapyChange:
 
     def period_min(self, clock: Clock, readings_min: Floats) -> tuple[float, float]:
         start_min = clock.to_minutes(self.start)
-        end_min = clock.to_minutes(self.end) if self.end else math.inf
+        end_min = clock.to_minutes(self.end) if self.end else self._open_end_min(clock)
         if end_min <= start_min:
             raise InputError("bad_option", "--to must be later than --from.")
         if not ((start_min <= readings_min) & (readings_min <= end_min)).any():
@@ -75,6 +76,13 @@ class TherapyChange:
                 f"Choose --from and --to within the record, which runs from {first} to {last}.",
             )
         return start_min, min(end_min, max(start_min, readings_min[-1] + BIN_MIN))
+
+    def _open_end_min(self, clock: Clock) -> float:
+        """A factor holds to the record's end. Single entries would be lost in so long a period."""
+        times = [moment for moment, _ in self.bolus_u + self.carbs_g]
+        if not times or (self.basal_factor, self.bolus_factor) != (1, 1):
+            return math.inf
+        return max(map(clock.to_minutes, [self.start, *times])) + _ENTRY_ACTS_MIN
 
     def intake(
         self, record: Record, logged: Intake, edges_min: Floats, period_min: tuple[float, float]

@@ -47,8 +47,9 @@ def describe(result: "ReplayResult", view: View) -> Section:
 def headline(result: "ReplayResult", unit: GlucoseUnit) -> str:
     before, after = result.observed, result.replayed
     return (
-        f"With {_change_in_words(result)} from {_when(result.start)} to {_when(result.end)}, mean "
-        f"glucose goes from {unit.number(before.mean_mmol_l)} to {unit.show(after.mean_mmol_l)}."
+        f"From {_when(result.start)} to {_when(result.end)}, with {_change_in_words(result)}: mean "
+        f"glucose goes from {unit.number(before.mean_mmol_l)} to {unit.show(after.mean_mmol_l)}"
+        f"{' while the change acts' * (result.metrics_until > result.end)}."
     )
 
 
@@ -82,7 +83,7 @@ def extremes(result: "ReplayResult", unit: GlucoseUnit) -> list[Fact]:
         point = pick(points, key=lambda p: p.glucose_mmol_l)
         detail = f"at {_when(point.time)}, 90 % band {_band(point, unit)}"
         facts.append(Fact(label, unit.show(point.glucose_mmol_l), detail))
-    return [*facts, Fact("Change in insulin", f"{result.insulin_change_u:+z.1f} U")]
+    return facts
 
 
 def metric_rows(columns: Sequence[CgmMetrics], unit: GlucoseUnit) -> list[list[str]]:
@@ -107,6 +108,7 @@ def metrics_of(result: "ReplayResult", unit: GlucoseUnit) -> Table:
         f"Before and after, up to {_when(result.metrics_until)}",
         ["", "Observed", "Replayed", "Band's lower edge", "Band's upper edge"],
         metric_rows(columns, unit),
+        f"The change in insulin is {result.insulin_change_u:+z.1f} U in all.",
     )
 
 
@@ -150,14 +152,16 @@ def _figure(result: "ReplayResult", view: View) -> Figure:
         plot.line("Observed", *column("observed_mmol_l"), plot.INK, width=1.2),
         plot.line("Replayed", *column("glucose_mmol_l")),
     ]
-    panels = [plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=300)]
-    for label, entries, colour, symbol in (
-        ("Bolus change,\nU", result.bolus_changes, plot.PURPLE, "circle"),
-        ("Carb change,\ng", result.carb_changes, plot.ORANGE, "triangle-up"),
+    panels = [plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=260)]
+    for name, entries, colour, symbol in (
+        ("U", result.bolus_changes, plot.PURPLE, "circle"),
+        ("g", result.carb_changes, plot.ORANGE, "triangle-up"),
     ):
-        times, amounts = [wall_min(e.time) for e in entries], [e.amount for e in entries]
-        stems = plot.stems("", times, amounts, colour, symbol)
-        panels.append(plot.Panel(label, [stems], 70, plot.FROM_ZERO))
+        for side, sign in (("Added", 1), ("Removed", -1)):
+            chosen = [e for e in entries if sign * e.amount > 0]
+            times, amounts = [wall_min(e.time) for e in chosen], [abs(e.amount) for e in chosen]
+            stems = plot.stems("", times, amounts, colour, symbol)
+            panels.append(plot.Panel(f"{side},\n{name}", [stems], 70, plot.FROM_ZERO))
     shown = plot.dates(x[[0, -1]] + np.array([-1, 1]) * MIN_PER_H / 4)
     axis = plot.DATES | {"range": shown}
     return plot.figure("The replay", shaded_range(view), "", *panels, x_axis=axis)

@@ -11,7 +11,7 @@ from dosefit.report import plot
 from dosefit.report import settings_tables as tables
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, shaded_range
 from dosefit.report.replay import outcome_facts, wall_min
-from dosefit.report.section import Fact, Figure, Section, View, counted
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted
 from dosefit.settings import limits
 from dosefit.settings.schedules import Setting
 
@@ -25,7 +25,7 @@ def describe(result: "SettingsResult", view: View) -> Section:
     unit, alerts = view.unit, tables.alerts(result, view.unit)
     changes = sum(block.advice != "keep" for block in result.blocks)
     facts = [
-        Fact("Changes", str(changes), f"of {counted(len(result.blocks), 'setting')} reviewed"),
+        Fact("Changes", str(changes), f"of {counted(len(result.blocks), 'time block')}"),
         *outcome_facts(result.observed, result.replayed, unit),
         Fact("Insulin", f"{result.daily_insulin_u:.0f} U", "a day"),
     ]
@@ -44,13 +44,17 @@ def describe(result: "SettingsResult", view: View) -> Section:
         warnings=result.notes,
         overview={fact.label: fact.value for fact in facts},
         body=[
-            *tables.schedules(result, unit),
+            tables.changes(result, unit),
             tables.evidence(result, unit),
             _usual_day(result, view),
+            *tables.schedules(result, unit),
             tables.outcome(result, unit),
             *_weeks(result, view),
         ],
-        diagnostics=[reading_notes(view)],
+        diagnostics=[
+            Table("Left out or assumed", [], [[note] for note in result.data_notes]),
+            reading_notes(view),
+        ],
     )
 
 

@@ -3,12 +3,13 @@
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from dosefit.arrays import Bools
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.report.replay import metric_rows
 from dosefit.report.section import Table, counted
-from dosefit.settings import limits
-from dosefit.settings.schedules import Setting
+from dosefit.settings import limits, policy
+from dosefit.settings.schedules import Block, Setting
 
 if TYPE_CHECKING:
     from dosefit.settings.result import BlockReview, SettingsResult
@@ -20,15 +21,7 @@ NAMES = {
     Setting.CORRECTION: "Correction factor",
 }
 _ORIGINS = {"option": "as typed", "export": "from the export", "habit": "from habits"}
-_RULES = {
-    "lows_follow": "lows follow, so no more",
-    "frequent_lows": "too many lows for more",
-    "fasting_in_range": "fasting glucose does not call for more",
-    "setting_not_followed": "too few boluses follow this ratio",
-    "correction_floor": "a lower factor could overshoot",
-    "weak_evidence": "the evidence is weak",
-    "largest_change": "at most a fifth at a time",
-}
+_RULES = {rule.name: rule.says for rule in policy.RULES}
 
 
 def in_unit(setting: Setting, result: "SettingsResult", unit: GlucoseUnit) -> tuple[float, str]:
@@ -46,14 +39,13 @@ def headline(result: "SettingsResult") -> str:
     advice = []
     for direction in ("less", "more"):
         chosen = [b.setting for b in result.blocks if b.advice == f"{direction}_insulin"]
-        names = [f"the {NAMES[setting].lower()}" for setting in dict.fromkeys(chosen)]
+        names = [NAMES[setting].lower() for setting in dict.fromkeys(chosen)]
         if names:
-            listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-            advice.append(f"{direction} insulin from {listed}")
+            advice.append(f"{direction} insulin ({', '.join(names)})")
     replay = f"A replay of {counted(result.days, 'day')} up to {result.end:%Y-%m-%d}"
     if not advice:
         return f"{replay} supports no change. Keep the settings."
-    return f"{replay} suggests {'; and, at other times or doses, '.join(advice)}."
+    return f"{replay} suggests {' and '.join(advice)}."
 
 
 def alerts(result: "SettingsResult", unit: GlucoseUnit) -> list[str]:
@@ -66,25 +58,59 @@ def alerts(result: "SettingsResult", unit: GlucoseUnit) -> list[str]:
 
 
 def schedules(result: "SettingsResult", unit: GlucoseUnit) -> list[Table]:
-    """As they are entered in a pump: a row for each run of hours with the same values."""
+    """As they are entered in a pump."""
     tables = []
     for setting in Setting:
-        if (suggested := result.suggested.of(setting)) is None:
-            continue
-        scale, label = in_unit(setting, result, unit)
-        pairs = zip(result.current.of(setting) or [None] * 24, suggested, strict=True)
-        rows, hour = [], 0
-        for (now, new), run in groupby(pairs):
-            length = len(list(run))
-            shown = "unknown" if now is None else _number(scale * now)
-            row = [_hours(hour, hour + length), shown, _number(scale * new)]
-            rows.append([*row, _step(setting, now, new)])
-            hour += length
-        origin = _ORIGINS.get(result.current_from.get(setting, ""))
-        profile = " profile" * (setting is Setting.BASAL and result.delivery == "closed_loop")
-        header = ["Hours", f"Current, {origin}" if origin else "Current", "Suggested", "Change"]
-        tables.append(Table(f"{NAMES[setting]}{profile}, {label}", header, rows))
+        if rows := _schedule_rows(result, setting, unit):
+            origin = _ORIGINS.get(result.current_from.get(setting, ""))
+            header = ["Hours", f"Current, {origin}" if origin else "Current", "Suggested", "Change"]
+            tables.append(Table(_title(result, setting, unit), header, rows))
     return tables
+
+
+def changes(result: "SettingsResult", unit: GlucoseUnit) -> Table:
+    """With the chief evidence, so that the first printed page can stand alone."""
+    rows = []
+    for block in result.blocks:
+        hours = Block(block.setting, block.from_hour, block.to_hour).hours
+        why = _readings(block, unit)
+        if block.advice == "less_insulin":
+            why = f"{block.low_percent:.0f} % low; {why}"
+        rows += [
+            [_title(result, block.setting, unit), *row[:-1], row[-1].split(",")[0], why]
+            for row in _schedule_rows(result, block.setting, unit, hours)
+            if row[-1] != "keep"
+        ]
+    return Table(
+        "What to change",
+        ["Setting", "Hours", "Current", "Suggested", "Change", "Why"],
+        rows,
+        f"Glucose is the median in {unit}, and the share of lows that of the worst hour. A higher "
+        "carb ratio or correction factor gives less insulin. Keep all other settings.",
+    )
+
+
+def _title(result: "SettingsResult", setting: Setting, unit: GlucoseUnit) -> str:
+    profile = " profile" * (setting is Setting.BASAL and result.delivery == "closed_loop")
+    return f"{NAMES[setting]}{profile}, {in_unit(setting, result, unit)[1]}"
+
+
+def _schedule_rows(
+    result: "SettingsResult", setting: Setting, unit: GlucoseUnit, hours: Bools | None = None
+) -> list[list[str]]:
+    """A row for each run of hours with the same values."""
+    if (suggested := result.suggested.of(setting)) is None:
+        return []
+    scale, current = in_unit(setting, result, unit)[0], result.current.of(setting) or [None] * 24
+    rows = []
+    for (now, new, chosen), run in groupby(
+        range(24), lambda hour: (current[hour], suggested[hour], hours is None or hours[hour])
+    ):
+        if chosen:
+            own = list(run)
+            values = "unknown" if now is None else _number(scale * now), _number(scale * new)
+            rows.append([_hours(own[0], own[-1] + 1), *values, _step(setting, now, new)])
+    return rows
 
 
 def evidence(result: "SettingsResult", unit: GlucoseUnit) -> Table:
@@ -105,8 +131,8 @@ def evidence(result: "SettingsResult", unit: GlucoseUnit) -> Table:
         "Why",
         ["Setting", "Best in replay (90 %)", f"Median, {unit}", "Low", "Advice"],
         rows,
-        "The best value is an estimate before the safety rules: do not enter it in a pump. Low is "
-        "the share of low readings in the worst hour that a basal acts on, or after the boluses.",
+        "The best value is an estimate before the safety rules: do not enter it in a pump.\nLow is "
+        "the share of low readings in the worst hour that this insulin acts on.",
     )
 
 
@@ -116,7 +142,7 @@ def outcome(result: "SettingsResult", unit: GlucoseUnit) -> Table:
         "The same days under the suggestion",
         ["", "Observed", "Replayed"],
         metric_rows([result.observed, result.replayed], unit) if changed else [],
-        "Corrections, treatments of lows and a closed loop are held as they were.",
+        "Food, treatments of lows and a closed loop's own doses are held as they were.",
     )
 
 
@@ -141,10 +167,10 @@ def _readings(block: "BlockReview", unit: GlucoseUnit) -> str:
     if block.glucose_mmol_l is None:
         return "too few readings"
     glucose = unit.number(block.glucose_mmol_l)
-    if block.doses is None:
+    if block.boluses is None:
         return f"{glucose} fasting"
     noun = "meal" if block.setting is Setting.CARB_RATIO else "correction"
-    return f"{glucose} at 4 h, {counted(block.doses, noun)}"
+    return f"{glucose} at 4 h, {counted(block.boluses, noun)}"
 
 
 def _reason(block: "BlockReview") -> str:
@@ -152,5 +178,5 @@ def _reason(block: "BlockReview") -> str:
     if block.limited_by:
         return f"{advice}: {_RULES[block.limited_by[0]]}"
     if block.advice == "keep":
-        return "keep: no step helps, given the other settings"
+        return "keep: little to gain from a step"
     return f"{advice}: {'fewer highs' if block.advice == 'more_insulin' else 'fewer lows'}"

@@ -1,51 +1,90 @@
-"""What the readings and doses say about each block, beside the replay's estimate."""
+"""What the readings, the doses and the replay say about each block, as the policy takes it."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from dosefit.arrays import Bools
 from dosefit.physiology.type1 import Diary
+from dosefit.record.units import MIN_PER_H
 from dosefit.settings import habits
+from dosefit.settings.food import Food
 from dosefit.settings.habits import BINS_PER_H, around_meal
+from dosefit.settings.lows import Lows
+from dosefit.settings.policy import Evidence
 from dosefit.settings.replayed import Replayed
 from dosefit.settings.schedules import Block, Schedules, Setting
 
 _BOLUS_SHOWS_H = 4
-_BASAL_SHOWS_H = (1, 3)
 _LATEST_MEALS = 9
 _FASTING = 0.6
-_FEWEST_FASTING_PER_DAY = 8
-_Q = 0.5
+_FEWEST_FASTING_STEPS_PER_DAY = 8
 
 
-def doses_of(diary: Diary, block: Block) -> Bools:
-    """The bins with a meal or a correction of this block."""
-    find = habits.bolused_meals if block.setting is Setting.CARB_RATIO else habits.lone_corrections
-    return diary.used & find(diary) & block.hours[habits.hour_of(diary)]
+@dataclass(frozen=True)
+class Findings:
+    """What holds for all blocks."""
 
+    diary: Diary
+    current: Schedules
+    replayed: Replayed
+    food: Food
+    lows: Lows
+    daily_u: float
+    drop_mmol_l_per_u: float
 
-def use_of(diary: Diary, block: Block, current: Schedules) -> float:
-    """The usual bolus at the latest meals, as a share of what the carb ratio gives."""
-    if block.setting is not Setting.CARB_RATIO:
-        return 1.0
-    meals = np.flatnonzero(doses_of(diary, block))[-_LATEST_MEALS:]
-    due_u = around_meal(diary.carbs_g / current[block.setting][habits.hour_of(diary)])
-    return float(np.median(around_meal(diary.bolus_u)[meals] / due_u[meals])) if len(meals) else 0
+    def about(self, block: Block, best_factor: float, chance_of_more: float) -> Evidence:
+        wall_h, used = (self.diary.wall_min // MIN_PER_H).astype(np.int64), self.diary.used
+        boluses, use = None, 1.0
+        if block.setting.is_background:
+            low_percent, serious_low = self.lows.after_basal(block)
+            glucose_mmol_l = self._fasting_mmol_l(block)
+        else:
+            doses = self._boluses_of(block)
+            low_percent, serious_low = self.lows.after_boluses(self.diary.t_min[doses])
+            glucose_mmol_l, boluses = self._after_boluses_mmol_l(doses), int(doses.sum())
+            if block.setting is Setting.CARB_RATIO and boluses:
+                use = self._use_of_ratio(doses)
+        return Evidence(
+            setting=block.setting,
+            current=self.current[block.setting][block.hours],
+            best_factor=best_factor,
+            chance_of_more=chance_of_more,
+            low_percent=low_percent,
+            overall_low_percent=self.lows.overall_percent,
+            serious_low=serious_low,
+            dip_share=self.lows.dip_share(block),
+            treated_share=block.share_of_days(wall_h[used], self.food.treated[used]),
+            glucose_mmol_l=glucose_mmol_l,
+            boluses=boluses,
+            use=use,
+            daily_u=self.daily_u,
+            drop_mmol_l_per_u=self.drop_mmol_l_per_u,
+        )
 
+    def _boluses_of(self, block: Block) -> Bools:
+        diary = self.diary
+        if block.setting is Setting.CARB_RATIO:
+            return habits.bolused_meals(diary) & block.hours[habits.hour_of(diary)]
+        return diary.used & habits.corrections(diary)
 
-def after_doses_mmol_l(diary: Diary, block: Block) -> float | None:
-    """The median reading four hours after the block's boluses."""
-    lag = _BOLUS_SHOWS_H * BINS_PER_H
-    readings = diary.sensor_mmol_l[np.pad(doses_of(diary, block), (lag, 0))[:-lag] & diary.used]
-    return float(np.median(readings)) if len(readings) else None
+    def _use_of_ratio(self, meals: Bools) -> float:
+        """The usual bolus at the latest meals, as a share of what the carb ratio gives."""
+        diary, latest = self.diary, np.flatnonzero(meals)[-_LATEST_MEALS:]
+        due_u = around_meal(diary.carbs_g / self.current[Setting.CARB_RATIO][habits.hour_of(diary)])
+        return float(np.median(around_meal(diary.bolus_u)[latest] / due_u[latest]))
 
+    def _after_boluses_mmol_l(self, doses: Bools) -> float | None:
+        lag = _BOLUS_SHOWS_H * BINS_PER_H
+        readings = self.diary.sensor_mmol_l[np.pad(doses, (lag, 0))[:-lag] & self.diary.used]
+        return float(np.median(readings)) if len(readings) else None
 
-def fasting_mmol_l(replayed: Replayed, block: Block) -> float | None:
-    """The median while the block's basal acts. Where the person seldom fasts then, of all hours."""
-    first_h, last_h = _BASAL_SHOWS_H
-    fasting = replayed.fasting >= _FASTING
-    own = fasting & np.roll(block.with_following(last_h - first_h), first_h)[replayed.hour]
-    days = len(np.unique(replayed.day))
-    chosen = own if own.sum() >= _FEWEST_FASTING_PER_DAY * days else fasting
-    if chosen.sum() < days:
-        return None
-    return float(np.exp(np.quantile(replayed.without_unlogged_food[chosen], _Q)))
+    def _fasting_mmol_l(self, block: Block) -> float | None:
+        """The median while the basal acts. Where the person seldom fasts then, of all hours."""
+        replayed = self.replayed
+        fasting, days = replayed.fasting >= _FASTING, len(np.unique(replayed.day))
+        own = fasting & block.acting_hours[replayed.hour]
+        chosen = own if own.sum() >= _FEWEST_FASTING_STEPS_PER_DAY * days else fasting
+        if chosen.sum() < days:
+            return None
+        return float(np.exp(np.median(replayed.without_unlogged_food[chosen])))

@@ -13,7 +13,9 @@ FEWEST_DOSES = 3
 
 _MEAL_REACH_BINS = 9
 _TARGET_MMOL_L, _CORRECTED_OVER_MMOL_L = 6.1, 8.5
-_SCHEDULED_SHARE = 0.15
+_SCHEDULED_SHARE, _PLAUSIBLE_OF_LEVEL = 0.12, (0.7, 1.15)
+_LOOP_TARGET_MMOL_L, _NEAREST_SHARE, _TREND_BINS = 6.5, 0.25, 3
+_BOLUS_SPENT_H = 3
 
 
 def hour_of(diary: Diary) -> Ints:
@@ -29,10 +31,13 @@ def bolused_meals(diary: Diary) -> Bools:
     return diary.used & (diary.carbs_g > 0) & (around_meal(diary.bolus_u) > 0)
 
 
+def corrections(diary: Diary) -> Bools:
+    """Boluses at a high reading, with or without food."""
+    return (diary.bolus_u > 0) & (diary.filled_mmol_l > _CORRECTED_OVER_MMOL_L)
+
+
 def lone_corrections(diary: Diary) -> Bools:
-    """Boluses at a high reading, with no logged food near."""
-    high = diary.filled_mmol_l > _CORRECTED_OVER_MMOL_L
-    return (diary.bolus_u > 0) & high & (around_meal(diary.food_g) == 0)
+    return corrections(diary) & (around_meal(diary.food_g) == 0)
 
 
 def basal_u_per_h(diary: Diary, closed_loop: bool) -> Floats | None:
@@ -44,21 +49,34 @@ def basal_u_per_h(diary: Diary, closed_loop: bool) -> Floats | None:
         return None
     if not closed_loop:
         return np.array([np.quantile(rates, 0.5, method="lower") for rates in by_hour])
-    commonest, shares = np.transpose([_commonest(rates) for rates in by_hour])
-    if np.median(shares) >= _SCHEDULED_SHARE:
-        return np.where(shares >= _SCHEDULED_SHARE / 2, commonest, np.median(commonest))
-    typical = np.empty(24)
+    profile = _near_target_u_per_h(diary, known, rates)
     for block in blocks_of(Setting.BASAL):
-        typical[block.hours] = rates[known & block.hours[hour]].mean().round(2)
-    return typical
+        # A loop with nothing to correct often rests at exactly the profile's rate.
+        least, most = profile[block.from_hour] * np.array(_PLAUSIBLE_OF_LEVEL)
+        own = rates[known & block.hours[hour]]
+        plausible = own[(least < own) & (own < most)]
+        values, counts = np.unique(plausible, return_counts=True)
+        if counts.max(initial=0) >= _SCHEDULED_SHARE * len(own):
+            profile[block.hours] = values[counts.argmax()]
+    return profile
 
 
-def _commonest(rates: Floats) -> tuple[float, float]:
-    """With its share. A loop also rests at its lowest and highest rate, so those do not count."""
-    values, counts = np.unique(rates, return_counts=True)
-    counts[0] *= values[0] > 0
-    counts[-1] *= values[-1] < 1.5 * np.median(rates)
-    return values[counts.argmax()], counts.max() / len(rates)
+def _near_target_u_per_h(diary: Diary, known: Bools, rates: Floats) -> Floats:
+    """What a loop gives when glucose is steady near its target, so that it has little to correct.
+
+    Its mean rate can be twice the profile's in someone who is often high.
+    """
+    glucose, hour = diary.filled_mmol_l, hour_of(diary)
+    offsets = np.c_[glucose - _LOOP_TARGET_MMOL_L, 2 * (glucose - np.roll(glucose, _TREND_BINS))]
+    distance, blocks = np.hypot(*offsets.T), [b.hours for b in blocks_of(Setting.BASAL)]
+    near = np.zeros(len(hour), dtype=bool)
+    for hours in blocks:
+        own = known & hours[hour]
+        near |= own & (distance <= np.quantile(distance[own], _NEAREST_SHARE))
+    # A level for each block, and a slope to glucose and to its trend that all of them share.
+    design = np.c_[np.transpose(blocks)[hour], offsets]
+    levels = np.linalg.lstsq(design[near], rates[near])[0][: len(blocks)]
+    return (levels @ np.array(blocks)).clip(0).round(2)
 
 
 def carb_ratio_g_per_u(diary: Diary) -> Floats | None:
@@ -89,3 +107,22 @@ def correction_mmol_l_per_u(diary: Diary, closed_loop: bool) -> Floats | None:
     low, median, high = np.quantile(factors, [0.25, 0.5, 0.75])
     # Doses that follow no rule were more likely taken for food that was not logged.
     return np.full(24, median.round(2)) if high < 1.6 * low else None
+
+
+def fullest_correction_mmol_l_per_u(diary: Diary, ratio_g_per_u: Floats | None) -> float | None:
+    """The factor of the stronger corrections that came with little insulin on board.
+
+    Where doses follow no one rule, this is still a bound: the person takes no more than it gives.
+    """
+    running_u = diary.bolus_u.cumsum() - diary.bolus_u
+    earlier_u = running_u - np.roll(running_u, _BOLUS_SPENT_H * BINS_PER_H)
+    chosen, correction_u = diary.used & corrections(diary) & (earlier_u < 1e-6), diary.bolus_u
+    if ratio_g_per_u is None:
+        chosen &= lone_corrections(diary)
+    else:
+        correction_u = correction_u - around_meal(diary.food_g / ratio_g_per_u[hour_of(diary)])
+    chosen &= correction_u > 0
+    if chosen.sum() < 2 * FEWEST_DOSES:
+        return None
+    factors = (diary.filled_mmol_l[chosen] - _TARGET_MMOL_L) / correction_u[chosen]
+    return float(np.quantile(factors, 0.25))

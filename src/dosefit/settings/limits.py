@@ -9,18 +9,34 @@ TABLE: list[Limit] = []
 
 def _limit(name: str, value: float, unit: str, source: str = ASSUMPTION) -> float:
     TABLE.append(Limit(name, value, unit, source))
-    return value
+    return float(value)
 
 
-FEWEST_DAYS = _limit("Shortest record that is reviewed", 5, "days")
+# Steps
 LARGEST_CHANGE = _limit("Largest change", 0.2, "of the setting")
 SMALLEST_CHANGE = _limit("Smallest change", 0.04, "of the setting")
+LARGEST_INJECTION_RISE_U = _limit("Largest rise of a long-acting dose", 8, "U a day")
+
+# Evidence
+FEWEST_DAYS = _limit("Shortest record that is reviewed", 5, "days")
 CHANCE_FOR_MORE = _limit("Certainty needed for more insulin", 0.85, "probability")
 CHANCE_FOR_LESS = _limit("Certainty needed for less insulin", 0.8, "probability")
+FEWEST_BOLUSES = _limit("Fewest boluses on which a setting gives more insulin", 5, "boluses")
+LEAST_USE = _limit("Least that boluses must give of a carb ratio's dose", 0.85, "of the dose")
+
+# Lows
 MOST_LOW_PERCENT = _limit("Low readings that forbid more insulin", 4, "%", _CONSENSUS)
 BASAL_ACTS_H = _limit("Lows count against basal for", 2, "hours")
 BOLUS_ACTS_H = _limit("Lows count against a bolus for", 5, "hours")
-FASTING_MMOL_L = _limit("Fasting glucose over which basal may rise", 6.5, "mmol/L")
-LEAST_USE = _limit("Least that boluses must give of a setting's dose", 0.85, "of the dose")
+SERIOUS_LOW_DAYS = _limit("A serious low forbids more insulin before it for", 3, "days")
+SERIOUS_LOW_MIN = _limit("Shortest serious low", 15, "minutes", _CONSENSUS)
+DIP_MMOL_L = _limit("Glucose at which a low may have been headed off", 5.2, "mmol/L")
+MOST_DIP_SHARE = _limit("Days with such a dip that forbid more basal", 0.5, "of the days")
+MOST_TREATED_SHARE = _limit("Days with a treated low that forbid more basal", 0.25, "of the days")
+MOST_REPLAYED_LOW_PERCENT = _limit("Lows to which a rise may take the replay", 3.5, "%")
+FASTING_MMOL_L = _limit("Fasting glucose over which basal may rise", 6.3, "mmol/L")
+AFTER_BOLUS_MMOL_L = _limit("Glucose after 4 hours over which a bolus may rise", 5.5, "mmol/L")
+
+# The correction factor
 LEAST_CORRECTION = _limit("Correction factor is not lowered under", 90, "mmol/L ÷ daily units")
 FIRST_CORRECTION = _limit("Correction factor where none is known", 110, "mmol/L ÷ daily units")

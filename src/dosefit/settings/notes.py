@@ -1,10 +1,14 @@
 """What a reader must know to act on a review."""
 
+from dosefit.record import Record
+from dosefit.record.units import MIN_PER_DAY
+from dosefit.settings.options import OPTIONS
 from dosefit.settings.result import SettingsResult
 from dosefit.settings.schedules import Setting
 
-_GOOD_FROM_DAYS = 10
+_GOOD_FROM_DAYS, _STALE_DAYS = 10, 3
 _MUCH_UNLOGGED_G_PER_DAY = 20
+_WORSE_GRI = 2
 
 _BY_DELIVERY = {
     "closed_loop": "The pump sets its own rate, so these are the rates of its profile and not "
@@ -13,27 +17,37 @@ _BY_DELIVERY = {
     "unknown": "No basal rate or long-acting dose is known, so it is not reviewed, and an error in "
     "it can show as an error in the ratios. Give --basal or --long-acting-dose.",
 }
-_OPTIONS = {
-    Setting.BASAL: "--basal",
-    Setting.LONG_ACTING: "--long-acting-dose",
-    Setting.CARB_RATIO: "--carb-ratio",
-    Setting.CORRECTION: "--correction-factor",
-}
 
 
-def notes_on(result: SettingsResult) -> tuple[str, ...]:
+def notes_on(result: SettingsResult, record: Record) -> tuple[str, ...]:
     notes = [_BY_DELIVERY.get(result.delivery, "")]
-    if guessed := [_OPTIONS[s] for s, origin in result.current_from.items() if origin == "habit"]:
+    later_min = record.sensor_mmol_l().t_min[-1] - record.clock.to_minutes(result.end)
+    if later_min > _STALE_DAYS * MIN_PER_DAY:
         notes.append(
-            "Settings marked as habits were worked out from the doses. Check them, and give the "
-            f"real ones if they differ: {', '.join(guessed)}."
+            f"The readings go on for {later_min / MIN_PER_DAY:.0f} days after the replayed ones, "
+            "without full logs of insulin and food. The settings may have changed since."
+        )
+    if guessed := [OPTIONS[s][0] for s, origin in result.current_from.items() if origin == "habit"]:
+        notes.append(
+            "Settings from habits were worked out from the doses. Check them, and give the real "
+            f"ones if they differ ({', '.join(guessed)})."
+        )
+    if result.delivery == "closed_loop" and result.current_from[Setting.BASAL] == "habit":
+        notes.append(
+            "The profile is only estimated from what the loop delivered. Apply the changes in "
+            "percent to the pump's own rates, and do not enter these."
         )
     if result.current.carb_ratio_g_per_u is None:
         notes.append("Carb ratios need at least three meals logged with both grams and a bolus.")
     if result.current.correction_mmol_l_per_u is None:
         notes.append(
-            "The current correction factor is unknown, so the suggestion is a cautious first one, "
-            "from the daily insulin. Give --correction-factor to have your own reviewed."
+            "The current correction factor is unknown, so the suggestion is a cautious first one. "
+            "Give --correction-factor to have your own reviewed."
+        )
+    if result.replayed.gri > result.observed.gri + _WORSE_GRI:
+        notes.append(
+            "The cuts are for the lows, and the replay has more highs in return. Once the lows "
+            "are gone, review again for the highs."
         )
     if result.days < _GOOD_FROM_DAYS:
         notes.append(f"Only {result.days:.0f} days were replayed. Fourteen would tell more.")
@@ -42,4 +56,4 @@ def notes_on(result: SettingsResult) -> tuple[str, ...]:
             f"Rises with no logged food add up to about {result.unlogged_food_g_per_day:.0f} g a "
             "day. Their highs were not counted as a need for more insulin."
         )
-    return tuple(filter(None, [*notes, *result.notes]))
+    return tuple(filter(None, notes))

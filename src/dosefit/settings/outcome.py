@@ -3,21 +3,32 @@
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.type1 import BINS_PER_DAY, Diary
+from dosefit.physiology.type1 import BINS_PER_DAY
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
 from dosefit.record import Clock, Series
-from dosefit.record.metrics import CgmMetrics, cgm_metrics
+from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
 from dosefit.replay.band import replayed_mmol_l
+from dosefit.settings.replayed import Replays
 from dosefit.settings.result import ReplayedDay
+from dosefit.settings.schedules import Schedules
+
+
+def low_percent(replays: Replays, suggested: Schedules) -> float:
+    return 100 * float(is_below(_glucose_mmol_l(replays, suggested)[replays.diary.used]).mean())
+
+
+def _glucose_mmol_l(replays: Replays, suggested: Schedules) -> Floats:
+    t_min = replays.diary.t_min
+    change = np.interp(t_min, t_min[::BINS_PER_STEP], replays.change_mmol_l(suggested))
+    return replayed_mmol_l(replays.diary.glucose_mmol_l, change)
 
 
 def replayed_outcome(
-    diary: Diary, change_mmol_l: Floats, clock: Clock
+    replays: Replays, suggested: Schedules, clock: Clock
 ) -> tuple[CgmMetrics, CgmMetrics, tuple[ReplayedDay, ...]]:
-    """The metrics before and after a change that is given every 15 minutes, and each day."""
-    observed = diary.glucose_mmol_l
-    change = np.interp(diary.t_min, diary.t_min[::BINS_PER_STEP], change_mmol_l)
-    replayed = replayed_mmol_l(observed, change)
+    """The metrics before and after, and each day."""
+    diary = replays.diary
+    observed, replayed = diary.glucose_mmol_l, _glucose_mmol_l(replays, suggested)
     before, after = (cgm_metrics(Series(diary.t_min, g)[diary.used]) for g in (observed, replayed))
 
     def of_day(glucose: Floats, first: int) -> tuple[float | None, ...]:

@@ -36,8 +36,10 @@ class Replayed:
     """From 0 just after food to 1."""
     as_lived: Floats
     """Under the current settings. Lows are judged by this."""
+    untreated: Floats
+    """Less insulin is judged by this, since it spares the food that was eaten against lows."""
     without_unlogged_food: Floats
-    """Highs are judged by this: food with no bolus is no reason to change a setting."""
+    """More insulin is judged by this: food with no bolus is no reason to change a setting."""
     slopes: Floats
     """To the log of each block's insulin, as (posterior draws, blocks, columns)."""
 
@@ -55,7 +57,10 @@ class Replays:
         glucose = diary.filled_mmol_l[::BINS_PER_STEP]
         taken_g = np.array([0 * food.unlogged_g, food.treatments_g, food.unlogged_g])
         scheduled = replace(self._on_schedule(food, closed_loop), food_g=diary.food_g - taken_g)
-        as_lived, untreated, without_food = glucose + self._change(self.estimate.values, scheduled)
+        # With no unlogged food the three runs are one.
+        as_lived, untreated, without_food = np.broadcast_to(
+            glucose + self._change(self.estimate.values, scheduled), (3, len(glucose))
+        )
         # The corrections that followed such food stay in, and must not pass for too much basal.
         without_food = np.maximum(without_food, np.minimum(untreated, TARGET_MMOL_L))
         nudged = self._with_more(
@@ -71,6 +76,7 @@ class Replays:
             hour=habits.hour_of(diary)[::BINS_PER_STEP][counted],
             fasting=food.fasting[::BINS_PER_STEP][counted],
             as_lived=np.log(as_lived[counted].clip(_LOWEST_MMOL_L)),
+            untreated=np.log(untreated[counted].clip(_LOWEST_MMOL_L)),
             without_unlogged_food=np.log(without_food[counted].clip(_LOWEST_MMOL_L)),
             slopes=slopes[..., counted],
         )

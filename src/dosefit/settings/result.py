@@ -63,8 +63,8 @@ class BlockReview(Frozen):
     glucose_mmol_l: float | None
     """The median when fasting, with unlogged food taken out, or four hours after the boluses."""
     low_percent: float
-    """Of the readings in the worst hour that this basal acts on, or after these boluses."""
-    doses: int | None
+    """Of the readings in the worst hour that this insulin acts on."""
+    boluses: int | None
     """The meals or corrections that were replayed."""
 
 
@@ -96,7 +96,10 @@ class SettingsResult(Result):
     replayed: CgmMetrics
     """The same days, with the step from the current to the suggested settings added."""
     replayed_days: tuple[ReplayedDay, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """What a reader must know to act on the review."""
+    data_notes: tuple[str, ...]
+    """What was left out of the record, or assumed about it."""
 
     def summary_row(self) -> dict[str, Any]:
         means = {

@@ -3,25 +3,29 @@
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.blas import one_blas_thread
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
+from dosefit.physiology.type1 import fit_type1, infer_unexplained
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.replay.closed_loop import is_closed_loop
-from dosefit.settings import policy, search
-from dosefit.settings.current import current_settings, in_model_units, parse_options, with_basal
-from dosefit.settings.evidence import after_doses_mmol_l, doses_of, fasting_mmol_l, use_of
+from dosefit.settings import habits, policy, search
+from dosefit.settings.current import current_settings
+from dosefit.settings.devices import accepted_values
+from dosefit.settings.evidence import Findings
 from dosefit.settings.food import Food
 from dosefit.settings.lows import Lows
 from dosefit.settings.notes import notes_on
-from dosefit.settings.outcome import replayed_outcome
+from dosefit.settings.options import in_model_units, parse_options, with_typed_basal
+from dosefit.settings.outcome import low_percent, replayed_outcome
 from dosefit.settings.period import recent_weeks
 from dosefit.settings.replayed import Replays
 from dosefit.settings.result import BlockReview, Delivery, SettingsResult, TherapySettings
 from dosefit.settings.schedules import Block, Schedules, Setting, Typed, blocks_of
 
 
+@one_blas_thread()
 def review_settings(
     record: Record,
     *,
@@ -38,91 +42,95 @@ def review_settings(
     """
     typed = parse_options(basal, carb_ratio, correction_factor, long_acting_dose)
     options = in_model_units(typed, record.unit)
-    fit = fit_type1(with_basal(record, options))
+    with_basal = with_typed_basal(record, options)
+    fit = fit_type1(with_basal)
     diary, bins = recent_weeks(fit.diary)
     closed_loop = is_closed_loop(record, diary)
     unlogged_u = MIN_PER_DAY * fit.estimate.parameters.unlogged_insulin
     daily_u = diary.per_day(diary.insulin_u) + unlogged_u
-    current, origins = current_settings(record, diary, options, closed_loop, daily_u)
+    current, origins = current_settings(with_basal, diary, options, closed_loop, daily_u)
     if not current.keys() - {Setting.CORRECTION}:
         raise NoAnswerError(
             "no_settings",
             "The record shows no basal rate, no long-acting dose and no meal with both carbs and "
             "a bolus. Log them, or give --basal or --long-acting-dose, and --carb-ratio.",
         )
+    days_between = _days_between_injections(record) if Setting.LONG_ACTING in current else 1
 
-    blocks = [block for setting in current for block in blocks_of(setting)]
-    food = Food.sort(diary, infer_unexplained(fit).food_g[bins], fit.estimate)
+    blocks = [block for setting, values in current.items() for block in blocks_of(setting, values)]
+    food = Food.from_unexplained(diary, infer_unexplained(fit).food_g[bins], fit.estimate)
     replays = Replays(diary, fit.estimate, current)
     replayed = replays.of_blocks(blocks, food, closed_loop)
     best = search.best_changes(replayed, blocks)
 
-    lows = Lows.count(record, diary.t_min[diary.used][0])
-    drop = replays.largest_drop_mmol_l_per_u()
-    evidence = [
-        policy.Evidence(
-            setting=block.setting,
-            current=current[block.setting][block.hours],
-            best_factor=float(np.exp(change)),
-            chance_of_more=float(chance),
-            low_percent=lows.worst_hour_percent(block)
-            if block.setting.is_background
-            else lows.after_percent(diary.t_min[doses_of(diary, block)]),
-            overall_low_percent=lows.overall_percent,
-            glucose_mmol_l=fasting_mmol_l(replayed, block)
-            if block.setting.is_background
-            else after_doses_mmol_l(diary, block),
-            use=use_of(diary, block, current),
-            daily_u=daily_u,
-            drop_mmol_l_per_u=drop,
-        )
-        for block, change, chance in zip(blocks, best.change, best.chance_of_more, strict=True)
-    ]
+    start_min, end_min = diary.t_min[diary.used][[0, -1]]
+    lows, drop = Lows.count(record, start_min), replays.largest_drop_mmol_l_per_u()
+    findings = Findings(diary, current, replayed, food, lows, daily_u, drop)
+    evidence = list(map(findings.about, blocks, np.exp(best.change), best.chance_of_more))
     least, most = np.log([policy.allowed(e) for e in evidence]).T
     factors = np.exp(search.best_within(replayed, blocks, best, least, most))
-    first_correction = policy.first_correction_mmol_l_per_u(daily_u, drop, record.unit)
-    suggested = {Setting.CORRECTION: first_correction} | {s: v.copy() for s, v in current.items()}
-    reviews = []
-    for block, e, factor, ends in zip(blocks, evidence, factors, best.intervals, strict=True):
-        suggested[block.setting][block.hours] = values = policy.suggest(e, factor, record.unit)
-        reviews.append(_block_review(block, e, values, np.exp(ends), diary))
 
-    weekly = (
-        Setting.LONG_ACTING in current and long_acting_insulin(record.long_acting_insulin).weekly
+    def schedules(by_block: list[Floats]) -> Schedules:
+        changed = {setting: values.copy() for setting, values in current.items()}
+        for block, values in zip(blocks, by_block, strict=True):
+            changed[block.setting][block.hours] = values
+        return changed
+
+    accepted = {setting: accepted_values(setting, record.unit, days_between) for setting in Setting}
+    evidence, by_block = policy.suggest_all(
+        evidence, factors, accepted, lambda values: low_percent(replays, schedules(values))
     )
-    start_min, end_min = diary.t_min[diary.used][[0, -1]]
-    observed, outcome, days = replayed_outcome(
-        diary, replays.change_mmol_l(suggested), record.clock
-    )
+    reviews = tuple(map(_block_review, blocks, evidence, factors, by_block, np.exp(best.intervals)))
+    suggested = schedules(by_block)
+    if Setting.CORRECTION not in current:
+        used = habits.fullest_correction_mmol_l_per_u(diary, current.get(Setting.CARB_RATIO))
+        first = policy.first_correction_mmol_l_per_u(
+            daily_u, drop, used, accepted[Setting.CORRECTION]
+        )
+        suggested[Setting.CORRECTION] = np.full(24, first)
+
+    observed, outcome, days = replayed_outcome(replays, suggested, record.clock)
     result = SettingsResult(
         source=record.source,
         delivery=_delivery(current, closed_loop),
         current=TherapySettings.from_schedules(current),
         suggested=TherapySettings.from_schedules(suggested),
         current_from=origins,
-        blocks=tuple(reviews),
+        blocks=reviews,
         limited_by=tuple(dict.fromkeys(name for review in reviews for name in review.limited_by)),
         start=record.clock.to_datetime(start_min),
         end=record.clock.to_datetime(end_min),
         days=diary.days,
         daily_insulin_u=daily_u,
-        days_between_injections=7 if weekly else 1,
+        days_between_injections=days_between,
         low_percent_by_hour=tuple(lows.percent_by_hour.tolist()),
         unlogged_food_g_per_day=diary.per_day(food.unlogged_g),
         observed=observed,
         replayed=outcome,
         replayed_days=days,
-        notes=diary.notes,
+        data_notes=diary.notes,
     )
-    return result.model_copy(update={"notes": notes_on(result)}).about(record)
+    return result.model_copy(update={"notes": notes_on(result, record)}).about(record)
+
+
+def _days_between_injections(record: Record) -> int:
+    insulin = long_acting_insulin(record.long_acting_at(record.long_acting_u.t_min.max(initial=0)))
+    if insulin.fast_share or insulin.combined_with:
+        raise NoAnswerError(
+            "fixed_mixture",
+            f"{insulin.name} is a fixed mixture, so its dose changes more than the background "
+            "insulin. This review is for a pump, or for separate long-acting and mealtime "
+            "insulins. See `dosefit dose`.",
+        )
+    return 7 if insulin.weekly else 1
 
 
 def _block_review(
-    block: Block, e: policy.Evidence, suggested: Floats, factors: Floats, diary: Diary
+    block: Block, e: policy.Evidence, factor: float, suggested: Floats, interval: Floats
 ) -> BlockReview:
     setting, current = block.setting, e.current.mean()
     more = np.sign(suggested.mean() - current) * (1 if setting.is_background else -1)
-    low, high = sorted(setting.scaled(current, factors))
+    low, high = sorted(setting.scaled(current, interval))
     return BlockReview(
         **block._asdict(),
         advice="keep" if not more else "more_insulin" if more > 0 else "less_insulin",
@@ -131,10 +139,10 @@ def _block_review(
         estimate=setting.scaled(current, e.best_factor),
         interval=(low, high),
         chance_of_more=e.chance_of_more,
-        limited_by=policy.limited_by(e),
+        limited_by=policy.limited_by(e, factor),
         glucose_mmol_l=e.glucose_mmol_l,
         low_percent=e.low_percent,
-        doses=None if setting.is_background else doses_of(diary, block).sum(),
+        boluses=e.boluses,
     )
 
 

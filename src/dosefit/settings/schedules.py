@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.arrays import Bools, Floats, Ints
 from dosefit.errors import InputError
 from dosefit.record import Series
 
@@ -15,6 +15,7 @@ HOURS = np.arange(24)
 Typed = str | float | Sequence[float] | Floats
 """A number, 24 hourly numbers, or text such as `00:00=1.2,06:00=0.9`."""
 
+_BASAL_SHOWS_H = (1, 3)
 _ENTRY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)\s*=(.*)")
 
 
@@ -48,6 +49,18 @@ class Block(NamedTuple):
     def hours(self) -> Bools:
         return self.with_following(0)
 
+    @property
+    def acting_hours(self) -> Bools:
+        """Those in which a basal rate of this block shows in glucose."""
+        first_h, last_h = _BASAL_SHOWS_H
+        return np.roll(self.with_following(last_h - first_h), first_h)
+
+    def share_of_days(self, wall_h: Ints, happened: Bools) -> float:
+        """Of the days with data in the acting hours, those on which something happened in them."""
+        acting = self.acting_hours[wall_h % 24]
+        day = (wall_h[acting] - self.from_hour - _BASAL_SHOWS_H[0]) // 24
+        return len(np.unique(day[happened[acting]])) / max(len(np.unique(day)), 1)
+
     def with_following(self, hours: int) -> Bools:
         length = (self.to_hour - self.from_hour) % 24 or 24
         return (HOURS - self.from_hour) % 24 < length + hours
@@ -61,8 +74,14 @@ _STARTS = {
 }
 
 
-def blocks_of(setting: Setting) -> list[Block]:
-    starts = _STARTS[setting]
+def blocks_of(setting: Setting, current: Floats | None = None) -> list[Block]:
+    """A block starts an hour off its usual time if the current schedule steps there."""
+    starts = list(_STARTS[setting])
+    if current is not None:
+        steps = current != np.roll(current, 1)
+        starts = [
+            h and next((near for near in (h, h - 1, h + 1) if steps[near]), h) for h in starts
+        ]
     ends = *starts[1:], starts[0] or 24
     return [Block(setting, *hours) for hours in zip(starts, ends, strict=True)]
 

@@ -1,9 +1,10 @@
 """The changes that do best in the replay, and how sure that is.
 
-Each reading has a cost, which follows the glycemia risk index and rises fastest toward a low.
-Basal must also bring fasting readings to the target. The changes are logs of factors on insulin, at
-which each block's mean cost over the posterior is least. Readings are far from independent, so the
-cost is weighed against the prior by how much the days disagree.
+Each reading has a cost, which follows the glycemia risk index and rises fastest toward a low. A
+fasting reading also costs by its distance from the target, which tells basal from boluses. The
+changes are the logs of factors on insulin at which the mean cost over the posterior is least.
+Readings are far from independent, so the cost is weighed against the prior by how much the days
+disagree.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.arrays import Floats
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.settings.replayed import TARGET_MMOL_L, Replayed
 from dosefit.settings.schedules import Block
@@ -21,9 +22,9 @@ Cost = tuple[tuple[float, ...], tuple[float, ...]]
 
 _LOW_COST: Cost = (3.0, 3.9, 4.6, TARGET_MMOL_L), (-3.0, -2.0, -0.2, 0.0)
 _HIGH_COST: Cost = (TARGET_MMOL_L, 8.5, 11.0, 14.0), (0.0, 0.3, 1.0, 1.4)
-_FASTING_COST: Cost = (4.0, 6.0, 9.0), (-0.25, 0.0, 0.25)
+_FASTING_COST: Cost = (4.0, 6.0, 9.0), (-0.45, 0.0, 0.45)
 # The percent of readings that are low, and the weight that lows then get.
-_LOW_WEIGHT = (1.5, 5.0, 10.0), (0.8, 2.5, 4.0)
+_LOW_WEIGHT = (2.0, 5.0, 10.0), (0.6, 2.7, 9.0)
 
 # Prior log SDs: of a whole setting, and of a block against the others.
 _WHOLE_SD, _BLOCK_SD = 0.3, 0.12
@@ -32,7 +33,9 @@ _LEAST_DISPERSION = 0.1
 _NEWTON_STEPS, _LONGEST_STEP, _CLOSE_ENOUGH = 20, 0.15, 0.003
 _CORNER_WIDTH = 0.06
 _Z_90 = 1.645
-_STRENGTH_LOG_ERROR = 0.25
+# Errors that more days do not shrink: of insulin's strength, which scales a change, and of how
+# much one setting stands in for another. The second is set so that the intervals hold 90 %.
+_STRENGTH_LOG_ERROR, _TRADE_OFF_SD = 0.25, 0.15
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,9 @@ class Optimum:
 
     @property
     def intervals(self) -> Floats:
-        """90 %, a row for each block. An error in insulin's strength scales a change, but cannot
-        turn it."""
-        ends = np.c_[self.change] + np.outer(self.sd, [-_Z_90, _Z_90])
-        return ends * np.exp(np.sign(ends) * [-1, 1] * _STRENGTH_LOG_ERROR)
+        """90 %, a row for each block."""
+        sd = np.sqrt(self.sd**2 + (_STRENGTH_LOG_ERROR * self.change) ** 2 + _TRADE_OFF_SD**2)
+        return np.c_[self.change] + np.outer(sd, [-_Z_90, _Z_90])
 
 
 def best_changes(replayed: Replayed, blocks: list[Block]) -> Optimum:
@@ -71,10 +73,9 @@ def _solve(
     replayed: Replayed, blocks: list[Block], least: Floats, most: Floats, dispersion: float | None
 ) -> Optimum:
     prior = np.linalg.inv(_prior_covariance(blocks))
-    background = np.array([block.setting.is_background for block in blocks])
     change = np.zeros(len(blocks)).clip(least, most)
     for _ in range(_NEWTON_STEPS):
-        by_day, curvature, corner = _derivatives(replayed, background, change)
+        by_day, curvature, corner = _derivatives(replayed, change)
         weight = dispersion or _dispersion(by_day, curvature)
         information = curvature / weight + prior
         slope = by_day.sum(axis=1) / weight + prior @ change
@@ -87,9 +88,7 @@ def _solve(
     return Optimum(change, np.sqrt(variance), weight)
 
 
-def _derivatives(
-    replayed: Replayed, background: Bools, change: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _derivatives(replayed: Replayed, change: Floats) -> tuple[Floats, Floats, Floats]:
     """Each block's gradient on each day, and how the gradients move with the changes.
 
     A high from unlogged food earns more insulin nothing, but less insulin would make it worse.
@@ -97,22 +96,19 @@ def _derivatives(
     """
     slopes, moved = replayed.slopes, change @ replayed.slopes
     as_lived, without_food = replayed.as_lived + moved, replayed.without_unlogged_food + moved
+    untreated = replayed.untreated + moved
     raised = (moved / _CORNER_WIDTH + 0.5).clip(0, 1)
 
     def either_side(cost: Cost) -> Floats:
-        down, up = _slope_and_bend(without_food, cost), _slope_and_bend(as_lived, cost)
+        down, up = _slope_and_bend(without_food, cost), _slope_and_bend(untreated, cost)
         corner = (up[0] - down[0]).clip(0) * (abs(moved) < _CORNER_WIDTH / 2) / _CORNER_WIDTH
         return np.concatenate([down + raised * (up - down), [corner]])
 
     low_percent = 100 * (replayed.as_lived < np.log(LOW_MMOL_L)).mean()
-    risk = either_side(_HIGH_COST)
-    risk[:2] += np.interp(low_percent, *_LOW_WEIGHT) * _slope_and_bend(as_lived, _LOW_COST)
-    with_fasting = risk + replayed.fasting * either_side(_FASTING_COST)
-    gradients, bends = np.empty(slopes.shape[1:]), np.empty((2, len(change), len(change)))
-    for cost, chosen in ((with_fasting, background), (risk, ~background)):
-        own = slopes[:, chosen]
-        gradients[chosen] = np.einsum("dbt,dt->bt", own, cost[0]) / len(slopes)
-        bends[:, chosen] = ((own * cost[1:, :, None]) @ slopes.transpose(0, 2, 1)).mean(axis=1)
+    cost = either_side(_HIGH_COST) + replayed.fasting * either_side(_FASTING_COST)
+    cost[:2] += np.interp(low_percent, *_LOW_WEIGHT) * _slope_and_bend(as_lived, _LOW_COST)
+    gradients = np.einsum("dbt,dt->bt", slopes, cost[0]) / len(slopes)
+    bends = ((slopes * cost[1:, :, None]) @ slopes.transpose(0, 2, 1)).mean(axis=1)
     firsts = np.flatnonzero(np.diff(replayed.day, prepend=-1))
     return np.add.reduceat(gradients, firsts, axis=1), bends[0], bends[1]
 

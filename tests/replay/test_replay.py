@@ -1,0 +1,152 @@
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pytest
+from settings.planted import START_MIN, glucose_change, person
+
+from dosefit import InputError, NoAnswerError, replay_therapy
+from dosefit.record import Boluses, Series
+from dosefit.replay import Replayer
+
+RECORD = person(0.9)
+DAY, FIRST = "2024-01-11", 10 * 288
+T_MIN = RECORD.glucose_mmol_l.t_min
+TODAY = np.arange(len(T_MIN)) // 288 == 10
+BOLUS_U = np.bincount(T_MIN.searchsorted(RECORD.bolus_u.t_min), RECORD.bolus_u.values, len(T_MIN))
+LUNCH = RECORD.bolus_u[31:32]
+LUNCH_TIME = RECORD.clock.to_datetime(LUNCH.t_min[0])
+
+
+@pytest.fixture(scope="module")
+def replay():
+    return Replayer(RECORD).replay
+
+
+def changes(result):
+    """Of the trace, and of its band's edges."""
+    points = np.array([(p.observed_mmol_l, p.glucose_mmol_l, p.low, p.high) for p in result.trace])
+    return points.T[1:] - points[:, 0]
+
+
+def at(hour):
+    return 1.0 * (np.arange(len(T_MIN)) == FIRST + 12 * hour)
+
+
+def test_with_no_change_the_replay_is_the_record(replay):
+    result = replay(DAY, DAY)
+    assert [p.observed_mmol_l for p in result.trace] == RECORD.glucose_mmol_l.values[
+        FIRST:
+    ].tolist()
+    assert result.trace[0].time == datetime(2024, 1, 11)
+    assert not changes(result).any()
+    assert (result.replayed, result.warnings) == (result.observed, ())
+
+
+@pytest.mark.parametrize(
+    ("options", "insulin_u", "carbs_g"),
+    [
+        ({"basal_factor": 0.8}, -0.2 * 0.9 / 12 * TODAY, 0 * TODAY),
+        ({"bolus_factor": 1.15}, 0.15 * BOLUS_U * TODAY, 0 * TODAY),
+        ({"bolus": {"15:00": 1}}, at(15), 0 * TODAY),
+        ({"carbs": ["2024-01-11T15:00=20"]}, 0 * TODAY, 20 * at(15)),
+    ],
+    ids=["basal", "boluses", "a bolus", "food"],
+)
+def test_the_change_is_near_the_planted_one_and_inside_the_band(
+    replay, options, insulin_u, carbs_g
+):
+    result = replay(DAY, DAY, **options)
+    truth, (change, low, high) = glucose_change(insulin_u, carbs_g)[FIRST:], changes(result)
+    assert np.linalg.norm(change - truth) < 0.35 * np.linalg.norm(truth)
+    assert ((low <= truth) & (truth <= high))[abs(truth) > 0.1].mean() > 0.75
+    assert np.linalg.norm(high - low) < 2 * np.linalg.norm(truth)
+    assert result.insulin_change_u == pytest.approx(insulin_u.sum(), abs=0.01)
+
+
+def test_a_bolus_that_is_taken_away_and_put_back_changes_nothing(replay):
+    dose_u = LUNCH.values[0]
+    result = replay(DAY, bolus=[(LUNCH_TIME, -dose_u), (LUNCH_TIME, dose_u)])
+    assert abs(changes(result)).max() < 1e-6
+
+
+def test_a_later_bolus_gives_a_higher_peak_and_no_more_insulin(replay):
+    result = replay(DAY, bolus={LUNCH_TIME: -LUNCH.values[0], "14:30": LUNCH.values[0]})
+    change = changes(result)[0]
+    assert change.max() > 1.5
+    assert change.argmax() < change.argmin()
+    assert result.insulin_change_u == 0
+    assert result.end == datetime(2024, 1, 11, 20, 30)
+
+
+def test_nothing_moves_before_the_change_and_it_wears_off(replay):
+    result = replay(DAY, DAY, bolus={"15:00": 1})
+    assert abs(changes(result)[:, : 15 * 12]).max() < 0.1
+    assert abs(changes(result)[:, -288:]).max() < 0.05
+
+
+def test_a_new_low_is_announced_and_glucose_stays_positive(replay):
+    result = replay(DAY, DAY, bolus={"03:00": 15})
+    assert "serious low" in result.warnings[0]
+    assert min(point.low for point in result.trace) > 1
+    assert result.replayed.low_percent > result.observed.low_percent + 10
+
+
+def test_the_band_widens_beyond_what_the_person_has_tried(replay):
+    def width(result):
+        change, _, high = changes(result)
+        return np.linalg.norm(high - change) / np.linalg.norm(change)
+
+    near, far = (replay(DAY, DAY, bolus_factor=f, basal_factor=f) for f in (0.97, 0.2))
+    assert width(far) > 1.3 * width(near)
+    assert ["beyond" in " ".join(result.notes) for result in (near, far)] == [False, True]
+
+
+def test_the_band_widens_where_the_record_says_little(replay):
+    unsized = replace(RECORD, carbs_g=Series(RECORD.carbs_g.t_min, np.nan * RECORD.carbs_g.values))
+    known, guessed = (run(DAY, carbs={"15:00": 20}) for run in (replay, Replayer(unsized).replay))
+    widths = [np.ptp(changes(r)[1:], axis=0).max() / changes(r)[0].max() for r in (known, guessed)]
+    assert widths[1] > 1.3 * widths[0]
+    assert any("a guess" in note for note in guessed.notes)
+
+
+def test_a_mistyped_bolus_is_kept_from_the_fit_but_can_be_taken_away():
+    values = np.where(RECORD.bolus_u.t_min == LUNCH.t_min, 40, RECORD.bolus_u.values)
+    record = replace(RECORD, bolus_u=Boluses.at_once(RECORD.bolus_u.t_min, values))
+    assert changes(replay_therapy(record, DAY, bolus={LUNCH_TIME: -36}))[0].max() > 5
+
+
+def test_on_pens_the_factor_scales_the_injections_of_the_period():
+    replay = Replayer(person(pen=True)).replay
+    result = replay(DAY, DAY, basal_factor=0.75)
+    change = changes(result)[0]
+    assert result.insulin_change_u == -6
+    assert abs(change[: 22 * 12]).max() < 0.01 < 0.3 < change[36 * 12]
+    with pytest.raises(NoAnswerError, match="before the injection"):
+        replay(DAY, "12:00", basal_factor=0.75)
+
+
+def test_a_gap_in_the_readings_has_no_points():
+    kept = abs(T_MIN - (START_MIN + 10.5 * 1440)) > 180
+    record = replace(RECORD, glucose_mmol_l=RECORD.glucose_mmol_l[kept])
+    assert len(replay_therapy(record, DAY, basal_factor=0.8).trace) == kept[FIRST:].sum()
+
+
+@pytest.mark.parametrize(
+    ("period", "options", "says"),
+    [
+        (["yesterday"], {}, "--from"),
+        (["2025-01-01"], {}, "runs from 2024-01-01"),
+        ([DAY, "2024-01-10"], {}, "later than --from"),
+        ([DAY], {"basal_factor": 80}, "0 to 3"),
+        ([DAY], {"bolus_factor": float("nan")}, "0 to 3"),
+        ([DAY], {"bolus": ["15:00"]}, "TIME=U"),
+        ([DAY], {"bolus": {"15:00": 101}}, "-100 to 100"),
+        ([DAY], {"bolus": {"03:00": -2}}, "only 0 is logged"),
+        ([DAY], {"carbs": {LUNCH_TIME: -200}}, "Nearest"),
+        ([DAY, DAY], {"carbs": {"2024-01-13T12:00": 20}}, "outside the period"),
+    ],
+)
+def test_bad_requests_name_their_cause(replay, period, options, says):
+    with pytest.raises(InputError, match=says):
+        replay(*period, **options)

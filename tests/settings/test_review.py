@@ -1,0 +1,206 @@
+"""The whole review, on people whose right settings are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from settings.planted import RIGHT_RATIO, START_MIN, person
+
+from dosefit import NoAnswerError, read, review_settings
+from dosefit.record import Boluses, Series
+
+
+def change(result, key):
+    return np.divide(getattr(result.suggested, key), getattr(result.current, key))
+
+
+def with_readings(record, chosen, mmol_l):
+    sensor = record.glucose_mmol_l
+    day, hour = divmod((sensor.t_min - START_MIN) / 60, 24)
+    values = np.where(chosen(day, hour), mmol_l, sensor.values)
+    return replace(record, glucose_mmol_l=Series(sensor.t_min, values))
+
+
+def rules(result, setting, hour=0):
+    blocks = [b for b in result.blocks if b.setting == setting and b.from_hour <= hour]
+    return blocks[-1].limited_by
+
+
+def test_right_settings_are_mostly_kept_and_lie_in_the_intervals():
+    result = review_settings(person(), carb_ratio=RIGHT_RATIO)
+    assert sum(block.advice == "keep" for block in result.blocks) >= 7
+    assert all(block.interval[0] < block.current < block.interval[1] for block in result.blocks)
+    assert result.replayed.mean_mmol_l == pytest.approx(result.observed.mean_mmol_l, abs=0.2)
+
+
+@pytest.mark.parametrize(("basal", "least", "most"), [(0.7, 1.1, 1.2), (1.25, 0.8, 0.92)])
+def test_wrong_basal_is_moved_toward_the_need(basal, least, most):
+    result = review_settings(person(basal))
+    assert least <= change(result, "basal_u_per_h").mean() <= most
+    assert abs(result.replayed.mean_mmol_l - 6.5) < abs(result.observed.mean_mmol_l - 6.5)
+    assert len(set(result.suggested.basal_u_per_h)) <= 6
+
+
+def test_the_hours_that_lack_basal_get_the_largest_rise():
+    result = review_settings(person([0.55] * 6 + [1.0] * 18))
+    assert change(result, "basal_u_per_h")[3:6].min() > 1.1
+    assert change(result, "basal_u_per_h")[10:].max() < 1.1
+
+
+@pytest.mark.parametrize(("ratio", "least", "most"), [(11, 1.1, 1.2), (30, 0.83, 0.92)])
+def test_a_wrong_ratio_is_moved_toward_the_right_one(ratio, least, most):
+    result = review_settings(person(ratio=ratio), carb_ratio=ratio)
+    assert least <= change(result, "carb_ratio_g_per_u").mean() <= most
+
+
+def test_three_reviews_bring_both_settings_nearer():
+    basal, ratio = 1.45, 13.0
+    for _ in range(3):
+        record = person(basal, np.mean(ratio), treats_under=3.9)
+        new = review_settings(record, carb_ratio=np.mean(ratio)).suggested
+        basal, ratio = new.basal_u_per_h, new.carb_ratio_g_per_u
+    assert abs(np.mean(basal) - 1) < 0.45 / 2
+    assert abs(np.mean(ratio) - RIGHT_RATIO) < 3
+
+
+def test_hidden_treatments_of_lows_do_not_read_as_a_need_for_more_basal():
+    result = review_settings(person(1.35, treats_under=5.3))
+    assert result.observed.low_percent < 0.5
+    assert change(result, "basal_u_per_h").max() <= 1
+
+
+def test_a_dip_that_is_followed_by_a_sharp_rise_counts_as_a_treated_low():
+    record = person(0.7)
+    sensor = record.glucose_mmol_l
+    day, hour = divmod((sensor.t_min - START_MIN) / 60, 24)
+    dip = np.interp(hour, [1, 3, 3.25, 3.75], [0, 1, 1, 0]) * (day % 2)
+    values = sensor.values + dip * (5.4 - sensor.values)
+    result = review_settings(replace(record, glucose_mmol_l=Series(sensor.t_min, values)))
+    assert "treated_lows" in rules(result, "basal")
+
+
+@pytest.mark.parametrize("hour", [15, 22])
+def test_a_daily_unlogged_snack_does_not_read_as_a_need_for_more_basal(hour):
+    result = review_settings(person(snack_hour=hour))
+    assert change(result, "basal_u_per_h").max() <= 1
+    assert result.unlogged_food_g_per_day > 10
+
+
+@pytest.mark.parametrize(
+    ("rule", "chosen", "mmol_l"),
+    [
+        ("lows_follow", lambda day, hour: (day == 2) & (hour // 1 == 4), 3.6),
+        ("serious_low", lambda day, hour: (day == 13) & (abs(hour - 4.2) < 0.15), 2.6),
+        ("near_lows", lambda day, hour: abs(hour - 4.2) < 0.05, 5.0),
+    ],
+)
+def test_the_readings_reach_the_rules_for_lows(rule, chosen, mmol_l):
+    result = review_settings(with_readings(person(0.7), chosen, mmol_l))
+    assert change(result, "basal_u_per_h")[2:5].max() == 1
+    assert change(result, "basal_u_per_h")[10:21].min() > 1
+    assert rule in rules(result, "basal")
+
+
+def test_lows_before_the_reviewed_weeks_still_forbid_more_basal():
+    def early(day, hour):
+        return (day < 2) & (hour // 1 == 4)
+
+    result = review_settings(with_readings(person(0.7, days=32), early, 3.6))
+    assert result.observed.low_percent == 0
+    assert rules(result, "basal") == ("lows_follow",)
+
+
+def test_frequent_lows_forbid_more_insulin_at_any_hour():
+    result = review_settings(with_readings(person(0.7), lambda _, hour: abs(hour - 17) < 1, 3.6))
+    assert "more_insulin" not in {block.advice for block in result.blocks}
+    assert "frequent_lows" in result.limited_by
+
+
+def test_lows_after_a_meal_forbid_a_stronger_ratio_for_it():
+    def after_lunch(day, hour):
+        return (day == 4) & (abs(hour - 16) < 1)
+
+    result = review_settings(with_readings(person(ratio=30), after_lunch, 3.6), carb_ratio=30)
+    assert change(result, "carb_ratio_g_per_u")[12] >= 1 > change(result, "carb_ratio_g_per_u")[19]
+
+
+def test_a_ratio_that_the_boluses_fall_short_of_is_not_strengthened():
+    result = review_settings(person(ratio=30), carb_ratio=20)
+    assert change(result, "carb_ratio_g_per_u").min() == 1
+    assert "ratio_not_followed" in result.limited_by
+
+
+def test_a_ratio_is_not_strengthened_on_a_few_meals():
+    record = person(ratio=30)
+    lunches = np.arange(len(record.carbs_g))[1::3][4:]
+    carbs = record.carbs_g[~np.isin(np.arange(len(record.carbs_g)), lunches)]
+    result = review_settings(replace(record, carbs_g=carbs), carb_ratio=30)
+    assert [b.boluses for b in result.blocks if b.setting == "carb_ratio"] == [14, 4, 14]
+    assert change(result, "carb_ratio_g_per_u")[12] >= 1
+
+
+def test_a_rise_that_was_just_made_is_not_made_again():
+    assert change(review_settings(person(0.8), basal=1.0), "basal_u_per_h").max() <= 1
+
+
+def test_a_correction_factor_under_the_drop_from_one_unit_is_raised():
+    result = review_settings(person(), correction_factor=0.5)
+    assert result.suggested.correction_mmol_l_per_u == (0.6,) * 24
+
+
+def test_an_unknown_correction_factor_gets_a_cautious_first_value():
+    result = review_settings(person())
+    assert result.current.correction_mmol_l_per_u is None
+    assert result.suggested.correction_mmol_l_per_u[0] >= 110 / result.daily_insulin_u
+
+
+@pytest.mark.parametrize(("basal", "least", "most"), [(0.75, 20, 21), (1.25, 24, 28)])
+def test_on_pens_the_long_acting_dose_is_reviewed(basal, least, most):
+    result = review_settings(person(basal, pen=True))
+    assert (result.delivery, result.suggested.basal_u_per_h) == ("pen", None)
+    assert result.current.long_acting_u_per_day == 24 * basal
+    assert least <= result.suggested.long_acting_u_per_day <= most
+
+
+def test_a_weekly_insulin_is_changed_in_steps_of_ten_units():
+    record = person(1.25, days=28, pen=True)
+    weekly = Series(START_MIN + 10080 * np.arange(-4.0, 4), np.full(8, 210.0))
+    result = review_settings(replace(record, long_acting_u=weekly, long_acting_insulin="icodec"))
+    assert (result.days_between_injections, result.current.long_acting_u_per_day) == (7, 30)
+    assert round(7 * result.suggested.long_acting_u_per_day, 6) in (170, 180, 190, 200)
+
+
+def test_without_any_basal_only_the_ratios_are_reviewed_unless_it_is_typed():
+    record = replace(person(0.7), basal_u_per_h=Series())
+    assert review_settings(record).delivery == "unknown"
+    assert change(review_settings(record, basal=0.7), "basal_u_per_h").mean() > 1.1
+    assert review_settings(record, long_acting_dose=17).suggested.long_acting_u_per_day > 17
+
+
+@pytest.mark.parametrize(
+    ("reason", "record"),
+    [
+        ("too_little_data", person(days=5).until(START_MIN + 4.9 * 1440)),
+        ("no_settings", replace(person(), basal_u_per_h=Series(), carbs_g=Series())),
+        ("no_insulin", replace(person(), bolus_u=Boluses())),
+        ("fixed_mixture", replace(person(pen=True), long_acting_insulin="novomix")),
+    ],
+)
+def test_refusals(reason, record):
+    with pytest.raises(NoAnswerError) as refusal:
+        review_settings(record)
+    assert refusal.value.reason == reason
+
+
+def test_five_days_are_enough_and_are_called_few():
+    assert any("Only 5 days" in note for note in review_settings(person(days=5)).notes)
+
+
+@pytest.mark.parametrize("subject", [5, 9])
+def test_real_people_get_no_more_basal_before_their_lows(shared, subject):
+    record = read(shared / "data/azt1d/CGM Records" / f"Subject {subject}")
+    sensor, result = record.sensor_mmol_l(), review_settings(record)
+    hour = record.clock.minute_of_day(sensor.t_min) // 60
+    low_hours = np.flatnonzero([(sensor.values[hour == h] < 3.9).mean() > 0.04 for h in range(24)])
+    assert change(result, "basal_u_per_h")[[low_hours - 2, low_hours - 1]].max() <= 1
+    assert result.replayed.low_percent <= max(3.5, result.observed.low_percent)
