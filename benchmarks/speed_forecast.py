@@ -1,4 +1,4 @@
-"""Fits, backtests and live forecasts, as the best of 5: python benchmarks/speed_forecast.py"""
+"""Fits, backtests and live forecasts, in CPU time: python benchmarks/speed_forecast.py"""
 
 import os
 import subprocess
@@ -39,11 +39,12 @@ def follow(forecaster, readings):
 
 
 def four_at_once(environment):
-    """The wall time of four Python processes that each backtest a month."""
-    start, command = time.perf_counter(), [sys.executable, __file__, "--one"]
+    """The CPU time of four processes that each backtest a month. Spinning threads add to it."""
+    start, command = os.times(), [sys.executable, __file__, "--one"]
     for process in [subprocess.Popen(command, env=environment) for _ in range(4)]:
         process.wait()
-    return time.perf_counter() - start
+    end = os.times()
+    return end.children_user + end.children_system - start.children_user - start.children_system
 
 
 def main():
@@ -56,7 +57,7 @@ def main():
         print(f"  new reading to forecast: {spent_ms:.1f} ms")
     unset = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     environments = unset, unset | {"OMP_NUM_THREADS": "1"}
-    free, limited = np.min([list(map(four_at_once, environments)) for _ in range(5)], axis=0)
+    free, limited = np.min([list(map(four_at_once, environments)) for _ in range(3)], axis=0)
     print(f"Four backtests at once: {free:.1f} s, and {limited:.1f} s with OMP_NUM_THREADS=1")
 
 
