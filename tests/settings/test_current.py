@@ -51,6 +51,12 @@ def test_under_a_closed_loop_the_profile_is_reviewed_and_not_the_delivered_rate(
     assert any("do not enter these" in note for note in result.notes)
 
 
+def test_a_schedule_that_is_adjusted_every_day_is_no_closed_loop():
+    record = person()
+    rates = Series(START_MIN + 1440 * np.arange(14.0), np.linspace(0.6, 1.5, 14))
+    assert review_settings(replace(record, basal_u_per_h=rates)).delivery == "pump"
+
+
 def with_corrections(factors):
     """Each night at 02:00, when glucose is near 9 on too little basal."""
     record = person(0.6)

@@ -137,7 +137,14 @@ def test_a_first_correction_factor_is_the_most_cautious_of_three(daily_u, drop, 
 
 @pytest.mark.parametrize(
     ("now_percent", "percent_per_step", "basal"),
-    [(1.5, 0.5, 1.2), (1.6, 0.5, 1.1), (3, 0.5, 1), (3.8, 0, 1.2), (3.8, 0.01, 1)],
+    [
+        (0.5, 0.5, 1.2),
+        (0.55, 0.5, 1.1),
+        (2, 0.25, 1.2),
+        (2, 0.255, 1.1),
+        (3.5, 0.25, 1.1),
+        (3.5, 0.3, 1),
+    ],
 )
 def test_rises_shrink_until_their_replay_has_few_lows(now_percent, percent_per_step, basal):
     both = evidence(best_factor=1.2), evidence(RATIO, best_factor=0.9, chance_of_more=0)

@@ -183,6 +183,7 @@ def test_without_any_basal_only_the_ratios_are_reviewed_unless_it_is_typed():
         ("too_little_data", person(days=5).until(START_MIN + 4.9 * 1440)),
         ("no_settings", replace(person(), basal_u_per_h=Series(), carbs_g=Series())),
         ("no_insulin", replace(person(), bolus_u=Boluses())),
+        ("basal_only", replace(person(pen=True), bolus_u=Boluses())),
         ("fixed_mixture", replace(person(pen=True), long_acting_insulin="novomix")),
     ],
 )
@@ -203,4 +204,4 @@ def test_real_people_get_no_more_basal_before_their_lows(shared, subject):
     hour = record.clock.minute_of_day(sensor.t_min) // 60
     low_hours = np.flatnonzero([(sensor.values[hour == h] < 3.9).mean() > 0.04 for h in range(24)])
     assert change(result, "basal_u_per_h")[[low_hours - 2, low_hours - 1]].max() <= 1
-    assert result.replayed.low_percent <= max(3.5, result.observed.low_percent)
+    assert result.replayed.low_percent <= max(2.5, result.observed.low_percent + 1)

@@ -186,9 +186,8 @@ def suggest_all(
     low_percent_under: Callable[[list[Floats]], float],
 ) -> tuple[list[Evidence], list[Floats]]:
     """Each block's values. Rises are halved, and then dropped, while their replay has more lows."""
-    most_percent = max(
-        limits.MOST_REPLAYED_LOW_PERCENT, low_percent_under([e.current for e in evidence])
-    )
+    added_percent = low_percent_under([e.current for e in evidence]) + limits.MOST_ADDED_LOW_PERCENT
+    most_percent = np.clip(added_percent, limits.FEW_LOWS_PERCENT, limits.MOST_LOW_PERCENT)
     for share in (1.0, 0.5, 0.0):
         cut = [
             replace(e, most_without_lows=1 + share * (factor - 1)) if share < 1 < factor else e

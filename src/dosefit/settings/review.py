@@ -5,8 +5,8 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.blas import one_blas_thread
 from dosefit.errors import NoAnswerError
-from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.physiology.type1 import fit_type1, infer_unexplained
+from dosefit.physiology.insulins import Insulin, long_acting_insulin
+from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.replay.closed_loop import is_closed_loop
@@ -49,13 +49,9 @@ def review_settings(
     unlogged_u = MIN_PER_DAY * fit.estimate.parameters.unlogged_insulin
     daily_u = diary.per_day(diary.insulin_u) + unlogged_u
     current, origins = current_settings(with_basal, diary, options, closed_loop, daily_u)
-    if not current.keys() - {Setting.CORRECTION}:
-        raise NoAnswerError(
-            "no_settings",
-            "The record shows no basal rate, no long-acting dose and no meal with both carbs and "
-            "a bolus. Log them, or give --basal or --long-acting-dose, and --carb-ratio.",
-        )
-    days_between = _days_between_injections(record) if Setting.LONG_ACTING in current else 1
+    _check_reviewable(record, diary, current)
+    weekly = Setting.LONG_ACTING in current and _latest_long_acting(record).weekly
+    days_between = 7 if weekly else 1
 
     blocks = [block for setting, values in current.items() for block in blocks_of(setting, values)]
     food = Food.from_unexplained(diary, infer_unexplained(fit).food_g[bins], fit.estimate)
@@ -113,16 +109,32 @@ def review_settings(
     return result.model_copy(update={"notes": notes_on(result, record)}).about(record)
 
 
-def _days_between_injections(record: Record) -> int:
-    insulin = long_acting_insulin(record.long_acting_at(record.long_acting_u.t_min.max(initial=0)))
-    if insulin.fast_share or insulin.combined_with:
+def _latest_long_acting(record: Record) -> Insulin:
+    return long_acting_insulin(record.long_acting_at(record.long_acting_u.t_min.max(initial=0)))
+
+
+def _check_reviewable(record: Record, diary: Diary, current: Schedules) -> None:
+    if not current.keys() - {Setting.CORRECTION}:
+        raise NoAnswerError(
+            "no_settings",
+            "The record shows no basal rate, no long-acting dose and no meal with both carbs and "
+            "a bolus. Log them, or give --basal or --long-acting-dose, and --carb-ratio.",
+        )
+    if Setting.LONG_ACTING not in current:
+        return
+    if (insulin := _latest_long_acting(record)).fast_share or insulin.combined_with:
         raise NoAnswerError(
             "fixed_mixture",
             f"{insulin.name} is a fixed mixture, so its dose changes more than the background "
             "insulin. This review is for a pump, or for separate long-acting and mealtime "
             "insulins. See `dosefit dose`.",
         )
-    return 7 if insulin.weekly else 1
+    if not diary.bolus_u.any():
+        raise NoAnswerError(
+            "basal_only",
+            "The record has long-acting injections but no bolus. Log the mealtime insulin, or, if "
+            "there is none, use `dosefit dose`, which titrates basal insulin alone.",
+        )
 
 
 def _block_review(
