@@ -122,8 +122,6 @@ CASES = {
 }
 HIDDEN_FOOD = {
     "three snacks a day": replace(UNTIDY, snacks_per_day=3),
-    "40 % of meals forgotten": replace(UNTIDY, forgotten_meals=0.4),
-    "a snack every afternoon": replace(UNTIDY, daily_snack_hour=15.5),
     "a snack every night": replace(UNTIDY, daily_snack_hour=22),
     "eats under 5.5 mmol/L": replace(UNTIDY, treats_under_mmol_l=5.5),
 }
@@ -136,19 +134,20 @@ def main():
     parser.add_argument("--tuning", action="store_true", help="take the even-numbered people")
     options = parser.parse_args()
     numbers = range(not options.tuning, 2 * options.people, 2)
-    runs = [(name, by_dosefit, case) for name, case in CASES.items()]
-    runs += [("pump, simple rule", simple_rule, {})]
-    runs += [("pump, autotune", autotune, {})] * options.autotune
+    runs = [(name, by_dosefit, case, numbers) for name, case in CASES.items()]
+    runs += [("pump, simple rule", simple_rule, {}, numbers)]
+    if options.autotune:  # which is slow
+        runs += [(f"first 10, {f.__name__}", f, {}, numbers[:10]) for f in (by_dosefit, autotune)]
     table = {
-        (name, body): summary([course(adviser, body, number, **case) for number in numbers])
-        for name, adviser, case in runs
+        (name, body): summary([course(adviser, body, number, **case) for number in chosen])
+        for name, adviser, case, chosen in runs
         for body in BODIES
     }
-    print(pd.DataFrame(table).T.round(1).to_string())
+    print(pd.DataFrame(table).T.round(1).to_string(), flush=True)
     blocks = pd.DataFrame(row for b in BODIES for n in numbers for row in first_review(b, n))
     print(blocks.groupby("setting").mean().round().to_string())
     advisers = [by_dosefit] + [autotune] * options.autotune
-    print(hidden_food_table(advisers, numbers[:15]).round(1).to_string())
+    print(hidden_food_table(advisers, numbers[:6]).round(1).to_string())
 
 
 if __name__ == "__main__":

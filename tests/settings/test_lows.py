@@ -44,6 +44,7 @@ def test_70_mg_dl_counts_as_low_and_3_9_mmol_l_does_not():
     [
         ((7, 1, 15, 2.9), 5, True),
         ((7, 1, 10, 2.9), 5, False),
+        ((7, 1, 14, 2.9), 1, False),
         ((7, 1, 5, 2.9), 15, True),
         ((7, 1, 15, 3.1), 5, False),
         ((6, 23, 15, 2.9), 5, False),

@@ -116,6 +116,13 @@ def test_frequent_lows_forbid_more_insulin_at_any_hour():
     assert "frequent_lows" in result.limited_by
 
 
+def test_rises_are_cut_if_their_replay_would_bring_lows():
+    record = with_readings(person(0.7), lambda _, hour: abs(hour - 17) < 0.6, 3.95)
+    result = review_settings(record)
+    assert "replayed_lows" in result.limited_by
+    assert result.replayed.low_percent <= 2.5
+
+
 def test_lows_after_a_meal_forbid_a_stronger_ratio_for_it():
     def after_lunch(day, hour):
         return (day == 4) & (abs(hour - 16) < 1)
