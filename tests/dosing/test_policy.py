@@ -88,6 +88,8 @@ def test_a_rise_waits_for_the_insulins_steady_state(insulin, days):
 
 def test_a_missed_day_and_a_new_insulin_do_not_count_towards_steady_state():
     assert next_dose(diary([26] * 8 + [30, None, 30]))[0] == 30
+    assert next_dose(diary([30] * 8 + [None] * 2 + [30] * 2)) == (30, "wait_for_steady_state")
+    assert next_dose(diary([30] * 8 + [None] + [30] * 2))[0] == 36
     switched = diary(30, insulin="degludec")
     others = dict.fromkeys(switched.long_acting_u.t_min[:-2].tolist(), "glargine")
     assert next_dose(replace(switched, other_long_acting=others)) == (30, "wait_for_steady_state")
@@ -199,6 +201,28 @@ def test_of_several_lows_the_one_on_the_lowest_dose_counts():
     assert next_dose(record)[0] == 35
 
 
+@pytest.mark.parametrize(("last_u", "next_u"), [(28, 28), (15, 15), (14, 51), (150, 51)])
+def test_after_a_low_a_large_cut_is_taken_as_meant(last_u, next_u):
+    assert next_dose(with_sticks(diary([60] * 9 + [last_u]), (1, 3, 2.3)))[0] == next_u
+
+
+def test_the_dose_of_a_low_is_that_of_the_regimen_at_the_time():
+    def after(mornings, evenings):
+        injected = [(12 - n, 7.5, u) for n, u in enumerate(mornings) if u]
+        return next_dose(with_sticks(with_injections(diary(evenings), *injected), (6, 3, 2.8)))[0]
+
+    assert after([0] * 7 + [20] * 5, [40] * 7 + [20] * 5) == 34
+    assert after([20] * 6 + [0] * 6, [20] * 6 + [32] * 6) == 32
+
+
+def test_a_low_grows_old_only_while_glucose_is_read():
+    record = with_sticks(diary(40), (2, 3, 2.8))
+    filled_in = with_injections(record, *[(-n, 22, 40) for n in range(10)])
+    misdated = with_injections(with_sticks(record, (-9, 7, 13), (-10, 7, 13)), (-9, 22, 40))
+    for result in map(estimate_dose, (filled_in, misdated)):
+        assert (result.start_u_per_day, result.alerts[0].code) == (34, "very_low_glucose")
+
+
 def test_a_low_from_before_the_first_logged_dose_counts():
     assert next_dose(with_sticks(diary([40] * 3), (5, 3, 2.8)))[0] == 34
 
@@ -257,6 +281,8 @@ def test_a_finger_stick_overrules_only_a_mild_sensor_low():
     assert checked(20, 12.25)[0] == checked(20, 11.7)[0] == 46
     assert checked(20, 11.6) == checked(20, 12.3) == checked(20, 12.1, 3.8) == (40, "recent_low")
     assert checked(130, 12.25)[0] == 34
+    deep = with_sensor(with_boluses(diary(40)), dips=[(1, 12, 20, 2.4)])
+    assert next_dose(with_sticks(deep, (1, 12.25, 5.0))) == (40, "recent_low")
 
 
 def test_three_mornings_near_a_low_cut_the_dose_once():

@@ -54,6 +54,12 @@ def test_a_rate_is_suspect_far_from_its_neighbours_unless_the_schedule_repeats_i
     assert (screen(record).record.basal_u_per_h == steps) == believed
 
 
+def test_a_mistyped_last_rate_does_not_vouch_for_itself_a_day_later():
+    steps = series((at(5 - n, 7), rate) for n, rate in enumerate([0.4, 0.6, 0.8, 10]))
+    record = replace(with_sensor(Record(), days=5), basal_u_per_h=steps)
+    assert estimate_dose(record).usual_u_per_day == pytest.approx(24 * 0.8)
+
+
 @pytest.mark.parametrize(
     ("minutes", "value", "stuck"), [(185, 18, True), (180, 18, False), (300, 22.2, False)]
 )
@@ -111,6 +117,16 @@ def test_a_low_in_the_other_unit_cuts_the_dose():
 )
 def test_glucose_that_needs_a_clinician_today(row, urgent):
     assert codes(with_sticks(diary(30), row)) == ["very_high_glucose"] * urgent
+
+
+def test_an_urgent_reading_counts_even_in_a_stray_row():
+    assert codes(with_sticks(diary(30), (-5, 7, 24.5))) == ["very_high_glucose", "stray_row"]
+
+
+def test_a_sensor_that_sticks_until_the_end_is_left_out_to_the_reading():
+    record = with_sensor(diary(30), 8.0, dips=[(0, 3, 245, 18)])
+    assert screen(record).record.glucose_mmol_l.t_min[-1] == at(0, 3) - 5
+    assert "one value for 4 hours" in screen(record).findings[0].message
 
 
 def test_a_sensors_high_is_urgent_too():

@@ -130,6 +130,11 @@ def test_a_regimen_is_scaled_in_proportion():
     assert [one.units for one in regimen.scaled_to(30).injections] == [18, 12]
 
 
+def test_a_weekly_step_is_believed_only_up_to_seven_daily_ones():
+    assert read_as(diary([140] * 3 + [160], insulin="icodec", every=7))[1:] == ("change",)
+    assert read_as(diary([140] * 3 + [170], insulin="icodec", every=7))[1:] == ("suspect",)
+
+
 def test_three_injections_a_day():
     lunches = [(n + 1, 12.5, 8) for n in range(8)]
     assert read_as(with_injections(twice_daily([16] * 8, [12] * 8), *lunches)) == (36,)
@@ -145,8 +150,59 @@ def test_a_switch_between_once_and_twice_daily_never_adds_the_two_up(days):
     to_once = twice_daily([20] * 8 + [None] * days, [20] * 8 + [40] * days)
     to_twice = twice_daily([None] * 8 + [20] * days, [40] * 8 + [20] * days)
     for record in (to_once, to_twice):
-        usual_u = read_as(record)[0]
-        assert usual_u == 40 if days > 3 else usual_u <= 40
+        result = estimate_dose(record)
+        if days > 3 or result.reason != "unclear_regimen":
+            assert result.usual_u_per_day == 40 if days > 3 else result.usual_u_per_day <= 40
+
+
+def with_last_as(record, insulin):
+    return replace(record, other_long_acting={record.long_acting_u.t_min[-1]: insulin})
+
+
+def entered_again(usual_u, again_u, *days_ago):
+    return with_injections(diary(usual_u), *[(days, 22.1, again_u) for days in days_ago])
+
+
+@pytest.mark.parametrize(
+    ("record", "refused"),
+    [
+        (entered_again(30, 30, 1), False),
+        (entered_again(30, 30, 1, 4), True),
+        (entered_again(30, 30, 1, 5), False),
+        (entered_again(40, 40, *range(1, 15)), True),
+        (entered_again(41, 40, *range(1, 15)), False),
+        (with_last_as(entered_again(50, 40, *range(1, 15)), "nph"), False),
+        (with_sticks(twice_daily([20] * 9 + [None], [20] * 9 + [28]), (0, 12, 13)), True),
+        (with_sticks(twice_daily([20] * 9 + [None], [20] * 10), (0, 12, 13)), False),
+        (twice_daily([20] * 9 + [None], [20] * 9 + [22]), False),
+        (with_injections(diary([60] * 9 + [26]), (1, 8, 34), (0, 7, 34)), True),
+        (with_last_as(twice_daily([20] * 8, [20] * 8), "glargine"), True),
+        (with_last_as(diary(30), "NovoMix 30"), True),
+        (with_last_as(diary(30), "degludec"), False),
+    ],
+)
+def test_a_diary_that_could_mean_two_regimens_is_refused(record, refused):
+    assert (estimate_dose(record).reason == "unclear_regimen") == refused
+
+
+def test_a_slip_of_am_and_pm_does_not_move_an_injection():
+    mornings = [(n, 7.5, 24) for n in range(2, 9)]
+    record = with_injections(diary([16] * 8, hour=18), *mornings, (1, 19.5, 24))
+    assert named(estimate_dose(record)) == [("07:30", 24, "glargine"), ("18:00", 16, "glargine")]
+
+
+def test_injections_take_over_from_a_pump_whose_log_has_no_closing_zero():
+    rates = series([(at(12, 7), 1.0), (at(10, 7), 1.1)])
+    record = with_sticks(replace(diary([14] * 7), basal_u_per_h=rates), (0, 12, 13))
+    assert read_as(record) == (14,)
+
+
+@pytest.mark.parametrize(
+    ("days", "fasting", "refused"), [(4, 6, True), (3, 6, False), (5, 8, False)]
+)
+def test_a_dose_without_which_glucose_is_at_target_is_not_started_again(days, fasting, refused):
+    record = with_sticks(diary([60] * 9 + [None] * days, fasting), (0, 6.9, fasting))
+    assert (estimate_dose(record).reason == "injections_stopped") == refused
 
 
 def test_premix_is_answered_in_its_own_units():

@@ -72,6 +72,10 @@ LAYOUTS = {
         "07:00=3.1 07:00=5.6", "21:00=30 +21:00=0", "glargine"),
     "Date,Fasting,Lantus,Notes|D1,8.6,30,hypo 2.8 at 3am|D2,8.1,same,low carb day 30 g": (
         "03:00=2.8 07:00=8.6 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
+    "Date,Fasting,Lantus,Notes|D1,8.6,30,2.7 at 3am then juice|D2,8.1,30,LO at 2am": (
+        "03:00=2.7 07:00=8.6 +02:00=1.1 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
+    "Date,Fasting,Lantus,Notes|D1,8.6,30,hypo at 3am|D2,8.1,30,hypo kit bought": (
+        "03:00=3.8 07:00=8.6 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
     "Date,Blood glucose,Lantus|D1,8.6,30": ("12:00=8.6", "22:00=30", "glargine"),
     "Date,Fasting,Bedtime,Lantus|D1,LO,HI,30|D2,<3.9,>15,30": (
         "07:00=1.1 21:55=33.3 +07:00=3.8 +21:55=15", "22:00=30 +22:00=30", "glargine"),

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from dosefit.dosing import limits
-from dosefit.dosing.injections import Kind
+from dosefit.dosing.injections import Dose, Kind
 from dosefit.dosing.lows import Low
 from dosefit.dosing.result import Alert
 from dosefit.dosing.screening import Screened
 from dosefit.dosing.situation import Situation
-from dosefit.dosing.therapy import Dose
 from dosefit.record import Record
 from dosefit.record.record import ABOVE_RANGE, METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
@@ -40,11 +39,11 @@ def in_order(alerts: list[Alert]) -> tuple[Alert, ...]:
     return tuple(sorted(alerts, key=lambda alert: ORDER.index(alert.code)))
 
 
-def glucose_alerts(screened: Screened, lows: list[Low]) -> list[Alert]:
-    """Those that hold whatever the insulin, so that a refusal has them too."""
-    record, now_min = screened.record, screened.now_min
-    week = [low for low in lows if low.t_min >= now_min - limits.CUT_WITHIN_DAYS * MIN_PER_DAY]
-    alerts = list(_high(record, now_min))
+def glucose_alerts(record: Record, screened: Screened, lows: list[Low]) -> list[Alert]:
+    """Those that hold whatever the insulin, so that a refusal has them too. Stray rows count."""
+    week_min = screened.lows_age_from_min - limits.CUT_WITHIN_DAYS * MIN_PER_DAY
+    week = [low for low in lows if low.t_min >= week_min]
+    alerts = list(_high(record, screened.now_min))
     if very_low := [low for low in week if low.very_low]:
         message = f"Glucose was dangerously low: {_listed(very_low, record)}. Tell a clinician "
         alerts.append(Alert(code="very_low_glucose", message=message + "today."))
@@ -60,7 +59,7 @@ def glucose_alerts(screened: Screened, lows: list[Low]) -> list[Alert]:
 
 def therapy_alerts(now: Situation) -> Iterator[Alert]:
     record, therapy = now.record, now.therapy
-    week_min = now.days_ago_min(limits.CUT_WITHIN_DAYS)
+    week_min = now.low_days_ago_min(limits.CUT_WITHIN_DAYS)
     if now.low_mornings_min and (t_min := now.low_mornings_min[-1][-1]) >= week_min:
         message = f"The three mornings up to {_when(t_min, record)[:10]} averaged under "
         message += f"{record.unit.show(limits.LOW_MORNINGS_MMOL_L)}, which is close to a low."
@@ -71,14 +70,12 @@ def therapy_alerts(now: Situation) -> Iterator[Alert]:
 
     period_days = therapy.regimen.days_between_injections
     doses = therapy.doses_since(now.days_ago_min(max(limits.CUT_WITHIN_DAYS, 2 * period_days)))
-    taken = [i for i, dose in enumerate(doses) if dose.kind is not Kind.MISSED]
-    last = taken[-1] + 1 if taken else 0
-    if (len(doses) - last) * period_days > len(therapy.slots):
+    if therapy.missed_at_end * period_days > len(therapy.slots):
         last_min = max(slot.last_taken_min for slot in therapy.slots)
         message = f"Injections seem to have stopped: none is logged since {_when(last_min, record)}"
         message += f", {(now.now_min - last_min) / MIN_PER_DAY:.0f} days before the record ends."
         yield Alert(code="injections_stopped", message=f"{message} {_IF_STOPPED}")
-        doses = doses[:last]
+        doses = doses[: -therapy.missed_at_end]
     for dose in [dose for dose in reversed(doses) if dose.kind in _IRREGULAR][:_MOST_OF_A_KIND]:
         yield Alert(code="irregular_dose", message=_irregular(dose, record))
 
@@ -108,10 +105,10 @@ def _irregular(dose: Dose, record: Record) -> str:
 
 def _high(record: Record, now_min: float) -> Iterator[Alert]:
     first_min = now_min - _URGENT_DAYS * MIN_PER_DAY
-    marks = record.out_of_range.between(first_min, now_min)
+    marks = record.out_of_range.between(first_min, np.inf)
     found = [(t_min, np.inf) for t_min in marks.t_min[marks.values == ABOVE_RANGE].tolist()]
     for readings in (record.glucose_mmol_l, record.meter_mmol_l):
-        readings = readings.between(first_min, now_min)
+        readings = readings.between(first_min, np.inf)
         if len(readings) and readings.values.max() >= limits.URGENT_FASTING_MMOL_L:
             hour = record.clock.minute_of_day(readings.t_min) / 60
             early = (hour >= 3) & (hour <= (10 if readings is record.meter_mmol_l else 7))

@@ -50,8 +50,8 @@ def estimate_dose(
     found: list[Alert] = []
     try:
         screened = screen(record)
-        lows = recent_lows(record.with_earlier or record, screened.now_min)
-        found = alerts.glucose_alerts(screened, lows)
+        lows = recent_lows(record.with_earlier or record, screened.lows_age_from_min)
+        found = alerts.glucose_alerts(record, screened, lows)
         _check_target(target_mmol_l)
         result = _METHODS[method](screened, lows, options, found)
     except NoAnswerError as error:

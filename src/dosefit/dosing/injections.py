@@ -10,6 +10,7 @@ from dosefit.arrays import Floats
 from dosefit.compiled import Value, kernel
 from dosefit.dosing.limits import (
     LARGE_CHANGE,
+    LEAST_MEANT_SHARE,
     ON_TIME_H,
     ON_TIME_WEEKLY_DAYS,
     SAME_INJECTION_MIN,
@@ -55,6 +56,22 @@ class Entries(Series):
         return Entries(self.t_min[firsts], units, self.insulin[firsts])
 
 
+class Dose(NamedTuple):
+    """An injection, or the lack of one."""
+
+    t_min: float
+    units: float
+    insulin: str
+    kind: Kind
+    usual_u: float
+
+    @property
+    def is_doubtful_cut(self) -> bool:
+        """Far under the usual dose, but not so far that a digit must be missing."""
+        least_u = LEAST_MEANT_SHARE * self.usual_u
+        return self.kind is Kind.SUSPECT and least_u <= self.units < self.usual_u
+
+
 class Slot(NamedTuple):
     """The injections of one time of day, missed ones included, as columns."""
 
@@ -94,9 +111,13 @@ def by_time_of_day(entries: Entries) -> list[Entries]:
     count = max(range(1, _MOST_A_DAY + 1), key=lambda n: len(repeats(n)) / n)
     if count == 1:
         return [entries]
-    last = repeats(count)[-1]
-    centres_min = np.array(t_min[last - count + 1 : last + 1])
-    nearest = abs(clock_difference_min(entries.t_min[:, None], centres_min)).argmin(axis=1)
+    # Only times that repeat may stand for a time of day, so a slip of AM and PM cannot.
+    centres_min: list[float] = []
+    for i in reversed(repeats(count)):
+        if all(abs(clock_difference_min(t_min[i], c)) > tolerance_min / 2 for c in centres_min):
+            centres_min.append(t_min[i])
+    apart_min = clock_difference_min(entries.t_min[:, None], np.array(centres_min[:count]))
+    nearest = abs(apart_min).argmin(axis=1)
     return [entries[nearest == slot] for slot in np.unique(nearest)]
 
 
@@ -189,6 +210,8 @@ def _classify(
         missed_until_min = now_min - tolerance_min
         if i < len(t_min):
             missed_until_min = t_min[i] + tolerance_min - period_min
+        if due_min + period_min < missed_until_min:
+            taken = 0  # after two misses running, the insulin has to build up again
         while due_min < missed_until_min:
             rows.append(
                 (due_min, 0.0, usual_insulin, _MISSED, usual_u, *_taken_u(0, usual_u, _MISSED))

@@ -58,6 +58,7 @@ HIGH_MORNING_MMOL_L = _limit("A low dose rises despite a fall, at mornings over"
 ASSUMED_WEIGHT_KG = _limit("Weight, if none is given", 80, "kg")
 DOUBT_DAYS = _limit("A doubtful entry or extra injection stops rises for", 3, "days")
 PUMP_STOPPED_H = _limit("A pump's basal counts as stopped after", 12, "hours")
+NOT_NEEDED_DAYS = _limit("A dose may no longer be needed after", 4, "days without it at target")
 STOPPED_DAYS = _limit("With no insulin logged, the dose is unknown after", 14, "days")
 
 # Screening
@@ -67,7 +68,9 @@ SHORTEST_GAP_H = _limit("Shortest gap before a daily injection", 8, "hours")
 SHORTEST_WEEKLY_GAP_DAYS = _limit("Shortest gap before a weekly injection", 4, "days")
 SAME_INJECTION_MIN = _limit("Entries that are one injection", 30, "minutes apart")
 SUSPECT_LOW_SHARE = _limit("A dose is suspect under", 0.5, "of the usual dose")
+LEAST_MEANT_SHARE = _limit("After a low, a smaller dose is believed down to", 0.25, "of the usual")
 LARGE_CHANGE = _limit("A new dose must be logged three times above", 1.5, "times the usual dose")
+LARGEST_SHOT_U = _limit("Two entries are one split injection above", 80, "U")
 SUSPECT_RATE = _limit("A pump rate is suspect beyond", 1.5, "times those around it")
 FLAT_SENSOR_H = _limit("A sensor is stuck after", 3, "hours at one value")
 STRAY_READING_H = _limit("A lone last sensor reading is stray after", 6, "hours")

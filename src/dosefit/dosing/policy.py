@@ -71,6 +71,9 @@ def _cut_after_low(now: Situation, _: Proposal) -> float:
         now.usual_u if _is_cut(now.usual_u, dose_u) else cut_u(now, dose_u)
         for dose_u in now.doses_at_serious_lows(limits.CUT_WITHIN_DAYS)
     ]
+    if ceilings_u:  # after a low, even a doubtful cut is more likely meant than mistyped
+        cuts_u = [dose.usual_u - dose.units for dose in now.therapy.latest if dose.is_doubtful_cut]
+        ceilings_u.append(now.usual_u - sum(cuts_u) / now.therapy.regimen.days_between_injections)
     return min(ceilings_u, default=_NO_CEILING)
 
 

@@ -38,7 +38,17 @@ def estimate(
     record, now_min = screened.record, screened.now_min
     therapy = read_therapy(record, now_min, options)
     fasting = fasting_readings(record, now_min)
-    now = Situation(record, now_min, therapy, fasting, lows, screened.findings, options)
+    now = Situation(
+        record,
+        now_min,
+        screened.lows_age_from_min,
+        therapy,
+        fasting,
+        lows,
+        screened.findings,
+        options,
+    )
+    _check_still_needed(now)
 
     data = observations(fasting, insulin_action(record, therapy, fasting.edges_min), now_min)
     posterior = fit_dose_response(data, options.weight_kg)
@@ -89,6 +99,17 @@ def estimate(
         else dose_curve(posterior, highest_u, exposure(fasting, therapy).fasting),
         fit=summarise_posterior(posterior, start_min),
     )
+
+
+def _check_still_needed(now: Situation) -> None:
+    """Going back to the old dose could be dangerous, and so could advice to take none."""
+    stopped = now.therapy.missed_at_end >= limits.NOT_NEEDED_DAYS * len(now.therapy.slots) > 0
+    if stopped and (now.mean_morning_mmol_l or np.inf) < now.hold_below_mmol_l:
+        raise NoAnswerError(
+            "injections_stopped",
+            "No injection is logged for days, and yet fasting glucose is near the target. If "
+            "insulin was taken, log it. If not, ask a clinician before taking any again.",
+        )
 
 
 def _why_no_estimate(now: Situation, doses: Estimates) -> tuple[str, str] | None:
@@ -156,10 +177,11 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
 def _notes(now: Situation, doses: Estimates) -> list[str]:
     therapy, notes = now.therapy, []
     if doses.read_at_trough:
+        move = "inject at bedtime (--inject-at 22:00) or " * (len(therapy.regimen.injections) == 1)
         notes.append(
             "Fasting glucose is read when this injection acts least, so a dose that brought it to "
             "the target could be too much for the rest of the day. The plan stops short of that. "
-            "To go further, inject at bedtime (--inject-at 22:00) or ask about a flatter insulin."
+            f"To go further, {move}ask about a flatter insulin."
         )
     if now.record.long_acting_insulin is None:
         notes.append("The basal insulin is taken as glargine U100. Name it with --long-acting.")

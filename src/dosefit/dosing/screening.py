@@ -33,6 +33,8 @@ class Screened:
     record: Record
     now_min: float
     """The time of the last entry that is believed."""
+    lows_age_from_min: float
+    """The present, as far as lows are concerned. They grow old only while glucose is being read."""
     findings: tuple[Finding, ...]
 
 
@@ -78,6 +80,11 @@ def screen(record: Record) -> Screened:
 
     injected = kept.long_acting_u
     last_min = injected.t_min[-1] if len(injected) else now_min
+    if len(rates) and rates.values[-1] > 0:
+        # A pump's log often lacks its closing zero, and injections have taken over all the same.
+        since_min = injected.t_min[(injected.t_min > rates.t_min[-1]) & (injected.values > 0)]
+        if len(since_min):
+            rates = Series(np.append(rates.t_min, since_min[0]), np.append(rates.values, 0.0))
     kept = replace(
         kept,
         glucose_mmol_l=sensor,
@@ -85,7 +92,19 @@ def screen(record: Record) -> Screened:
         meter_mmol_l=kept.meter_mmol_l.between(first_min, now_min),
         long_acting_u=injected.between(min(first_min, last_min), now_min),
     )
-    return Screened(kept, now_min, tuple(f for f in findings if f.t_min >= first_min))
+    lows_min = min(now_min, _third_last_day_read_min(kept) + limits.STRAY_ROW_DAYS * MIN_PER_DAY)
+    return Screened(kept, now_min, lows_min, tuple(f for f in findings if f.t_min >= first_min))
+
+
+def _third_last_day_read_min(record: Record) -> float:
+    """Two misdated rows, or doses that are filled in ahead, do not move it."""
+    last_min = np.inf
+    for _ in range(3):
+        before_min = last_min - 0.75 * MIN_PER_DAY
+        streams = record.glucose_mmol_l.t_min, record.meter_mmol_l.t_min
+        found = [t_min[n - 1] for t_min in streams if (n := t_min.searchsorted(before_min))]
+        last_min = max(found, default=last_min)
+    return float(last_min)
 
 
 def _last_entry_min(record: Record) -> tuple[float, float | None]:
@@ -147,7 +166,7 @@ def _expected_rates(t_min: Floats, rates: Floats, now_min: float, suspect_ratio:
         while tomorrow + 1 < len(rates) and t_min[tomorrow + 1] <= t_min[row] + MIN_PER_DAY:
             tomorrow += 1
         # A schedule repeats its steps, but a ramp is always higher on the next day.
-        repeats = abs(rates[tomorrow] - rates[row]) < _RATE_MARGIN_U_PER_H
+        repeats = tomorrow > row and abs(rates[tomorrow] - rates[row]) < _RATE_MARGIN_U_PER_H
         highest, lowest = -np.inf, np.inf
         for other in (
             rates[running[k - 1]] if k > 0 else np.nan,

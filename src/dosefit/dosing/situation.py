@@ -32,6 +32,7 @@ class SeriousLow(NamedTuple):
 class Situation:
     record: Record
     now_min: float
+    lows_age_from_min: float
     therapy: Therapy
     fasting: Fasting
     lows: list[Low]
@@ -53,8 +54,12 @@ class Situation:
     def days_ago_min(self, days: float) -> float:
         return self.now_min - days * MIN_PER_DAY
 
+    def low_days_ago_min(self, days: float) -> float:
+        return self.lows_age_from_min - days * MIN_PER_DAY
+
     def doses_at_serious_lows(self, days: float) -> list[float]:
-        return [low.dose_u for low in self.serious_lows if low.t_min >= self.days_ago_min(days)]
+        first_min = self.low_days_ago_min(days)
+        return [low.dose_u for low in self.serious_lows if low.t_min >= first_min]
 
     @cached_property
     def serious_lows(self) -> list[SeriousLow]:
@@ -74,7 +79,7 @@ class Situation:
     @cached_property
     def low_mornings_min(self) -> list[list[float]]:
         """The times of each three mornings running that average under the range."""
-        first_min = self.days_ago_min(limits.CEILING_DAYS + _MORNINGS)
+        first_min = self.low_days_ago_min(limits.CEILING_DAYS + _MORNINGS)
         mornings = self.fasting.mornings.between(first_min, np.inf)
         t_min, mmol_l = mornings.t_min.tolist(), mornings.values.tolist()
         return [
@@ -86,8 +91,10 @@ class Situation:
 
     @cached_property
     def had_mild_low(self) -> bool:
-        first_min = self.days_ago_min(limits.MILD_LOW_DAYS)
-        return any(low.t_min >= first_min and not low.overruled for low in self.lows)
+        first_min = self.low_days_ago_min(limits.MILD_LOW_DAYS)
+        return any(
+            low.t_min >= first_min and (low.very_low or not low.overruled) for low in self.lows
+        )
 
     @cached_property
     def recent_mornings_mmol_l(self) -> list[float]:

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import pairwise
-from statistics import median, median_low
-from typing import Literal, NamedTuple
+from itertools import takewhile
+from statistics import median_low
+from typing import Literal
 
 import numpy as np
 
-from dosefit.dosing import injections, limits, pump
-from dosefit.dosing.injections import KINDS, Entries, Kind, Slot
+from dosefit.dosing import ambiguity, injections, limits, pump
+from dosefit.dosing.injections import KINDS, Dose, Entries, Kind, Slot
 from dosefit.dosing.options import DoseOptions
 from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.errors import InputError, NoAnswerError
@@ -24,17 +24,6 @@ BEDTIME_MIN = 22 * MIN_PER_H
 _OVERLAP_MIN = 12 * MIN_PER_H
 _HIGHEST_FIRST_DOSE_U = 30
 _LISTED = 10
-_WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
-
-
-class Dose(NamedTuple):
-    """An injection, or the lack of one."""
-
-    t_min: float
-    units: float
-    insulin: str
-    kind: Kind
-    usual_u: float
 
 
 @dataclass(frozen=True)
@@ -70,30 +59,62 @@ class Therapy:
         taken = min((slot.taken_at_dose for slot in self.slots), default=0)
         return taken * self.regimen.days_between_injections
 
+    @property
+    def latest(self) -> list[Dose]:
+        """The last injection of each time of day."""
+        return [doses[-1] for doses in self.by_slot]
+
+    @cached_property
+    def missed_at_end(self) -> int:
+        kinds = (dose.kind for dose in reversed(self._latest_doses))
+        return sum(1 for _ in takewhile(lambda kind: kind is Kind.MISSED, kinds))
+
     def doses_since(self, t_min: float) -> list[Dose]:
         return self._latest_doses[bisect_left(self._latest_doses, (t_min,)) :]
 
     @cached_property
-    def _latest_doses(self) -> list[Dose]:
+    def by_slot(self) -> list[list[Dose]]:
+        """The last injections of each time of day."""
         rows = (zip(*(c[-_LISTED:].tolist() for c in slot[:5]), strict=True) for slot in self.slots)
-        return sorted(
-            Dose(t_min, units, self.insulins[int(insulin)].name, KINDS[int(kind)], usual_u)
+        return [
+            [
+                Dose(t_min, units, self.insulins[int(insulin)].name, KINDS[int(kind)], usual_u)
+                for t_min, units, insulin, kind, usual_u in slot
+            ]
             for slot in rows
-            for t_min, units, insulin, kind, usual_u in slot
-        )
+        ]
+
+    @cached_property
+    def _latest_doses(self) -> list[Dose]:
+        return sorted(dose for doses in self.by_slot for dose in doses)
 
     def usual_u_per_day_at(self, t_min: float) -> float:
         """The dose that was acting then. Before the log begins, it is the first that is known."""
         before = [int(slot.t_min.searchsorted(t_min)) for slot in self.slots]
         if not self.slots or (self.pump_u_per_day and not any(before)):
             return self.pump_u_per_day / (1 - self.insulin.fast_share)
-        doses_u = (s.usual_u[max(0, n - 1)] for s, n in zip(self.slots, before, strict=True))
-        return float(sum(doses_u)) / self.regimen.days_between_injections
+        first_day_min = min(slot.t_min[0] for slot in self.slots) + MIN_PER_DAY
+        total_u = sum(
+            max(slot.usual_u[max(0, n - 1)], _taken_daily_u(slot, t_min))
+            for slot, n in zip(self.slots, before, strict=True)
+            if n or slot.t_min[0] < first_day_min
+        )
+        return float(total_u) / self.regimen.days_between_injections
+
+
+def _taken_daily_u(slot: Slot, t_min: float) -> float:
+    """With extra injections on the two days before, as at a time of day that was later dropped."""
+    first, second, end = slot.t_min.searchsorted(t_min - MIN_PER_DAY * np.array([2, 1, 0]))
+    if KINDS.index(Kind.EXTRA) not in slot.kind[first:end]:
+        return 0.0
+    return float(min(np.nansum(slot.units[first:second]), np.nansum(slot.units[second:end])))
 
 
 def read_therapy(record: Record, now_min: float, options: DoseOptions) -> Therapy:
     """Raises `NoAnswerError` if the basal insulin is unknown, or is not one that can be advised."""
     rates, (entries, insulins) = record.basal_u_per_h, _entries(record, options)
+    ambiguity.check_doubled_entries(entries, record, now_min)
+    entries = entries.merged()
     pump_until_min = pump.running_until_min(rates, now_min)
     pump_u = pump.usual_u_per_day(record, pump_until_min)
     last_min = max([pump_until_min, *entries.t_min[-1:].tolist()])
@@ -118,7 +139,9 @@ def read_therapy(record: Record, now_min: float, options: DoseOptions) -> Therap
     else:
         therapy = replace(therapy, pump_u_per_day=pump_u, pump_until_min=pump_until_min)
         if len(entries) and entries.t_min[-1] > pump_until_min - _OVERLAP_MIN:
-            return _on_injections(therapy, entries, record, now_min, options)
+            therapy = _on_injections(therapy, entries, record, now_min, options)
+            ambiguity.check_settled(therapy.by_slot, now_min)
+            return therapy
         therapy = replace(therapy, route="pump", usual_u_per_day=pump_u)
         if therapy.mealtime_insulin and pump.is_closed_loop(rates, pump_until_min):
             raise NoAnswerError(
@@ -152,7 +175,7 @@ def _entries(record: Record, options: DoseOptions) -> tuple[Entries, tuple[Insul
         units = (units / (1 - np.array(shares)[which])).round(3)
     if not record.injection_times_known and options.inject_at_min is not None and len(t_min):
         t_min = t_min + options.inject_at_min - record.clock.minute_of_day(t_min[-1:])
-    return Entries(t_min, units, which.astype(float)).merged(), insulins
+    return Entries(t_min, units, which.astype(float)), insulins
 
 
 def _on_injections(
@@ -166,7 +189,7 @@ def _on_injections(
     earlier, entries = entries[:first], entries[first:]
     if not (entries.values > 0).any():
         raise _unknown_basal(record, -np.inf)
-    _check_spacing(entries, therapy.insulin, named=record.long_acting_insulin is not None)
+    ambiguity.check_spacing(entries, therapy.insulin, named=record.long_acting_insulin is not None)
 
     groups = injections.by_time_of_day(entries) if days == 1 else [entries]
     before = _dose_before(therapy, earlier)
@@ -243,24 +266,6 @@ def _next_injection_min(record: Record, days: int, slot: Slot, time_min: float) 
 def _next_at(minute_of_day: float, from_min: float, record: Record) -> float:
     wait_min = (minute_of_day - record.clock.minute_of_day(np.array([from_min]))[0]) % MIN_PER_DAY
     return from_min + float(wait_min)
-
-
-def _check_spacing(entries: Entries, insulin: Insulin, named: bool) -> None:
-    """A weekly dose taken daily, or a daily one read as weekly, is seven times wrong."""
-    gaps_min = [later - earlier for earlier, later in pairwise(entries.t_min[-6:].tolist())]
-    if insulin.weekly and len(gaps_min) > 1 and median(gaps_min) < _WEEKLY_GAP_MIN / 2:
-        raise NoAnswerError(
-            "weekly_insulin",
-            f"{insulin.name} is injected once a week, but this record has it about every day. If "
-            "it was really taken so often, get medical help today. If the insulin is another "
-            "one, name it with --long-acting.",
-        )
-    if not named and gaps_min and min(gaps_min[-3:]) > _WEEKLY_GAP_MIN:
-        raise NoAnswerError(
-            "weekly_insulin",
-            "The injections are logged days apart, and their insulin is not named. Name it with "
-            "--long-acting, such as icodec; if it is a daily one, log each injection.",
-        )
 
 
 def _takes_mealtime_insulin(record: Record, now_min: float) -> bool:

@@ -86,8 +86,9 @@ def plan(result: DoseResult, unit: GlucoseUnit) -> Table:
     if not (steps and result.start_u_per_day):
         return Table("The plan", [], [[step.instruction] for step in steps])
     hold, cut = unit.show(steps[0].hold_below_mmol_l), unit.show(steps[0].cut_below_mmol_l)
+    in_all = " a day in all" * (len(result.injections or ()) > 1)
     rows = [
-        [str(step.day), step.instruction, f"{round(days * step.cut_to_u_per_day, 1):g} U"]
+        [str(step.day), step.instruction, f"{round(days * step.cut_to_u_per_day, 1):g} U{in_all}"]
         for step in steps
     ]
     caption = f"Step up only while fasting glucose is {hold} or more. " * (len(steps) > 1)

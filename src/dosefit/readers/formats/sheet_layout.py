@@ -102,7 +102,7 @@ def _by_cells(table: TextTable, index: int, role: str | None, log: SourceLog) ->
         if any(kind_of(cell, log.options) for cell in cells):
             return "dose" if mostly(_has_amount) else "insulin_label"
     if role in (None, "meal") and mostly(
-        lambda cell: moment_in(cell)[0] and not moment_in(cell)[1]
+        lambda cell: moment_in(cell)[0] and not moment_in(cell)[1] and "hypo" not in cell.lower()
     ):
         only_meals = all((moment := moment_in(cell)[0]) and moment.is_vague for cell in cells)
         return role if role == "meal" and only_meals else "moment"

@@ -30,7 +30,11 @@ _SEVERAL = r" ?(?:(?<![a-z])/|;|&|->|→|\bthen\b|, ) ?"
 _MOST_IN_A_CELL, _MOST_IN_A_DIARYS_DAY = 4, 8
 _SAYS_LOW = (
     r"(?<!no )\b(hypo\w*|"
-    r"low(?![ -](carb|fat|gi|on)\b)|shak[yi]\w*|sweat\w*|dizzy|unterzucker\w*)\b"
+    r"low?(?![ -](carb|fat|gi|on)\b)|shak[yi]\w*|sweat\w*|dizzy|unterzucker\w*|"
+    r"bgl?|glucose|sugars?|reading|meter|juice|dextrose)\b"
+)
+_HYPO_ALONE = (
+    r"^(had )?(an? )?(mild |bad |night )?hypo( (at|in|before|after|last|over)\D*\S* ?([ap]m)?)?\W*$"
 )
 _LOW_VALUE = (
     r"(?<![\d:.,/])([1-3][.,]\d|[2-6]\d)(?![\d:/]|[.,]\d| ?%"
@@ -184,10 +188,14 @@ def _read_lows_in_comments(times: SheetTimes, index: int, unit: GlucoseUnit) -> 
     table, log, midnight_min = times.table, times.log, times.on_day(0)
     logged = stream([log], "meter_mmol_l")
     for row in np.flatnonzero(table.matches(index, f".*{_SAYS_LOW}.*") & ~np.isnan(times.t_min)):
-        text = table.texts(index)[row][:500].lower()
+        written = table.texts(index)[row][:500]
+        text = written.lower()
         numbers = (float(found[0].replace(",", ".")) for found in re.finditer(_LOW_VALUE, text))
         lows = [x for x in numbers if 1 <= x / unit.per_mmol_l < LOW_MMOL_L]
+        lows += [METER_RANGE_MMOL_L[0] * unit.per_mmol_l] * bool(re.search(r"\bLO\b", written))
         that_day = logged.between(midnight_min[row], midnight_min[row] + 1.25 * MIN_PER_DAY)
+        if not lows and re.search(_HYPO_ALONE, text) and not (that_day.values < LOW_MMOL_L).any():
+            lows = [(LOW_MMOL_L - 0.1) * unit.per_mmol_l]
         if not lows or np.isclose(that_day.values, min(lows) / unit.per_mmol_l).any():
             continue
         moment = moment_in(re.sub(r"hypo\w*|last", " ", text))[0]
