@@ -41,7 +41,8 @@ def straight_line_u(record, with_meals):
         np.nan_to_num(grid.basal_u(record.basal_u_per_h, np.array([t - 240, t - 120]))[0]) * 12
         for t in ends_min
     ]
-    slope, intercept = np.polyfit(doses_u, readings, 1)
+    doses_u, readings = np.array([doses_u, readings])[:, ~np.isnan(readings)]
+    slope, intercept = np.polyfit(doses_u, readings, 1) if np.ptp(doses_u) else (0, 0)
     return (5.8 - intercept) / slope if slope < 0 else last_day_basal_u(record)
 
 

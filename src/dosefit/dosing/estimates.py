@@ -18,14 +18,14 @@ from dosefit.dosing.result import DoseCurve
 from dosefit.dosing.steepest_curve import TOO_LOW_MMOL_L, SteepestCurve
 from dosefit.dosing.therapy import Therapy
 
-_MODEL_ERROR_CV = 0.1
-"""Of the dose, for what the family of curves leaves out. It widens the interval."""
-_CAUTIOUS_QUANTILE = 0.1
+_MODEL_ERROR_CV, _HIGH_END_SDS = 0.08, 1.5
+"""What the family of curves leaves out. The high end widens with daily variation too."""
+_CAUTIOUS_QUANTILE = 0.11
 _RATIOS_TO_TARGET, _PLANNED_FALLS = (1.45, 1.75), (0.32, 0.2)
 """The largest fall of fasting glucose that one plan aims at, by how far it is above the target."""
 _DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L, _SENSOR_MARGIN_MMOL_L = (0.04, 0.1), (0.8, 1.4), 0.2
 """Injections aim this far above the target, since some days lie well under the usual one."""
-_UNWATCHED_QUANTILE = 0.4
+_UNWATCHED_QUANTILE = 0.33
 """The chance of passing that aim, where only mornings are measured. Otherwise it is even."""
 _LOWEST_HOUR_MMOL_L, _SDS_OF_A_LOW_DAY = 4.0, 2.5
 _FIRST_DOSE_QUANTILE, _SURE_FIRST_DOSE_U = 0.02, 5.5
@@ -96,7 +96,8 @@ def estimates(
         cautious_u = min(wanted_u, last_u, max(cautious_u, next_u))
     low_u, median_u, high_u = (_quantile(for_target, q) / at_fasting for q in (0.05, 0.5, 0.95))
     low_u = median_u - math.hypot(median_u - low_u, 1.645 * _MODEL_ERROR_CV * low_u)
-    high_u = median_u + math.hypot(high_u - median_u, 1.645 * _MODEL_ERROR_CV * high_u)
+    high_cv = _MODEL_ERROR_CV + _HIGH_END_SDS * posterior.means["day_to_day_sd"]
+    high_u = median_u + math.hypot(high_u - median_u, 1.645 * high_cv * high_u)
     return Estimates(max(0.0, low_u), median_u, high_u, cautious_u, next_u, read_at_trough)
 
 
