@@ -3,7 +3,6 @@
 import numpy as np
 
 from dosefit.dosing import alerts, limits, plan, policy
-from dosefit.dosing.estimates import Estimates, dose_curve, estimates, exposure
 from dosefit.dosing.fasting import RECENT_DAYS, Fasting, fasting_readings
 from dosefit.dosing.injections import Kind
 from dosefit.dosing.insulin_action import daily_exposure, insulin_action
@@ -11,6 +10,7 @@ from dosefit.dosing.lows import Low
 from dosefit.dosing.observations import observations
 from dosefit.dosing.options import DoseOptions
 from dosefit.dosing.posterior import fit_dose_response
+from dosefit.dosing.prudent_doses import PrudentDoses, dose_curve, exposure, prudent_doses
 from dosefit.dosing.result import (
     Alert,
     DoseResult,
@@ -52,7 +52,7 @@ def estimate(
 
     data = observations(fasting, insulin_action(record, therapy, fasting.edges_min), now_min)
     posterior = fit_dose_response(data, options.weight_kg)
-    doses = estimates(posterior, fasting, therapy, options.target_mmol_l)
+    doses = prudent_doses(posterior, fasting, therapy, options.target_mmol_l)
     reason, message = _why_no_estimate(now, doses) or (None, None)
     proposal = policy.Proposal(doses.median, doses.cautious, doses.next_dose)
     if reason and reason != "contradicted":  # there the policy cuts the dose anyway
@@ -112,7 +112,7 @@ def _check_still_needed(now: Situation) -> None:
         )
 
 
-def _why_no_estimate(now: Situation, doses: Estimates) -> tuple[str, str] | None:
+def _why_no_estimate(now: Situation, doses: PrudentDoses) -> tuple[str, str] | None:
     """The reason for a fallback. Without a usual dose to fall back on, it is a refusal."""
     fasting, route = now.fasting, now.therapy.route
     if _fasting_count(fasting, now) < _LEAST_FASTING_READINGS:
@@ -174,7 +174,7 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
     ]
 
 
-def _notes(now: Situation, doses: Estimates) -> list[str]:
+def _notes(now: Situation, doses: PrudentDoses) -> list[str]:
     therapy, notes = now.therapy, []
     if doses.read_at_trough:
         move = "inject at bedtime (--inject-at 22:00) or " * (len(therapy.regimen.injections) == 1)

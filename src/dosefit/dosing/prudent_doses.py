@@ -33,7 +33,7 @@ _FIRST_DOSE_QUANTILE, _SURE_FIRST_DOSE_U = 0.02, 5.5
 _TROUGH = 0.95
 
 
-class Estimates(NamedTuple):
+class PrudentDoses(NamedTuple):
     """In U a day."""
 
     low: float
@@ -63,9 +63,9 @@ def exposure(fasting: Fasting, therapy: Therapy) -> Exposure:
     return Exposure(float(by_hour[hour]), float(by_hour.max()))
 
 
-def estimates(
+def prudent_doses(
     posterior: DosePosterior, fasting: Fasting, therapy: Therapy, target_mmol_l: float
-) -> Estimates:
+) -> PrudentDoses:
     at_fasting, peak = exposure(fasting, therapy)
     dip = _usual_dip(fasting)
     curve = SteepestCurve.through(posterior, watched_by_day=dip is not None)
@@ -98,7 +98,7 @@ def estimates(
     low_u = median_u - math.hypot(median_u - low_u, 1.645 * _MODEL_ERROR_CV * low_u)
     high_cv = _MODEL_ERROR_CV + _HIGH_END_SDS * posterior.means["day_to_day_sd"]
     high_u = median_u + math.hypot(high_u - median_u, 1.645 * high_cv * high_u)
-    return Estimates(max(0.0, low_u), median_u, high_u, cautious_u, next_u, read_at_trough)
+    return PrudentDoses(max(0.0, low_u), median_u, high_u, cautious_u, next_u, read_at_trough)
 
 
 def _aim_mmol_l(
