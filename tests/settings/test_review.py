@@ -117,7 +117,7 @@ def test_frequent_lows_forbid_more_insulin_at_any_hour():
 
 
 def test_rises_are_cut_if_their_replay_would_bring_lows():
-    record = with_readings(person(0.7), lambda _, hour: abs(hour - 17) < 0.6, 3.95)
+    record = with_readings(person(0.7), lambda _, hour: abs(hour - 12) < 0.45, 3.95)
     result = review_settings(record)
     assert "replayed_lows" in result.limited_by
     assert result.replayed.low_percent <= 2.5
