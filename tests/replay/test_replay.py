@@ -92,6 +92,18 @@ def test_a_new_low_is_announced_and_glucose_stays_positive(replay):
     assert result.replayed.low_percent > result.observed.low_percent + 10
 
 
+def test_stopping_insulin_never_warns_of_a_low(replay):
+    result = replay("2023-06-01", basal_factor=0, bolus_factor=0)
+    assert (result.start, result.warnings) == (datetime(2024, 1, 1), ())
+    assert changes(result)[1].min() > -0.01
+    assert max(point.high for point in result.trace) <= 33.3
+
+
+def test_a_bolus_whose_effect_falls_after_the_last_reading_is_not_called_harmless(replay):
+    assert "Readings are missing" in replay("2024-01-14", bolus={"23:00": 5}).warnings[-1]
+    assert replay("2024-01-14", bolus={"19:00": 0.1}).warnings == ()
+
+
 def test_the_band_widens_beyond_what_the_person_has_tried(replay):
     def width(result):
         change, _, high = changes(result)

@@ -9,15 +9,16 @@ from dosefit.physiology.type1 import Diary, Intake, Type1Fit, glucose_change
 from dosefit.physiology.type1.intake import convolve
 from dosefit.physiology.type1.kernels import RAPID_KERNELS
 
-LOWEST_MMOL_L = 1.1
-"""A replay stops here, where a meter shows LO. The model knows nothing of such lows."""
+LOWEST_MMOL_L, HIGHEST_MMOL_L = 1.1, 33.3
+"""A replay stops where a meter shows LO or HI. The model knows nothing of such glucose."""
 
 _DRAWS, _DRAWS_AT_ONCE = 16, 8
-_Z_90 = 1.645
+_Z_90, _NOTHING = 1.645, 1e-9
 # Relative SDs of what the posterior misses, for insulin and for food: of the strength, and of the
 # course in time, which counts against the effect's size nearby.
 _STRENGTH_ERRORS, _SHAPE_ERRORS = np.array([0.15, 0.2]), np.array([0.12, 0.18])
 _UNCOUNTED_FOOD_ERROR = 0.5
+_LONG_ACTING_ERROR = 0.2  # its absorption is assumed, and not fitted
 _SHAPE_WINDOW = np.hanning(49) / np.hanning(49).sum()  # 4 hours
 # The relative SD that is added for insulin a whole usual rate beyond what the person has tried,
 # and for glucose a factor of e beyond it.
@@ -26,7 +27,9 @@ _TRIED_QUANTILES = (0.01, 0.99)
 
 
 def replayed_mmol_l(observed_mmol_l: Floats, change_mmol_l: Floats) -> Floats:
-    return np.maximum(observed_mmol_l + change_mmol_l, np.minimum(observed_mmol_l, LOWEST_MMOL_L))
+    return (observed_mmol_l + change_mmol_l).clip(
+        np.minimum(observed_mmol_l, LOWEST_MMOL_L), np.maximum(observed_mmol_l, HIGHEST_MMOL_L)
+    )
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,8 @@ class Change:
     """At the start of each bin."""
 
     mmol_l: Floats
-    reach_mmol_l: Floats
-    """From there to either edge of the band."""
+    low_mmol_l: Floats
+    high_mmol_l: Floats
     untried: Floats
     """How far insulin or glucose is outside this person's experience; 0 inside."""
 
@@ -74,9 +77,17 @@ class ChangeModel:
             runs = glucose_change(logged, draws, Intake(**after), span)
             variance += ((runs - change) ** 2).sum(axis=0) / _DRAWS
         variance += self._strength_errors**2 @ effects**2 + _SHAPE_ERRORS**2 @ sizes**2
+        if (changed.long_acting_u != logged.long_acting_u).any():
+            variance += (_LONG_ACTING_ERROR * sizes[0]) ** 2
         untried = self._untried(logged, changed, first, change)
         variance += (_UNTRIED_ERROR * untried * change) ** 2
-        return Change(change, _Z_90 * np.sqrt(variance) * effects.any(axis=0), untried)
+        reach = _Z_90 * np.sqrt(variance) * effects.any(axis=0)
+        # A change that only raises glucose cannot lower it, or the reverse.
+        raising = np.r_[logged.insulin_u - changed.insulin_u, changed.food_g - logged.food_g]
+        least = -np.inf if raising.min() < -_NOTHING else np.minimum(change, 0)
+        most = np.inf if raising.max() > _NOTHING else np.maximum(change, 0)
+        low, high = np.maximum(change - reach, least), np.minimum(change + reach, most)
+        return Change(change, low, high, untried)
 
     def _acting_u(self, intake: Intake) -> Floats:
         more_u = intake.fast_u + intake.long_acting_u - self._usual_u

@@ -7,13 +7,14 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import Type1Fit
-from dosefit.record import GlucoseUnit
+from dosefit.record import Clock, GlucoseUnit
 from dosefit.record.metrics import is_below
-from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.replay.therapy import TherapyChange
 
 _WORTH_SAYING_MMOL_L = 0.3
 _UNTRIED = 0.1
+_SHOWS_WITHIN_H = 4
 
 
 def new_lows(
@@ -29,6 +30,20 @@ def new_lows(
         if lower.any():
             when = times[int(np.argmax(lower))].strftime("%Y-%m-%d %H:%M")
             return [f"This change {text.format(unit.show(threshold_mmol_l), when)}."]
+    return []
+
+
+def unseen_effects(asked: TherapyChange, readings_min: Floats, clock: Clock) -> list[str]:
+    """A replay has points only at readings, and must not look calm for want of them."""
+    for moment, _ in sorted(asked.bolus_u + asked.carbs_g, key=lambda e: clock.to_minutes(e[0])):
+        first_min = clock.to_minutes(moment)
+        hours = (readings_min - first_min) // MIN_PER_H
+        if not np.isin(np.arange(_SHOWS_WITHIN_H), hours).all():
+            return [
+                f"Readings are missing in the {_SHOWS_WITHIN_H} hours after "
+                f"{clock.to_datetime(first_min):%Y-%m-%d %H:%M}, so the replay may not show a low "
+                "or high that this change brings. `dosefit forecast` looks past the last reading."
+            ]
     return []
 
 

@@ -48,7 +48,7 @@ class Replayer:
 
     def run(self, asked: TherapyChange) -> ReplayResult:
         record, clock = self._record, self._record.clock
-        start_min, end_min = period_min = asked.period_min(clock, self._sensor.t_min)
+        start_min, end_min = period_min = asked.period_min(record, self._sensor.t_min)
         readings = self._sensor.between(start_min, np.inf)
         if readings.t_min[-1] - start_min > MOST_DAYS * MIN_PER_DAY:
             message = f"A replay covers at most {MOST_DAYS} days. End the record with --until."
@@ -58,12 +58,12 @@ class Replayer:
         logged = self._logged(edges_min)
         changed = asked.intake(record, logged, edges_min, period_min)
         change = self._model.change(logged, changed, BINS_PER_DAY)
-        more, reach, untried = (
+        more, least, most, untried = (
             np.interp(readings.t_min, logged.t_min[BINS_PER_DAY:], values)
-            for values in (change.mmol_l, change.reach_mmol_l, change.untried)
+            for values in (change.mmol_l, change.low_mmol_l, change.high_mmol_l, change.untried)
         )
         observed = readings.values
-        glucose, low, high = replayed_mmol_l(observed, more + np.outer([0, -1, 1], reach))
+        glucose, low, high = replayed_mmol_l(observed, np.array([more, least, most]))
         scored = (
             np.flatnonzero((readings.t_min <= end_min) | (abs(more) > _WORN_OFF_MMOL_L))[-1] + 1
         )
@@ -100,7 +100,8 @@ class Replayer:
             replayed_high=at_high,
             closed_loop=self._closed_loop,
             days_learned_from=self._fit.diary.days,
-            warnings=notes.new_lows(times, observed, glucose, low, record.unit),
+            warnings=notes.new_lows(times, observed, glucose, low, record.unit)
+            + notes.unseen_effects(asked, readings.t_min, clock),
             notes=notes.limits_of(
                 self._fit,
                 asked,

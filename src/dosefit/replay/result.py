@@ -42,7 +42,7 @@ class ReplayResult(Result):
     closed_loop: bool
     days_learned_from: float
     warnings: tuple[str, ...]
-    """The lows that the change brings."""
+    """The lows that the change brings, or may bring where there are no readings."""
     notes: tuple[str, ...]
 
     def summary_row(self) -> dict[str, Any]:

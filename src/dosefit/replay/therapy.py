@@ -63,7 +63,9 @@ class TherapyChange:
             _amounts(carbs, first, "--carbs", "G", MOST_CARBS_G),
         )
 
-    def period_min(self, clock: Clock, readings_min: Floats) -> tuple[float, float]:
+    def period_min(self, record: Record, readings_min: Floats) -> tuple[float, float]:
+        """Cut to the record."""
+        clock = record.clock
         start_min = clock.to_minutes(self.start)
         end_min = clock.to_minutes(self.end) if self.end else self._open_end_min(clock)
         if end_min <= start_min:
@@ -75,7 +77,7 @@ class TherapyChange:
                 f"There is no sensor reading in the period from {_shown(clock, start_min)}. "
                 f"Choose --from and --to within the record, which runs from {first} to {last}.",
             )
-        return start_min, min(end_min, max(start_min, readings_min[-1] + BIN_MIN))
+        return max(start_min, record.span_min[0]), min(end_min, readings_min[-1] + BIN_MIN)
 
     def _open_end_min(self, clock: Clock) -> float:
         """A factor holds to the record's end. Single entries would be lost in so long a period."""

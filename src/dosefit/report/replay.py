@@ -27,7 +27,7 @@ def describe(result: "ReplayResult", view: View) -> Section:
     return Section(
         topic="Replay",
         alerts=result.warnings,
-        verdict="Risk of a low" if result.warnings else "Replay",
+        verdict="Caution" if result.warnings else "Replay",
         tone="caution" if result.warnings else "answer",
         headline=headline(result, unit),
         facts=[*facts[:2], *extremes(result, unit)],

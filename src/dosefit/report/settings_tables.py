@@ -165,7 +165,7 @@ def _step(setting: Setting, now: float | None, new: float) -> str:
 
 def _readings(block: "BlockReview", unit: GlucoseUnit) -> str:
     if block.glucose_mmol_l is None:
-        return "too few readings"
+        return "too few readings" if block.boluses != 0 else "no such bolus"
     glucose = unit.number(block.glucose_mmol_l)
     if block.boluses is None:
         return f"{glucose} fasting"

@@ -34,8 +34,8 @@ _NEWTON_STEPS, _LONGEST_STEP, _CLOSE_ENOUGH = 20, 0.15, 0.003
 _CORNER_WIDTH = 0.06
 _Z_90 = 1.645
 # Errors that more days do not shrink: of insulin's strength, which scales a change, and of how
-# much one setting stands in for another. The second is set so that the intervals hold 90 %.
-_STRENGTH_LOG_ERROR, _TRADE_OFF_SD = 0.25, 0.15
+# much one setting stands in for another. The second is calibrated on simulated people.
+_STRENGTH_LOG_ERROR, _TRADE_OFF_SD = 0.25, 0.22
 
 
 @dataclass(frozen=True)
