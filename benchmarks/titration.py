@@ -1,4 +1,4 @@
-"""The tables of docs/validation-titration.md: titration from no insulin, without a pump.
+"""The tables of docs/validation-titration.md: titration from no insulin.
 
 python benchmarks/titration.py [--people 1000] [--cohorts NAME...] [--regimens NAME...]
 """
@@ -20,14 +20,14 @@ OTHER_DRUG = {"from_day": 35, "fasting_fall": 0.25}
 FOLLOW_UPS = {"sticks": "meter", "sensor": "sensor"}
 
 
-def trial(settings, regimen, people, seed):
+def trial(settings, regimen, people, seed, pump):
     insulin, inject_at, rule = REGIMENS[regimen]
     arms = [{"strategy": rule}] + [
-        {"strategy": "robust", "name": name, "options": {"pump": False, "follow_up": follow_up}}
+        {"strategy": "robust", "name": name, "options": {"pump": pump, "follow_up": follow_up}}
         for name, follow_up in FOLLOW_UPS.items()
     ]
     settings = settings | {
-        "schedule.run_in_days": 3,
+        "schedule.run_in_days": 0 if pump else 3,
         "adherence": {"missed_doses": 0.05 * (insulin != "icodec"), "missed_readings": 0.1},
         "arms": [arm | {"insulin": insulin, "inject_at": inject_at} for arm in arms],
     }
@@ -54,6 +54,9 @@ if __name__ == "__main__":
     options = parser(__doc__, [name for name in NAMES if "tuning" not in name])
     options.add_argument("--regimens", nargs="+", default=list(REGIMENS)[:3], choices=REGIMENS)
     options.add_argument("--weeks", type=int, default=8)
+    options.add_argument(
+        "--pump", action="store_true", help="dosefit begins with meals-72h's study"
+    )
     options.add_argument("--lifelike", action="store_true")
     options.add_argument("--other-drug", action="store_true", help="started in the sixth week")
     given = options.parse_args()
@@ -64,4 +67,5 @@ if __name__ == "__main__":
         settings |= {"lifestyle": "lifelike"} if given.lifelike else {}
         settings |= {"physiology.other_drug": OTHER_DRUG} if given.other_drug else {}
         for regimen in given.regimens:
-            print_row(cohort, regimen, *cells(trial(settings, regimen, given.people, given.seed)))
+            result = trial(settings, regimen, given.people, given.seed, given.pump)
+            print_row(cohort, regimen, *cells(result))
