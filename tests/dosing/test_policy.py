@@ -434,6 +434,14 @@ def test_coming_off_the_pump():
     assert result.start_u_per_day < result.maintenance_u_per_day
 
 
+def test_near_the_target_the_first_injection_is_less_than_the_pump_gave():
+    record = pump_record(gain=0, start_u_per_h=1.5, hours=72, untreated=14, true_dose_u=40)
+    assert 28 <= estimate_dose(record).start_u_per_day < 36
+    last_min = record.span_min[1]
+    stopped = series([(record.span_min[0], 1.5), (last_min - 600, 0)])
+    assert next_dose(replace(record, basal_u_per_h=stopped)) == (28, "uncertain_response")
+
+
 def test_the_fall_from_a_pump_is_half_at_most():
     record = pump_record(gain=0, start_u_per_h=1, hours=72, untreated=6.5, true_dose_u=12)
     assert next_dose(record, target_mmol_l=10) == (12, "largest_fall")
@@ -441,7 +449,8 @@ def test_the_fall_from_a_pump_is_half_at_most():
 
 @pytest.mark.parametrize(("hours", "holds"), [(11.5, False), (12.5, True)])
 def test_a_pump_that_has_stopped_is_not_gone_beyond(hours, holds):
-    record = pump_record(gain=0, start_u_per_h=0.5, hours=72, untreated=16, true_dose_u=100)
+    frame = pump_frame(gain=0, start_u_per_h=0.5, hours=85, untreated=16, true_dose_u=100)
+    record = Record.from_frame(with_events(frame, "carbs_g", 50, 5, 29, 53, 77))
     first_min, last_min = record.span_min
     rates = Series(np.array([first_min, last_min - 60 * hours]), np.array([0.5, 0]))
     result = estimate_dose(replace(record, basal_u_per_h=rates))

@@ -123,12 +123,12 @@ def test_a_finger_stick_before_dinner_tells_how_far_the_days_dip():
 
 
 def test_a_morning_injection_is_not_raised_blindly_and_the_answer_says_why():
-    unwatched = diary(30, 12.0, hour=7.2)
+    unwatched = diary(30, 13.3, hour=7.2)
     result = estimate_dose(unwatched)
-    assert result.start_u_per_day <= 31
+    assert result.start_u_per_day < estimate_dose(diary(30, 13.3)).start_u_per_day
     assert "inject at bedtime" in result.warnings[0]
-    watched = with_sticks(unwatched, (1, 17, 12), (3, 17, 12))
-    assert estimate_dose(watched).start_u_per_day > 31
+    watched = with_sticks(unwatched, (1, 17, 13), (3, 17, 13))
+    assert estimate_dose(watched).start_u_per_day > result.start_u_per_day
 
 
 @pytest.mark.parametrize(("hour", "asked"), [(22, "at about 03:00"), (7.2, "before dinner")])

@@ -135,7 +135,8 @@ def _largest_step(now: Situation, _: Proposal) -> float:
 
 
 def _uncertain_response(now: Situation, proposal: Proposal) -> float:
-    return max(now.usual_u, proposal.next_u)
+    least_share = 1 - limits.FALL_SHARE if now.on_pump else 1
+    return max(least_share * now.usual_u, proposal.next_u)
 
 
 def _first_dose(now: Situation, _: Proposal) -> float:
@@ -258,7 +259,7 @@ NEXT_DOSE_CEILINGS = (
     Rule(
         "uncertain_response",
         _uncertain_response,
-        "The step is smaller than the limits allow, in case glucose falls more than expected.",
+        "The dose is lower than the limits allow, in case glucose falls more than expected.",
     ),
     Rule("first_dose", _first_dose, "The first dose is the most that the label starts with."),
     Rule("coming_off_pump", _coming_off_pump, "The first injection stays near the pump's basal."),
@@ -272,7 +273,7 @@ def decide(now: Situation, proposal: Proposal) -> Decision:
     wanted_u = max(proposal.cautious_u, *(floor_u for floor_u, _ in floors))
     maintenance_u, plan_rules = _lowest(PLAN_CEILINGS, wanted_u, now, proposal)
     start_u, next_rules = _lowest(NEXT_DOSE_CEILINGS, maintenance_u, now, proposal)
-    if not plan_rules and maintenance_u > _dialled(now, proposal.cautious_u):
+    if not plan_rules and start_u == maintenance_u > _dialled(now, proposal.cautious_u):
         plan_rules = [rule for floor_u, rule in floors if floor_u == wanted_u]
     return Decision(start_u, maintenance_u, (*plan_rules, *next_rules))
 

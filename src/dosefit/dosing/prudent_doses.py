@@ -23,7 +23,7 @@ _MODEL_ERROR_CV, _HIGH_END_SDS = 0.08, 1.5
 _CAUTIOUS_QUANTILE = 0.11
 _RATIOS_TO_TARGET, _PLANNED_FALLS = (1.45, 1.75), (0.32, 0.2)
 """The largest fall of fasting glucose that one plan aims at, by how far it is above the target."""
-_DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L, _SENSOR_MARGIN_MMOL_L = (0.04, 0.1), (0.8, 1.4), 0.2
+_DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L, _SENSOR_MARGINS_MMOL_L = (0.04, 0.1), (0.8, 1.4), (0.4, 0.8)
 """Injections aim this far above the target, since some days lie well under the usual one."""
 _UNWATCHED_QUANTILE = 0.33
 """The chance of passing that aim, where only mornings are measured. Otherwise it is even."""
@@ -82,8 +82,10 @@ def prudent_doses(
             ]
         )
     )
-    cautious_u, next_u, read_at_trough = _quantile(for_fall, _CAUTIOUS_QUANTILE), math.inf, False
-    if therapy.route != "pump":
+    cautious_u, read_at_trough = _quantile(for_fall, _CAUTIOUS_QUANTILE), False
+    if therapy.route == "pump":
+        next_u = curve.first_injection_u()
+    else:
         wanted_u = _quantile(for_aim, _UNWATCHED_QUANTILE if dip is None else 0.5) / at_fasting
         if dip is None:
             wanted_u = min(wanted_u, _quantile(for_lowest_hour, _CAUTIOUS_QUANTILE) / peak)
@@ -105,9 +107,9 @@ def _aim_mmol_l(
     posterior: DosePosterior, fasting: Fasting, dip: float | None, target_mmol_l: float
 ) -> float:
     """The usual morning at which a day's lowest hour is in range, and a low morning is no low."""
-    day_to_day_sd, margin_mmol_l = posterior.means["day_to_day_sd"], _SENSOR_MARGIN_MMOL_L
-    if not fasting.by_sensor:
-        margin_mmol_l = float(np.interp(day_to_day_sd, _DAY_TO_DAY_SDS, _STICK_MARGINS_MMOL_L))
+    day_to_day_sd = posterior.means["day_to_day_sd"]
+    margins_mmol_l = _SENSOR_MARGINS_MMOL_L if fasting.by_sensor else _STICK_MARGINS_MMOL_L
+    margin_mmol_l = float(np.interp(day_to_day_sd, _DAY_TO_DAY_SDS, margins_mmol_l))
     return max(
         target_mmol_l + margin_mmol_l,
         TOO_LOW_MMOL_L / (dip or 1),

@@ -3,7 +3,7 @@
 In some people secretion stops near the target, and below that glucose falls much faster. No reading
 from above the bend shows it, so the posterior cannot allow for it. On this curve
 
-    dose that is too much = 0.93 x (insulin tried + 1.2 U) / fallen^0.22
+    dose that is too much = 0.87 x (insulin tried + 1.2 U) / fallen^0.29
 
 where `fallen` is the share of the way from untreated glucose to 4.4 mmol/L that is behind. The
 numbers were set on simulated titrations of the Dalla Man cohort, whose bend is the sharpest.
@@ -17,10 +17,11 @@ from dosefit.dosing.posterior import DosePosterior
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 
 TOO_LOW_MMOL_L = FASTING_RANGE_MMOL_L[0]
-_MARGIN, _OFFSET_U, _POWER, _LEAST_FALLEN = 0.93, 1.2, 0.22, 0.02
-_SHARE_ON_ITS_WAY = 0.55
+_MARGIN, _OFFSET_U, _POWER, _LEAST_FALLEN = 0.87, 1.2, 0.29, 0.02
+_PUMP_SHARE = 0.92
+_SHARE_ON_ITS_WAY = 0.45
 """Of the insulin that is injected but does not act yet, this much counts as tried."""
-_HIGHEST_START_MMOL_L, _HIGHEST_START_UNWATCHED_MMOL_L = 13.5, 16.0
+_HIGHEST_START_MMOL_L, _HIGHEST_START_UNWATCHED_MMOL_L = 15.0, 16.5
 """A fall from higher still does not count, or the dose would stop rising at very high glucose."""
 
 
@@ -43,6 +44,10 @@ class SteepestCurve(NamedTuple):
         tried_u = self.acting_u + _SHARE_ON_ITS_WAY * max(0, steady_u - self.acting_u)
         fallen = (self.untreated_mmol_l - self.latest_mmol_l) / self._whole_way_mmol_l
         return _MARGIN * (tried_u + _OFFSET_U) / min(1, max(fallen, _LEAST_FALLEN)) ** _POWER
+
+    def first_injection_u(self) -> float:
+        """A pump's last rate has acted only for hours, so it counts for less."""
+        return _PUMP_SHARE * self.too_much_u(self.acting_u)
 
     def last_rise_mmol_l(self, exposure: float) -> float:
         """The fasting glucose, read at that exposure, below which no rise is safe."""
