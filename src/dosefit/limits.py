@@ -11,3 +11,9 @@ class Limit(NamedTuple):
     unit: str
     source: str
     """A label, a guideline or a paper, or else `ASSUMPTION`."""
+
+
+class LimitTable(list[Limit]):
+    def declare(self, name: str, value: float, unit: str, source: str = ASSUMPTION) -> float:
+        self.append(Limit(name, value, unit, source))
+        return float(value)

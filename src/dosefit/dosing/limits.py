@@ -1,18 +1,13 @@
 """Every limit on a basal dose, with its unit and source. docs/safety-policy.md explains them."""
 
-from dosefit.limits import ASSUMPTION, Limit
+from dosefit.limits import LimitTable
 
 _ADA = "ADA Standards of Care"
 _LABELS = "insulin labels"
 _CONSENSUS = "CGM consensus"
 
-TABLE: list[Limit] = []
-
-
-def _limit(name: str, value: float, unit: str, source: str = ASSUMPTION) -> float:
-    TABLE.append(Limit(name, value, unit, source))
-    return float(value)
-
+TABLE = LimitTable()
+_limit = TABLE.declare
 
 # Steps
 FIRST_DOSE_U = _limit("First dose, weight not given", 10, "U a day", _LABELS)

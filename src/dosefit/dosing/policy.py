@@ -164,11 +164,13 @@ def _wait_for_steady_state(now: Situation, _: Proposal) -> float:
 
 def _irregular_doses(now: Situation, _: Proposal) -> float:
     period_days = now.therapy.regimen.days_between_injections
-    lately = now.therapy.doses_since(now.days_ago_min(period_days) - limits.ON_TIME_H * MIN_PER_H)
+    last_period = now.therapy.doses_since(
+        now.days_ago_min(period_days) - limits.ON_TIME_H * MIN_PER_H
+    )
     doubt = now.therapy.doses_since(now.days_ago_min(max(period_days, limits.DOUBT_DAYS)))
     return _hold(
         now,
-        any(dose.kind in (Kind.MISSED, Kind.LATE, Kind.MOVED) for dose in lately)
+        any(dose.kind in (Kind.MISSED, Kind.LATE, Kind.MOVED) for dose in last_period)
         or any(dose.kind in (Kind.EXTRA, Kind.SUSPECT) for dose in doubt)
         or now.pump_has_stopped
         or now.moves_injection,

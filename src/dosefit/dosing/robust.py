@@ -125,7 +125,7 @@ def _why_no_estimate(now: Situation, doses: PrudentDoses) -> tuple[str, str] | N
         return "too_little_glucose", message
     if doses.median > _MOST_U_PER_DAY and route != "none":
         return "no_response", (
-            "Fasting glucose has hardly fallen with insulin. Check that the insulin is in date "
+            "Fasting glucose has fallen very little for this much insulin. Check that the insulin is in date "
             "and is being delivered, and review the treatment with a clinician."
         )
     low_doses_u = now.doses_at_serious_lows(limits.CUT_WITHIN_DAYS)

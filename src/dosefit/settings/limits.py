@@ -1,16 +1,11 @@
 """Every limit on a suggested setting, with its unit and source. docs/settings.md lists them."""
 
-from dosefit.limits import ASSUMPTION, Limit
+from dosefit.limits import LimitTable
 
 _CONSENSUS = "CGM consensus"
 
-TABLE: list[Limit] = []
-
-
-def _limit(name: str, value: float, unit: str, source: str = ASSUMPTION) -> float:
-    TABLE.append(Limit(name, value, unit, source))
-    return float(value)
-
+TABLE = LimitTable()
+_limit = TABLE.declare
 
 # Steps
 LARGEST_CHANGE = _limit("Largest change", 0.2, "of the setting")
