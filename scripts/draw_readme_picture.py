@@ -21,7 +21,7 @@ def main() -> None:
         dosefit.write_report(report, [(record, dosefit.estimate_dose(record))])
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
-            viewport={"width": WIDTH_PX, "height": 1200}, device_scale_factor=1.25
+            viewport={"width": WIDTH_PX, "height": 1500}, device_scale_factor=1.25
         )
         page.goto(report.as_uri())
         box = page.locator("figure").first.bounding_box()

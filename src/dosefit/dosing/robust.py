@@ -125,8 +125,8 @@ def _why_no_estimate(now: Situation, doses: PrudentDoses) -> tuple[str, str] | N
         return "too_little_glucose", message
     if doses.median > _MOST_U_PER_DAY and route != "none":
         return "no_response", (
-            "Fasting glucose has fallen very little for this much insulin. Check that the insulin is in date "
-            "and is being delivered, and review the treatment with a clinician."
+            "Fasting glucose has fallen very little for this much insulin. Check that it is in "
+            "date and is being delivered, and review the treatment with a clinician."
         )
     low_doses_u = now.doses_at_serious_lows(limits.CUT_WITHIN_DAYS)
     if low_doses_u and doses.median > _CONTRADICTED_ABOVE * max(low_doses_u):
