@@ -121,7 +121,6 @@ def compare_with_casadi(study, objective):
     print(f"CasADi, fit only, one core: {peer:.2f} ms")
     for job, ms in zip(("fit only", "Record to result"), ours, strict=True):
         print(f"paper, {job}, one core: {ms:.2f} ms, {peer / ms:.1f} times faster")
-    print(f"paper, all cores: {ms_each(lambda rs: estimate_doses(rs, 'paper'), fasts):.2f} ms")
 
 
 def time_follow_up(people=16, weeks=26):
@@ -147,9 +146,8 @@ def main():
         compare_with_casadi(study, objective)
     for days in (3, 7, 14, 30):
         studies = records_of("meals-72h", 30, {"pump.hours": 24 * days})
-        ours = ms_each(lambda records: estimate_doses(records, threads=1), studies)
-        both = ms_each(estimate_doses, studies)
-        print(f"robust, {days} days with meals: {ours:.1f} ms on one core, {both:.1f} ms on all")
+        ours = ms_each(estimate_doses, studies)
+        print(f"robust, {days} days with meals: {ours:.1f} ms on one core")
     time_follow_up()
 
 

@@ -81,7 +81,10 @@ def estimate_doses(
     inject_at: str | time | None = None,
     threads: int | None = None,
 ) -> list[DoseResult]:
-    """`estimate_dose` for each record, in order, on all cores. Give one weight, or one for each."""
+    """`estimate_dose` for each record, in order. Give one weight, or one for each.
+
+    It uses one thread by default: an estimate is mostly Python, so more threads only take turns.
+    """
     records = list(records)
     weights_kg = list(weight_kg) if isinstance(weight_kg, Iterable) else [weight_kg] * len(records)
     if len(weights_kg) != len(records):
@@ -100,7 +103,7 @@ def estimate_doses(
             inject_at=inject_at,
         )
 
-    return map_in_threads(one, range(len(records)), threads)
+    return map_in_threads(one, range(len(records)), threads or 1)
 
 
 def _check_target(target_mmol_l: float) -> None:
