@@ -22,7 +22,17 @@ from cosmic_ray.plugins import get_operator
 from dosefit import compiled
 
 ROOT = Path(__file__).parents[1]
-MODULES = "limits", "policy", "situation", "lows", "plan", "regimen", "injections", "screening"
+MODULES = (
+    "limits",
+    "policy",
+    "situation",
+    "lows",
+    "plan",
+    "regimen",
+    "injections",
+    "ambiguity",
+    "screening",
+)
 TESTS = [ROOT / f"tests/dosing/test_{name}.py" for name in ("policy", "therapy", "screening")]
 SWAPS = {
     "Comparison": "Lt_GtE LtE_Gt Gt_LtE GtE_Lt Eq_NotEq NotEq_Eq Is_IsNot IsNot_Is",
