@@ -206,6 +206,11 @@ def test_after_a_low_a_large_cut_is_taken_as_meant(last_u, next_u):
     assert next_dose(with_sticks(diary([60] * 9 + [last_u]), (1, 3, 2.3)))[0] == next_u
 
 
+def test_a_large_cut_of_a_weekly_insulin_is_taken_as_meant():
+    record = diary([280] * 3 + [70], insulin="icodec", every=7)
+    assert estimate_dose(with_sticks(record, (1, 3, 2.3))).injections[0].units == 70
+
+
 def test_the_dose_of_a_low_is_that_of_the_regimen_at_the_time():
     def after(mornings, evenings):
         injected = [(12 - n, 7.5, u) for n, u in enumerate(mornings) if u]
@@ -432,6 +437,15 @@ def test_coming_off_the_pump():
     peak_u = result.maintenance_u_per_day / 1.25
     assert result.start_u_per_day <= max(peak_u + 1, result.usual_u_per_day)
     assert result.start_u_per_day < result.maintenance_u_per_day
+
+
+def test_the_first_injection_of_a_peaked_insulin_is_smaller():
+    record = pump_record(hours=24)
+    flat, peaked = (
+        estimate_dose(replace(record, long_acting_insulin=n)) for n in ("icodec", "nph")
+    )
+    assert "coming_off_pump" in peaked.limited_by
+    assert peaked.start_u_per_day <= peaked.maintenance_u_per_day / 1.5 < flat.start_u_per_day
 
 
 def test_near_the_target_the_first_injection_is_less_than_the_pump_gave():

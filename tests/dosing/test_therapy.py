@@ -185,10 +185,13 @@ def test_a_diary_that_could_mean_two_regimens_is_refused(record, refused):
     assert (estimate_dose(record).reason == "unclear_regimen") == refused
 
 
-def test_a_slip_of_am_and_pm_does_not_move_an_injection():
-    mornings = [(n, 7.5, 24) for n in range(2, 9)]
-    record = with_injections(diary([16] * 8, hour=18), *mornings, (1, 19.5, 24))
-    assert named(estimate_dose(record)) == [("07:30", 24, "glargine"), ("18:00", 16, "glargine")]
+@pytest.mark.parametrize("slip", range(8))
+def test_a_slip_of_am_and_pm_does_not_move_an_injection(slip):
+    rows = [(n, hour, units) for n in range(1, 9) for hour, units in ((8.1, 24), (18, 16))]
+    days_ago, hour, units = rows[slip]
+    rows[slip] = days_ago, (hour + 12) % 24, units
+    result = estimate_dose(with_injections(diary([None] * 8), *rows), max_step_u=0)
+    assert named(result) == [("08:05", 24, "glargine"), ("18:00", 16, "glargine")]
 
 
 def test_injections_take_over_from_a_pump_whose_log_has_no_closing_zero():

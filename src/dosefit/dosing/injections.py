@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -111,14 +112,25 @@ def by_time_of_day(entries: Entries) -> list[Entries]:
     count = max(range(1, _MOST_A_DAY + 1), key=lambda n: len(repeats(n)) / n)
     if count == 1:
         return [entries]
-    # Only times that repeat may stand for a time of day, so a slip of AM and PM cannot.
-    centres_min: list[float] = []
-    for i in reversed(repeats(count)):
-        if all(abs(clock_difference_min(t_min[i], c)) > tolerance_min / 2 for c in centres_min):
-            centres_min.append(t_min[i])
-    apart_min = clock_difference_min(entries.t_min[:, None], np.array(centres_min[:count]))
+    centres_min = _commonest_times_min([t for t in t_min if t > first_min - MIN_PER_DAY], count)
+    apart_min = clock_difference_min(entries.t_min[:, None], np.array(centres_min))
     nearest = abs(apart_min).argmin(axis=1)
     return [entries[nearest == slot] for slot in np.unique(nearest)]
+
+
+def _commonest_times_min(t_min: list[float], count: int) -> list[float]:
+    """The times of day with the most entries near them, so that a slip of AM and PM is none."""
+
+    def near(centre_min: float) -> list[float]:
+        reach_min = ON_TIME_H * MIN_PER_H / 2
+        return [t for t in t_min if abs(clock_difference_min(t, centre_min)) <= reach_min]
+
+    centres_min: list[float] = []
+    while t_min and len(centres_min) < count:
+        group = max(map(near, reversed(t_min)), key=len)
+        centres_min.append(group[0] + median(clock_difference_min(t, group[0]) for t in group))
+        t_min = [t for t in t_min if t not in group]
+    return centres_min
 
 
 def clock_difference_min(t_min: Value, reference_min: Value) -> Value:
@@ -222,6 +234,8 @@ def _classify(
 
         next_min = t_min[i + 1] if i + 1 < len(t_min) else np.inf
         kind = _timing(t_min[i], due_min, next_min, units[i] == usual_u, days)
+        if next_min <= due_min + tolerance_min and units[i] != usual_u == units[i + 1]:
+            kind = _EXTRA  # of two that are on time, the one of the usual size is the usual one
         if kind == _LATE:
             due_min += period_min
         elif kind != _EXTRA:
