@@ -94,3 +94,30 @@ def test_an_own_model_and_an_own_file_are_scored(dosefit, table):
     ]
     assert dosefit("backtest", path, "--score", out, "--predictions", out).status == 2
     assert dosefit("backtest", path, "--model", f"{code}:absent").status == 2
+
+
+def test_insulin_from_before_the_chosen_period_still_acts(dosefit, table):
+    path, frame = table
+    frame.loc[len(frame) - 15, "bolus_u"] = 12
+    frame.to_csv(path, index=False)
+    out = dosefit("forecast", path, "--last", "1h", "--units", "mmol/L").out
+    assert "ALERT" in out
+    assert "U of bolus insulin" in out
+    assert "mg/dL" not in out
+
+
+@pytest.mark.parametrize(
+    ("code", "says"),
+    [
+        ("import no_such_module", "ModuleNotFoundError at line 1 of mine.py"),
+        ("def Mine(:", "SyntaxError: invalid syntax (mine.py, line 1)"),
+        ("class Mine:\n def __init__(self, size): pass", "Creating Mine raised TypeError"),
+        ("class Mine:\n predict = len\n def fit(self, r): r.x", "AttributeError at line 3"),
+        ("def Mine(record, minutes):\n return 1 / 0", "ZeroDivisionError at line 2 of mine.py"),
+    ],
+)
+def test_a_fault_in_an_own_model_is_refused_with_its_line(dosefit, table, code, says):
+    (model := table[0].with_name("mine.py")).write_text(code)
+    run = dosefit("backtest", table[0], "--last", "6h", "--model", f"{model}:Mine")
+    assert run.status == 2
+    assert says in run.err

@@ -220,3 +220,16 @@ def test_an_unusable_proxy_setting_gets_a_message(server, dosefit, monkeypatch, 
     monkeypatch.setenv("all_proxy", server.address.replace("http://", f"{scheme}://me:sesame@"))
     run = dosefit("inspect", server.url)
     assert (run.status, "ALL_PROXY" in run.err, "sesame" in run.err) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("age_min", "until_min", "reason"),
+    [(5, None, None), (180, None, "stale_data"), (180, 60, "stale_data"), (180, -175, None)],
+)
+def test_a_forecast_judges_a_site_against_the_clock(server, dosefit, age_min, until_min, reason):
+    now = datetime.now(UTC).replace(microsecond=0)
+    steps = made_up.person(0.25, now - timedelta(hours=6, minutes=age_min))
+    server.collections = made_up.nightscout_collections(steps)
+    until = ["--until", (now + timedelta(minutes=until_min)).isoformat()] if until_min else []
+    run = dosefit("forecast", server.url, "--json", *until)
+    assert (run.status, json.loads(run.out).get("reason")) == (3 if reason else 0, reason)

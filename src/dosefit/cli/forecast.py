@@ -1,5 +1,6 @@
 """`dosefit forecast`."""
 
+import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,10 +31,13 @@ def command(
 ) -> None:
     """Forecast the next 4 hours, as usual and with no action, with bands, risks and what-ifs."""
     from dosefit.forecast import fit_forecaster
+    from dosefit.record.window import Window
 
     def answer(record: "Record") -> "ForecastResult | Refusal":
         forecaster = fit_forecaster(record, until=at)
-        if shared.until:  # a past period of a live site is not judged against the clock
+        until = Window.parse(None, shared.until, None).until
+        # Only a past period of a live site is not judged against the clock.
+        if until and record.clock.to_minutes(until) < time.time() / 60:
             forecaster = replace(forecaster, live=False)
         return forecaster.forecast(
             at, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes

@@ -39,13 +39,17 @@ def fit_forecaster(record: Record, until: datetime | str | None = None) -> "Fore
     """Fit to the last 90 days of the record, or of the record as it stood at `until`.
 
     With too little data to learn from, the forecaster is the population's, and says so.
+    A `window` limits what is learned. Insulin and food from before it still act.
     """
     if until is not None:
         record = record.until(minutes_of(until, record.clock))
     last_min = record.sensor_mmol_l().t_min.max(initial=-np.inf)
+    history = record
+    if record.with_earlier and np.isfinite(last_min):
+        history = replace(record.with_earlier, unit=record.unit, notes=record.notes)
     return Forecaster(
         PersonalModel.fitted(record, storage.population()),
-        since(record, last_min - MEMORY_MIN),
+        since(history, last_min - MEMORY_MIN),
         live=until is None and record.source.lower().startswith(("http://", "https://")),
     )
 

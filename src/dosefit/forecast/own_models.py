@@ -3,7 +3,9 @@
 import copy
 import os
 import runpy
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -51,7 +53,9 @@ def load_model(place: str) -> tuple[str, Any]:
         raise InputError(
             "bad_model", f"--model {place}: write FILE.py:NAME, of a file that exists."
         )
-    if name not in (defined := runpy.run_path(file)):
+    with _own_code(f"Loading {file}"):
+        defined = runpy.run_path(file)
+    if name not in defined:
         raise InputError("bad_model", f"{file} defines no {name!r}. Name its class or function.")
     return name, defined[name]
 
@@ -60,17 +64,21 @@ def run_model(
     name: str, model: Any, record: Record, training: Record, origins: Series, minutes: Floats
 ) -> OwnForecasts:
     """Each call sees the record only as it stood at its origin. The given model is not changed."""
-    model = model() if isinstance(model, type) else copy.deepcopy(model)
+    with _own_code(f"Creating {name}"):
+        model = model() if isinstance(model, type) else copy.deepcopy(model)
     predict: Callable[[Record, Floats], Any] = getattr(model, "predict", model)
     if not callable(predict):
         raise InputError(
             "bad_model", f"{name} is no function, and has no predict(record, minutes)."
         )
     if hasattr(model, "fit"):
-        model.fit(training)
+        with _own_code(f"Fitting {name}"):
+            model.fit(training)
     figures = np.full((len(FIGURES), len(origins), len(minutes)), np.nan)
     for row, t_min in enumerate(origins.t_min.tolist()):
-        given = predict(record.until(t_min + INSTANT_MIN), minutes.copy())
+        so_far = record.until(t_min + INSTANT_MIN)
+        with _own_code(f"Predicting with {name}"):
+            given = predict(so_far, minutes.copy())
         try:
             for key, values in (
                 given if isinstance(given, Mapping) else {FIGURES[0]: given}
@@ -83,6 +91,19 @@ def run_model(
                 f"of such lists under {', '.join(FIGURES)}.",
             ) from None
     return OwnForecasts(minutes, _checked(figures, name, "bad_model"))
+
+
+@contextmanager
+def _own_code(doing: str) -> Iterator[None]:
+    """A fault in the user's code becomes a refusal that names its line, with it as the cause."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if f.filename != __file__ and "runpy" not in f.filename]
+        place = f" at line {own[0].lineno} of {Path(own[0].filename).name}" if own else ""
+        fault = f"{type(error).__name__}{place}: {error}"
+        raise InputError("bad_model", f"{doing} raised {fault}. Correct the model.") from error
 
 
 @dataclass(frozen=True, eq=False)
