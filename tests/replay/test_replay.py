@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from settings.planted import START_MIN, glucose_change, person
 
-from dosefit import InputError, NoAnswerError, replay_therapy
+from dosefit import InputError, NoAnswerError, Record, replay_therapy
 from dosefit.record import Boluses, Series
 from dosefit.replay import Replayer
 
@@ -162,3 +162,21 @@ def test_a_gap_in_the_readings_has_no_points():
 def test_bad_requests_name_their_cause(replay, period, options, says):
     with pytest.raises(InputError, match=says):
         replay(*period, **options)
+
+
+def test_a_factor_whose_effect_lies_past_the_last_reading_does_not_look_calm(replay):
+    assert "Readings are missing" in replay("2024-01-14T23:00", basal_factor=3).warnings[-1]
+    assert not replay("2024-01-14T12:00", basal_factor=0.9).warnings
+
+
+def test_a_time_of_day_is_the_person_s_own_across_a_clock_change():
+    frame = person(days=4).to_frame()
+    utc = frame["time"].dt.tz_localize("UTC") + np.timedelta64(88, "D")
+    record = Record.from_frame(frame.assign(time=utc.dt.tz_convert("Europe/Berlin")))
+    result = replay_therapy(record, "2024-03-30T12:00+01:00", bolus={"08:00": 1})
+    assert result.bolus_changes[0].time.isoformat() == "2024-03-31T08:00:00+02:00"
+
+
+def test_a_start_at_the_end_of_the_calendar_is_refused(replay):
+    with pytest.raises(InputError, match="within the record"):
+        replay("9999-12-31T23:00", bolus={"01:00": 1})

@@ -35,8 +35,13 @@ def command(
     from dosefit.replay import Replayer
     from dosefit.replay.therapy import TherapyChange
 
-    asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus or (), carbs or ())
-    answer_each(paths, shared, lambda record: Replayer(record).run(asked), _describe)
+    typed = start, end, basal_factor, bolus_factor, bolus or (), carbs or ()
+    TherapyChange.parse(*typed)  # a bad option is refused once, before any file is read
+
+    def answer(record: "Record") -> "ReplayResult":
+        return Replayer(record).run(TherapyChange.parse(*typed, record.clock))
+
+    answer_each(paths, shared, answer, _describe)
 
 
 def _describe(result: "ReplayResult", record: "Record") -> str:

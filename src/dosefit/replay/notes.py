@@ -33,10 +33,14 @@ def new_lows(
     return []
 
 
-def unseen_effects(asked: TherapyChange, readings_min: Floats, clock: Clock) -> list[str]:
+def unseen_effects(
+    asked: TherapyChange, start_min: float, readings_min: Floats, clock: Clock
+) -> list[str]:
     """A replay has points only at readings, and must not look calm for want of them."""
-    for moment, _ in sorted(asked.bolus_u + asked.carbs_g, key=lambda e: clock.to_minutes(e[0])):
-        first_min = clock.to_minutes(moment)
+    changes_min = [clock.to_minutes(moment) for moment, _ in asked.bolus_u + asked.carbs_g]
+    if (asked.basal_factor, asked.bolus_factor) != (1, 1):
+        changes_min.append(start_min)
+    for first_min in sorted(changes_min):
         hours = (readings_min - first_min) // MIN_PER_H
         if not np.isin(np.arange(_SHOWS_WITHIN_H), hours).all():
             return [

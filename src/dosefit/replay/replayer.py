@@ -44,7 +44,10 @@ class Replayer:
         carbs: Amounts = (),
     ) -> ReplayResult:
         """As `replay_therapy`."""
-        return self.run(TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs))
+        clock = self._record.clock
+        return self.run(
+            TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs, clock)
+        )
 
     def run(self, asked: TherapyChange) -> ReplayResult:
         record, clock = self._record, self._record.clock
@@ -101,7 +104,7 @@ class Replayer:
             closed_loop=self._closed_loop,
             days_learned_from=self._fit.diary.days,
             warnings=notes.new_lows(times, observed, glucose, low, record.unit)
-            + notes.unseen_effects(asked, readings.t_min, clock),
+            + notes.unseen_effects(asked, start_min, readings.t_min, clock),
             notes=notes.limits_of(
                 self._fit,
                 asked,
@@ -145,5 +148,5 @@ def replay_therapy(
     The factors scale the pump's basal or the long-acting doses, and the boluses. `bolus` (U) and
     `carbs` (g) map times to amounts; a negative amount is taken from the entries near that time.
     """
-    asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs)
+    asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs, record.clock)
     return Replayer(record).run(asked)

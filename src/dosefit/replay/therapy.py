@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, datetime, time, timedelta
 from typing import Self, TypeVar
 
 import numpy as np
@@ -48,19 +48,25 @@ class TherapyChange:
         bolus_factor: float,
         bolus: Amounts,
         carbs: Amounts,
+        clock: Clock | None = None,
     ) -> Self:
+        """With a `clock`, a time of day alone is the person's, whatever offset `start` has."""
         for option, factor in (("--basal-factor", basal_factor), ("--bolus-factor", bolus_factor)):
             if not 0 <= factor <= MOST_FACTOR:
                 message = f"{option} {factor:g}: give 0 to {MOST_FACTOR:g}. 0.8 is a fifth less."
                 raise InputError("bad_option", message)
         first = parse_moment(start, "--from", time.min)
+        if not MINYEAR < first.year < MAXYEAR:
+            raise InputError("bad_option", f"--from {start}: give a time within the record.")
+        local = clock.to_datetime(clock.to_minutes(first)) if clock and first.tzinfo else first
+        local = local.replace(tzinfo=None)
         return cls(
             first,
-            None if end is None else _moment_after(first, end, "--to", _END_OF_DAY),
+            None if end is None else _moment_after(local, end, "--to", _END_OF_DAY),
             basal_factor,
             bolus_factor,
-            _amounts(bolus, first, "--bolus", "U", MOST_BOLUS_U),
-            _amounts(carbs, first, "--carbs", "G", MOST_CARBS_G),
+            _amounts(bolus, local, "--bolus", "U", MOST_BOLUS_U),
+            _amounts(carbs, local, "--carbs", "G", MOST_CARBS_G),
         )
 
     def period_min(self, record: Record, readings_min: Floats) -> tuple[float, float]:
