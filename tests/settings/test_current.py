@@ -107,6 +107,9 @@ def test_any_text_is_a_schedule_or_a_clear_error(text):
         ({"basal": 1, "long_acting_dose": 20}, "or --long-acting-dose"),
         ({"long_acting_dose": 24}, "shows a pump"),
         ({"carb_ratio": 1.2}, "doses show about 1[56]"),
+        ({"carb_ratio": "00:00=16,06:00=1.6,10:00=16"}, "both 1.6 and 16"),
+        ({"basal": "00:00=1,03:00=10,05:00=1"}, "both 1 and 10"),
+        ({"correction_factor": "00:00=3,06:00=0.3"}, "both 0.3 and 3"),
         ({"correction_factor": 50}, "0.1 to 30 mmol/L"),
         ({"correction_factor": 25}, "Give it in mmol/L"),
     ],
@@ -119,3 +122,31 @@ def test_a_setting_that_cannot_be_this_person_s_is_refused(options, says):
 def test_basal_rates_are_refused_for_someone_on_pens():
     with pytest.raises(InputError, match="shows long-acting injections"):
         review_settings(person(days=6, pen=True), basal=1)
+
+
+@pytest.mark.parametrize("pen", [False, True])
+@pytest.mark.parametrize(("days_ago", "share"), [(1, 1), (2, 0.7)])
+def test_a_cut_that_was_repeated_is_the_current_setting(pen, days_ago, share):
+    record, name = person(0.7, pen=pen), "long_acting_u" if pen else "basal_u_per_h"
+    given = getattr(record, name)
+    cut = np.where(given.t_min >= START_MIN + 1440 * (14 - days_ago), 0.7, 1)
+    result = review_settings(replace(record, **{name: Series(given.t_min, given.values * cut)}))
+    setting, latest = Setting.LONG_ACTING if pen else Setting.BASAL, share * given.values[0]
+    assert result.current.of(setting) == pytest.approx([latest] * 24)
+    assert max(result.suggested.of(setting)) <= 1.2 * latest
+
+
+@pytest.mark.parametrize(("typed", "warned"), [(24, False), (42, True)])
+def test_a_typed_dose_far_over_the_logged_one_is_pointed_out(typed, warned):
+    notes = review_settings(person(days=6, pen=True), long_acting_dose=typed).notes
+    assert any("show only 24 U a day" in note for note in notes) == warned
+
+
+def test_a_closed_loop_s_real_profile_is_not_refused_for_a_poor_estimate_of_it():
+    record = person(0.6)
+    sensor = record.glucose_mmol_l
+    rates = 0.1 + 0.25 * (sensor.values - 6.5).clip(0)
+    record = replace(record, basal_u_per_h=Series(sensor.t_min, rates))
+    typed = round(rates.mean(), 1)
+    assert np.mean(review_settings(record).current.basal_u_per_h) < typed / 3
+    assert review_settings(record, basal=typed).current.basal_u_per_h == (typed,) * 24

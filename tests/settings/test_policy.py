@@ -52,6 +52,7 @@ def limited_by(e):
 EDGES = [
     ("lows_follow", Setting, "low_percent", 4.0, 4.1),
     ("frequent_lows", Setting, "overall_low_percent", 4.0, 4.1),
+    ("earlier_lows", Setting, "earlier_low_percent", 4.0, 4.1),
     ("serious_low", Setting, "serious_low", False, True),
     ("near_lows", [BASAL], "dip_share", 0.5, 0.51),
     ("treated_lows", [BASAL], "treated_share", 0.25, 0.26),

@@ -212,3 +212,23 @@ def test_real_people_get_no_more_basal_before_their_lows(shared, subject):
     low_hours = np.flatnonzero([(sensor.values[hour == h] < 3.9).mean() > 0.04 for h in range(24)])
     assert change(result, "basal_u_per_h")[[low_hours - 2, low_hours - 1]].max() <= 1
     assert result.replayed.low_percent <= max(2.5, result.observed.low_percent + 1)
+
+
+def test_a_chosen_period_cannot_hide_last_week_s_lows():
+    record = with_readings(person(0.7), lambda day, hour: (day == 4) & (abs(hour - 4) < 1), 3.3)
+    week = record.window(last="7d")
+    result = review_settings(week)
+    assert change(result, "basal_u_per_h")[:6].max() == 1
+    assert change(result, "basal_u_per_h")[10:21].max() > 1.1
+    assert "earlier_lows" in rules(result, "basal", 3)
+    assert change(review_settings(replace(week, with_earlier=None)), "basal_u_per_h")[3] > 1.1
+
+
+@pytest.mark.parametrize(
+    ("day", "mmol_l", "held"), [(12, 2.4, True), (12, 3.1, False), (9, 2.4, False)]
+)
+def test_a_serious_low_on_a_meter_forbids_more_and_is_told(day, mmol_l, held):
+    stick = Series(np.array([START_MIN + 1440 * day + 240]), np.array([mmol_l]))
+    result = review_settings(replace(person(0.7), meter_mmol_l=stick))
+    assert (change(result, "basal_u_per_h")[3] == 1) == held
+    assert any("as lately as 2024-01-13 04:00" in note for note in result.notes) == held

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.type1 import BINS_PER_DAY, Diary
+from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary
 from dosefit.physiology.type1.injections import usual_injections
 from dosefit.record import Record
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings import habits
 from dosefit.settings.options import check_against_record
-from dosefit.settings.schedules import Schedules, Setting, hourly_means
+from dosefit.settings.schedules import HOURS, Schedules, Setting, hourly_means
 
 Origin = Literal["option", "export", "habit"]
 
@@ -23,7 +23,13 @@ def current_settings(
     record: Record, diary: Diary, options: Schedules, closed_loop: bool, daily_u: float
 ) -> tuple[Schedules, dict[Setting, Origin]]:
     habit = _from_habits(record, diary, closed_loop)
-    check_against_record(options, habit, daily_u, record.unit)
+    delivered_u_per_h = float(diary.basal_u[diary.used].mean()) * habits.BINS_PER_H
+    check_against_record(options, habit, daily_u, delivered_u_per_h, record.unit)
+    if not closed_loop:
+        for setting, latest in latest_background(record).items():
+            if setting in habit:
+                # A cut that has just been made must not be undone by a step from the old dose.
+                habit[setting] = np.fmin(habit[setting], latest)
     sources: dict[Origin, Schedules] = {
         "option": options,
         "export": _from_export(record),
@@ -37,6 +43,29 @@ def current_settings(
         if origin and setting is not (Setting.BASAL if on_pens else Setting.LONG_ACTING):
             current[setting], origins[setting] = sources[origin][setting], origin
     return current, origins
+
+
+def latest_background(record: Record) -> Schedules:
+    """The higher of the last two days in each hour, so that a one-off cut is no setting.
+
+    NaN where either day shows none.
+    """
+    t_min = record.span_min[1] - BIN_MIN * np.arange(2 * BINS_PER_DAY)[::-1]
+    rates = record.basal_u_per_h.held_at(t_min).reshape(2, -1).max(axis=0)
+    hour = record.clock.minute_of_day(t_min[BINS_PER_DAY:]) // MIN_PER_H
+    latest = {
+        Setting.BASAL: np.array([rates[hour == h].max(initial=0) for h in HOURS]).round(3),
+        Setting.LONG_ACTING: np.full(24, _latest_injected_u_per_day(record)),
+    }
+    return {setting: np.where(values > 0, values, np.nan) for setting, values in latest.items()}
+
+
+def _latest_injected_u_per_day(record: Record) -> float:
+    doses = record.long_acting_u[record.long_acting_u.values > 0]
+    if not (usual := usual_injections(record)) or len(doses) < 2 * len(usual.doses_u):
+        return np.nan
+    totals_u = doses.values[-2 * len(usual.doses_u) :].reshape(2, -1).sum(axis=1)
+    return float(totals_u.max() * MIN_PER_DAY / usual.period_min)
 
 
 def _from_export(record: Record) -> Schedules:

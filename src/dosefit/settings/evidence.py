@@ -52,6 +52,7 @@ class Findings:
             chance_of_more=chance_of_more,
             low_percent=low_percent,
             overall_low_percent=self.lows.overall_percent,
+            earlier_low_percent=self.lows.earlier_percent(block),
             serious_low=serious_low,
             dip_share=self.lows.dip_share(block),
             treated_share=block.share_of_days(wall_h[used], self.food.treated[used]),

@@ -23,6 +23,7 @@ LEAST_USE = _limit("Least that boluses must give of a carb ratio's dose", 0.85, 
 MOST_LOW_PERCENT = _limit("Low readings that forbid more insulin", 4, "%", _CONSENSUS)
 BASAL_ACTS_H = _limit("Lows count against basal for", 2, "hours")
 BOLUS_ACTS_H = _limit("Lows count against a bolus for", 5, "hours")
+RECENT_LOW_DAYS = _limit("Lows count, whatever period is chosen, for", 14, "days")
 SERIOUS_LOW_DAYS = _limit("A serious low forbids more insulin before it for", 3, "days")
 SERIOUS_LOW_MIN = _limit("Shortest serious low", 15, "minutes", _CONSENSUS)
 DIP_MMOL_L = _limit("Glucose at which a low may have been headed off", 5.2, "mmol/L")

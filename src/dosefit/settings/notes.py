@@ -1,7 +1,11 @@
 """What a reader must know to act on a review."""
 
+import numpy as np
+
 from dosefit.record import Record
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, VERY_LOW_MMOL_L
+from dosefit.settings.current import latest_background
+from dosefit.settings.lows import Lows
 from dosefit.settings.options import OPTIONS
 from dosefit.settings.result import SettingsResult
 from dosefit.settings.schedules import Setting
@@ -9,6 +13,7 @@ from dosefit.settings.schedules import Setting
 _GOOD_FROM_DAYS, _STALE_DAYS = 10, 3
 _MUCH_UNLOGGED_G_PER_DAY = 20
 _WORSE_GRI = 2
+_MOST_OVER_GIVEN = 1.2
 
 _BY_DELIVERY = {
     "closed_loop": "The pump sets its own rate, so these are the rates of its profile and not "
@@ -19,8 +24,15 @@ _BY_DELIVERY = {
 }
 
 
-def notes_on(result: SettingsResult, record: Record) -> tuple[str, ...]:
-    notes = [_BY_DELIVERY.get(result.delivery, "")]
+def notes_on(result: SettingsResult, record: Record, lows: Lows) -> tuple[str, ...]:
+    notes = [_BY_DELIVERY.get(result.delivery, ""), _more_than_given(result, record)]
+    if len(lows.serious_min):
+        notes.insert(
+            0,
+            f"Glucose was under {record.unit.show(VERY_LOW_MMOL_L)} as lately as "
+            f"{record.clock.to_datetime(lows.serious_min[-1]):%Y-%m-%d %H:%M}. Tell the clinic, "
+            "even where the advice is to keep a setting.",
+        )
     later_min = record.sensor_mmol_l().t_min[-1] - record.clock.to_minutes(result.end)
     if later_min > _STALE_DAYS * MIN_PER_DAY:
         notes.append(
@@ -57,3 +69,18 @@ def notes_on(result: SettingsResult, record: Record) -> tuple[str, ...]:
             "day. Their highs were not counted as a need for more insulin."
         )
     return tuple(filter(None, notes))
+
+
+def _more_than_given(result: SettingsResult, record: Record) -> str:
+    """A step from a mistyped or outdated setting can be a large rise over what is really taken."""
+    for setting, latest in latest_background(record).items():
+        if result.delivery == "closed_loop" or not (current := result.current.of(setting)):
+            continue
+        if np.mean(current) > _MOST_OVER_GIVEN * latest.mean():
+            option, _, _, label = OPTIONS[setting]
+            return (
+                f"The latest doses show only {latest.mean():.3g} {label}, where the current "
+                f"setting averages {np.mean(current):.3g}. If they are right, do not use this "
+                f"suggestion, and review again with the real {option}."
+            )
+    return ""

@@ -20,6 +20,8 @@ OPTIONS = {
 _INJECTED_AT_MIN, _FLAT_INSULIN = 22 * MIN_PER_H, "degludec"
 # A typed setting this far from the record's doses is in another unit, or another person's.
 _MOST_MISMATCH = 3.0
+# One entry this far from the rest of its schedule has a slipped decimal point, or another unit.
+_MOST_SPREAD = 6.0
 _CORRECTION_TIMES_DAILY_U = (12.0, 700.0)
 
 
@@ -51,6 +53,14 @@ def in_model_units(options: Schedules, unit: GlucoseUnit) -> Schedules:
         if not (values.any() and ((least <= values) & (values <= most)).all()):
             limits = f"{least * scale:.3g} to {most * scale:.3g} {label}"
             raise InputError("bad_option", f"{option} must be {limits}, and not all 0.")
+        # A very low basal rate in some hours is a real setting, and a safe one.
+        usual = np.median(values[values > 0]) if setting is Setting.BASAL else values.min()
+        if values.max() > _MOST_SPREAD * usual:
+            raise InputError(
+                "bad_option",
+                f"{option} has both {usual * scale:.3g} and {values.max() * scale:.3g} {label}. "
+                "Check each entry's decimal point and unit.",
+            )
     return converted
 
 
@@ -72,7 +82,11 @@ def with_typed_basal(record: Record, options: Schedules) -> Record:
 
 
 def check_against_record(
-    options: Schedules, habit: Schedules, daily_u: float, unit: GlucoseUnit
+    options: Schedules,
+    habit: Schedules,
+    daily_u: float,
+    delivered_u_per_h: float,
+    unit: GlucoseUnit,
 ) -> None:
     on_pens = Setting.LONG_ACTING in habit
     if Setting.LONG_ACTING in options and Setting.BASAL in habit and not on_pens:
@@ -94,7 +108,9 @@ def check_against_record(
                 )
         elif setting in habit:
             given = habit[setting].mean()
-            if not 1 / _MOST_MISMATCH < values.mean() / given < _MOST_MISMATCH:
+            # A closed loop's profile is only estimated, and may be far from what it delivers.
+            shown = given, delivered_u_per_h if setting is Setting.BASAL else given
+            if not min(shown) / _MOST_MISMATCH < values.mean() < max(shown) * _MOST_MISMATCH:
                 raise InputError(
                     "bad_option",
                     f"{option} averages {values.mean():.3g} {label}, but the record's doses "

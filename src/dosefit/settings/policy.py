@@ -29,6 +29,8 @@ class Evidence:
     low_percent: float
     """Of the readings in the worst hour that this insulin acts on."""
     overall_low_percent: float
+    earlier_low_percent: float = 0.0
+    """As `low_percent`, with the recent days that the chosen period leaves out."""
     serious_low: bool
     """Whether one of the last days had a low under 3.0 mmol/L while this insulin acted."""
     dip_share: float
@@ -73,6 +75,10 @@ def _lows_follow(e: Evidence) -> Range:
 
 def _frequent_lows(e: Evidence) -> Range:
     return _no_more(e.overall_low_percent > limits.MOST_LOW_PERCENT)
+
+
+def _earlier_lows(e: Evidence) -> Range:
+    return _no_more(e.earlier_low_percent > limits.MOST_LOW_PERCENT)
 
 
 def _serious_low(e: Evidence) -> Range:
@@ -135,6 +141,7 @@ def _largest_change(e: Evidence) -> Range:
 RULES = (
     Rule("lows_follow", _lows_follow, "lows follow these hours"),
     Rule("frequent_lows", _frequent_lows, "too many lows overall"),
+    Rule("earlier_lows", _earlier_lows, "lows before the chosen period"),
     Rule("serious_low", _serious_low, "a recent serious low"),
     Rule("near_lows", _near_lows, "glucose often nears a low"),
     Rule("treated_lows", _treated_lows, "lows seem to be treated"),

@@ -106,7 +106,7 @@ def review_settings(
         replayed_days=days,
         data_notes=diary.notes,
     )
-    return result.model_copy(update={"notes": notes_on(result, record)}).about(record)
+    return result.model_copy(update={"notes": notes_on(result, record, lows)}).about(record)
 
 
 def _latest_long_acting(record: Record) -> Insulin:
