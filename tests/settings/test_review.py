@@ -232,3 +232,16 @@ def test_a_serious_low_on_a_meter_forbids_more_and_is_told(day, mmol_l, held):
     result = review_settings(replace(person(0.7), meter_mmol_l=stick))
     assert (change(result, "basal_u_per_h")[3] == 1) == held
     assert any("as lately as 2024-01-13 04:00" in note for note in result.notes) == held
+
+
+def test_a_mistyped_basal_rate_is_left_out_and_strengthens_no_factor():
+    t_min = START_MIN + np.array([0, 9 * 1440, 9 * 1440 + 480.0])
+    right, mistyped = (
+        review_settings(replace(person(), basal_u_per_h=Series(t_min, np.array([1.0, rate, 1]))))
+        for rate in (1, 30)
+    )
+    assert "basal rate of implausible size (1)" in mistyped.data_notes[0]
+    assert right.days - mistyped.days == pytest.approx(14 / 24, abs=0.02)
+    assert mistyped.suggested.correction_mmol_l_per_u == pytest.approx(
+        right.suggested.correction_mmol_l_per_u, rel=0.06
+    )

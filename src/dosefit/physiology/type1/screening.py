@@ -24,6 +24,7 @@ def without_implausible(record: Record) -> tuple[Record, list[str]]:
     unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == BOLUS]
     fast_min = np.sort(np.r_[unsized_min, record.bolus_u.t_min[bolus], record.carbs_g.t_min[food]])
     slow_min = record.long_acting_u.t_min[injection]
+    rates, rate = record.basal_u_per_h, _implausible_rates(record)
     notes = []
     if len(fast_min):
         notes.append(
@@ -35,6 +36,10 @@ def without_implausible(record: Record) -> tuple[Record, list[str]]:
             f"Left out each long-acting dose of implausible size ({len(slow_min)}), "
             "with the day after it."
         )
+    if rate.any():
+        notes.append(
+            f"Left out each basal rate of implausible size ({rate.sum()}), with the 6 h after it."
+        )
     if not notes:
         return record, notes
 
@@ -43,12 +48,17 @@ def without_implausible(record: Record) -> tuple[Record, list[str]]:
             readings.t_min - Series(t_min, t_min).held_at(readings.t_min)
             for t_min in (fast_min, slow_min)
         )
-        return readings[~((fast < _FAST_ACTS_MIN) | (slow < MIN_PER_DAY))]
+        # Of the rates that ran in the hours before each reading, how many were implausible.
+        first = rates.t_min.searchsorted(readings.t_min - _FAST_ACTS_MIN, "right") - 1
+        running = np.append(0, rate.cumsum())
+        pumped = running[rates.t_min.searchsorted(readings.t_min)] - running[first.clip(0)]
+        return readings[~((fast < _FAST_ACTS_MIN) | (slow < MIN_PER_DAY) | (pumped > 0))]
 
     screened = replace(
         record,
         glucose_mmol_l=unaffected(record.glucose_mmol_l),
         out_of_range=unaffected(record.out_of_range),
+        basal_u_per_h=Series(rates.t_min, np.where(rate, np.nan, rates.values)),
         bolus_u=record.bolus_u[~bolus],
         carbs_g=record.carbs_g[~food],
         long_acting_u=record.long_acting_u[~injection],
@@ -72,6 +82,15 @@ def while_logged(
                 notes.append(f"Left out {days:.1f} days in which the {name} log had lapsed.")
             used = used & ~lapsed
     return used, notes
+
+
+def _implausible_rates(record: Record) -> Bools:
+    """A rate is held, so it also counts on the days that have no entry."""
+    rates, readings_min = record.basal_u_per_h, record.glucose_mmol_l.t_min
+    midnights_min = MIN_PER_DAY * np.unique(readings_min // MIN_PER_DAY)
+    t_min = np.union1d(rates.t_min, midnights_min)
+    odd = _implausible(Series(t_min, rates.held_at(t_min)), _IMPLAUSIBLE_FACTOR)
+    return odd[t_min.searchsorted(rates.t_min)]
 
 
 def _implausible(log: Series, factor: float) -> Bools:
