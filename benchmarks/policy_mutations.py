@@ -96,7 +96,7 @@ def is_noticed(module, mutant, items):
     """The test that noticed is tried first for the next mutant."""
     reading, writing = os.pipe()
     if not os.fork():
-        signal.alarm(120)
+        signal.alarm(30)
         try:
             functions = import_with(module, mutant)
             for item in items:

@@ -155,6 +155,13 @@ def test_a_switch_between_once_and_twice_daily_never_adds_the_two_up(days):
             assert result.usual_u_per_day == 40 if days > 3 else result.usual_u_per_day <= 40
 
 
+def test_twice_daily_injections_have_stopped_after_four_whole_days():
+    for evenings, stopped in (([20] * 9 + [None] * 3, False), ([20] * 8 + [None] * 4, True)):
+        sticks = [(n, 7, 6.0) for n in range(5)]
+        record = with_sticks(twice_daily([20] * 8 + [None] * 4, evenings), *sticks)
+        assert (estimate_dose(record).reason == "injections_stopped") == stopped
+
+
 def with_last_as(record, insulin):
     return replace(record, other_long_acting={record.long_acting_u.t_min[-1]: insulin})
 
