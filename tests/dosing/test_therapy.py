@@ -156,9 +156,9 @@ def test_a_switch_between_once_and_twice_daily_never_adds_the_two_up(days):
 
 
 def test_twice_daily_injections_have_stopped_after_four_whole_days():
-    for evenings, stopped in (([20] * 9 + [None] * 3, False), ([20] * 8 + [None] * 4, True)):
+    for mornings, stopped in (([20] * 9 + [None] * 3, False), ([20] * 8 + [None] * 4, True)):
         sticks = [(n, 7, 6.0) for n in range(5)]
-        record = with_sticks(twice_daily([20] * 8 + [None] * 4, evenings), *sticks)
+        record = with_sticks(twice_daily(mornings, [20] * 8 + [None] * 4), *sticks)
         assert (estimate_dose(record).reason == "injections_stopped") == stopped
 
 
