@@ -80,9 +80,14 @@ def import_with(module, mutant):
         else usual(self, name)
     )
     compiled.kernel = kernel
-    from dosefit.dosing import estimate_dose, regimen, screening
+    from dosefit.dosing import estimate_dose, injections, regimen, screening
 
-    return {"estimate_dose": estimate_dose, "screen": screening.screen, "Regimen": regimen.Regimen}
+    return {
+        "estimate_dose": estimate_dose,
+        "screen": screening.screen,
+        "Regimen": regimen.Regimen,
+        "injections": injections,
+    }
 
 
 def first_failure(items):

@@ -54,6 +54,24 @@ def test_a_rate_is_suspect_far_from_its_neighbours_unless_the_schedule_repeats_i
     assert (screen(record).record.basal_u_per_h == steps) == believed
 
 
+@pytest.mark.parametrize(("minutes", "believed"), [(2, True), (4, False)])
+def test_a_high_rate_is_left_alone_if_it_adds_under_a_tenth_of_a_unit(minutes, believed):
+    rows = [(at(0, -n), 1.0) for n in range(12)] + [(at(0, -5) - minutes, 3.0)]
+    record = replace(with_sensor(Record(), days=1), basal_u_per_h=series(rows))
+    assert (screen(record).record.basal_u_per_h == series(rows)) == believed
+
+
+def test_a_few_equal_readings_or_those_at_the_sensors_floor_are_no_stuck_sensor():
+    assert not screen(with_sensor(diary(30), dips=[(1, 0, 500, 9.0)], every_min=60)).findings
+    assert not screen(with_sensor(diary(30), dips=[(1, 0, 300, 2.22)])).findings
+
+
+def test_a_misdated_day_of_the_sensor_does_not_age_a_low():
+    later = [(-9, n / 4, 13 + n / 100) for n in range(20)]
+    record = plus(with_sensor(diary(40), dips=[(2, 3, 60, 2.8)]), "glucose_mmol_l", *later)
+    assert estimate_dose(record).start_u_per_day == 34
+
+
 def test_a_mistyped_last_rate_does_not_vouch_for_itself_a_day_later():
     steps = series((at(5 - n, 7), rate) for n, rate in enumerate([0.4, 0.6, 0.8, 10]))
     record = replace(with_sensor(Record(), days=5), basal_u_per_h=steps)

@@ -16,6 +16,7 @@ from dosing.cases import (
 )
 
 from dosefit import InputError, Record, estimate_dose
+from dosefit.dosing import injections
 from dosefit.dosing.regimen import Injection, Regimen
 
 
@@ -43,6 +44,7 @@ def twice_daily(morning, evening, insulin="nph"):
         ([45, 45], (45, "change")),
         ([46, 46], (30, "suspect", "suspect")),
         ([46, 46, 46], (46, "change")),
+        ([37, 20], (20, "suspect", "change")),
         ([37, 82], (30, "suspect", "suspect")),
         ([15], (15, "change")),
         ([14], (30, "suspect")),
@@ -160,6 +162,25 @@ def test_twice_daily_injections_have_stopped_after_four_whole_days():
         sticks = [(n, 7, 6.0) for n in range(5)]
         record = with_sticks(twice_daily(mornings, [20] * 8 + [None] * 4), *sticks)
         assert (estimate_dose(record).reason == "injections_stopped") == stopped
+
+
+def test_twice_daily_times_may_wander_by_an_hour_or_two():
+    wander = [0, 0.9, -0.7, 0.4, -0.9, 0.8, -0.3, 0.6]
+    rows = [(n + 1, hour + h, u) for n, h in enumerate(wander) for hour, u in ((8, 24), (19, 16))]
+    assert read_as(with_injections(diary([None] * 8), *rows)) == (40,)
+
+
+def test_joining_two_entries_loses_no_other():
+    result = estimate_dose(with_injections(diary([30] * 3), (1, 22.1, 30)))
+    assert [one.units for one in result.recent_injections] == [30, 30, 60]
+
+
+def test_a_suspect_dose_may_have_been_taken_as_the_usual_one():
+    entries = injections.Entries(
+        at(np.arange(4.0, 0, -1), 22), np.array([30, 30, 3, 82.0]), np.zeros(4)
+    )
+    slot = injections.classify(entries, 1, at(0, 7), None)
+    assert (list(slot.least_u), list(slot.most_u)) == ([30, 30, 3, 30], [30, 30, 30, 82])
 
 
 def with_last_as(record, insulin):
