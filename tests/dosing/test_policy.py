@@ -50,6 +50,15 @@ def test_a_weekly_rise_is_seven_times_that_in_steps_of_ten(weekly_u, highest_u):
     assert {step.day % 7 for step in result.plan} == {1}
 
 
+def test_a_weekly_rise_that_is_logged_once_counts_as_part_of_the_next_step():
+    def next_u(*doses):
+        return estimate_dose(diary(list(doses), 16.0, "icodec", every=7)).injections[0].units
+
+    assert [next_u(200, 200, 200, last) for last in (210, 240)] == [240, 240]
+    assert next_u(200, 200, 240, 240) == 280
+    assert next_u(260, 260, 260, 200) == 240
+
+
 def test_each_step_says_what_to_inject_and_when():
     def first_steps(record, **options):
         return [step.instruction for step in estimate_dose(record, **options).plan[:2]]

@@ -51,7 +51,7 @@ def visit(browser):
     context = browser.new_context(viewport=PHONE, offline=True, timezone_id="Pacific/Auckland")
     tab, faults = context.new_page(), []
     tab.on("console", lambda message: faults.append(message.text))
-    tab.on("pageerror", faults.append)
+    tab.on("pageerror", lambda event: faults.append(event))
     tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
     def open_file(path):

@@ -134,6 +134,12 @@ def _largest_step(now: Situation, _: Proposal) -> float:
     return highest_step_u(now, now.usual_u) if now.therapy.route == "pen" else _NO_CEILING
 
 
+def _unconfirmed_rise(now: Situation, _: Proposal) -> float:
+    """A weekly insulin is due for a rise after one entry, which may be mistyped."""
+    before_u = now.therapy.before_single_entry_u
+    return _NO_CEILING if before_u is None else max(now.usual_u, highest_step_u(now, before_u))
+
+
 def _uncertain_response(now: Situation, proposal: Proposal) -> float:
     least_share = 1 - limits.FALL_SHARE if now.on_pump else 1
     return max(least_share * now.usual_u, proposal.next_u)
@@ -257,6 +263,11 @@ NEXT_DOSE_CEILINGS = (
         "wait_for_steady_state",
         _wait_for_steady_state,
         "The dose is not raised yet, because the last change has not shown its whole effect.",
+    ),
+    Rule(
+        "unconfirmed_rise",
+        _unconfirmed_rise,
+        "The last rise is logged only once, so it counts as part of this step.",
     ),
     Rule(
         "uncertain_response",

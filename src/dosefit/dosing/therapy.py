@@ -60,6 +60,17 @@ class Therapy:
         return taken * self.regimen.days_between_injections
 
     @property
+    def before_single_entry_u(self) -> float | None:
+        """The weekly insulin's daily dose before the usual one, if that is logged only once."""
+        if not (self.slots and self.insulin.weekly and self.slots[0].taken_at_dose == 1):
+            return None
+        doses_u = self.slots[0].usual_u
+        earlier_u = doses_u[doses_u != doses_u[-1]]
+        return (
+            float(earlier_u[-1]) / self.regimen.days_between_injections if len(earlier_u) else None
+        )
+
+    @property
     def latest(self) -> list[Dose]:
         """The last injection of each time of day."""
         return [doses[-1] for doses in self.by_slot]
