@@ -116,6 +116,13 @@ def test_days_that_dip_far_under_their_nights_get_less_insulin():
     assert dipping.start_u_per_day <= 31 < 34 < even.start_u_per_day
 
 
+def test_nobody_is_started_on_insulin_whose_days_dip_near_a_low_and_the_answer_says_why():
+    dips = [(n, 16, 120, 4.0 + n / 100) for n in range(1, 5)]
+    result = estimate_dose(with_sensor(diary([0] * 4), 10, dips, days=4))
+    assert result.start_u_per_day == 0
+    assert result.warnings[0].startswith("Even a small dose could cause lows")
+
+
 def test_a_finger_stick_before_dinner_tells_how_far_the_days_dip():
     record = diary(30, 9.0)
     high, low = (with_sticks(record, (1, 17, g), (3, 17, g)) for g in (9.0, 4.2))

@@ -93,7 +93,7 @@ def estimate(
         last_day_basal_u=now.usual_u,
         data_start=to_datetime(start_min),
         data_end=to_datetime(now_min),
-        warnings=(*options.high_dose_warning(maintenance_u), *_notes(now, doses)),
+        warnings=(*options.high_dose_warning(maintenance_u), *_notes(now, doses, decision)),
         curve=None
         if reason
         else dose_curve(posterior, highest_u, exposure(fasting, therapy).fasting),
@@ -174,8 +174,13 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
     ]
 
 
-def _notes(now: Situation, doses: PrudentDoses) -> list[str]:
+def _notes(now: Situation, doses: PrudentDoses, decision: policy.Decision) -> list[str]:
     therapy, notes = now.therapy, []
+    if not (decision.start_u or decision.limited_by):
+        notes.append(
+            "Even a small dose could cause lows, since glucose is at times well down in the range "
+            "without insulin. If mornings stay high, review the treatment with a clinician."
+        )
     if doses.read_at_trough:
         move = "inject at bedtime (--inject-at 22:00) or " * (len(therapy.regimen.injections) == 1)
         notes.append(
