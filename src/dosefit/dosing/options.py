@@ -10,7 +10,7 @@ from dosefit.errors import InputError
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
 
 Method = Literal["robust", "paper"]
-_WEIGHT_RANGE_KG = (30, 350)
+WEIGHT_RANGE_KG = (30, 350)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class DoseOptions:
     def check(self, method: str) -> None:
         if method not in ("robust", "paper"):
             raise InputError("bad_option", f"{method!r} is no method. Use robust or paper.")
-        least_kg, most_kg = _WEIGHT_RANGE_KG
+        least_kg, most_kg = WEIGHT_RANGE_KG
         if self.weight_kg is not None and not least_kg <= self.weight_kg <= most_kg:
             raise InputError(
                 "bad_option",

@@ -2,7 +2,7 @@
 
 from dosefit.dosing import policy
 from dosefit.dosing.regimen import Injection
-from dosefit.dosing.result import PlanStep
+from dosefit.dosing.result import PlannedInjection, PlanStep
 from dosefit.dosing.situation import Situation
 from dosefit.record.units import LOW_MMOL_L
 
@@ -32,15 +32,17 @@ def steps(now: Situation, decision: policy.Decision) -> list[PlanStep]:
     return plan
 
 
+def injections(now: Situation, dose_u: float) -> list[PlannedInjection]:
+    return [
+        PlannedInjection(time_of_day=time_of_day(one), units=one.units, insulin=one.insulin)
+        for one in now.therapy.regimen.dialled(dose_u)
+    ]
+
+
 def describe(now: Situation, dose_u: float) -> str:
-    regimen = now.therapy.regimen
-    named = " and ".join(map(_describe, regimen.dialled(dose_u)))
-    return f"{named}, once a week" if regimen.days_between_injections > 1 else f"{named} each day"
-
-
-def _describe(injection: Injection) -> str:
-    when = time_of_day(injection)
-    return f"{injection.units:g} U of {injection.insulin} at {when or 'the usual time'}"
+    named = " and ".join(one.in_words() for one in injections(now, dose_u))
+    weekly = now.therapy.regimen.days_between_injections > 1
+    return f"{named}, once a week" if weekly else f"{named} each day"
 
 
 def time_of_day(injection: Injection) -> str | None:

@@ -45,6 +45,8 @@ class PrudentDoses(NamedTuple):
     """The most to take before glucose has been seen on it."""
     read_at_trough: bool
     """Whether the dose is held back because fasting glucose is read when the insulin is weak."""
+    fasting_exposure: float
+    """The insulin that acts when fasting glucose is read, over the day's mean."""
 
 
 class Exposure(NamedTuple):
@@ -54,7 +56,7 @@ class Exposure(NamedTuple):
     peak: float
 
 
-def exposure(fasting: Fasting, therapy: Therapy) -> Exposure:
+def _exposure(fasting: Fasting, therapy: Therapy) -> Exposure:
     if therapy.route == "pump":
         return Exposure(1.0, 1.0)
     by_hour = daily_exposure(therapy.regimen)
@@ -66,7 +68,7 @@ def exposure(fasting: Fasting, therapy: Therapy) -> Exposure:
 def prudent_doses(
     posterior: DosePosterior, fasting: Fasting, therapy: Therapy, target_mmol_l: float
 ) -> PrudentDoses:
-    at_fasting, peak = exposure(fasting, therapy)
+    at_fasting, peak = _exposure(fasting, therapy)
     dip = _usual_dip(fasting)
     curve = SteepestCurve.through(posterior, watched_by_day=dip is not None)
     fall = np.interp(curve.latest_mmol_l / target_mmol_l, _RATIOS_TO_TARGET, _PLANNED_FALLS)
@@ -100,7 +102,9 @@ def prudent_doses(
     low_u = median_u - math.hypot(median_u - low_u, 1.645 * _MODEL_ERROR_CV * low_u)
     high_cv = _MODEL_ERROR_CV + _HIGH_END_SDS * posterior.means["day_to_day_sd"]
     high_u = median_u + math.hypot(high_u - median_u, 1.645 * high_cv * high_u)
-    return PrudentDoses(max(0.0, low_u), median_u, high_u, cautious_u, next_u, read_at_trough)
+    return PrudentDoses(
+        max(0.0, low_u), median_u, high_u, cautious_u, next_u, read_at_trough, at_fasting
+    )
 
 
 def _aim_mmol_l(

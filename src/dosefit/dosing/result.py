@@ -29,6 +29,9 @@ class PlannedInjection(Frozen):
     units: float
     insulin: str
 
+    def in_words(self) -> str:
+        return f"{self.units:g} U of {self.insulin} at {self.time_of_day or 'the usual time'}"
+
 
 class LoggedInjection(Frozen):
     time: datetime

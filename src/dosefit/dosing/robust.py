@@ -3,19 +3,18 @@
 import numpy as np
 
 from dosefit.dosing import alerts, limits, plan, policy
-from dosefit.dosing.fasting import RECENT_DAYS, Fasting, fasting_readings
+from dosefit.dosing.fasting import RECENT_DAYS, fasting_readings
 from dosefit.dosing.injections import Kind
 from dosefit.dosing.insulin_action import daily_exposure, insulin_action
 from dosefit.dosing.lows import Low
 from dosefit.dosing.observations import observations
 from dosefit.dosing.options import DoseOptions
 from dosefit.dosing.posterior import fit_dose_response
-from dosefit.dosing.prudent_doses import PrudentDoses, dose_curve, exposure, prudent_doses
+from dosefit.dosing.prudent_doses import PrudentDoses, dose_curve, prudent_doses
 from dosefit.dosing.result import (
     Alert,
     DoseResult,
     LoggedInjection,
-    PlannedInjection,
 )
 from dosefit.dosing.screening import Screened
 from dosefit.dosing.situation import Situation
@@ -78,10 +77,7 @@ def estimate(
         maintenance_u_per_day=maintenance_u,
         start_u_per_day=start_u,
         usual_u_per_day=now.usual_u,
-        injections=[
-            PlannedInjection(time_of_day=plan.time_of_day(i), units=i.units, insulin=i.insulin)
-            for i in (therapy.regimen.dialled(start_u) if start_u else ())
-        ],
+        injections=plan.injections(now, start_u) if start_u else [],
         days_between_injections=therapy.regimen.days_between_injections,
         next_injection_at=to_datetime(therapy.next_injection_min) if start_u else None,
         limited_by=[rule.name for rule in decision.limited_by],
@@ -94,9 +90,7 @@ def estimate(
         data_start=to_datetime(start_min),
         data_end=to_datetime(now_min),
         warnings=(*options.high_dose_warning(maintenance_u), *_notes(now, doses, decision)),
-        curve=None
-        if reason
-        else dose_curve(posterior, highest_u, exposure(fasting, therapy).fasting),
+        curve=None if reason else dose_curve(posterior, highest_u, doses.fasting_exposure),
         fit=summarise_posterior(posterior, start_min),
     )
 
@@ -114,8 +108,8 @@ def _check_still_needed(now: Situation) -> None:
 
 def _why_no_estimate(now: Situation, doses: PrudentDoses) -> tuple[str, str] | None:
     """The reason for a fallback. Without a usual dose to fall back on, it is a refusal."""
-    fasting, route = now.fasting, now.therapy.route
-    if _fasting_count(fasting, now) < _LEAST_FASTING_READINGS:
+    route = now.therapy.route
+    if not _has_enough_fasting_readings(now):
         message = (
             f"The last {RECENT_DAYS} days have too few fasting readings. {_FASTING_IS} Two "
             "mornings are enough to begin with, and each further one helps."
@@ -137,12 +131,12 @@ def _why_no_estimate(now: Situation, doses: PrudentDoses) -> tuple[str, str] | N
     return None
 
 
-def _fasting_count(fasting: Fasting, now: Situation) -> float:
-    """Mornings. A night on a pump that has begun from zero counts for two, as does a fast."""
-    mornings = len(fasting.mornings.between(now.days_ago_min(RECENT_DAYS), np.inf))
-    if now.on_pump and fasting.is_fasting.any():
-        return _LEAST_FASTING_READINGS
-    return mornings
+def _has_enough_fasting_readings(now: Situation) -> bool:
+    """On a pump, one night or one fast is enough."""
+    if now.on_pump and now.fasting.is_fasting.any():
+        return True
+    mornings = now.fasting.mornings.between(now.days_ago_min(RECENT_DAYS), np.inf)
+    return len(mornings) >= _LEAST_FASTING_READINGS
 
 
 def _suggested_reading(now: Situation) -> str | None:
@@ -166,7 +160,7 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
     return [
         LoggedInjection(
             time=now.record.clock.to_datetime(dose.t_min),
-            units=dose.units if dose.units == dose.units else None,
+            units=None if np.isnan(dose.units) else dose.units,
             insulin=dose.insulin,
             kind=dose.kind,
         )

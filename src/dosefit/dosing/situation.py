@@ -18,7 +18,7 @@ from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _MORNINGS = 3
-_DAYTIME_HOURS = (11, 24)
+_DAYTIME_FROM_HOUR = 11
 
 
 class SeriousLow(NamedTuple):
@@ -139,7 +139,7 @@ class Situation:
         streams = self.record.meter_mmol_l, self.record.glucose_mmol_l
         t_min = np.concatenate([stream.between(first_min, np.inf).t_min for stream in streams])
         hours = self.record.clock.minute_of_day(t_min) / MIN_PER_H
-        return bool((hours >= _DAYTIME_HOURS[0]).any())
+        return bool((hours >= _DAYTIME_FROM_HOUR).any())
 
     @property
     def pump_has_stopped(self) -> bool:

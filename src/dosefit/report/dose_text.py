@@ -33,10 +33,7 @@ def headline(result: DoseResult, unit: GlucoseUnit) -> str:
         return "No basal insulin is advised now."
     if not result.injections:  # saved by version 0.1.0
         return f"Next injection: {result.start_u_per_day:g} U of {result.long_acting_insulin}."
-    named = " and ".join(
-        f"{one.units:g} U of {one.insulin} at {one.time_of_day or 'the usual time'}"
-        for one in result.injections
-    )
+    named = " and ".join(one.in_words() for one in result.injections)
     if len(result.injections) > 1:
         return f"Next injections: {named}."
     weekly = ", then once a week" * (result.days_between_injections != 1)

@@ -8,6 +8,7 @@ import numpy as np
 import pydantic
 
 from dosefit.dosing import DoseResult, estimate_dose
+from dosefit.dosing.options import WEIGHT_RANGE_KG
 from dosefit.dosing.plan import time_of_day
 from dosefit.dosing.rules import Estimate, Morning, Prescription
 from dosefit.record import Record, Series
@@ -37,7 +38,7 @@ class Robust:
                 results.append(self._estimate(morning, person))
                 self._plans[person] = _Plan(results[-1], morning.last_dose_u[person])
             else:
-                plan.next_dose_u(morning.fasting_mmol_l[person, -1])
+                plan.follow(morning.fasting_mmol_l[person, -1])
         dose_u = np.array([plan.dose_u for plan in self._plans])
         return Prescription(dose_u, None if morning.day else estimates_of(results))
 
@@ -47,9 +48,10 @@ class Robust:
 
     def _estimate(self, morning: Morning, person: int) -> DoseResult:
         record, injections = morning.record(person), morning.regimen.injections
+        weight_kg = float(np.clip(morning.weight_kg[person], *WEIGHT_RANGE_KG))
         return estimate_dose(
             record if self.pump and not morning.day else self._as_kept(record),
-            weight_kg=None if self.pump else float(np.clip(morning.weight_kg[person], 30, 350)),
+            weight_kg=None if self.pump else weight_kg,
             new_to_insulin=True,
             inject_at=None if len(record.long_acting_u) else time_of_day(injections[-1]),
         )
@@ -80,9 +82,9 @@ class _Plan:
         self.is_made = bool(self._steps)
         self.dose_u = self._steps[0].dose_u_per_day if self._steps else last_dose_u
 
-    def next_dose_u(self, fasting_mmol_l: float) -> float:
+    def follow(self, fasting_mmol_l: float) -> None:
         if not self._steps:
-            return self.dose_u
+            return
         step, *later = self._steps
         self._days_at_step += 1
         due = later and self._days_at_step >= later[0].day - step.day
@@ -90,4 +92,3 @@ class _Plan:
             self._steps, self.dose_u = [], step.cut_to_u_per_day
         elif due and fasting_mmol_l >= step.hold_below_mmol_l:
             self._steps, self._days_at_step, self.dose_u = later, 0, later[0].dose_u_per_day
-        return self.dose_u
