@@ -6,7 +6,10 @@ from dosefit.physiology.insulins import FAST, LONG_ACTING, insulin_in, long_acti
 NAMES = {
     "glargine": ["Lantus SoloStar", "insulina glargina", "Lantis 300 units pen", "Лантус"],
     "glargine-u300": ["Toujeo (insulin glargine)", "glargine U-300", "Glargine 300 U/mL"],
-    "degludec": ["Tresiba U200", "TresibaFlexTouch"],
+    "degludec": ["Tresiba U100", "TresibaFlexTouch", "Tresiba 200 U, and more"],
+    "degludec-u200": ["Tresiba U200", "Tresiba 200", "insulin degludec 200 units/mL"],
+    "glargine-u300-max": ["Toujeo Max SoloStar", "Toujeo DoubleStar (insulin glargine)"],
+    "icodec with semaglutide": ["Kyinsu", "IcoSema"],
     "nph": ["Humulin N", "human NPH", "Humulin I", "Insuman Basal"],
     "regular": ["Humulin R", "Insuman Rapid", "human insulin"],
     "rapid": ["Humalog U-200", "NovoRapid", "Rapid-acting"],

@@ -31,7 +31,7 @@ LAYOUTS = {
     "Date,Breakfast,Lunch,Dinner,Bedtime,Lantus (U)|D1,8.6,8.1,3.1,10.0,30": (
         "07:00=8.6 12:00=8.1 18:00=3.1 21:55=10", "22:00=30", "glargine"),
     "Day,Date,FBS,Post-breakfast,2h after lunch,After dinner,3am,Tresiba U200|Tue,D1,140,200,180,170,60,64": (
-        "07:00=140 10:30=200 14:00=180 19:55=170 +03:00=60", "22:00=64", "degludec"),
+        "07:00=140 10:30=200 14:00=180 19:55=170 +03:00=60", "22:00=64", "degludec-u200"),
     "Date,Night,Fasting (mmol/L),Toujeo (insulin glargine) 300 U/mL|D1,2.9,6.1,40": (
         "03:00=2.9 07:00=6.1", "22:00=40", "glargine-u300"),
     "Date,AM glucose,PM glucose,NPH morning,NPH bedtime|D1,8.6,9.1,24,16": (

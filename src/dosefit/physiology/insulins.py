@@ -5,6 +5,7 @@ half-life under the skin over ln 2; the other time constants are assumptions (do
 """
 
 import functools
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +37,8 @@ class Insulin:
     """The plain insulin that this one concentrates, speeds up, or mixes with something else."""
     fast_part: str | None = None
     """The mealtime insulin in a premix."""
+    pen_step_u: float = 1.0
+    """The pen dials only multiples of this."""
 
     @property
     def insulin_alone(self) -> str:
@@ -69,6 +72,10 @@ def _long(name: str, first_h: float, second_h: float, days: int, cv: float, name
 def _combination(basal: Insulin, drug: str, most_u: float, brands: str) -> Insulin:
     named = replace(basal, name=f"{basal.name} with {drug}", aliases=(drug, *_names(brands)))
     return replace(named, combined_with=drug, most_u=most_u, variant_of=basal.name)
+
+
+def _in_twos(basal: Insulin, name: str, brands: str) -> Insulin:
+    return replace(basal, name=name, aliases=_names(brands), variant_of=basal.name, pen_step_u=2)
 
 
 def _premix(family: str, fast_percent: int) -> Insulin:
@@ -105,6 +112,7 @@ _NPH = _long("nph", 4.5, 4.5, 2, 0.28, _NPH_NAMES)
 _GLARGINE = _long("glargine", 4, 17.3, 3, 0.33, _GLARGINE_NAMES)
 _DEGLUDEC = _long("degludec", 4.5, 36, 4, 0.2, "tresiba, тресиба, 德谷, 诺和达")
 _U300 = _long("glargine-u300", 6, 27.4, 4, 0.2, "toujeo, lantus xr, glargine 300, gla 300, туджео")
+_ICODEC = replace(_long("icodec", 24, 283, 28, 0.2, "awiqli"), most_u=700, pen_step_u=10)
 _FAST_PERCENTS = {
     "human": (10, 15, 20, 25, 30, 40, 50),
     "aspart": (30, 50, 70),
@@ -128,9 +136,12 @@ LONG_ACTING = (
     _GLARGINE,
     replace(_U300, variant_of="glargine"),
     _DEGLUDEC,
-    replace(_long("icodec", 24, 283, 28, 0.2, "awiqli"), most_u=700),
+    _ICODEC,
+    _in_twos(_U300, "glargine-u300-max", "toujeo max, toujeo doublestar, toujeo double star"),
+    _in_twos(_DEGLUDEC, "degludec-u200", "degludec 200"),
     _combination(_DEGLUDEC, "liraglutide", 50, "xultophy, ideglira"),
     _combination(_GLARGINE, "lixisenatide", 60, "soliqua, suliqua, iglarlixi"),
+    _combination(_ICODEC, "semaglutide", 350, "kyinsu, icosema"),
     *_PREMIXES.values(),
 )
 DEFAULT_LONG_ACTING = "glargine"
@@ -173,12 +184,23 @@ def insulin_in(text: str, misspelt: bool = True) -> Insulin | None:
     found = {_BY_NAME[name] for name in names - _ORDINARY_WORDS or names}
     if names <= _OTHER_DRUGS:
         return None
+    # A drug such as semaglutide is part of a combination only beside that combination's insulin.
+    found -= {
+        _BY_NAME[drug]
+        for drug in names & _OTHER_DRUGS
+        if {_BY_NAME[name].insulin_alone for name in names - {drug}} != {_BY_NAME[drug].variant_of}
+    }
     found = {i for i in found if i.name not in {other.variant_of for other in found}}
-    if found == {_GLARGINE} and strength == 300:
-        return long_acting_insulin(_U300.name)
+    exact = {i.name for i in found}
+    if exact == {"glargine"} and strength == 300:
+        exact = {_U300.name}
+    if "glargine-u300-max" in exact or (exact == {_U300.name} and "max" in spelt.split()):
+        exact = exact - {"glargine", _U300.name} | {"glargine-u300-max"}
+    if exact == {"degludec"} and (strength == 200 or re.search(r"\b200$", spelt)):
+        exact = {"degludec-u200"}
     if found == {_DEGLUDEC, FAST[0]} and {"degludec", "aspart"} <= names:
         return _PREMIXES["degludec/aspart", 30]
-    return found.pop() if len(found) == 1 else None
+    return _BY_NAME[insulin_names.spelling(exact.pop())] if len(exact) == 1 else None
 
 
 def mentions_insulin(text: str) -> bool:

@@ -3,7 +3,8 @@
 from dosefit.record.clock import Clock
 from dosefit.record.pump_settings import PumpSettings
 from dosefit.record.record import Record
+from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import GlucoseUnit
 
-__all__ = ["Boluses", "Clock", "GlucoseUnit", "PumpSettings", "Record", "Series"]
+__all__ = ["Boluses", "Clock", "GlucoseUnit", "PumpSettings", "Record", "Remark", "Series"]

@@ -9,7 +9,9 @@ import numpy as np
 
 from dosefit.record.clock import Clock
 from dosefit.record.pump_settings import PumpSettings
+from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
+from dosefit.record.units import METER_RANGE_MMOL_L as METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY, GlucoseUnit
 from dosefit.record.window import Moment, Window
 
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
 BOLUS, LONG_ACTING = 0.0, 1.0
 SENSOR_RANGE_MMOL_L = (2.2, 22.2)
-METER_RANGE_MMOL_L = (1.1, 33.3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,10 @@ class Record:
     """The sensor's Low (`BELOW_RANGE`) and High (`ABOVE_RANGE`)."""
     meter_mmol_l: Series = field(default_factory=Series)
     """Finger-sticks. A meter's LO and HI are the ends of `METER_RANGE_MMOL_L`."""
+    after_meal: Series = field(default_factory=Series)
+    """The times, each with the value 1, of the finger-sticks that are marked as after a meal."""
+    before_dinner: Series = field(default_factory=Series)
+    """Likewise, of those that are marked as before dinner."""
     other_unit_mmol_l: Series = field(default_factory=Series)
     """Typed readings that only make sense in the other glucose unit, converted from that unit."""
     basal_u_per_h: Series = field(default_factory=Series)
@@ -43,6 +48,8 @@ class Record:
     """Injections that were logged without an amount: `BOLUS` or `LONG_ACTING`."""
     carbs_g: Series = field(default_factory=Series)
     """Food; NaN is a meal of unknown size."""
+    remarks: tuple[Remark, ...] = ()
+    """Words that were not understood, in order of time. Some may follow the last reading."""
     clock: Clock = field(default_factory=Clock)
     insulin: str = "rapid"
     """The insulin in the pump and the boluses, by its name in `physiology.insulins`."""
@@ -50,10 +57,17 @@ class Record:
     """The insulin of the latest basal injection, and of all that are not named below."""
     other_long_acting: Mapping[float, str] = field(default_factory=dict, compare=False)
     """The insulin of each basal injection that had another one, by the injection's time."""
+    brand: str | None = field(default=None, compare=False)
+    """The product of the latest basal injection as the person names it, such as "Lantus"."""
     injection_times_known: bool = True
     """False for a diary that gives only the day of each injection."""
     pump_settings: PumpSettings | None = field(default=None, compare=False)
     """From a device's export. The plain table does not hold them."""
+    prescribed: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """What a table's columns say of this person: `weight_kg`, `target_mmol_l`, `current_dose`
+    (units by "HH:MM"), `since` (a date), `most_u`, `max_step_u` and `next_visit_days`."""
+    conflicts: tuple[str, ...] = field(default=(), compare=False)
+    """A sentence for each option that contradicts the file."""
     unit: GlucoseUnit = field(default=GlucoseUnit.MMOL_L, compare=False)
     """The unit in which this person reads glucose."""
     source: str = field(default="record", compare=False)
@@ -130,6 +144,10 @@ class Record:
             with_earlier=self.with_earlier and self.with_earlier.until(end_min),
             long_acting_insulin=latest,
             other_long_acting=others,
+            brand=self.brand if latest == self.long_acting_insulin else None,
+            remarks=tuple(remark for remark in self.remarks if remark.t_min <= end_min),
+            after_meal=self.after_meal.between(-np.inf, end_min),
+            before_dinner=self.before_dinner.between(-np.inf, end_min),
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),
             out_of_range=self.out_of_range.between(-np.inf, end_min),
             meter_mmol_l=self.meter_mmol_l.between(-np.inf, end_min),

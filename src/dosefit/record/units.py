@@ -16,6 +16,8 @@ HIGH_MMOL_L = 10.0
 FASTING_RANGE_MMOL_L = (4.4, 7.2)
 FASTING_TARGET_MMOL_L = 5.8
 
+METER_RANGE_MMOL_L = (1.1, 33.3)
+
 
 class GlucoseUnit(StrEnum):
     MMOL_L = "mmol/L"

@@ -101,7 +101,8 @@ def _from(record: "Record", start_min: float) -> "Record":
     )
     kept_min = set(streams["long_acting_u"].t_min.tolist())
     others = {t_min: name for t_min, name in record.other_long_acting.items() if t_min in kept_min}
-    return replace(record, **streams, other_long_acting=others)
+    remarks = tuple(remark for remark in record.remarks if remark.t_min >= start_min - _INSTANT_MIN)
+    return replace(record, **streams, other_long_acting=others, remarks=remarks)
 
 
 def _glucose(record: "Record") -> list[Series]:

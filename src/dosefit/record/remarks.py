@@ -1,0 +1,142 @@
+"""Words that a reader did not understand, and the lows that they plainly report.
+
+The word lists are short on purpose. Whatever they miss is still a remark, for a person to read.
+"""
+
+import functools
+import math
+import re
+import unicodedata
+from typing import TYPE_CHECKING, NamedTuple
+
+from dosefit.record.units import LOW_MMOL_L, METER_RANGE_MMOL_L, MG_DL_PER_MMOL_L, GlucoseUnit
+
+if TYPE_CHECKING:
+    from dosefit.record.record import Record
+
+
+class Remark(NamedTuple):
+    t_min: float
+    text: str
+    """As written, after its column's name where that is needed: "Hypo?: yes"."""
+
+
+class ReportedLow(NamedTuple):
+    t_min: float
+    mmol_l: float
+    """NaN if the remark gives no number."""
+    severe: bool
+    text: str
+
+
+# Patterns match text in lower case and without accents.
+NO = r"no|n|none|nil|never|false|0(\.0)?|nein|keine?|non|nee|nej|nei|nie|nao|нет|无|否|没有|なし"
+_HYPO = (
+    r"\b(hypos?|hipos?|(h[yi]|i)po(gl|gh)\w+|\w*unterzucker\w*|гипо|гипогликем\w+"
+    r"|low (blood (sugars?|glucose)|bgl?|glucose))\b|低血糖|저혈당"
+)
+_LOW = r"\b(lows?|lo)\b"
+_GLUCOSE = r"\b(b[gsz]l?|blood|sugars?|glu[ck]\w*|gl[yi]cemi\w|\w*zucker|readings?|meter)\b|血糖"
+_SEVERE = (
+    r"\b(sever[eao]|schwere?|grave|тяжел\w+|ambulan\w+|paramedics?|notarzt|rettung\w+|glu[ck]agon"
+    r"|unconscious|bewusstlos|seizure|passed out|needed help)\b|严重|重度|重症"
+)
+_DENIED_BEFORE = (
+    r"(\b(no|not|never|nor|without|zero|0|\w+n't|kein\w*|ohne|sin|sem|sans|pas|aucune?|geen|senza"
+    r"|nessuna|без|нет|avoid|prevent|(risk|fear|afraid|case) of|if)"
+    r"( (an?|any|more|further|new|had|have|severe|night|de|(signs?|symptoms?) of))* |无|没有|未)"
+    r"(d')?$"
+)
+_DENIED_AFTER = rf"[\s?:=-]*(({NO})\W*$|(free|kit|awareness|training|risk)\b)"
+_CLOCK = r"\b\d\d?(([:.]\d\d)? ?([ap]\.?m\b\.?|uhr\b)|[:h]\d\d\b)"
+_WHEN = (
+    r"@|\b(at|um|a las|a|around|about|in|the|during|this|last|before|after|on|(over)?night|nachts?"
+    r"|morning|afternoon|evening|today|yesterday|bed(time)?|breakfast|lunch|dinner|waking)\b"
+)
+_LINKS = (
+    r"\b(i|was|were|is|had|went|felt|got|woke|up|dropped|down|fell|to|of|with|only|very|too|bit"
+    r"|mild|bad|severe|again|twice|two|one|yes|y|x|true|any|lowest|fasting)\b"
+)
+_UNIT = r" ?(mmol(/l)?|mg ?/? ?dl)\b"
+_NUMBER = rf"(?<![\d.,:/])(\d\d?(?:[.,]\d\d?)?)(?![\d:/]|[.,]\d)({_UNIT})?"
+_CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - |\b(?:but|and|then|so)\b"
+_LONGEST_TEXT = 2000
+
+
+def reported_lows(record: "Record") -> list[ReportedLow]:
+    """In order of time. One of them may be among the record's readings as well."""
+    if not record.remarks:
+        return []
+    doses_u = frozenset(record.long_acting_u.values.tolist())
+    found = ((remark, low_in(remark.text, record.unit, doses_u)) for remark in record.remarks)
+    return [ReportedLow(remark.t_min, *low, remark.text) for remark, low in found if low]
+
+
+@functools.lru_cache(maxsize=4096)
+def low_in(
+    text: str, unit: GlucoseUnit, doses_u: frozenset[float] = frozenset()
+) -> tuple[float, bool] | None:
+    """The lowest reading that a text reports (NaN without a number), and whether it was severe."""
+    text = unicodedata.normalize("NFKD", text[:_LONGEST_TEXT].replace("\u2019", "'"))
+    text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text)).lower()
+    if re.fullmatch(rf"[^:]*: *({NO})\W*", text):
+        return None
+    clauses = [clause.strip() for clause in re.split(_CLAUSE_END, re.sub(_CLOCK, " @ ", text))]
+    mentioned = any(map(_mentions_a_low, clauses))
+    values = [x for clause in clauses for x in _low_numbers(clause, unit, mentioned, doses_u)]
+    if not (mentioned or values):
+        return None
+    return min(values, default=math.nan), any(_affirms(_SEVERE, clause) for clause in clauses)
+
+
+def _affirms(pattern: str, clause: str) -> bool:
+    return any(
+        not re.search(_DENIED_BEFORE, clause[: found.start()])
+        and not re.match(_DENIED_AFTER, clause[found.end() :])
+        for found in re.finditer(pattern, clause)
+    )
+
+
+def _mentions_a_low(clause: str) -> bool:
+    """Much else can be low, so that word counts only with nothing else beside it."""
+    if _affirms(_HYPO, clause):
+        return True
+    is_food = re.search(r"\blow[ -]sugar \w", clause)
+    return _affirms(_LOW, clause) and not is_food and _only_about_glucose(clause)
+
+
+def _only_about_glucose(words: str) -> bool:
+    rest = re.sub("|".join((_HYPO, _LOW, _GLUCOSE, _UNIT, _WHEN, _LINKS)), " ", words)
+    return re.search(r"[^\W\d]|%", rest) is None
+
+
+def _low_numbers(
+    clause: str, unit: GlucoseUnit, low_mentioned: bool, doses_u: frozenset[float]
+) -> list[float]:
+    """The numbers under 3.9 mmol/L that no word beside them makes something else."""
+    lows = []
+    for found in re.finditer(_NUMBER, clause):
+        before, after = clause[: found.start()], clause[found.end() :]
+        named = re.search(rf"({_HYPO}|{_LOW}|{_GLUCOSE})({_LINKS}|{_WHEN}|\W)*$", before)
+        ends = re.match(rf"\W*$|\s*({_WHEN}|{_HYPO}|{_LOW})", after) and "%" not in after[:2]
+        if "keto" in clause or not (named or _only_about_glucose(before)):
+            continue
+        value = float(found[1].replace(",", "."))
+        if found[2]:
+            mmol_l = value / (MG_DL_PER_MMOL_L if "mg" in found[2] else 1)
+        elif not (ends or (named and not found[1].isdigit() and not _has_other_unit(after))):
+            continue
+        elif not found[1].isdigit():
+            mmol_l = value if named or "@" in after or unit is GlucoseUnit.MMOL_L else math.nan
+        elif unit is GlucoseUnit.MG_DL or (named and value > METER_RANGE_MMOL_L[1]):
+            # A whole number alone may be a dose or a weight.
+            timed = "@" in after and value > METER_RANGE_MMOL_L[1] and value not in doses_u
+            mmol_l = value / MG_DL_PER_MMOL_L if named or low_mentioned or timed else math.nan
+        else:  # or a count of lows, or an hour
+            mmol_l = value if re.search(rf"({_GLUCOSE})( was| of|\W)*$", before) else math.nan
+        lows += [mmol_l] * (1 <= mmol_l < LOW_MMOL_L - 0.04)  # 70 mg/dL is not low
+    return lows
+
+
+def _has_other_unit(after: str) -> bool:
+    return re.match(r" ?(%|(h|hrs?|hours?|km|miles?|m?g|kg|i?u|units?|l)\b)", after) is not None
