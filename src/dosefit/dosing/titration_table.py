@@ -21,6 +21,7 @@ def clock_time(given: Any) -> str:
     return text.zfill(5)
 
 
+MOST_ROWS = 50
 Days = Annotated[int, Field(ge=1, le=60, strict=True)]
 Glucose = Annotated[float, Field(ge=1, le=30, strict=True)]
 Dose = Annotated[float, Field(ge=0, le=7000, strict=True)]
@@ -76,7 +77,7 @@ class TitrationTable(_Checked):
     """Of how many of the last days the mean is taken."""
     every_days: Days = 7
     """The dose is reviewed so many days after the visit, and every so many days from then on."""
-    rows: Annotated[tuple[Row, ...], Field(max_length=50)]
+    rows: Annotated[tuple[Row, ...], Field(max_length=MOST_ROWS)]
     """At a review, of the rows that the mean passes, the one of highest `precedence` applies."""
     hold_below_mmol_l: Annotated[float, Field(ge=LOW_MMOL_L, le=30, strict=True)] = (
         FASTING_RANGE_MMOL_L[0]

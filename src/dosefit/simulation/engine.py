@@ -1,5 +1,7 @@
 """A batch of people living through time, and the records that their devices keep."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from dosefit.arrays import Floats, Ints
@@ -20,12 +22,15 @@ from dosefit.simulation.pumps import Pump
 from dosefit.simulation.sensor import WEAR_DAYS
 from dosefit.simulation.settings import (
     LANES,
+    START_MINUTE_OF_DAY,
     STEP_MIN,
     STEPS_PER_DAY,
     STEPS_PER_H,
 )
 from dosefit.simulation.start import at_rest, first_constants
 from dosefit.simulation.step import OUTPUTS, Layout, compile_step, shared_inputs
+
+_EARLIEST_DINNER_MIN, _BEFORE_DINNER_MIN = 16 * 60, 18 * 60
 
 
 class Simulation:
@@ -51,7 +56,7 @@ class Simulation:
         self._run_in_steps = run_in_days * STEPS_PER_DAY
         self._pump_on_step = self._run_in_steps + pump.study_hours[0] * STEPS_PER_H
         self._first_recorded = 0 if run_in_days else self._pump_on_step
-        self._logs, self._logged_step = Logs(len(people)), -1
+        self._logs, self._logged_step, self._sensed_step = Logs(len(people)), -1, -1
         self._served: list[tuple[Ints, Floats]] = []
         self._felt_lows = np.zeros((2, 0), np.int64)  # the person and the step of each
         self._fast_share = long_acting_insulin(conditions.long_acting).fast_share
@@ -118,6 +123,28 @@ class Simulation:
         self._logs.add_meter_readings(steps, shown[:, None])
         return shown
 
+    def measure_before_dinner(
+        self, meter_gain: Floats, injections_min: Iterable[float] = ()
+    ) -> tuple[Ints, Floats]:
+        """Log a finger-stick on the day that has just been run, and give its steps and values.
+
+        It is taken at 18:00, or with the first food or injection (by minute of the day) from 16:00.
+        """
+        due_min = [minute for minute in injections_min if minute >= _EARLIEST_DINNER_MIN]
+        first, last = (
+            int(minute - START_MINUTE_OF_DAY) // STEP_MIN
+            for minute in (_EARLIEST_DINNER_MIN, min([_BEFORE_DINNER_MIN, *due_min]))
+        )
+        steps = np.full(len(self.people), last)
+        for food in self._today:
+            if food.name in ("eaten_g", "logged_g"):
+                dinner = (food.amounts != 0) & (food.steps >= first)
+                steps = np.minimum(steps, food.steps.min(axis=1, where=dinner, initial=last))
+        steps += self.step - STEPS_PER_DAY
+        shown = (self.glucose_mmol_l[np.arange(len(steps)), steps] * meter_gain).round(1)
+        self._logs.add_meter_readings(steps[:, None], shown[:, None])
+        return steps, shown
+
     def measure_felt_lows(self, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:
         """Log a finger-stick for each low felt since the last call: whose, when, and its value."""
         (person, steps), self._felt_lows = self._felt_lows, self._felt_lows[:, :0]
@@ -158,13 +185,18 @@ class Simulation:
                 "units: no rate constant may be much over 1 per minute.",
             )
 
-    def record(self, person: int) -> Record:
+    def record(self, person: int, sensor_until_step: int | None = None) -> Record:
         """What the devices and the diary of the person at that position hold by now."""
+        sensed_step = self.step if sensor_until_step is None else sensor_until_step
+        # Only on demand, since most titration rules never ask for a record.
+        if self._sensed_step < sensed_step:
+            self._log_sensor(sensed_step)
         if self._logged_step < self.step:
-            self._update_logs()
+            self._log_insulin_and_food()
         return self._logs.record(
             person,
             self.step,
+            sensed_step,
             insulin=self.conditions.insulin,
             long_acting=self.conditions.long_acting,
             source=f"person-{self.people.draws.numbers[person]}",
@@ -173,12 +205,14 @@ class Simulation:
     def records(self) -> list[Record]:
         return [self.record(person) for person in range(len(self.people))]
 
-    def _update_logs(self) -> None:
-        """Only on demand, since most titration rules never ask for a record."""
-        read = slice(max(self._logged_step + 1, self._first_recorded), self.step + 1)
+    def _log_sensor(self, last_step: int) -> None:
+        read = slice(max(self._sensed_step + 1, self._first_recorded), last_step + 1)
         steps = np.arange(read.start, read.stop)
         stored = self._days.stored(steps, self._first_recorded)
         self._logs.add_readings(steps, self.readings_mmol_l[:, read], stored)
+        self._sensed_step = last_step
+
+    def _log_insulin_and_food(self) -> None:
         given = slice(max(self._logged_step, self._pump_on_step), self.step)
         steps = np.arange(given.start, given.stop)
         self._logs.add_deliveries(steps, self.basal_u_per_h[:, given], self.bolus_u[:, given])

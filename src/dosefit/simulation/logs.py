@@ -79,13 +79,21 @@ class Logs:
         self._last_rates = rates[:, -1:].copy()
 
     def record(
-        self, person: int, step: int, *, insulin: str, long_acting: str, source: str
+        self,
+        person: int,
+        step: int,
+        sensed_step: int,
+        *,
+        insulin: str,
+        long_acting: str,
+        source: str,
     ) -> Record:
         rates, boluses = self._basal.of(person), self._boluses.of(person)
         never_ran = len(rates) == 1 and not rates.values[0]
+        worn_min = -np.inf, START_MIN + STEP_MIN * sensed_step
         return Record(
-            glucose_mmol_l=self._sensor.of(person),
-            out_of_range=self._out_of_range.of(person),
+            glucose_mmol_l=self._sensor.of(person).between(*worn_min),
+            out_of_range=self._out_of_range.of(person).between(*worn_min),
             meter_mmol_l=self._meter.of(person),
             basal_u_per_h=Series() if never_ran else rates,
             bolus_u=Boluses.at_once(boluses.t_min, boluses.values),

@@ -1,8 +1,8 @@
 """Virtual trials, and the design of the pump study."""
 
-from dosefit.dosing.rules import Estimate, Morning, Prescription
 from dosefit.trial.design import DesignResult, design_protocol
 from dosefit.trial.loading import built_in_scenarios, load_scenario
+from dosefit.trial.morning import Estimate, Morning, Prescription
 from dosefit.trial.result import TrialResult
 from dosefit.trial.runner import run_trial
 from dosefit.trial.scenario import Scenario

@@ -1,20 +1,21 @@
 """One batch of people through one arm: run-in, pump study, then a prescription every morning."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dosefit.arrays import Bools, Floats, Ints
 from dosefit.dosing.regimen import Injection
-from dosefit.dosing.rules import Estimate, Morning, Prescription, Strategy
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation import Integrator, People, Pump, Simulation
 from dosefit.simulation.draws import Draws
-from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.conduct import Adherence, Arm
+from dosefit.trial.morning import Estimate, Lows, Morning, Prescription, Strategy
 from dosefit.trial.scenario import Scenario
 
 MOST_DOSE_U = 1000.0
@@ -36,7 +37,7 @@ def _through_study(simulation: Simulation, scenario: Scenario, pump: Pump) -> Si
 class _Taking(NamedTuple):
     """How one of the regimen's injections is taken, as [people, days]."""
 
-    units_per_daily_u: Floats
+    taken: Bools
     absorbed: Floats
     after_min: Floats
     """From 07:00."""
@@ -55,7 +56,7 @@ def _taking(
     due_min = ((injection.minute_of_day or 0) - START_MINUTE_OF_DAY) % MIN_PER_DAY
     late_min = MIN_PER_H * np.interp(chance("how late"), (0, 1), habits.late_hours)
     return _Taking(
-        np.where(chance("missed dose") > habits.missed_doses, injection.units, 0.0),
+        chance("missed dose") > habits.missed_doses,
         np.exp(log_sd * draws.normal("absorbed" + suffix, days) - log_sd**2 / 2),
         due_min + late_min * (chance("late dose") < habits.late_doses),
         chance("unlogged dose") > habits.unlogged_doses,
@@ -78,7 +79,12 @@ class ArmRun:
         self.meter_mmol_l = np.full_like(self.prescribed_u, np.nan)
         self._felt_lows: list[tuple[Ints, Ints, Floats]] = []
         self._lowest_felt_mmol_l = np.full((len(people), scenario.days + 1), np.nan)
+        self._before_dinner_mmol_l = np.full_like(self._lowest_felt_mmol_l, np.nan)
+        self._new_lows: list[tuple[Ints, Ints]] = []
         self._dose_u = np.zeros(len(people))
+        self._doses_u = np.zeros((len(people), len(self.regimen.injections)))
+        self._split = np.array([one.units for one in self.regimen.injections])
+        self._split /= self._split.sum()
         mean, sd = scenario.adherence.no_rise_below_mmol_l or (0.0, 0.0)
         self._no_rise_below_mmol_l = mean + sd * people.draws.normal("content")[:, 0]
 
@@ -92,11 +98,19 @@ class ArmRun:
         conditions = scenario.model_copy(update={"long_acting": insulin.name, "insulin": fast})
         hours = 24 * (run_in_days + scenario.days)
         self.simulation = Simulation(people, conditions, pump, hours, run_in_days)
-        for gain in self._meter_gains("run-in ", run_in_days).T:
-            self.simulation.measure_fasting(gain)
+        gains = (self._meter_gains(kind, run_in_days).T for kind in ("run-in ", "run-in dinner "))
+        for fasting_gain, dinner_gain in zip(*gains, strict=True):
+            self.simulation.measure_fasting(fasting_gain)
             self.simulation.run(24)
+            if self._reads_before_dinner:
+                self._measure_before_dinner(dinner_gain)
         self.simulation.measure_felt_lows(np.ones(len(people)))  # logged, but in no outcome
         _through_study(self.simulation, scenario, pump)
+        self._sensor_until_step = self.simulation.step if uses_pump else -1
+
+    @property
+    def _reads_before_dinner(self) -> bool:
+        return len(self.regimen.injections) > 1
 
     @property
     def glucose_mmol_l(self) -> Floats:
@@ -130,7 +144,8 @@ class ArmRun:
             _taking(injection, f" {number}" * bool(number), habits, draws, days)
             for number, injection in enumerate(self.regimen.injections)
         ]
-        meter_gain, symptom_gain = (self._meter_gains(kind, days) for kind in ("", "symptoms "))
+        kinds = "", "symptoms ", "dinner "
+        meter_gain, symptom_gain, dinner_gain = (self._meter_gains(kind, days) for kind in kinds)
         step_taken = draws.uniform("step not taken", days) > habits.steps_not_taken
 
         for day in range(self._first_day, days):
@@ -139,6 +154,7 @@ class ArmRun:
             wait_hours = 24 * (day - (simulation.step - self._start_step) / STEPS_PER_DAY)
             if day > self._first_day or not day:
                 self.meter_mmol_l[:, day] = simulation.measure_fasting(meter_gain[:, day])
+                self._note_lows(self.meter_mmol_l[:, day], np.zeros(len(self.people), np.int64))
             by_pump = self._prescribe(day, step_taken[:, day])
             if wait_hours:
                 simulation.run(wait_hours)
@@ -150,21 +166,39 @@ class ArmRun:
             else:
                 self.prescribed_u[:, day] = self.prescribed_u[:, day - 1]
             simulation.run(24, basal_u_per_h=self._dose_u[:, None] / 24 if by_pump else None)
+            if self._reads_before_dinner:
+                steps, shown = self._measure_before_dinner(dinner_gain[:, day])
+                self._before_dinner_mmol_l[:, day + 1] = shown
+                self._note_lows(shown, steps)
             if self.scenario.physiology.opposes_lows:
                 self._measure_felt_lows(day, symptom_gain[:, day])
 
     def _measure_felt_lows(self, day: int, meter_gain: Floats) -> None:
-        lows = self.simulation.measure_felt_lows(meter_gain)
-        self._felt_lows.append(lows)
-        np.fmin.at(self._lowest_felt_mmol_l[:, day + 1], lows[0], lows[2])
+        person, steps, shown = lows = self.simulation.measure_felt_lows(meter_gain)
+        if len(person):
+            self._felt_lows.append(lows)
+            np.fmin.at(self._lowest_felt_mmol_l[:, day + 1], person, shown)
+            self._note_lows(shown, steps, person)
+
+    def _measure_before_dinner(self, meter_gain: Floats) -> tuple[Ints, Floats]:
+        due_min = [injection.minute_of_day or 0 for injection in self.regimen.injections]
+        return self.simulation.measure_before_dinner(meter_gain, due_min)
+
+    def _note_lows(self, shown_mmol_l: Floats, steps: Ints, person: Ints | None = None) -> None:
+        """Keep those under 3.9 for the next `Morning`. By default there is one for each person."""
+        (low,) = (shown_mmol_l < LOW_MMOL_L).nonzero()
+        if len(low):
+            minute_of_day = (START_MINUTE_OF_DAY + STEP_MIN * steps[low]) % int(MIN_PER_DAY)
+            self._new_lows.append((low if person is None else person[low], minute_of_day))
 
     def _injects_on(self, day: int) -> bool:
         return (day - self.first_injection_day) % self.regimen.days_between_injections == 0
 
     def _inject(self, day: int, takings: list[_Taking]) -> None:
-        for taking in takings:
-            share, absorbed, after_min, logged = (column[:, day] for column in taking)
-            self.injected_u[:, day] += (units := self._dose_u * share)
+        dialled_u = self._doses_u.T * self.regimen.days_between_injections
+        for taking, dose_u in zip(takings, dialled_u, strict=True):
+            taken, absorbed, after_min, logged = (column[:, day] for column in taking)
+            self.injected_u[:, day] += (units := dose_u * taken)
             self.simulation.inject(units, absorbed, after_min=after_min, logged=logged)
 
     def _meter_gains(self, kind: str, days: int) -> Floats:
@@ -173,29 +207,51 @@ class ArmRun:
         gains[draws.uniform(f"{kind}missed reading", days) < habits.missed_readings] = np.nan
         return gains
 
-    def _prescribe(self, day: int, step_taken: Bools) -> bool:
-        """Set the dose, and say whether it is given by pump."""
-        morning = Morning(
+    def _morning(self, day: int) -> Morning:
+        so_far = np.s_[:, self._first_day : day + 1]
+        lows, self._new_lows = self._new_lows, []
+        return Morning(
             day=day - self._first_day,
-            fasting_mmol_l=self.meter_mmol_l[:, self._first_day : day + 1].copy(),
+            fasting_mmol_l=self.meter_mmol_l[so_far].copy(),
             last_dose_u=self._dose_u.copy(),
             weight_kg=self.people.parameters.weight_kg.copy(),
             record=self.simulation.record,
             regimen=self.regimen,
             injects_today=self._injects_on(day),
-            felt_lows_mmol_l=self._lowest_felt_mmol_l[:, self._first_day : day + 1].copy(),
+            felt_lows_mmol_l=self._lowest_felt_mmol_l[so_far].copy(),
+            before_dinner_mmol_l=(
+                self._before_dinner_mmol_l[so_far].copy() if self._reads_before_dinner else None
+            ),
+            last_doses_u=self._doses_u.copy(),
+            new_lows=Lows(*map(np.concatenate, zip(*lows, strict=True))) if lows else None,
+            record_by_meter=partial(
+                self.simulation.record, sensor_until_step=self._sensor_until_step
+            ),
         )
+
+    def _prescribe(self, day: int, step_taken: Bools) -> bool:
+        """Set the dose, and say whether it is given by pump."""
+        morning = self._morning(day)
         answer = self._strategy.prescribe(morning)
         answer = answer if isinstance(answer, Prescription) else Prescription(answer)
         dose_u = np.asarray(answer.dose_u, float)
-        if dose_u.shape not in ((), (len(self.people),)) or not (dose_u >= 0).all():
+        shapes = (), self._dose_u.shape, self._doses_u.shape
+        if dose_u.shape not in shapes or not (dose_u >= 0).all():
             raise InputError(
                 "bad_strategy",
                 f"{type(self._strategy).__name__}.prescribe gave no usable doses on its day "
-                f"{morning.day}. Return one for each person, none negative or NaN.",
+                f"{morning.day}. Return one for each person, or for each person and injection, "
+                "none negative or NaN.",
             )
         self.estimate = self.estimate or answer.estimate
-        step_taken = step_taken & ~(morning.mean(7) < self._no_rise_below_mmol_l)
+        if self.scenario.adherence.no_rise_below_mmol_l:
+            step_taken = step_taken & ~(morning.mean(7) < self._no_rise_below_mmol_l)
         may_rise = (step_taken & self.scenario.schedule.has_visit(morning.day)) | (not morning.day)
-        self._dose_u = np.minimum(dose_u, np.where(may_rise, MOST_DOSE_U, self._dose_u))
+        if dose_u.ndim == 2:
+            most_u = np.where(may_rise[:, None], MOST_DOSE_U / len(self._split), self._doses_u)
+            self._doses_u = np.minimum(dose_u, most_u)
+            self._dose_u = self._doses_u.sum(axis=1)
+        else:
+            self._dose_u = np.minimum(dose_u, np.where(may_rise, MOST_DOSE_U, self._dose_u))
+            self._doses_u = self._dose_u[:, None] * self._split
         return answer.by_pump

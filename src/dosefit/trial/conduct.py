@@ -1,14 +1,13 @@
 """How a trial is run: each arm's regimen, the visits, adherence, and what is measured."""
 
 import math
-import re
-from datetime import time
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from dosefit.arrays import Bools, Floats
 from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.dosing.titration_table import clock_time
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.units import VERY_LOW_MMOL_L
 from dosefit.simulation.conditions import LongActingName
@@ -23,14 +22,17 @@ _Days = Annotated[int, Field(ge=1, le=730, strict=True)]
 
 
 def _clock_times(given: Any) -> tuple[str, ...]:
-    """One time or a list of them, as text or as TOML's own times."""
-    times = []
-    for one in given if isinstance(given, list | tuple) else [given]:
-        text = f"{one:%H:%M}" if isinstance(one, time) else str(one)
-        if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
-            raise ValueError(f'{text!r:.40} is no time of day. Write it like "22:00"')
-        times.append(text.zfill(5))
-    return tuple(times)
+    """One time or a list of them."""
+    return tuple(map(clock_time, given if isinstance(given, list | tuple) else [given]))
+
+
+def minute_of_day(time_of_day: str) -> float:
+    """Of a time that has been checked to be HH:MM."""
+    return 60.0 * int(time_of_day[:2]) + int(time_of_day[3:])
+
+
+def time_of_day(injection: Injection) -> str:
+    return "{:02}:{:02}".format(*divmod(round(injection.minute_of_day or 0), 60))
 
 
 class Arm(Settings):
@@ -64,7 +66,7 @@ class Arm(Settings):
         insulin = long_acting_insulin(
             self.insulin or _RULES_INSULIN.get(self.strategy, default_insulin)
         )
-        minutes = [60.0 * int(text[:2]) + int(text[3:]) for text in self.inject_at]
+        minutes = list(map(minute_of_day, self.inject_at))
         parts = sorted(zip(minutes, self.split or [1.0] * len(minutes), strict=True))
         injections = tuple(Injection(minute, part, insulin.name) for minute, part in parts)
         return Regimen(injections, 7 if insulin.weekly else 1).scaled_to(1.0)

@@ -12,11 +12,13 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dosefit.dosing.rules import Strategy
+from dosefit.dosing.titration_table import TitrationTable
 from dosefit.errors import InputError
 from dosefit.trial.conduct import Arm, VisitSchedule
+from dosefit.trial.morning import Strategy
 from dosefit.trial.scenario import Scenario
 from dosefit.trial.strategies import STRATEGIES
+from dosefit.trial.table_rules import FixedSheet, TableRule, has_a_sheets_keys
 
 _BUILT_IN = Path(__file__).with_name("scenarios")
 _LARGEST_BYTES = 2**20
@@ -162,18 +164,22 @@ def strategy_of(
         name = arm.strategy
     if name not in known:
         raise _bad(f"Arm {arm.label}: {name!r} is no strategy. {_suggest(name, known)}")
-    accepted = inspect.signature(known[name]).parameters
+    strategy = known[name]
+    if strategy is TableRule and has_a_sheets_keys(arm.options):
+        strategy = FixedSheet
+    accepted = inspect.signature(strategy).parameters
     if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in accepted.values()):
         for option in arm.options.keys() - accepted.keys():
             raise _bad(f"Arm {arm.label}: {option} is no option. {_suggest(option, accepted)}")
     try:
-        every_days = getattr(known[name](**arm.options), "every_days", 1)
+        every_days = getattr(strategy(**arm.options), "every_days", 1)
     except (TypeError, ValueError) as error:
-        cause = _explain(error) if isinstance(error, ValidationError) else error
+        model = TitrationTable if strategy is FixedSheet else None
+        cause = _explain(error, model) if isinstance(error, ValidationError) else error
         raise _bad(f"Arm {arm.label}: check its options. {cause}") from None
     if not schedule.meets_rule(every_days):
         raise _bad(
             f"Arm {arm.label} raises the dose every {every_days} days, and most visits fall on "
             "other days. Make the schedule's days multiples of that, or change options.every_days."
         )
-    return known[name]
+    return strategy

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.dosing.rules import Estimate
 from dosefit.record.metrics import grid_events
 from dosefit.record.units import FASTING_RANGE_MMOL_L, HIGH_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.simulation import People
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import MOST_DOSE_U, ArmRun
+from dosefit.trial.morning import Estimate
 
 Columns = dict[str, Any]
 """Arrays of numbers or of yes and no, with an entry for each person."""

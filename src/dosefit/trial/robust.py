@@ -9,9 +9,9 @@ import pydantic
 
 from dosefit.dosing import DoseResult, estimate_dose
 from dosefit.dosing.options import WEIGHT_RANGE_KG
-from dosefit.dosing.plan import time_of_day
-from dosefit.dosing.rules import Estimate, Morning, Prescription
 from dosefit.record import Record, Series
+from dosefit.trial.conduct import time_of_day
+from dosefit.trial.morning import Estimate, Morning, Prescription
 
 
 @pydantic.dataclasses.dataclass

@@ -9,7 +9,6 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from dosefit.dosing.rules import Strategy
 from dosefit.errors import InputError
 from dosefit.simulation.settings import LANES
 from dosefit.trial.arm import ArmRun
@@ -17,6 +16,7 @@ from dosefit.trial.conduct import Arm
 from dosefit.trial.enrolment import Enrolment
 from dosefit.trial.hba1c import Glycation
 from dosefit.trial.loading import load_scenario, strategy_of
+from dosefit.trial.morning import Strategy
 from dosefit.trial.power import sample_size
 from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
 from dosefit.trial.scenario import Scenario

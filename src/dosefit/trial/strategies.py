@@ -7,15 +7,17 @@ import numpy as np
 import pydantic
 
 from dosefit.arrays import Floats
-from dosefit.dosing import pump, rules
+from dosefit.dosing import pump
 from dosefit.dosing.paper import bare_dose_u_per_day
-from dosefit.dosing.rules import Days, Estimate, Morning, Prescription, Strategy
 from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
 from dosefit.record import Record
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY
+from dosefit.trial import rules
+from dosefit.trial.morning import Estimate, Morning, Prescription, Strategy
 from dosefit.trial.robust import Robust
-from dosefit.trial.titration_table import Icodec, TitrationTable, TreatToTarget, TwoZeroTwo
+from dosefit.trial.rules import Days
+from dosefit.trial.table_rules import FixedSheet, Icodec, TableRule, TreatToTarget, TwoZeroTwo
 
 
 def _records(morning: Morning) -> list[Record]:
@@ -101,7 +103,8 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "treat-to-target": TreatToTarget,
     "2-0-2": TwoZeroTwo,
     "icodec": Icodec,
-    "table": TitrationTable,
+    "table": TableRule,
+    "sheet": FixedSheet,
     "stepwise": rules.Stepwise,
     "extremum-seeking": rules.ExtremumSeeking,
     "pump-only": PumpOnly,

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dosefit.dosing import rules
-from dosefit.trial.titration_table import Icodec, TitrationTable, TreatToTarget, TwoZeroTwo
+from dosefit.trial import Morning, rules
+from dosefit.trial.table_rules import Icodec, TableRule, TreatToTarget, TwoZeroTwo
 
 NAN = float("nan")
 RULES = [
@@ -22,7 +22,7 @@ def doses(rule, days, reading):
     readings, given_u = [], [0.0]
     for day in range(days):
         readings.append(reading(day, given_u[-1]))
-        morning = rules.Morning(day, np.array([readings]), np.array(given_u[-1:]), None, None)
+        morning = Morning(day, np.array([readings]), np.array(given_u[-1:]), None, None)
         given_u.append(float(rule.prescribe(morning)[0]))
     return given_u[1:]
 
@@ -38,15 +38,13 @@ def test_ada_steps_holds_and_cuts():
 
 @given(st.floats(0.1, 300) | st.integers(1, 300))
 def test_ada_cuts_by_10_to_20_percent(dose_u):
-    morning = rules.Morning(1, np.array([[9, 3.5]]), np.array([dose_u], float), None, None)
+    morning = Morning(1, np.array([[9, 3.5]]), np.array([dose_u], float), None, None)
     assert 0.8 - 1e-9 <= rules.Ada().prescribe(morning)[0] / dose_u <= 0.9 + 1e-9
 
 
 def test_a_felt_low_cuts_and_holds_as_a_fasting_one_does():
     felt = np.array([[NAN] * 8, [NAN] * 7 + [2.9], [NAN] * 2 + [3.8] + [NAN] * 5])
-    morning = rules.Morning(
-        7, np.full((3, 8), 9.0), np.full(3, 20.0), None, None, felt_lows_mmol_l=felt
-    )
+    morning = Morning(7, np.full((3, 8), 9.0), np.full(3, 20.0), None, None, felt_lows_mmol_l=felt)
     assert TreatToTarget().prescribe(morning).tolist() == [26, 17, 20]
     assert rules.Ada(every_days=7).prescribe(morning).tolist() == [22, 17, 20]
 
@@ -101,7 +99,7 @@ def test_a_written_table_in_any_order_of_rows(options, change_u):
         {"below": 4.4, "change_u": -2},
         {"above": 6, "change_u": 2},
     ]
-    table = TitrationTable(rows, **options)
+    table = TableRule(rows, **options)
     assert following(table, [9, 9, 9, 9, 4, 5, 7, 15]) == [10] * 7 + [10 + change_u]
 
 
