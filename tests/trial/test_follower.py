@@ -170,7 +170,7 @@ def test_two_injections_bring_a_reading_before_dinner(lifestyle):
     for record in people:
         t_min = record.meter_mmol_l.t_min
         evening_min = t_min[t_min % 1440 != 7 * 60]
-        assert len(evening_min) == 23
+        assert len(evening_min) == 23 and (record.before_dinner.t_min == evening_min).all()
         assert 16 * 60 <= min(evening_min % 1440) <= max(evening_min % 1440) <= 17.5 * 60
         eaten_min = record.carbs_g.t_min[record.carbs_g.t_min % 1440 >= 16 * 60]
         assert not any(((eaten_min < t) & (eaten_min > t - 120)).any() for t in evening_min)

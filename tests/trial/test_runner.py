@@ -8,7 +8,7 @@ import pytest
 from dosefit import InputError, run_trial
 from dosefit.record.metrics import cgm_metrics
 from dosefit.trial import TrialResult, built_in_scenarios
-from dosefit.trial.outcomes import _days_to_target
+from dosefit.trial.outcomes import days_to_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHORT = {
@@ -155,7 +155,7 @@ def test_outcomes_agree_with_the_records_of_a_perfect_sensor():
 
 def test_days_to_target_needs_three_mornings_running_on_injections():
     fasting = np.array([[6, 6, 6, 6, 6, 9], [9, 9, 6, 9, 6, 6], [9, 9, 4, 6, 6, 6]], float)
-    assert _days_to_target(fasting, first_injection_day=1).tolist() == [2, np.inf, 3]
+    assert days_to_target(fasting, first_injection_day=1).tolist() == [2, np.inf, 3]
 
 
 def test_the_curve_of_time_to_target_counts_those_who_never_arrive():

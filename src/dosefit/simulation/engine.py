@@ -143,6 +143,7 @@ class Simulation:
         steps += self.step - STEPS_PER_DAY
         shown = (self.glucose_mmol_l[np.arange(len(steps)), steps] * meter_gain).round(1)
         self._logs.add_meter_readings(steps[:, None], shown[:, None])
+        self._logs.before_dinner.add(steps[:, None], 1.0, ~np.isnan(shown)[:, None])
         return steps, shown
 
     def measure_felt_lows(self, meter_gain: Floats) -> tuple[Ints, Ints, Floats]:

@@ -58,6 +58,7 @@ class Logs:
         self._meter, self.injections, self.meals = (BatchSeries(people) for _ in range(3))
         self._sensor, self._out_of_range = BatchSeries(people), BatchSeries(people)
         self._basal, self._boluses = BatchSeries(people), BatchSeries(people)
+        self.before_dinner = BatchSeries(people)
         self._last_rates = np.full((people, 1), np.nan)
 
     def add_readings(self, steps: Ints, readings_mmol_l: Floats, stored: Bools) -> None:
@@ -95,6 +96,7 @@ class Logs:
             glucose_mmol_l=self._sensor.of(person).between(*worn_min),
             out_of_range=self._out_of_range.of(person).between(*worn_min),
             meter_mmol_l=self._meter.of(person),
+            before_dinner=self.before_dinner.of(person),
             basal_u_per_h=Series() if never_ran else rates,
             bolus_u=Boluses.at_once(boluses.t_min, boluses.values),
             # Injections are entered when they are planned.

@@ -7,7 +7,7 @@ from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.hba1c import Glycation
-from dosefit.trial.outcomes import DAYS_PER_YEAR, Columns, by_day, percent
+from dosefit.trial.outcomes import DAYS_PER_YEAR, Columns, by_day, percent, percent_in_range
 
 _HBA1C_GOAL_PERCENT = 7.0
 _SAME_LOW_STEPS = STEPS_PER_H
@@ -58,7 +58,7 @@ def _in_the_chosen_period(run: ArmRun) -> Columns:
     return {
         "cgm_mean_mmol_l": mean,
         "cgm_cv_percent": 100 * readings.std(axis=1) / mean,
-        "cgm_percent_in_range": percent((readings >= LOW_MMOL_L) & (readings <= HIGH_MMOL_L)),
+        "cgm_percent_in_range": percent_in_range(readings),
         "cgm_percent_above_10": percent(readings > HIGH_MMOL_L),
         "cgm_percent_below_3_9": percent(readings < LOW_MMOL_L),
         "cgm_percent_below_3_0": percent(readings < VERY_LOW_MMOL_L),

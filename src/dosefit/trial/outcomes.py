@@ -27,23 +27,23 @@ def outcomes(run: ArmRun) -> Columns:
     glucose, fasting = run.glucose_mmol_l, run.fasting_mmol_l
     low, very_low = glucose < LOW_MMOL_L, glucose < VERY_LOW_MMOL_L
     first_injection = run.first_injection_day * STEPS_PER_DAY
-    days_to_target = _days_to_target(fasting, run.first_injection_day)
+    arrival_day = days_to_target(fasting, run.first_injection_day)
     return {
         "below_3_9": low[:, first_injection + 1 :].any(axis=1),
         "below_3_9_on_pump": low[:, 1 : first_injection + 1].any(axis=1),
         "ever_below_3_0": very_low.any(axis=1),
         "in_target": in_fasting_range(fasting[:, -1]),
-        "reached_target": np.isfinite(days_to_target),
-        "days_to_target": days_to_target,
+        "reached_target": np.isfinite(arrival_day),
+        "days_to_target": arrival_day,
         "last_fasting_mmol_l": fasting[:, -1].copy(),
-        "percent_in_range": percent(~low & (glucose <= HIGH_MMOL_L)),
+        "percent_in_range": percent_in_range(glucose),
         "percent_below_3_9": percent(low),
         "percent_below_3_0": percent(very_low),
         "level_1_lows": _count_lows(low),
         "level_2_lows": (level_2_lows := _count_lows(very_low)),
         "true_lows_per_year": level_2_lows * DAYS_PER_YEAR / run.scenario.days,
         "final_dose_u": run.prescribed_u[:, -1].copy(),
-        "days_below_3_0_per_year": DAYS_PER_YEAR * by_day(very_low).any(axis=2).mean(axis=1),
+        "days_below_3_0_per_year": days_below_3_0_per_year(glucose),
         "ever_on_too_much": _ever_on_too_much(run),
     }
 
@@ -79,7 +79,16 @@ def score_estimate(people: People, estimate: Estimate) -> Columns:
     }
 
 
-def _days_to_target(fasting: Floats, first_injection_day: int) -> Floats:
+def percent_in_range(glucose_mmol_l: Floats) -> Floats:
+    return percent((glucose_mmol_l >= LOW_MMOL_L) & (glucose_mmol_l <= HIGH_MMOL_L))
+
+
+def days_below_3_0_per_year(glucose_mmol_l: Floats) -> Floats:
+    share: Floats = by_day(glucose_mmol_l < VERY_LOW_MMOL_L).any(axis=2).mean(axis=1)
+    return DAYS_PER_YEAR * share
+
+
+def days_to_target(fasting: Floats, first_injection_day: int) -> Floats:
     """To the first of three mornings running in range, on injections; infinite if never."""
     good = in_fasting_range(fasting)
     good[:, : first_injection_day + 1] = False
