@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dosefit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from dosefit.dosing import Prescription as Prescription
     from dosefit.dosing import estimate_dose as estimate_dose
     from dosefit.dosing import estimate_doses as estimate_doses
     from dosefit.errors import InputError as InputError
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "NoAnswerError": "errors",
+    "Prescription": "dosing",
     "Record": "record",
     "backtest": "forecast",
     "design_protocol": "trial",

@@ -1,11 +1,9 @@
 """`dosefit backtest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
 from dosefit.cli.terminal import paragraphs, table_text
 from dosefit.errors import InputError
 from dosefit.files import PREDICTIONS, check_outputs
@@ -15,28 +13,24 @@ if TYPE_CHECKING:
     from dosefit.record import Record
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @with_shared_options
 def command(
     paths: PathsArgument,
     shared: Shared,
     train_until: Annotated[
-        str | None, _option("TIME", "Fit before this ISO time (default: the first 70 %).")
+        str | None, option("TIME", "Fit before this ISO time (default: the first 70 %).")
     ] = None,
     predictions: Annotated[
-        Path | None, _option("FILE", "Write each forecast, outcome and baseline to this CSV file.")
+        Path | None, option("FILE", "Write each forecast, outcome and baseline to this CSV file.")
     ] = None,
     horizons: Annotated[
-        str, _option("MIN,MIN", "Of --predictions and --model, from 5 to 240 minutes.")
+        str, option("MIN,MIN", "Of --predictions and --model, from 5 to 240 minutes.")
     ] = "30,60",
     model: Annotated[
-        list[str] | None, _option("FILE.py:NAME", "Run and score your own model. Repeatable.")
+        list[str] | None, option("FILE.py:NAME", "Run and score your own model. Repeatable.")
     ] = None,
     score: Annotated[
-        list[Path] | None, _option("FILE.csv", "Score your own predictions. Repeatable.")
+        list[Path] | None, option("FILE.csv", "Score your own predictions. Repeatable.")
     ] = None,
 ) -> None:
     """Score forecasts on later data, beside simple baselines and your own models."""

@@ -1,11 +1,13 @@
 """`dosefit dose`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
 from dosefit.cli.terminal import facts_text, paragraphs, table_text
+from dosefit.errors import InputError
 
 if TYPE_CHECKING:
     from dosefit.dosing import DoseResult
@@ -22,19 +24,32 @@ def command(
     method: Annotated[
         Literal["robust", "paper"], typer.Option(help="paper: Engell 2022, for fasting studies.")
     ] = "robust",
-    weight: Annotated[float | None, typer.Option(metavar="KG", help="Body weight.")] = None,
+    prescription: Annotated[
+        Path | None, option("FILE.toml", "The prescription. The options below overrule it.")
+    ] = None,
+    current_dose: Annotated[
+        list[str] | None, option("HH:MM=U", "A prescribed injection. Repeat it for each.")
+    ] = None,
+    dose_since: Annotated[str | None, option("DATE", "When that dose was prescribed.")] = None,
+    weight: Annotated[float | None, option("KG", "Body weight.")] = None,
     target: Annotated[
-        float,
-        typer.Option(metavar="G", help="Fasting target: 4.4 to 10 mmol/L, or 80 to 180 mg/dL."),
-    ] = 5.8,
+        float | None, option("G", "Fasting target: 4.4 to 10 mmol/L (5.8), or 80 to 180 mg/dL.")
+    ] = None,
+    most: Annotated[float | None, option("U", "The highest dose, of a whole day.")] = None,
+    max_step: Annotated[
+        float | None, option("U", "Raise the dose by no more than this at once.")
+    ] = None,
+    next_visit: Annotated[
+        int | None, option("DAYS", "For how long the sheet is to last (28).")
+    ] = None,
+    notes_read: Annotated[
+        bool, typer.Option("--notes-read", help="The diary's notes are read, and allow a rise.")
+    ] = False,
     new_to_insulin: Annotated[
         bool, typer.Option("--new-to-insulin", help="No basal insulin was taken before the record.")
     ] = False,
-    max_step: Annotated[
-        float | None, typer.Option(metavar="U", help="Raise the dose by no more than this at once.")
-    ] = None,
     inject_at: Annotated[
-        str | None, typer.Option(metavar="HH:MM", help="The time of the injection.")
+        list[str] | None, option("HH:MM", "The time of the injection. Repeatable for a start.")
     ] = None,
     three_quarters: Annotated[
         bool, typer.Option("--three-quarters", help="End the plan at 75 % of the estimate at most.")
@@ -46,25 +61,53 @@ def command(
         bool, typer.Option("--study", help="Give a dose for each person in a table of several.")
     ] = False,
 ) -> None:
-    """Give the next basal dose in type 2 diabetes, with the likely final dose and a plan."""
+    """Give the next basal dose in type 2 diabetes, and a sheet to follow until the next visit."""
     from dosefit.dosing import estimate_dose
     from dosefit.record.units import MG_DL_PER_MMOL_L
 
+    if target is not None and target >= _MG_DL_FROM:
+        target /= MG_DL_PER_MMOL_L
+
     def answer(record: "Record") -> "DoseResult":
+        one_persons = prescription or current_dose
+        if one_persons and (len(paths) > 1 or (study and len(shared.person or ()) != 1)):
+            message = "A prescription is one person's. Give one person, or a column for it."
+            raise InputError("bad_option", message)
         return estimate_dose(
             record,
             method,
+            prescription=prescription,
+            current_dose=_doses(current_dose) if current_dose else None,
+            dose_since=dose_since,
             weight_kg=weight,
-            target_mmol_l=target / MG_DL_PER_MMOL_L if target >= _MG_DL_FROM else target,
+            target_mmol_l=target,
+            most_u=most,
+            max_step_u=max_step,
+            next_visit_days=next_visit,
+            notes_read=notes_read,
+            new_to_insulin=new_to_insulin,
+            inject_at=inject_at or None,
             three_quarters=three_quarters,
             check_on_pump=check_on_pump,
-            new_to_insulin=new_to_insulin,
-            max_step_u=max_step,
-            inject_at=inject_at,
+            today=shared.today,
         )
 
     remedy = "Choose one with --person ID, or add --study for a dose for each."
     answer_each(paths, shared, answer, _describe, if_several_people=None if study else remedy)
+
+
+def _doses(written: list[str]) -> dict[str, float]:
+    doses_u: dict[str, float] = {}
+    for one in written:
+        time, _, units = one.partition("=")
+        try:
+            doses_u[time.strip().zfill(5)] = float(units)
+        except ValueError:
+            message = f"--current-dose {one}: write it as HH:MM=U, such as 22:00=30."
+            raise InputError("bad_option", message) from None
+    if len(doses_u) < len(written):
+        raise InputError("bad_option", "--current-dose names a time twice. Give each time once.")
+    return doses_u
 
 
 def _describe(result: "DoseResult", record: "Record") -> str:

@@ -2,11 +2,9 @@
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from dosefit.cli.people import PathArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathArgument, Shared, answer_each, option, with_shared_options
 from dosefit.cli.terminal import paragraphs, table_text
 
 if TYPE_CHECKING:
@@ -15,19 +13,15 @@ if TYPE_CHECKING:
     from dosefit.results import Refusal
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @with_shared_options
 def command(
     path: PathArgument,
     shared: Shared,
-    at: Annotated[str | None, _option("TIME", "Use only what was known at this ISO time.")] = None,
-    bolus: Annotated[float, _option("U", "What if this were given now?")] = 0.0,
-    carbs: Annotated[float, _option("G", "What if this were eaten now?")] = 0.0,
-    basal: Annotated[float | None, _option("U/H", "What if the pump ran at this rate?")] = None,
-    basal_minutes: Annotated[float, _option("MIN", "How long that rate would last.")] = 240.0,
+    at: Annotated[str | None, option("TIME", "Use only what was known at this ISO time.")] = None,
+    bolus: Annotated[float, option("U", "What if this were given now?")] = 0.0,
+    carbs: Annotated[float, option("G", "What if this were eaten now?")] = 0.0,
+    basal: Annotated[float | None, option("U/H", "What if the pump ran at this rate?")] = None,
+    basal_minutes: Annotated[float, option("MIN", "How long that rate would last.")] = 240.0,
 ) -> None:
     """Forecast the next 4 hours, as usual and with no action, with bands, risks and what-ifs."""
     from dosefit.forecast import fit_forecaster

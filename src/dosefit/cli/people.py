@@ -31,7 +31,7 @@ ReportOption = Annotated[
 ]
 
 
-def _option(metavar: str, text: str) -> Any:
+def option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
@@ -39,31 +39,32 @@ def _option(metavar: str, text: str) -> Any:
 class Shared:
     """The options of every command that reads records."""
 
-    timezone: Annotated[str | None, _option("ZONE", "Such as Europe/Berlin.")] = None
-    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "How dates are written.")] = None
+    timezone: Annotated[str | None, option("ZONE", "Such as Europe/Berlin.")] = None
+    date_order: Annotated[str | None, option("dmy|mdy|ymd", "How dates are written.")] = None
     column: Annotated[
-        list[str] | None, _option("OURS=THEIRS", "Name a sheet's column: bolus_u=Dose.")
+        list[str] | None, option("OURS=THEIRS", "Name a sheet's column: bolus_u=Dose.")
     ] = None
     insulin: Annotated[
         str | None,
-        _option("NAME", "In pump and boluses: rapid (default), ultra-rapid, regular or a drug."),
+        option("NAME", "In pump and boluses: rapid (default), ultra-rapid, regular or a drug."),
     ] = None
     long_acting: Annotated[
-        str | None, _option("NAME", "The long-acting insulin (default glargine U100).")
+        str | None, option("NAME", "The long-acting insulin (default glargine U100).")
     ] = None
     person: Annotated[
-        list[str] | None, _option("ID", "Only this person of a study's table. Repeatable.")
+        list[str] | None, option("ID", "Only this person of a study's table. Repeatable.")
     ] = None
-    since: Annotated[str | None, _option("TIME", "Use the data from this ISO date or time.")] = None
-    until: Annotated[str | None, _option("TIME", "Use the data up to this date or time.")] = None
+    since: Annotated[str | None, option("TIME", "Use the data from this ISO date or time.")] = None
+    until: Annotated[str | None, option("TIME", "Use the data up to this date or time.")] = None
     last: Annotated[
-        str | None, _option("14d", "Use only the last days, hours (h) or weeks (w).")
+        str | None, option("14d", "Use only the last days, hours (h) or weeks (w).")
     ] = None
+    today: Annotated[str | None, option("DATE", "Stands in for this computer's clock.")] = None
     units: Annotated[
-        str | None, _option("mmol/L|mg/dL", "Show glucose in this unit, not the file's own.")
+        str | None, option("mmol/L|mg/dL", "Show glucose in this unit, not the file's own.")
     ] = None
     json: JsonOption = False
-    summary: Annotated[Path | None, _option("FILE.csv", "Write a row for each person.")] = None
+    summary: Annotated[Path | None, option("FILE.csv", "Write a row for each person.")] = None
     report: ReportOption = None
     show_names: Annotated[
         bool, typer.Option("--show-names", help="Put the inputs' paths and names in the report.")

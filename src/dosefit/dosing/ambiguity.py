@@ -1,66 +1,76 @@
-"""Diaries that could mean two regimens, of which one would be an overdose. They are refused."""
+"""Diaries that could mean two regimens. They are refused until the prescription is given."""
 
+import math
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
 from dosefit.dosing import limits
-from dosefit.dosing.injections import Dose, Entries, Kind
+from dosefit.dosing.injections import Entry, Kind, Slot, agreeing
+from dosefit.dosing.regimen import largest_rise_u
 from dosefit.errors import NoAnswerError
-from dosefit.physiology.insulins import Insulin, long_acting_insulin
-from dosefit.record import Record
+from dosefit.physiology.insulins import Insulin
 from dosefit.record.units import MIN_PER_DAY
 
 _WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
-_DOUBLED_WITHIN_DAYS, _CHANGING_DAYS = 4, 2
 
 
-def check_doubled_entries(entries: Entries, record: Record, now_min: float) -> None:
-    """One such pair is a suspect dose. More could pass for the usual dose."""
-    recent = entries.between(now_min - _DOUBLED_WITHIN_DAYS * MIN_PER_DAY, now_min)
-    rows = zip(recent.t_min.tolist(), recent.values.tolist(), recent.insulin.tolist(), strict=True)
-    doubled_min = [
-        t_min
-        for (t_min, first_u, first), (later_min, second_u, second) in pairwise(rows)
-        if later_min - t_min <= limits.SAME_INJECTION_MIN
-        and (first != second or first_u + second_u <= limits.LARGEST_SHOT_U)
-    ]
-    if doubled_min and doubled_min[-1] - doubled_min[0] > limits.SAME_INJECTION_MIN:
-        raise NoAnswerError(
-            "unclear_regimen",
-            "Two basal doses are logged at one time on several days, last on "
-            f"{record.clock.to_datetime(doubled_min[-1]):%Y-%m-%d}. If one is a repeat or another "
-            "person's, remove it. If they are halves of one injection, log their total. dosefit "
-            "gives no advice on two basal insulins that are injected together.",
-        )
-
-
-def check_settled(by_slot: list[list[Dose]], now_min: float) -> None:
-    """Midway through a change, the old and the new injections must not be advised together."""
-    first_min, several = now_min - _CHANGING_DAYS * MIN_PER_DAY, len(by_slot) > 1
-    recent = [[dose for dose in doses if dose.t_min >= first_min] for doses in by_slot]
-    kinds = [[dose.kind for dose in doses] for doses in recent]
-    new_times = any(
-        each.count(Kind.EXTRA) > 1 or (several and each.count(Kind.MISSED) > 1) for each in kinds
+def unclear(cause: str) -> NoAnswerError:
+    return NoAnswerError(
+        "unclear_regimen",
+        f"{cause} If that is a slip in the diary, correct it. If not, give the prescription, with "
+        "--current-dose HH:MM=U for each injection or in a file with --prescription.",
     )
-    new_dose = any(Kind.SUSPECT in each or Kind.CHANGE in each for each in kinds)
-    switches = [
-        [long_acting_insulin(dose.insulin) for dose in doses[-2:]]
-        for doses in by_slot
-        if len(doses) > 1 and doses[-1].insulin != doses[-2].insulin
-    ]
-    new_insulin = any(several or old.fast_share != new.fast_share for old, new in switches)
-    if (new_times and new_dose) or new_insulin:
-        raise NoAnswerError(
-            "unclear_regimen",
-            "The insulin or the number of injections seems to have just changed. If that is a slip "
-            "in the log, correct it. If not, keep to what was prescribed, and ask again once three "
-            "days of it are logged.",
-        )
 
 
-def check_spacing(entries: Entries, insulin: Insulin, named: bool) -> None:
+def check_settled(slots: Sequence[Slot], days: int, most_first_u: float) -> None:
+    """`most_first_u` is the highest dose that is believed of the first few entries."""
+    for slot in slots:
+        _check_dose(slot, days)
+    if len(slots) > 1:
+        _check_total(slots)
+
+    taken = sorted(dose for slot in slots for dose in slot.doses[-20:] if dose.units != 0)
+    usual_u = sum(slot.usual_u for slot in slots)
+    if len(taken) < limits.SETTLED_TIMES and usual_u > most_first_u:
+        raise unclear(f"A dose of {usual_u:g} U is high for a first one, or is a loading dose.")
+    week = [dose for dose in taken if dose.t_min > taken[-1].t_min - 6.9 * MIN_PER_DAY * days]
+    extras = sum(dose.kind is Kind.EXTRA for dose in week)
+    new_insulin = any(
+        dose.insulin != slot.insulin
+        for slot in slots
+        for dose in slot.doses[-int(limits.SETTLED_TIMES) :]
+    )
+    if extras >= limits.MOST_EXTRA_SHARE * len(week) or (new_insulin and extras + len(slots) > 1):
+        raise unclear("The diary does not show how many injections a day are meant.")
+
+
+def _check_dose(slot: Slot, days: int) -> None:
+    """One entry far above the usual dose, or so far under it that a digit is missing, is a slip."""
+    if not slot.unsettled:
+        return
+    _, units, insulin = slot.unsettled[-1]
+    if insulin != slot.insulin:
+        raise unclear(f"The insulin seems to have just changed from {slot.insulin} to {insulin}.")
+    repeated = len(list(agreeing(slot.unsettled[::-1], days))) > 1
+    if repeated or limits.LEAST_MEANT_SHARE * slot.usual_u <= units < slot.usual_u:
+        raise unclear(f"The dose has just gone from {slot.usual_u:g} U to {units:g} U.")
+
+
+def _check_total(slots: Sequence[Slot]) -> None:
+    """Changes that are each believed must not add up to a dose that was never taken."""
+    last_min = max(slot.last_taken_min for slot in slots)
+    first_min = min(slot.last_taken_min for slot in slots)
+    before_min = min(first_min + 1, last_min - (limits.LEAST_WAIT_DAYS - 0.5) * MIN_PER_DAY)
+    before_u, usual_u = (sum(slot.usual_u_at(t) for slot in slots) for t in (before_min, math.inf))
+    one_has_stopped = last_min - first_min > 2 * MIN_PER_DAY
+    if usual_u > before_u + (not one_has_stopped) * largest_rise_u(before_u, 1) + 1e-6:
+        raise unclear(f"The day's injections have just gone from {before_u:g} U to {usual_u:g} U.")
+
+
+def check_spacing(entries: Sequence[Entry], insulin: Insulin, named: bool) -> None:
     """A weekly dose taken daily, or a daily one read as weekly, is seven times wrong."""
-    gaps_min = [later - earlier for earlier, later in pairwise(entries.t_min[-6:].tolist())]
+    gaps_min = [later[0] - earlier[0] for earlier, later in pairwise(entries[-6:])]
     if insulin.weekly and len(gaps_min) > 1 and median(gaps_min) < _WEEKLY_GAP_MIN / 2:
         raise NoAnswerError(
             "weekly_insulin",

@@ -1,19 +1,20 @@
 """From records to doses."""
 
-from collections.abc import Iterable
-from datetime import time
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, time
+from typing import Any
 
 from dosefit.compiled import map_in_threads
-from dosefit.dosing import alerts, paper, robust
-from dosefit.dosing.lows import recent_lows
-from dosefit.dosing.options import DoseOptions, Method, minute_of_day
-from dosefit.dosing.result import Alert, DoseResult
+from dosefit.dosing import alerts, paper
+from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.result import Alert, DoseResult, Method
+from dosefit.dosing.robust import Advice
 from dosefit.dosing.screening import screen
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
-from dosefit.record.units import FASTING_TARGET_MMOL_L
+from dosefit.record.window import Moment, parse_moment
 
-_METHODS = {"robust": robust.estimate, "paper": paper.estimate}
 TARGET_RANGE_MMOL_L = (4.4, 10.0)
 
 
@@ -21,51 +22,68 @@ def estimate_dose(
     record: Record,
     method: Method = "robust",
     *,
+    prescription: Prescription | str | os.PathLike[str] | None = None,
+    current_dose: Mapping[str, float] | None = None,
+    dose_since: date | str | None = None,
     weight_kg: float | None = None,
-    target_mmol_l: float = FASTING_TARGET_MMOL_L,
+    target_mmol_l: float | None = None,
+    most_u: float | None = None,
+    max_step_u: float | None = None,
+    next_visit_days: int | None = None,
+    notes_read: bool = False,
+    new_to_insulin: bool = False,
+    inject_at: str | time | Sequence[str | time] | None = None,
     three_quarters: bool = False,
     check_on_pump: bool = False,
-    new_to_insulin: bool = False,
-    max_step_u: float | None = None,
-    inject_at: str | time | None = None,
+    today: Moment | None = None,
 ) -> DoseResult:
     """The next basal dose for a person with type 2 diabetes, or the reason why there is none.
 
-    `new_to_insulin` says that none was taken before the first that is logged, if any is.
-    `max_step_u` lowers the largest rise of a day's (or a weekly insulin's week's) units, and
-    `inject_at` is a time such as "22:00". `three_quarters` ends the plan at no more than 75 % of
-    the estimate, and `check_on_pump` begins it with a day of the maintenance dose on the pump.
-    Both are safeguards from Engell 2022.
+    The options are the parts of a `Prescription`. They overrule `prescription`, which may be a
+    TOML file, and that overrules the columns of the person's table. `today` stands in for the
+    clock. docs/dose.md explains each.
     """
-    options = DoseOptions(
-        weight_kg,
-        target_mmol_l,
-        three_quarters,
-        check_on_pump,
-        new_to_insulin,
-        max_step_u,
-        minute_of_day(inject_at),
-    )
-    options.check(method)
+    options = {
+        "current_dose": current_dose,
+        "since": dose_since,
+        "weight_kg": weight_kg,
+        "target_mmol_l": target_mmol_l,
+        "most_u": most_u,
+        "max_step_u": max_step_u,
+        "next_visit_days": next_visit_days,
+        "notes_read": date.max if notes_read else None,
+        "new_to_insulin": new_to_insulin or None,
+        "inject_at": inject_at,
+        "three_quarters": three_quarters or None,
+        "check_on_pump": check_on_pump or None,
+    }
+    options = {key: value for key, value in options.items() if value is not None}
+    _check_method(method, options, prescription)
+    told = _prescription(record, prescription, options)
+    day = _day(today, record)
     found: list[Alert] = []
+    notes: list[Alert] = []
     try:
-        screened = screen(record)
-        lows = recent_lows(record.with_earlier or record, screened.lows_age_from_min)
-        found = alerts.glucose_alerts(record, screened, lows)
-        _check_target(target_mmol_l)
-        result = _METHODS[method](screened, lows, options, found)
+        screened = screen(record, day)
+        found = alerts.of_record(record, screened, day)
+        if unread := screened.unread_notes(told):
+            notes = [alerts.notes_alert(unread, record)]
+        _check_target(told.target_mmol_l)
+        if method == "paper":
+            result = paper.estimate(screened, told)
+        else:
+            result, notes = Advice(screened, told).result(), []  # its own alert says more
     except NoAnswerError as error:
-        ordered = alerts.in_order(found)
-        urgent = [alert.message for alert in ordered if alert.code in alerts.ABOUT_GLUCOSE]
+        urgent = [a.message for a in alerts.in_order(found) if a.code in alerts.ABOUT_GLUCOSE]
         result = DoseResult(
             source=record.source,
             status="refused",
             reason=error.reason,
             message=" ".join([*urgent, error.message]),
             method=method,
-            alerts=ordered,
         )
-    return result.about(record)
+    everything = alerts.in_order([*found, *notes, *result.alerts])
+    return result.model_copy(update={"alerts": everything, "today": day}).about(record)
 
 
 def estimate_doses(
@@ -73,15 +91,10 @@ def estimate_doses(
     method: Method = "robust",
     *,
     weight_kg: float | Iterable[float | None] | None = None,
-    target_mmol_l: float = FASTING_TARGET_MMOL_L,
-    three_quarters: bool = False,
-    check_on_pump: bool = False,
-    new_to_insulin: bool = False,
-    max_step_u: float | None = None,
-    inject_at: str | time | None = None,
     threads: int | None = None,
+    **options: Any,
 ) -> list[DoseResult]:
-    """`estimate_dose` for each record, in order. Give one weight, or one for each.
+    """`estimate_dose`, with its options, for each record in order. Give one weight, or one each.
 
     It uses one thread by default: an estimate is mostly Python, so more threads only take turns.
     """
@@ -91,19 +104,47 @@ def estimate_doses(
         raise InputError("bad_option", "Give one weight, or as many weights as records.")
 
     def one(person: int) -> DoseResult:
-        return estimate_dose(
-            records[person],
-            method,
-            weight_kg=weights_kg[person],
-            target_mmol_l=target_mmol_l,
-            three_quarters=three_quarters,
-            check_on_pump=check_on_pump,
-            new_to_insulin=new_to_insulin,
-            max_step_u=max_step_u,
-            inject_at=inject_at,
-        )
+        return estimate_dose(records[person], method, weight_kg=weights_kg[person], **options)
 
     return map_in_threads(one, range(len(records)), threads or 1)
+
+
+def next_doses_u(record: Record, prescription: Prescription, today: date) -> list[float] | None:
+    """The units of `estimate_dose`'s next injections and nothing else; None for a refusal."""
+    try:
+        return Advice(screen(record, today), prescription).next_u
+    except NoAnswerError:
+        return None
+
+
+def _prescription(
+    record: Record, given: Prescription | str | os.PathLike[str] | None, options: dict[str, Any]
+) -> Prescription:
+    if isinstance(given, str | os.PathLike):
+        given = Prescription.load(given)
+    keys = dict(record.prescribed)
+    for layer in (given.stated() if given else {}, options):
+        if "current_dose" in layer:  # the date was that of another dose
+            keys.pop("since", None)
+        keys |= layer
+    return Prescription.of(keys)
+
+
+def _day(today: Moment | None, record: Record) -> date:
+    if today is None:  # on the person's own clock, where that is known
+        offsets_min = record.clock.offsets_min
+        zone = record.clock.to_datetime(offsets_min.t_min[-1]).tzinfo if len(offsets_min) else None
+        return datetime.now(zone).date()
+    return parse_moment(today, "--today", time.min).date()
+
+
+def _check_method(method: str, options: Mapping[str, Any], prescription: object) -> None:
+    if method not in ("robust", "paper"):
+        raise InputError("bad_option", f"{method!r} is no method. Use robust or paper.")
+    for_a_plan = prescription or options.keys() - {"weight_kg", "target_mmol_l", "notes_read"}
+    if method == "paper" and for_a_plan:
+        message = "Only the default method makes a plan. Drop --method paper."
+        raise InputError("bad_option", message)
 
 
 def _check_target(target_mmol_l: float) -> None:

@@ -1,7 +1,8 @@
-"""The one definition of a fasting reading.
+"""The one definition of a fasting reading, and of one before dinner.
 
 It is the first finger-stick from 04:00 to 10:00, or the sensor's mean from 04:00 to 07:00, with no
-meal or bolus in the hours before. On a day without any food, all the sensor's hours are fasting.
+meal or bolus in the hours before and no mark of one. On a day without any food, all the sensor's
+hours are fasting.
 Lows are left out here and weighed by the policy, so that a low can never raise an estimate.
 """
 
@@ -21,7 +22,8 @@ DAY_STARTS_HOUR = 7
 """Hours are laid out in days from 07:00, so that a day ends with its night."""
 NIGHT = slice(21, 24)
 _BEDTIME_HOUR = 23 - DAY_STARTS_HOUR
-_STICK_HOURS, _BEDTIME_HOURS = (4, 10), (20, 25)
+_BEFORE_DINNER = slice(15 - DAY_STARTS_HOUR, 18 - DAY_STARTS_HOUR)
+_STICK_HOURS, _DINNER_HOURS, _BEDTIME_HOURS = (4, 10), (15, 18.5), (20, 25)
 _FED_MIN, _READ_AFTER_LOGGING_MIN = 3 * MIN_PER_H, 10
 _FAST_DAYS, _LEAST_HOURS_OF_A_FAST = 5, 10
 # Beyond what sensor error, drift and the dawn rise do together in two hours.
@@ -41,6 +43,7 @@ class Fasting:
     is_fasting: Bools
     """[days, 24]"""
     sticks: Series
+    dinner_sticks: Series
     bedtime_sticks: Series
     telling_sticks: Series
     """Those before lunch or dinner and in the night, when an injection may act most."""
@@ -76,21 +79,32 @@ class Fasting:
         mmol_l[self._day_before(self.bedtime_sticks.t_min)] = self.bedtime_sticks.values
         return mmol_l[self._day_before(self.mornings.t_min)]
 
+    @cached_property
+    def before_dinners(self) -> Series:
+        """One value for each day that has any: the lowest finger-stick, or else the sensor's."""
+        t_min = self.edges_min[_BEFORE_DINNER.stop - 1 :: 24].copy()
+        mmol_l = np.fmin.reduce(self.sensor_mmol_l[:, _BEFORE_DINNER], axis=1)
+        days = self._day(self.dinner_sticks.t_min)
+        t_min[days], mmol_l[days] = self.dinner_sticks.t_min, np.inf
+        np.minimum.at(mmol_l, days, self.dinner_sticks.values)
+        return Series(t_min, mmol_l)[~np.isnan(mmol_l)]
+
     @property
-    def dips(self) -> Floats:
-        """[days] the lowest glucose of each day, over the fasting glucose at its end."""
-        by_sensor = self.lowest_mmol_l / self.nights_mmol_l
-        if not len(self.telling_sticks):
-            return by_sensor
-        lowest_mmol_l, morning_mmol_l = np.full((2, len(self.lowest_mmol_l)), np.nan)
-        days = self.edges_min[::24].searchsorted(self.telling_sticks.t_min) - 1
-        np.fmin.at(lowest_mmol_l, days, self.telling_sticks.values)
-        morning_mmol_l[self._day_before(self.sticks.t_min)] = self.sticks.values
-        return np.fmin(by_sensor, lowest_mmol_l / morning_mmol_l)
+    def dips(self) -> tuple[Floats, Floats]:
+        """[days] the lowest glucose of each day over the morning at its end: by the sensor, and by
+        the finger-sticks before meals and at night."""
+        by_sticks_mmol_l, morning_mmol_l = np.full((2, len(self.lowest_mmol_l)), np.nan)
+        morning_mmol_l[self._day_before(self.mornings.t_min)] = self.mornings.values
+        if len(sticks := self.telling_sticks):
+            np.fmin.at(by_sticks_mmol_l, self._day(sticks.t_min), sticks.values)
+        return self.lowest_mmol_l / morning_mmol_l, by_sticks_mmol_l / morning_mmol_l
+
+    def _day(self, t_min: Floats) -> Ints:
+        return self.edges_min[::24].searchsorted(t_min) - 1
 
     def _day_before(self, t_min: Floats) -> Ints:
         """The day that holds the evening before, for a time from the evening to noon."""
-        return self.edges_min[::24].searchsorted(t_min - 7 * MIN_PER_H) - 1
+        return self._day(t_min - 7 * MIN_PER_H)
 
 
 def fasting_readings(record: Record, now_min: float) -> Fasting:
@@ -131,7 +145,10 @@ def fasting_readings(record: Record, now_min: float) -> Fasting:
     is_first = np.ones(len(morning), bool)
     is_first[1:] = day[morning[1:]] != day[morning[:-1]]
     firsts = morning[is_first]
-    firsts = firsts[_not_fed(fed_min, sticks.t_min[firsts])]
+    unfed = _not_fed(fed_min, sticks.t_min) & ~_marked(sticks, record.after_meal)
+    firsts = firsts[unfed[firsts]]
+    dinner = unfed & (hour >= _DINNER_HOURS[0]) & (hour <= _DINNER_HOURS[1])
+    dinner |= _marked(sticks, record.before_dinner)
     bedtime = (hour >= _BEDTIME_HOURS[0]) | (hour + 24 <= _BEDTIME_HOURS[1])
     telling = ~bedtime & ((hour < _STICK_HOURS[0]) | (hour > _STICK_HOURS[1] + 1))
     return Fasting(
@@ -140,9 +157,14 @@ def fasting_readings(record: Record, now_min: float) -> Fasting:
         lowest_mmol_l,
         is_fasting,
         Series(sticks.t_min[firsts], sticks.values[firsts]),
+        sticks[dinner],
         sticks[bedtime],
         sticks[telling],
     )
+
+
+def _marked(sticks: Series, marks: Series) -> Bools:
+    return np.isin(sticks.t_min, marks.t_min) if len(marks) else np.zeros(len(sticks), bool)
 
 
 def _not_fed(fed_min: Floats, t_min: Floats) -> Bools:

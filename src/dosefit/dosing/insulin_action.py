@@ -7,8 +7,9 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.compiled import kernel
-from dosefit.dosing.regimen import Regimen
-from dosefit.dosing.therapy import BEDTIME_MIN, Therapy
+from dosefit.dosing.injections import Kind
+from dosefit.dosing.regimen import BEDTIME_MIN, Injection, Regimen
+from dosefit.dosing.therapy import Therapy
 from dosefit.physiology.depots import depot_rates
 from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
 from dosefit.record import Record, Series, grid
@@ -18,6 +19,7 @@ from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 _QUICK_LAG_H, _SLOW_LAG_H = 1.5, 6.5
 _USUAL_LAG_H = (_QUICK_LAG_H + _SLOW_LAG_H) / 2
 _NO_DENORMALS = 1e-30  # a remnant that decays for months would become a slow, denormal number
+_MOST_TIMES_USUAL = 3
 _CERTAIN, _DOUBTFUL, _EARLIER = range(3)
 
 
@@ -44,8 +46,7 @@ def insulin_action(record: Record, therapy: Therapy, edges_min: Floats) -> Actio
         if first_min == np.inf and not therapy.known_start:
             given[_EARLIER, : edges_min.searchsorted(source.first_min)] = source.first_u_per_day
         first_min = source.first_min
-        first, second = source.insulin.first_depot_min, source.insulin.second_depot_min
-        absorbed += _lagged(given, first / MIN_PER_H, second / MIN_PER_H)
+        absorbed += _absorbed(given, source.insulin)
     (quick,), (slow,) = (_lagged(absorbed[:1], h / 2, h / 2) for h in (_QUICK_LAG_H, _SLOW_LAG_H))
     return Action(quick, slow, *_lagged(absorbed[1:], _USUAL_LAG_H / 2, _USUAL_LAG_H / 2))
 
@@ -59,17 +60,19 @@ class _Source(NamedTuple):
 
 def _injected(therapy: Therapy, edges_min: Floats) -> list[_Source]:
     """One source for each insulin."""
-    parts = [(slot.t_min, slot.insulin, slot.least_u, slot.most_u) for slot in therapy.slots]
-    if len(earlier := therapy.earlier):
-        units = np.nan_to_num(earlier.values)
-        # While a pump goes on, an injection may be a slip of the pen.
-        parts.append((earlier.t_min, earlier.insulin, units * (therapy.route != "pump"), units))
-    columns = np.concatenate([np.empty((4, 0)), *parts], axis=1)
+    rows: dict[str, list[tuple[float, float, float]]] = {}
+    for t_min, units, name in therapy.earlier:
+        if units > 0:  # while a pump goes on, an injection may be a slip of the pen
+            rows.setdefault(name, []).append((t_min, units * (therapy.route != "pump"), units))
+    for slot in therapy.slots:
+        for t_min, units, name, kind, usual_u in slot.doses:
+            if units == usual_u:
+                rows.setdefault(name, []).append((t_min, units, units))
+            elif t_min > -np.inf:
+                rows.setdefault(name, []).append((t_min, *_taken_u(units, usual_u, kind)))
     sources = []
-    for position, insulin in enumerate(therapy.insulins):
-        t_min, _, least_u, most_u = columns[:, columns[1] == position]
-        if not len(t_min):
-            continue
+    for name, doses in rows.items():
+        insulin, (t_min, least_u, most_u) = long_acting_insulin(name), np.array(doses).T
         given = np.zeros((3, len(edges_min) + 1))
         hours = edges_min.searchsorted(t_min, side="right")
         np.add.at(given[_CERTAIN], hours, 24 * least_u)
@@ -81,6 +84,16 @@ def _injected(therapy: Therapy, edges_min: Floats) -> list[_Source]:
             _Source(insulin, given[:, 1:-1].copy(), first_min - days * MIN_PER_DAY / 2, first_u)
         )
     return sources
+
+
+def _taken_u(units: float, usual_u: float, kind: Kind) -> tuple[float, float]:
+    """The least and the most that may really have been injected."""
+    if not units > 0:
+        return 0.0, usual_u
+    believable_u = min(units, _MOST_TIMES_USUAL * usual_u)
+    if kind is Kind.SUSPECT:
+        return min(units, usual_u), max(believable_u, usual_u)
+    return (units if units == believable_u else 0.0), believable_u
 
 
 def _pumped(record: Record, edges_min: Floats) -> _Source:
@@ -122,12 +135,15 @@ def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:
 
 def daily_exposure(regimen: Regimen) -> Floats:
     """The insulin that acts in each hour from midnight on a steady regimen, over its mean."""
-    total_u = sum(one.units for one in regimen.injections)
-    exposure = np.zeros(24)
-    for one in regimen.injections:
-        hour = (BEDTIME_MIN if one.minute_of_day is None else one.minute_of_day) // MIN_PER_H
-        exposure += one.units / total_u * _exposure(one.insulin, int(hour))
-    return exposure
+    weights = [one.units or 1.0 for one in regimen.injections]  # equal, before the first dose
+    parts = (w * exposure(one) for w, one in zip(weights, regimen.injections, strict=True))
+    return sum(parts, np.zeros(24)) / sum(weights)
+
+
+def exposure(injection: Injection) -> Floats:
+    """The same for one injection by itself."""
+    minute = BEDTIME_MIN if injection.minute_of_day is None else injection.minute_of_day
+    return _exposure(injection.insulin, int(minute // MIN_PER_H))
 
 
 @functools.cache
@@ -137,5 +153,15 @@ def _exposure(name: str, hour: int) -> Floats:
         return np.ones(24)
     given = np.zeros((1, 24 * 30))
     given[0, hour::24] = 24
-    depots_h = insulin.first_depot_min / MIN_PER_H, insulin.second_depot_min / MIN_PER_H
-    return _lagged(_lagged(given, *depots_h), _USUAL_LAG_H / 2, _USUAL_LAG_H / 2)[0, -24:]
+    return _lagged(_absorbed(given, insulin), _USUAL_LAG_H / 2, _USUAL_LAG_H / 2)[0, -24:]
+
+
+def delay_days(insulin: Insulin) -> float:
+    """The mean time from an injection to its effect on glucose."""
+    depots_h = (insulin.first_depot_min + insulin.second_depot_min) / MIN_PER_H
+    return (depots_h + _USUAL_LAG_H) / 24
+
+
+def _absorbed(given: Floats, insulin: Insulin) -> Floats:
+    first_h, second_h = insulin.first_depot_min / MIN_PER_H, insulin.second_depot_min / MIN_PER_H
+    return _lagged(given, first_h, second_h)

@@ -1,5 +1,6 @@
 """The lows of the last weeks. They are read before screening, since a doubtful low still counts."""
 
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ from dosefit.dosing import limits
 from dosefit.record import Record, Series
 from dosefit.record.metrics import is_below
 from dosefit.record.record import BELOW_RANGE, SENSOR_RANGE_MMOL_L
+from dosefit.record.remarks import reported_lows
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 
 _LONGEST_INTERVAL_MIN = 15.0
 
 
 class Low(NamedTuple):
-    """A finger-stick under 3.9 mmol/L, or a sensor event of at least 15 minutes under it."""
+    """A finger-stick under 3.9 mmol/L, 15 minutes of a sensor under it, or a note of a low."""
 
     t_min: float
     nadir_mmol_l: float
+    """NaN if a note gives no number."""
     by_sensor: bool
     at_night: bool
     """At night or before breakfast."""
@@ -27,11 +30,13 @@ class Low(NamedTuple):
     minutes: float = 0.0
     overruled: bool = False
     """A sensor event during which a finger-stick was not low."""
+    note: str | None = None
+    """The words that report it. Their time is that of their row, and may not be the low's."""
 
 
 def recent_lows(record: Record, now_min: float) -> list[Low]:
     """In order of time, back to the oldest that can bear on today's dose."""
-    first_min = now_min - (limits.CEILING_DAYS + limits.CUT_WITHIN_DAYS) * MIN_PER_DAY
+    first_min = now_min - (limits.NO_RISE_DAYS + limits.REPEATED_LOW_DAYS) * MIN_PER_DAY
     lows = _sensor_events(record, first_min)
     for sticks in (record.meter_mmol_l, record.other_unit_mmol_l):
         if len(sticks) and (low := is_below(sticks.values) & (sticks.t_min >= first_min)).any():
@@ -40,7 +45,11 @@ def recent_lows(record: Record, now_min: float) -> list[Low]:
             very_low = is_below(mmol_l, VERY_LOW_MMOL_L).tolist()
             rows = zip(t_min.tolist(), mmol_l.tolist(), nights, very_low, strict=True)
             lows += [Low(t, nadir, False, night, very) for t, nadir, night, very in rows]
-    return sorted(lows)
+    for noted in reported_lows(record):
+        very = noted.severe or noted.mmol_l < VERY_LOW_MMOL_L
+        if noted.t_min >= first_min:
+            lows.append(Low(noted.t_min, noted.mmol_l, False, True, very, note=noted.text))
+    return sorted(lows, key=lambda low: low.t_min)
 
 
 def _at_night(record: Record, start_min: Floats, end_min: Floats) -> list[bool]:
@@ -80,7 +89,7 @@ def _sensor_events(record: Record, first_min: float) -> list[Low]:
         (checks > 0).tolist(),
         strict=True,
     )
-    return [low for low in map(Low._make, events) if low.minutes >= limits.SENSOR_LOW_MIN]
+    return [low for low in starmap(Low, events) if low.minutes >= limits.SENSOR_LOW_MIN]
 
 
 def _interval_min(sensor: Series) -> float:

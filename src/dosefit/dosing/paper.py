@@ -8,11 +8,10 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.compiled import kernel
-from dosefit.dosing import alerts, pump
+from dosefit.dosing import pump
 from dosefit.dosing.fasting import meal_like_rises
-from dosefit.dosing.lows import Low
-from dosefit.dosing.options import DoseOptions
-from dosefit.dosing.result import Alert, DoseCurve, DoseResult
+from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.result import DoseCurve, DoseResult
 from dosefit.dosing.screening import Screened
 from dosefit.dosing.summary import summarise
 from dosefit.errors import NoAnswerError
@@ -82,11 +81,9 @@ def _dose_u_per_day(fitted: Fit, target_mmol_l: float) -> float:
     return max(0.0, float(fasting.dose_u_per_day(fitted.parameters, target_mmol_l)))
 
 
-def estimate(
-    screened: Screened, lows: list[Low], options: DoseOptions, found: list[Alert]
-) -> DoseResult:
-    record = screened.record
-    target_mmol_l, weight_kg = options.target_mmol_l, options.weight_kg
+def estimate(screened: Screened, prescription: Prescription) -> DoseResult:
+    record, lows = screened.record, screened.lows
+    target_mmol_l, weight_kg = prescription.target_mmol_l, prescription.weight_kg
     start_min, end_min = known_span_min(record)
     glucose = record.glucose_mmol_l.between(start_min, end_min)
     _check_assumptions(record, glucose, start_min, end_min)
@@ -115,10 +112,9 @@ def estimate(
         estimate_u_per_day=dose_u,
         usual_u_per_day=last_day_u,
         last_day_basal_u=last_day_u,
-        alerts=alerts.in_order(found),
         data_start=record.clock.to_datetime(start_min),
         data_end=record.clock.to_datetime(end_min),
-        warnings=(*warnings, *options.high_dose_warning(dose_u)),
+        warnings=(*warnings, *prescription.high_dose_warning(dose_u)),
         curve=DoseCurve(dose_u_per_day=doses_u.tolist(), glucose_mmol_l=glucose_mmol_l.tolist()),
         fit=summary,
     )

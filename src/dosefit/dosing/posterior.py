@@ -40,12 +40,6 @@ class DosePosterior:
     """The row of `filtered` that each draw comes from."""
     means: dict[str, float]
 
-    @property
-    def acting_u_per_day(self) -> float:
-        """The insulin that acted at the latest reading."""
-        acting_u = _column(self.data, "quick_u_per_day") + _column(self.data, "slow_u_per_day")
-        return float(acting_u[-2:][0] / 2)
-
     def doses_u_per_day(self, glucose_mmol_l: Sequence[float]) -> Floats:
         """The steady insulin that would hold each fasting glucose: a sorted row for each."""
         log_glucose = np.log(np.array(glucose_mmol_l)[:, None] / FASTING_TARGET_MMOL_L)
@@ -70,11 +64,10 @@ def fit_dose_response(data: Data, weight_kg: float | None) -> DosePosterior:
     rows = weights.cumsum().searchsorted((np.arange(DRAWS) + 0.5) / DRAWS)
     untreated, offset = filtered.last_state[rows, :2].T
     untreated = untreated + np.sqrt(filtered.last_variance[rows, 0]) * normals[0]
-    # Where finger-sticks read lower than the sensor, the target is held on them.
-    shift = (
-        np.minimum(offset, 0)
-        + _SENSOR_GAIN_SD * normals[1] * _column(data, "sensor_weight")[:-1].any()
-    )
+    # The target is held on finger-sticks where there are any, as the sheet goes by them.
+    shift = offset * _column(data, "stick_offset").any()
+    if not _column(data, "meter_weight").any():
+        shift = _SENSOR_GAIN_SD * normals[1]
     return DosePosterior(
         draws=Named(**dict(zip(_FREE.names[:3], values[rows, :3].T.copy(), strict=True))),
         untreated=untreated,

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from dosefit.compiled import kernel
 from dosefit.dosing.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-_WEEKLY_PEN_STEP_U = 10
-_HALF_UNITS_UNDER_U = 10
+BEDTIME_MIN = 22 * MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,11 @@ class Injection:
     units: float
     """As dialled on the pen, so a premixed insulin's mealtime part is included."""
     insulin: str
+
+    @property
+    def time_of_day(self) -> str | None:
+        minute = self.minute_of_day
+        return None if minute is None else "{:02}:{:02}".format(*divmod(round(minute), 60))
 
 
 @dataclass(frozen=True)
@@ -36,32 +40,20 @@ class Regimen:
         scaled = tuple(replace(one, units=one.units * factor) for one in self.injections)
         return replace(self, injections=scaled)
 
-    def rounded_down(self, u_per_day: float) -> float:
-        """To what a pen can dial, but never to nothing."""
-        step_u = self.pen_step_u_per_day(u_per_day)
-        return step_u * max(1, math.floor(u_per_day / step_u + 1e-6))
 
-    def rounded_up(self, u_per_day: float) -> float:
-        step_u = self.pen_step_u_per_day(u_per_day)
-        return step_u * math.ceil(u_per_day / step_u - 1e-6)
-
-    def pen_step_u_per_day(self, u_per_day: float) -> float:
-        if self.days_between_injections > 1:
-            return _WEEKLY_PEN_STEP_U / self.days_between_injections
-        return 0.5 if u_per_day < _HALF_UNITS_UNDER_U else 1.0
-
-    def dialled(self, u_per_day: float) -> tuple[Injection, ...]:
-        """That daily dose as injections. What rounding leaves over goes to the day's last one."""
-        total_u = u_per_day * self.days_between_injections
-        change = u_per_day / self.u_per_day - 1
-        *earlier, last = self.injections
-        # Rounding the change towards zero keeps a cut from raising any one injection.
-        earlier = [replace(one, units=one.units + int(change * one.units)) for one in earlier]
-        rest_u = round(total_u - sum(one.units for one in earlier), 6)
-        return *earlier, replace(last, units=rest_u)
+def minute_of_day(time_of_day: str) -> float:
+    return int(time_of_day[:2]) * MIN_PER_H + int(time_of_day[3:])
 
 
-@kernel
-def largest_rise_u_per_day(u_per_day: float) -> float:
-    """One step of titration."""
-    return min(max(RISE_U, RISE_SHARE * u_per_day), LARGEST_RISE_U)
+def clock_difference_min(t_min: float, other_min: float, period_min: float = MIN_PER_DAY) -> float:
+    """How much later in the day (or another period), up to half of it either way."""
+    return (t_min - other_min + period_min / 2) % period_min - period_min / 2
+
+
+def rounded_down(units: float, pen_step_u: float) -> float:
+    return pen_step_u * math.floor(units / pen_step_u + 1e-6)
+
+
+def largest_rise_u(units: float, days: int) -> float:
+    """One step of titration, for a dose that is injected every so many days."""
+    return min(max(days * RISE_U, RISE_SHARE * units), days * LARGEST_RISE_U)

@@ -1,16 +1,18 @@
 """What `estimate_dose` returns."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Literal
 
 from dosefit.dosing.injections import Kind
-from dosefit.dosing.options import Method
+from dosefit.dosing.titration_table import Sheet
 from dosefit.results import Frozen, Result
 from dosefit.statespace import InnovationChecks, Stop
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Method = Literal["robust", "paper"]
+RegimenSource = Literal["prescription", "diary", "pump", "none"]
 ASSUMES = "Boluses, other diabetes drugs, diet and activity stay as they were in the record."
 NOT_FOR = (
     "Research software, not a medical device. Not for type 1 diabetes, pregnancy, children, "
@@ -39,6 +41,20 @@ class LoggedInjection(Frozen):
     """0 if it was missed, and None if it has no amount."""
     insulin: str
     kind: Kind
+
+
+class SinceLastVisit(Frozen):
+    """From the prescription's date if it has one, and else over the last four weeks."""
+
+    start: datetime
+    fasting_readings: int
+    mean_fasting_mmol_l: float | None
+    last_week_fasting_mmol_l: float | None
+    lows: int
+    very_lows: int
+    """Of those, the ones under 3.0 mmol/L or reported as severe."""
+    doses_due: int
+    missed_doses: int
 
 
 class PlanStep(Frozen):
@@ -95,20 +111,32 @@ class DoseResult(Result):
     """The cautious dose at which the plan ends."""
     start_u_per_day: float | None = None
     """The next dose, per day: a weekly injection is 7 times this."""
+    if_notes_read_u_per_day: float | None = None
+    """What the next dose would be once the notes are read; None if none is unread."""
     usual_u_per_day: float | None = None
+    usual_injections: tuple[PlannedInjection, ...] = ()
+    """What was taken to be the regimen."""
+    regimen_from: RegimenSource | None = None
     injections: tuple[PlannedInjection, ...] | None = None
     """The next dose, injection by injection."""
     days_between_injections: int | None = None
     next_injection_at: datetime | None = None
+    sheet: Sheet | None = None
+    """The tables to follow until the next visit; None where no insulin is advised."""
+    today: date | None = None
+    """The day of the visit, from which the sheet's days count."""
     limited_by: tuple[str, ...] = ()
     """The rules of the safety policy that bound."""
     alerts: tuple[Alert, ...] = ()
     """The most urgent first."""
+    since_last_visit: SinceLastVisit | None = None
     suggested_reading: str | None = None
     """The one further finger-stick that would tell most."""
     recent_injections: tuple[LoggedInjection, ...] = ()
     plan: tuple[PlanStep, ...] | None = None
     long_acting_insulin: str | None = None
+    brand: str | None = None
+    """The product as the person or the prescription names it."""
     last_day_basal_u: float | None = None
     data_start: datetime | None = None
     data_end: datetime | None = None

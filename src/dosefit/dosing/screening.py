@@ -1,6 +1,7 @@
 """Entries that no estimator may believe. Each is left out, with an alert that names it."""
 
 from dataclasses import dataclass, replace
+from datetime import date, datetime, time
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,12 +10,15 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.compiled import kernel
 from dosefit.dosing import limits
+from dosefit.dosing.lows import Low, recent_lows
+from dosefit.dosing.prescription import Prescription
 from dosefit.errors import NoAnswerError
 from dosefit.record import Record, Series
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
+from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-HISTORY_DAYS = 182
+HISTORY_DAYS = 112
 """Older entries describe a body that has moved on, and would make daily use ever slower."""
 _LEAST_FLAT_READINGS = 10
 _RATE_MARGIN_U_PER_H = 0.2
@@ -36,14 +40,40 @@ class Screened:
     lows_age_from_min: float
     """The present, as far as lows are concerned. They grow old only while glucose is being read."""
     findings: tuple[Finding, ...]
+    lows: list[Low]
+    """These are taken from the record as it came, since a doubtful low still counts."""
+    remarks: tuple[Remark, ...]
+
+    def unread_notes(self, prescription: Prescription) -> list[Remark]:
+        """Those of the last two weeks, and any others since the prescription was written."""
+        if not self.remarks:
+            return []
+        first_min = self.lows_age_from_min - limits.NOTES_DAYS * MIN_PER_DAY
+        if prescription.since:
+            first_min = min(first_min, day_start_min(self.record, prescription.since))
+        read = prescription.notes_read or date.min
+        recent = (note for note in self.remarks if note.t_min >= first_min)
+        return [note for note in recent if self.record.clock.to_datetime(note.t_min).date() > read]
 
 
-def screen(record: Record) -> Screened:
-    findings: list[Finding] = []
+def day_start_min(record: Record, day: date) -> float:
+    return record.clock.to_minutes(datetime.combine(day, time.min))
+
+
+def screen(chosen: Record, today: date) -> Screened:
+    """A chosen period limits only the readings that are learned from. It hides nothing else."""
+    record, findings = chosen.with_earlier or chosen, list[Finding]()
 
     def found(code: str, t_min: float, message: str) -> None:
         when = f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"
         findings.append(Finding(code, t_min, message.format(when)))
+
+    injected, tomorrow_min = record.long_acting_u, day_start_min(record, today) + MIN_PER_DAY
+    if len(injected) and injected.t_min[-1] >= tomorrow_min:
+        ahead = injected.t_min >= tomorrow_min
+        message = "The injections from {} on are dated in the future, and count as not taken."
+        found("future_dose", injected.t_min[ahead][0], message)
+        record = replace(record, long_acting_u=injected[~ahead])
 
     now_min, stray_min = _last_entry_min(record)
     kept = record
@@ -57,10 +87,11 @@ def screen(record: Record) -> Screened:
     first_min = now_min - HISTORY_DAYS * MIN_PER_DAY
     for t_min, mmol_l in zip(*vars(record.other_unit_mmol_l).values(), strict=True):
         message = "The reading of {} seems to be typed in the other glucose unit. It would be "
-        message += f"{record.unit.show(mmol_l)}, and counts only if that is a low. Correct it."
+        message += f"{chosen.unit.show(mmol_l)}, and counts only if that is a low. Correct it."
         found("other_unit", t_min, message)
 
-    sensor = kept.glucose_mmol_l.between(first_min, now_min)
+    period_min = max(first_min, chosen.span_min[0]) if chosen.with_earlier else first_min
+    sensor = kept.glucose_mmol_l.between(period_min, now_min)
     stuck_min = _flat_spans_min(sensor.t_min, sensor.values, limits.FLAT_SENSOR_H * MIN_PER_H)
     if len(stuck_min):
         sensor = sensor[stuck_min.searchsorted(sensor.t_min) % 2 == 0]
@@ -85,15 +116,18 @@ def screen(record: Record) -> Screened:
         since_min = injected.t_min[(injected.t_min > rates.t_min[-1]) & (injected.values > 0)]
         if len(since_min):
             rates = Series(np.append(rates.t_min, since_min[0]), np.append(rates.values, 0.0))
+    lows_min = min(now_min, _third_last_day_read_min(kept) + limits.STRAY_ROW_DAYS * MIN_PER_DAY)
     kept = replace(
         kept,
+        unit=chosen.unit,
         glucose_mmol_l=sensor,
         basal_u_per_h=rates,
-        meter_mmol_l=kept.meter_mmol_l.between(first_min, now_min),
+        out_of_range=kept.out_of_range.between(period_min, now_min),
+        meter_mmol_l=kept.meter_mmol_l.between(period_min, now_min),
         long_acting_u=injected.between(min(first_min, last_min), now_min),
     )
-    lows_min = min(now_min, _third_last_day_read_min(kept) + limits.STRAY_ROW_DAYS * MIN_PER_DAY)
-    return Screened(kept, now_min, lows_min, tuple(f for f in findings if f.t_min >= first_min))
+    recent = tuple(finding for finding in findings if finding.t_min >= first_min)
+    return Screened(kept, now_min, lows_min, recent, recent_lows(record, lows_min), record.remarks)
 
 
 def _third_last_day_read_min(record: Record) -> float:

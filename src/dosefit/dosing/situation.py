@@ -2,115 +2,234 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median_low
-from typing import NamedTuple
+from statistics import fmean, median_low
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from dosefit.dosing import limits
 from dosefit.dosing.fasting import Fasting
-from dosefit.dosing.injections import clock_difference_min
-from dosefit.dosing.lows import Low
-from dosefit.dosing.options import DoseOptions
-from dosefit.dosing.screening import Finding
+from dosefit.dosing.injections import Dose, Kind, Slot
+from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.regimen import BEDTIME_MIN, Injection, clock_difference_min
+from dosefit.dosing.screening import Screened, day_start_min
 from dosefit.dosing.therapy import Therapy
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
+from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-_MORNINGS = 3
-_DAYTIME_FROM_HOUR = 11
+READINGS = 3
+_DAYTIME_FROM_MIN = 10 * MIN_PER_H
+_LEAST_DAYTIME_READINGS = 3
+
+Reading = Literal["fasting", "before_dinner"]
 
 
 class SeriousLow(NamedTuple):
-    """One that calls for a cut."""
+    """One that calls for a cut of an injection."""
 
-    t_min: float
+    age_days: float
     dose_u: float
+    """Of that injection at the time."""
+    was_cut: bool
+
+
+class InjectionFacts(NamedTuple):
+    """One of the day's injections. Its doses are what the pen dials."""
+
+    usual: Injection
+    pen_step_u: float
+    reading: Reading | None
+    """What it goes by. The first of three injections has nothing."""
+    target_mmol_l: float
+    recent_mmol_l: list[float]
+    """The last of those readings."""
+    lows: list[SeriousLow]
+
+
+def is_cut(dose_u: float, from_u: float) -> bool:
+    return dose_u <= (1 - limits.LEAST_CUT_SHARE) * from_u + 1e-6
 
 
 @dataclass(frozen=True)
 class Situation:
-    record: Record
-    now_min: float
-    lows_age_from_min: float
+    screened: Screened
     therapy: Therapy
     fasting: Fasting
-    lows: list[Low]
-    findings: tuple[Finding, ...]
-    options: DoseOptions
+    prescription: Prescription
+
+    @property
+    def record(self) -> Record:
+        return self.screened.record
 
     @property
     def usual_u(self) -> float:
-        return self.therapy.usual_u_per_day
+        """Of all the day's injections."""
+        return sum(one.units for one in self.therapy.regimen.injections)
 
     @property
     def on_pump(self) -> bool:
         return self.therapy.route == "pump"
 
+    def per_kg_u(self, u_per_kg_a_day: float) -> float:
+        weight_kg = self.prescription.weight_kg or limits.ASSUMED_WEIGHT_KG
+        return u_per_kg_a_day * weight_kg * self.therapy.days
+
     @property
-    def hold_below_mmol_l(self) -> float:
-        return self.options.target_mmol_l + limits.NEAR_TARGET_MMOL_L
-
-    def days_ago_min(self, days: float) -> float:
-        return self.now_min - days * MIN_PER_DAY
-
-    def low_days_ago_min(self, days: float) -> float:
-        return self.lows_age_from_min - days * MIN_PER_DAY
-
-    def doses_at_serious_lows(self, days: float) -> list[float]:
-        first_min = self.low_days_ago_min(days)
-        return [low.dose_u for low in self.serious_lows if low.t_min >= first_min]
+    def very_high_dose_u(self) -> float:
+        """There is none where the prescriber has set the highest dose."""
+        if self.prescription.most_u:
+            return np.inf
+        return self.per_kg_u(limits.VERY_HIGH_DOSE_U_PER_KG) / (1 - self.therapy.insulin.fast_share)
 
     @cached_property
-    def serious_lows(self) -> list[SeriousLow]:
-        dose_u, found, last_very_low_min = self.therapy.usual_u_per_day_at, [], -np.inf
-        for low in self.lows:
+    def unread_notes(self) -> list[Remark]:
+        return self.screened.unread_notes(self.prescription)
+
+    def days_ago_min(self, days: float) -> float:
+        return self.screened.now_min - days * MIN_PER_DAY
+
+    def low_days_ago_min(self, days: float) -> float:
+        return self.screened.lows_age_from_min - days * MIN_PER_DAY
+
+    @cached_property
+    def injections(self) -> list[InjectionFacts]:
+        usual, target_mmol_l = self.therapy.regimen.injections, self.prescription.target_mmol_l
+        readings: list[Reading | None] = [None, "before_dinner", "fasting"]
+        is_morning = 3 <= (usual[-1].minute_of_day or BEDTIME_MIN) / MIN_PER_H < 14
+        if len(usual) == 1 and is_morning and self.therapy.insulin.fast_share:
+            readings.pop()
+        facts = []
+        for position, reading in enumerate(readings[-len(usual) :]):
+            fasting = reading == "fasting"
+            series = self.fasting.mornings if fasting else self.fasting.before_dinners
+            recent = series.between(self.days_ago_min(limits.READING_WITHIN_DAYS), np.inf)
+            facts.append(
+                InjectionFacts(
+                    usual[position],
+                    long_acting_insulin(usual[position].insulin).pen_step_u,
+                    reading,
+                    target_mmol_l + (not fasting) * limits.BEFORE_DINNER_MMOL_L,
+                    recent.values[-READINGS:].tolist() if reading else [],
+                    [
+                        self._low_of(position, t_min, first_min)
+                        for t_min, first_min, timed in self.serious_lows_min
+                        if not timed or self._was_acting(position, t_min)
+                    ],
+                )
+            )
+        return facts
+
+    @cached_property
+    def serious_lows_min(self) -> list[tuple[float, float, bool]]:
+        """The time of each, when it began to build up, and whether its time of day is known."""
+        found, last_very_low_min = [], -np.inf
+        for low in self.screened.lows:
             if low.by_sensor:
                 long_min = limits.LONG_NIGHT_LOW_MIN if low.at_night else limits.LONG_LOW_MIN
-                again = low.t_min - last_very_low_min <= limits.CUT_WITHIN_DAYS * MIN_PER_DAY
+                again = low.t_min - last_very_low_min <= limits.REPEATED_LOW_DAYS * MIN_PER_DAY
                 serious = low.minutes >= long_min or (low.very_low and again)
                 last_very_low_min = low.t_min if low.very_low else last_very_low_min
             else:  # by day, a mild low may be the doing of a bolus
                 serious = low.very_low or low.at_night or not self.therapy.mealtime_insulin
             if serious:
-                found.append(SeriousLow(low.t_min, dose_u(low.t_min)))
-        return found + [SeriousLow(t[-1], max(map(dose_u, t))) for t in self.low_mornings_min]
+                found.append((low.t_min, low.t_min, low.note is None))
+        found += [(last_min, first_min, True) for first_min, last_min in self.low_mornings_min]
+        return [low for low in found if low[0] >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
+
+    def _was_acting(self, position: int, t_min: float) -> bool:
+        """The last injection before a low was, and so was any that lasts all day."""
+        usual = self.therapy.regimen.injections
+        if len(usual) == 1 or self.therapy.route != "pen":
+            return True
+        minute = self.record.clock.minute_of_day(np.array([t_min - limits.ONSET_MIN]))[0]
+        since_min = [(minute - (one.minute_of_day or 0)) % MIN_PER_DAY for one in usual]
+        lasting = long_acting_insulin(usual[position].insulin).steady_days >= limits.LEAST_WAIT_DAYS
+        return lasting or since_min[position] == min(since_min)
+
+    def _low_of(self, position: int, t_min: float, first_min: float) -> SeriousLow:
+        age_days = (self.screened.lows_age_from_min - t_min) / MIN_PER_DAY
+        usual_u = self.therapy.regimen.injections[position].units
+        if not self.therapy.slots:
+            return SeriousLow(age_days, usual_u, was_cut=not usual_u)
+        slot = self.therapy.slots[position]
+        dose_u = max(self._dose_u_at(slot, usual_u, t) for t in (first_min, t_min))
+        least_u = min([usual_u, *(dose.usual_u for dose in slot.since(t_min))])
+        return SeriousLow(age_days, dose_u, is_cut(least_u, dose_u))
+
+    def _dose_u_at(self, slot: Slot, usual_u: float, t_min: float) -> float:
+        """If the regimen was another then, this injection's present share of that day's dose."""
+        therapy, share = self.therapy, usual_u / self.usual_u
+        begun = [each for each in therapy.slots if each.doses[0].t_min < t_min]
+        if therapy.pump_u_per_day and not begun:
+            return share * therapy.days * therapy.pump_u_per_day / (1 - therapy.insulin.fast_share)
+        days = [
+            [d for d in therapy.doses_since(end - MIN_PER_DAY) if d.t_min < end and d.units > 0]
+            for end in (t_min, t_min - MIN_PER_DAY)
+        ]
+        if all(any(dose.kind is Kind.EXTRA for dose in day) for day in days):
+            taken_u = min(sum(dose.units for dose in day) for day in days)
+            return max(slot.usual_u_at(t_min), share * taken_u)
+        if begun and any(each.doses[0].t_min > t_min + MIN_PER_DAY for each in therapy.slots):
+            return share * sum(each.usual_u_at(t_min) for each in begun)
+        return slot.usual_u_at(t_min)
 
     @cached_property
-    def low_mornings_min(self) -> list[list[float]]:
-        """The times of each three mornings running that average under the range."""
-        first_min = self.low_days_ago_min(limits.CEILING_DAYS + _MORNINGS)
+    def low_mornings_min(self) -> list[tuple[float, float]]:
+        """The first and last time of each three mornings running that average under the range."""
+        first_min = self.low_days_ago_min(limits.NO_RISE_DAYS + READINGS)
         mornings = self.fasting.mornings.between(first_min, np.inf)
         t_min, mmol_l = mornings.t_min.tolist(), mornings.values.tolist()
         return [
-            t_min[first : first + _MORNINGS]
-            for first in range(len(t_min) - _MORNINGS + 1)
-            if sum(mmol_l[first : first + _MORNINGS])
-            < _MORNINGS * limits.LOW_MORNINGS_MMOL_L - 1e-6
+            (t_min[first], t_min[first + READINGS - 1])
+            for first in range(len(t_min) - READINGS + 1)
+            if sum(mmol_l[first : first + READINGS]) < READINGS * limits.LOW_MORNINGS_MMOL_L - 1e-6
         ]
 
     @cached_property
     def had_mild_low(self) -> bool:
         first_min = self.low_days_ago_min(limits.MILD_LOW_DAYS)
         return any(
-            low.t_min >= first_min and (low.very_low or not low.overruled) for low in self.lows
+            low.t_min >= first_min and (low.very_low or not low.overruled)
+            for low in self.screened.lows
         )
 
+    def mean_morning_mmol_l(self, days: float = limits.READING_WITHIN_DAYS) -> float | None:
+        mornings = self.fasting.mornings.between(self.days_ago_min(days), np.inf)
+        return fmean(mornings.values[-int(days) :].tolist()) if len(mornings) else None
+
     @cached_property
-    def recent_mornings_mmol_l(self) -> list[float]:
-        first_min = self.days_ago_min(limits.FASTING_WITHIN_DAYS)
-        return self.fasting.mornings.between(first_min, np.inf).values[-_MORNINGS:].tolist()
+    def days_at_dose(self) -> int:
+        """For how many days the usual doses have been taken. Two misses running start anew."""
 
-    @property
-    def has_recent_fasting_reading(self) -> bool:
-        """A pump study may be a fast that holds no morning."""
-        fasted = self.on_pump and self.fasting.by_sensor
-        return fasted or bool(self.recent_mornings_mmol_l)
+        def times(slot: Slot, usual: Injection) -> int:
+            taken = missed = 0
+            for dose in reversed(slot.doses[-20:]):
+                missed = missed + 1 if dose.kind is Kind.MISSED else 0
+                if (dose.usual_u, dose.insulin) != (usual.units, usual.insulin) or missed > 1:
+                    break
+                taken += dose.units == usual.units and dose.kind is not Kind.EXTRA
+            return taken
 
-    @property
-    def mean_morning_mmol_l(self) -> float | None:
-        mmol_l = self.recent_mornings_mmol_l
-        return sum(mmol_l) / len(mmol_l) if mmol_l else None
+        counts = map(times, self.therapy.slots, self.therapy.regimen.injections)
+        return self.therapy.days * min(counts, default=0)
+
+    @cached_property
+    def unlike_prescription(self) -> list[tuple[Injection, Dose]]:
+        """The prescribed injections whose last entry in the diary says otherwise, with that."""
+        if not self.prescription.current_dose:
+            return []
+        since = self.prescription.since
+        first_min = day_start_min(self.record, since) if since else -np.inf
+        lasts = [
+            (usual, taken[-1])
+            for usual, slot in zip(self.therapy.regimen.injections, self.therapy.slots, strict=True)
+            if (taken := [d for d in slot.since(first_min) if d.units and d.kind is not Kind.EXTRA])
+        ]
+        return [
+            (u, last) for u, last in lasts if (u.units, u.insulin) != (last.units, last.insulin)
+        ]
 
     @cached_property
     def overnight_fall_mmol_l(self) -> float | None:
@@ -124,34 +243,46 @@ class Situation:
         if len(nights) < 2:
             return None
         fall_mmol_l, morning_mmol_l = (median_low(column) for column in zip(*nights, strict=True))
-        low_dose = self.options.u_per_kg(self.usual_u) < limits.LOW_DOSE_U_PER_KG
+        low_dose = self.usual_u < self.per_kg_u(limits.LOW_DOSE_U_PER_KG)
         if low_dose and morning_mmol_l > limits.HIGH_MORNING_MMOL_L:
             return None  # such a fall is the end of dinner, and not the work of the basal insulin
         # The higher the morning, the further glucose falls after dinner by itself.
-        high_dose = self.options.is_high_dose(self.usual_u)
+        high_dose = self.usual_u > self.per_kg_u(limits.HIGH_DOSE_U_PER_KG)
         share = limits.HIGH_DOSE_FALL_SHARE if high_dose else limits.OVERNIGHT_FALL_SHARE
         large = max(limits.OVERNIGHT_FALL_MMOL_L, share * morning_mmol_l)
         return float(fall_mmol_l) if fall_mmol_l >= large else None
 
     @cached_property
-    def has_daytime_readings(self) -> bool:
-        first_min = self.days_ago_min(limits.FASTING_WITHIN_DAYS)
-        streams = self.record.meter_mmol_l, self.record.glucose_mmol_l
-        t_min = np.concatenate([stream.between(first_min, np.inf).t_min for stream in streams])
-        hours = self.record.clock.minute_of_day(t_min) / MIN_PER_H
-        return bool((hours >= _DAYTIME_FROM_HOUR).any())
+    def high_days_mmol_l(self) -> float | None:
+        """The last week's mean by day, if it is high although mornings are good."""
+        target_mmol_l, morning_mmol_l = self.prescription.target_mmol_l, self.mean_morning_mmol_l(7)
+        if self.therapy.route != "pen" or [one.reading for one in self.injections] != ["fasting"]:
+            return None
+        if morning_mmol_l is None or morning_mmol_l > target_mmol_l + limits.GOOD_MORNING_MMOL_L:
+            return None
+        readings = (
+            self.record.glucose_mmol_l if self.fasting.by_sensor else self.record.meter_mmol_l
+        )
+        week = readings.between(self.days_ago_min(7), np.inf)
+        by_day = week.values[self.record.clock.minute_of_day(week.t_min) > _DAYTIME_FROM_MIN]
+        if len(by_day) < _LEAST_DAYTIME_READINGS:
+            return None
+        return (
+            mean
+            if (mean := float(by_day.mean())) > target_mmol_l + limits.HIGH_DAY_MMOL_L
+            else None
+        )
 
     @property
     def pump_has_stopped(self) -> bool:
-        since_min = self.now_min - self.therapy.pump_until_min
+        since_min = self.screened.now_min - self.therapy.pump_until_min
         return self.on_pump and since_min > limits.PUMP_STOPPED_H * MIN_PER_H
 
     @property
     def moves_injection(self) -> bool:
         """Whether --inject-at asks for another time of day than the usual one."""
-        if self.options.inject_at_min is None or not self.therapy.slots:
+        if not (self.prescription.inject_at and self.therapy.slots):
             return False
-        last_min = self.therapy.slots[0].on_schedule_min[-1:]
-        usual_min = self.record.clock.minute_of_day(last_min)[0]
-        moved_min = clock_difference_min(self.options.inject_at_min, usual_min)
-        return bool(abs(moved_min) > limits.ON_TIME_H * MIN_PER_H)
+        usual_min = self.record.clock.minute_of_day(np.array([self.therapy.slots[0].due_min]))[0]
+        wanted_min = self.therapy.regimen.injections[0].minute_of_day or 0
+        return abs(clock_difference_min(wanted_min, usual_min)) > limits.ON_TIME_H * MIN_PER_H

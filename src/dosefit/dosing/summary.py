@@ -3,7 +3,7 @@
 import numpy as np
 
 from dosefit.dosing.posterior import DosePosterior
-from dosefit.dosing.result import FitSummary
+from dosefit.dosing.result import DoseCurve, FitSummary
 from dosefit.record.units import FASTING_TARGET_MMOL_L
 from dosefit.statespace import Fit, Stop, check_innovations, run_filter
 
@@ -44,4 +44,14 @@ def summarise_posterior(posterior: DosePosterior, start_min: float) -> FitSummar
         innovations=check_innovations((data.readings[:-1] - mean) / np.sqrt(variance)),
         minutes=(data.t_min[1:-1] - start_min).round(1).tolist(),
         glucose_mmol_l=(FASTING_TARGET_MMOL_L * np.exp(mean[1:].clip(-2, 2))).round(2).tolist(),
+    )
+
+
+def dose_curve(posterior: DosePosterior, highest_u: float, at_fasting: float) -> DoseCurve:
+    doses_u = np.arange(25) / 24 * highest_u
+    mmol_l = np.sort(posterior.glucose_mmol_l(at_fasting * doses_u[:, None], every=8), axis=1)
+    rows = [int(share * mmol_l.shape[1]) for share in (0.05, 0.5, 0.95)]
+    low, middle, high = mmol_l[:, rows].T.round(2).tolist()
+    return DoseCurve(
+        dose_u_per_day=doses_u.round(2).tolist(), glucose_mmol_l=middle, low=low, high=high
     )

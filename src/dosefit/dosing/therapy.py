@@ -1,287 +1,328 @@
-"""The basal insulin that a person is on, read from their record."""
+"""The basal insulin that a person is on: as prescribed, or else as their record shows it."""
 
-from bisect import bisect_left
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import takewhile
-from statistics import median_low
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from dosefit.dosing import ambiguity, injections, limits, pump
-from dosefit.dosing.injections import KINDS, Dose, Entries, Kind, Slot
-from dosefit.dosing.options import DoseOptions
-from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.dosing.injections import Dose, Entry, Kind, Slot
+from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.regimen import (
+    BEDTIME_MIN,
+    Injection,
+    Regimen,
+    clock_difference_min,
+    minute_of_day,
+    rounded_down,
+)
+from dosefit.dosing.screening import day_start_min
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
-BEDTIME_MIN = 22 * MIN_PER_H
 # A pump may run on for this long after the injection that replaces it.
 _OVERLAP_MIN = 12 * MIN_PER_H
-_HIGHEST_FIRST_DOSE_U = 30
-_LISTED = 10
+_PREMIX_TIMES_MIN = (7 * MIN_PER_H, 18 * MIN_PER_H)
+_DAY_ENDS_MIN = 3 * MIN_PER_H
 
 
 @dataclass(frozen=True)
 class Therapy:
     route: Literal["none", "pump", "pen"]
     regimen: Regimen
-    """The usual injections. With another route, the shape of those to come."""
-    insulin: Insulin
-    """That of the day's last injection, which does most for fasting glucose."""
-    usual_u_per_day: float
+    """The usual injections. With another route, those to come, sharing the present dose."""
     next_injection_min: float
     known_start: bool
     """Whether the person took no basal insulin before the first that is logged."""
     slots: tuple[Slot, ...] = ()
-    earlier: Entries = field(default_factory=Entries)
+    """What is logged of each of the regimen's injections."""
+    earlier: Sequence[Entry] = ()
     """Injections from before the present therapy."""
-    insulins: tuple[Insulin, ...] = ()
-    """Those of all injections, which name them by position."""
     pump_u_per_day: float = 0.0
     """The pump's last 24 hours of basal."""
     pump_until_min: float = -np.inf
     mealtime_insulin: bool = False
 
     @property
+    def insulin(self) -> Insulin:
+        """That of the day's last injection, which does most for fasting glucose."""
+        return long_acting_insulin(self.regimen.injections[-1].insulin)
+
+    @property
+    def days(self) -> int:
+        return self.regimen.days_between_injections
+
+    @property
     def days_between_steps(self) -> int:
         """A weekly insulin builds up for weeks, but its label allows a change every week."""
-        days = self.regimen.days_between_injections
-        return days if days > 1 else self.insulin.steady_days
+        daily_days = max(self.insulin.steady_days, int(limits.LEAST_WAIT_DAYS))
+        return self.days if self.days > 1 else daily_days
 
     @property
-    def days_at_dose(self) -> int:
-        """For how many days the usual dose has been taken; missed days do not count."""
-        taken = min((slot.taken_at_dose for slot in self.slots), default=0)
-        return taken * self.regimen.days_between_injections
+    def last_taken_min(self) -> float:
+        return max((slot.last_taken_min for slot in self.slots), default=-math.inf)
 
     @property
-    def before_single_entry_u(self) -> float | None:
-        """The weekly insulin's daily dose before the usual one, if that is logged only once."""
-        if not (self.slots and self.insulin.weekly and self.slots[0].taken_at_dose == 1):
-            return None
-        doses_u = self.slots[0].usual_u
-        earlier_u = doses_u[doses_u != doses_u[-1]]
-        return (
-            float(earlier_u[-1]) / self.regimen.days_between_injections if len(earlier_u) else None
-        )
-
-    @property
-    def latest(self) -> list[Dose]:
-        """The last injection of each time of day."""
-        return [doses[-1] for doses in self.by_slot]
-
-    @cached_property
     def missed_at_end(self) -> int:
-        kinds = (dose.kind for dose in reversed(self._latest_doses))
-        return sum(1 for _ in takewhile(lambda kind: kind is Kind.MISSED, kinds))
+        return sum(dose.kind is Kind.MISSED for dose in self.doses_since(self.last_taken_min))
 
     def doses_since(self, t_min: float) -> list[Dose]:
-        return self._latest_doses[bisect_left(self._latest_doses, (t_min,)) :]
-
-    @cached_property
-    def by_slot(self) -> list[list[Dose]]:
-        """The last injections of each time of day."""
-        rows = (zip(*(c[-_LISTED:].tolist() for c in slot[:5]), strict=True) for slot in self.slots)
-        return [
-            [
-                Dose(t_min, units, self.insulins[int(insulin)].name, KINDS[int(kind)], usual_u)
-                for t_min, units, insulin, kind, usual_u in slot
-            ]
-            for slot in rows
-        ]
-
-    @cached_property
-    def _latest_doses(self) -> list[Dose]:
-        return sorted(dose for doses in self.by_slot for dose in doses)
-
-    def usual_u_per_day_at(self, t_min: float) -> float:
-        """The dose that was acting then. Before the log begins, it is the first that is known."""
-        before = [int(slot.t_min.searchsorted(t_min)) for slot in self.slots]
-        if not self.slots or (self.pump_u_per_day and not any(before)):
-            return self.pump_u_per_day / (1 - self.insulin.fast_share)
-        first_day_min = min(slot.t_min[0] for slot in self.slots) + MIN_PER_DAY
-        total_u = sum(
-            max(slot.usual_u[max(0, n - 1)], _taken_daily_u(slot, t_min))
-            for slot, n in zip(self.slots, before, strict=True)
-            if n or slot.t_min[0] < first_day_min
-        )
-        return float(total_u) / self.regimen.days_between_injections
+        return sorted(dose for slot in self.slots for dose in slot.since(t_min))
 
 
-def _taken_daily_u(slot: Slot, t_min: float) -> float:
-    """With extra injections on the two days before, as at a time of day that was later dropped."""
-    first, second, end = slot.t_min.searchsorted(t_min - MIN_PER_DAY * np.array([2, 1, 0]))
-    if KINDS.index(Kind.EXTRA) not in slot.kind[first:end]:
-        return 0.0
-    return float(min(np.nansum(slot.units[first:second]), np.nansum(slot.units[second:end])))
-
-
-def read_therapy(record: Record, now_min: float, options: DoseOptions) -> Therapy:
+def read_therapy(
+    record: Record, now_min: float, prescription: Prescription, lows_min: Sequence[float] = ()
+) -> Therapy:
     """Raises `NoAnswerError` if the basal insulin is unknown, or is not one that can be advised."""
-    rates, (entries, insulins) = record.basal_u_per_h, _entries(record, options)
-    ambiguity.check_doubled_entries(entries, record, now_min)
-    entries = entries.merged()
+    insulin = long_acting_insulin(prescription.insulin or record.long_acting_insulin)
+    entries = _entries(record, prescription)
+    _check_product(insulin, entries, prescription)
+    rates, days = record.basal_u_per_h, 7 if insulin.weekly else 1
     pump_until_min = pump.running_until_min(rates, now_min)
-    pump_u = pump.usual_u_per_day(record, pump_until_min)
-    last_min = max([pump_until_min, *entries.t_min[-1:].tolist()])
+    last_min = max(pump_until_min, entries[-1][0] if entries else -np.inf)
     stopped = last_min < now_min - limits.STOPPED_DAYS * MIN_PER_DAY
-    insulin = long_acting_insulin(record.long_acting_insulin)
-    days = 7 if insulin.weekly else 1
-    time_min = BEDTIME_MIN if options.inject_at_min is None else options.inject_at_min
+    pump_u = 0.0 if stopped else pump.usual_u_per_day(record, pump_until_min)
+
+    times_min = [*map(minute_of_day, prescription.inject_at)]
+    times_min = times_min or ([*_PREMIX_TIMES_MIN] if insulin.fast_share else [BEDTIME_MIN])
+    to_come = [Injection(t, days * pump_u / len(times_min), insulin.name) for t in times_min]
     therapy = Therapy(
-        route="none",
-        regimen=Regimen((Injection(time_min, days, insulin.name),), days),
-        insulin=insulin,
-        usual_u_per_day=0.0,
-        next_injection_min=_next_at(time_min, now_min, record),
-        known_start=options.new_to_insulin or _begins_with_zero(record),
+        route="none" if stopped else "pump",
+        regimen=Regimen(tuple(sorted(to_come, key=_order_in_the_day)), days),
+        next_injection_min=min(_next_at(minute, now_min, record) for minute in times_min),
+        known_start=prescription.new_to_insulin or _begins_with_zero(record),
         earlier=entries,
-        insulins=insulins,
+        pump_u_per_day=pump_u,
+        pump_until_min=-np.inf if stopped else pump_until_min,
         mealtime_insulin=_takes_mealtime_insulin(record, now_min),
     )
-    if stopped:
-        if not (options.new_to_insulin or _ends_with_zero(record, last_min)):
-            raise _unknown_basal(record, last_min)
-    else:
-        therapy = replace(therapy, pump_u_per_day=pump_u, pump_until_min=pump_until_min)
-        if len(entries) and entries.t_min[-1] > pump_until_min - _OVERLAP_MIN:
-            therapy = _on_injections(therapy, entries, record, now_min, options)
-            ambiguity.check_settled(therapy.by_slot, now_min)
-            return therapy
-        therapy = replace(therapy, route="pump", usual_u_per_day=pump_u)
-        if therapy.mealtime_insulin and pump.is_closed_loop(rates, pump_until_min):
-            raise NoAnswerError(
-                "automated_delivery",
-                "This looks like automated insulin delivery with boluses, as used in type 1 "
-                "diabetes. Its basal also corrects meals, so it gives no dose. Try "
-                "`dosefit settings`.",
-            )
-    if insulin.fast_share:
+    injecting = entries and entries[-1][0] > pump_until_min - _OVERLAP_MIN and not stopped
+    if prescription.current_dose or injecting:
+        return _on_injections(therapy, record, now_min, prescription, lows_min)
+    if stopped and not (prescription.new_to_insulin or _ends_with_zero(record, last_min)):
+        raise _unknown_basal(record, last_min)
+    if not stopped and therapy.mealtime_insulin and pump.is_closed_loop(rates, pump_until_min):
+        raise NoAnswerError(
+            "automated_delivery",
+            "This looks like automated insulin delivery with boluses, as used in type 1 diabetes. "
+            "Its basal also corrects meals, so it gives no dose. Try `dosefit settings`.",
+        )
+    if not stopped and insulin.fast_share:
         raise NoAnswerError(
             "premixed_insulin",
-            f"dosefit does not choose a first dose of {insulin.name}, since its mealtime part "
-            "depends on meals. It can advise once three days of those injections are logged.",
+            f"dosefit does not turn a pump's basal into {insulin.name}, since its mealtime part "
+            "depends on meals. It can advise once those injections are prescribed or logged.",
         )
     return therapy
 
 
-def _entries(record: Record, options: DoseOptions) -> tuple[Entries, tuple[Insulin, ...]]:
+def _entries(record: Record, prescription: Prescription) -> list[Entry]:
     given = record.long_acting_u[record.long_acting_u.values > 0]
     t_min, units = given.t_min, given.values
     if len(record.unsized_doses):
         unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == LONG_ACTING]
         order = (t_min := np.append(t_min, unsized_min)).argsort()
         t_min, units = t_min[order], np.append(units, np.nan * unsized_min)[order]
-    names = list(dict.fromkeys([record.long_acting_insulin, *record.other_long_acting.values()]))
-    insulins = tuple(map(long_acting_insulin, names))
-    which = np.zeros(len(t_min), np.int64)
+    latest = long_acting_insulin(record.long_acting_insulin or prescription.insulin)
+    insulins = [latest] * len(t_min)
     if record.other_long_acting:
-        which[:] = [names.index(record.long_acting_at(t)) for t in t_min.tolist()]
-    if any(shares := [insulin.fast_share for insulin in insulins]):
-        units = (units / (1 - np.array(shares)[which])).round(3)
-    if not record.injection_times_known and options.inject_at_min is not None and len(t_min):
-        t_min = t_min + options.inject_at_min - record.clock.minute_of_day(t_min[-1:])
-    return Entries(t_min, units, which.astype(float)), insulins
+        insulins = [long_acting_insulin(record.long_acting_at(t)) for t in t_min.tolist()]
+    if record.long_acting_insulin and (latest.fast_share or record.other_long_acting):
+        units = (units / [1 - insulin.fast_share for insulin in insulins]).round(3)
+    stated = [*prescription.current_dose] or prescription.inject_at
+    if not record.injection_times_known and len(stated) == 1 and len(t_min):
+        t_min = t_min + minute_of_day(stated[0]) - record.clock.minute_of_day(t_min[-1:])
+    names = [insulin.name for insulin in insulins]
+    entries = list(zip(t_min.tolist(), units.tolist(), names, strict=True))
+    for i in np.flatnonzero(t_min[1:] - t_min[:-1] <= limits.SAME_INJECTION_MIN)[::-1]:
+        (first_min, first_u, name), (_, second_u, other) = entries[i : i + 2]
+        total_u = first_u + second_u
+        # Equal halves could as well be one injection that is entered twice.
+        meant = first_u != second_u or total_u in prescription.current_dose.values()
+        if total_u > limits.LARGEST_SHOT_U and name == other and meant:
+            entries[i : i + 2] = [(first_min, total_u, name)]
+    return entries
+
+
+def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescription) -> None:
+    logged = long_acting_insulin(entries[-1][2]) if entries else insulin
+    for product in (insulin, logged):
+        if product.combined_with and (product is insulin or not prescription.current_dose):
+            raise NoAnswerError(
+                "fixed_combination",
+                f"dosefit gives no dose of {product.name}, which is a fixed combination: it knows "
+                f"neither what {product.combined_with} does nor this product's limits. Follow its "
+                "label, or ask the prescriber.",
+            )
+    if logged != insulin and not prescription.current_dose:
+        raise ambiguity.unclear(
+            f"The diary has {logged.name}, and no dose is carried over from it to {insulin.name}."
+        )
 
 
 def _on_injections(
-    therapy: Therapy, entries: Entries, record: Record, now_min: float, options: DoseOptions
+    therapy: Therapy,
+    record: Record,
+    now_min: float,
+    prescription: Prescription,
+    lows_min: Sequence[float],
 ) -> Therapy:
-    days = therapy.regimen.days_between_injections
-    first = int(entries.t_min.searchsorted(therapy.pump_until_min - _OVERLAP_MIN))
-    for position, insulin in enumerate(therapy.insulins):
-        if insulin.weekly != therapy.insulin.weekly:
-            first = max([first, *(np.flatnonzero(entries.insulin == position) + 1)])
+    insulin, days, entries = therapy.insulin, therapy.days, list(therapy.earlier)
+    first = bisect_right(entries, (therapy.pump_until_min - _OVERLAP_MIN,))
+    if len(names := {name for _, _, name in entries}) > 1 or insulin.name not in names:
+        weekly = {name: long_acting_insulin(name).weekly for name in names}
+        others = [i + 1 for i, entry in enumerate(entries) if weekly[entry[2]] != insulin.weekly]
+        first = max([first, *others])
     earlier, entries = entries[:first], entries[first:]
-    if not (entries.values > 0).any():
-        raise _unknown_basal(record, -np.inf)
-    ambiguity.check_spacing(entries, therapy.insulin, named=record.long_acting_insulin is not None)
+    named = bool(record.long_acting_insulin or prescription.insulin)
+    ambiguity.check_spacing(entries, insulin, named)
 
-    groups = injections.by_time_of_day(entries) if days == 1 else [entries]
-    before = _dose_before(therapy, earlier)
-    slots = [injections.classify(group, days, now_min, before) for group in groups]
-    times_min = [_usual_time_min(slot, record) for slot in slots]
-    usual = [
-        Injection(time_min, float(slot.usual_u[-1]), _usual_insulin(slot, therapy))
-        for slot, time_min in zip(slots, times_min, strict=True)
-    ]
-    usual.sort(key=lambda one: ((one.minute_of_day or 0) - 3 * MIN_PER_H) % MIN_PER_DAY)
-    if options.inject_at_min is not None:
-        if len(usual) > 1:
-            message = "--inject-at needs one injection a day, and this record has more. Drop it."
-            raise InputError("bad_option", message)
-        usual = [replace(usual[0], minute_of_day=options.inject_at_min)]
-        times_min = [options.inject_at_min]
-    next_min = min(map(partial(_next_injection_min, record, days), slots, times_min))
-    if not record.injection_times_known and options.inject_at_min is None and len(usual) == 1:
+    if prescription.current_dose:
+        usual = [
+            Injection(minute_of_day(time), units, insulin.name)
+            for time, units in prescription.current_dose.items()
+        ]
+        slots = _prescribed_slots(usual, entries, record, now_min, prescription, lows_min)
+    else:
+        if not any(units > 0 for _, units, _ in entries):
+            raise _unknown_basal(record, -np.inf)
+        times_min = injections.usual_times_min([entry[0] for entry in entries], days)
+        slots = [
+            injections.classify(group, time_min, days, now_min, lows_min)
+            for time_min, group in zip(times_min, _nearest(entries, times_min), strict=True)
+        ]
+        if days > 1 and earlier and len(entries) == 1:
+            slots = [_without_loading_dose(slots[0], earlier)]
+        ambiguity.check_settled(slots, days, _most_first_u(therapy, earlier, len(entries)))
+        minutes = 5 * (record.clock.minute_of_day(np.array(times_min)) / 5).round() % MIN_PER_DAY
+        usual = [
+            Injection(minute, slot.usual_u, slot.insulin)
+            for minute, slot in zip(minutes.tolist(), slots, strict=True)
+        ]
+        if len(prescription.inject_at) == len(usual) == 1:
+            usual = [replace(usual[0], minute_of_day=minute_of_day(prescription.inject_at[0]))]
+        elif prescription.inject_at and len(prescription.inject_at) != len(usual):
+            message = f"The diary has {len(usual)} injections a day. To change their number or "
+            raise InputError("bad_option", message + "times, give --current-dose for each.")
+
+    pairs = sorted(zip(usual, slots, strict=True), key=lambda pair: _order_in_the_day(pair[0]))
+    next_min = min(_next_injection_min(record, days, *pair) for pair in pairs)
+    usual = [injection for injection, _ in pairs]
+    told = prescription.current_dose or prescription.inject_at
+    if not (record.injection_times_known or told) and len(usual) == 1:
         usual = [replace(usual[0], minute_of_day=None)]
-    regimen = Regimen(tuple(usual), days)
     return replace(
         therapy,
         route="pen",
-        regimen=regimen,
-        insulin=long_acting_insulin(usual[-1].insulin),
-        usual_u_per_day=regimen.u_per_day,
+        regimen=Regimen(tuple(usual), days),
         next_injection_min=next_min,
-        slots=tuple(slots),
+        slots=tuple(slot for _, slot in pairs),
         earlier=earlier,
     )
 
 
-def _dose_before(therapy: Therapy, earlier: Entries) -> tuple[float, float] | None:
-    """The injection that the therapy before leads one to expect, and the most that is believed."""
-    days = therapy.regimen.days_between_injections
-    if len(earlier) and earlier.t_min[-1] > therapy.pump_until_min:
-        # The first weekly injection may hold half as much again, which must not be repeated.
-        week = earlier.between(earlier.t_min[-1] - 6.75 * MIN_PER_DAY, np.inf)
-        was_weekly = therapy.insulins[int(week.insulin[-1])].weekly
-        span_days = 7 if was_weekly else np.ceil(np.ptp(week.t_min) / MIN_PER_DAY + 0.25)
-        expected_u = days * therapy.regimen.rounded_down(np.nansum(week.values) / span_days)
-        return expected_u, expected_u
+def _order_in_the_day(injection: Injection) -> float:
+    return ((injection.minute_of_day or 0) - _DAY_ENDS_MIN) % MIN_PER_DAY
+
+
+def _nearest(entries: list[Entry], times_min: list[float]) -> list[list[Entry]]:
+    """The entries that lie nearest to each of these times of day."""
+    if len(times_min) == 1:
+        return [entries]
+    groups: list[list[Entry]] = [[] for _ in times_min]
+    for entry in entries:
+        apart_min = [abs(clock_difference_min(entry[0], time_min)) for time_min in times_min]
+        groups[apart_min.index(min(apart_min))].append(entry)
+    return groups
+
+
+def _prescribed_slots(
+    usual: list[Injection],
+    entries: list[Entry],
+    record: Record,
+    now_min: float,
+    prescription: Prescription,
+    lows_min: Sequence[float],
+) -> list[Slot]:
+    """A diary with no insulin in it at all is taken to follow the prescription."""
+    days = 7 if long_acting_insulin(usual[0].insulin).weekly else 1
+    if days > 1 and len(usual) > 1:
+        raise InputError("bad_option", "A weekly insulin has one injection. Give one dose.")
+    times_min = [_next_at(one.minute_of_day or 0, now_min, record) for one in usual]
+    if days > 1 and entries:
+        times_min = injections.usual_times_min([entry[0] for entry in entries], days)
+    first_min = record.span_min[0]
+    if prescription.since:
+        first_min = day_start_min(record, prescription.since)
+    slots = []
+    for one, time_min, group in zip(usual, times_min, _nearest(entries, times_min), strict=True):
+        if not (entries or len(record.long_acting_u)):
+            from_min = _next_at(one.minute_of_day or 0, first_min, record)
+            times = np.arange(from_min, now_min, days * MIN_PER_DAY)[-200:].tolist()
+            group, time_min = [(t_min, one.units, one.insulin) for t_min in times], from_min
+        if group:
+            slots.append(injections.classify(group, time_min, days, now_min, lows_min))
+        else:
+            none_yet = Dose(-math.inf, 0.0, one.insulin, Kind.USUAL, one.units)
+            slots.append(Slot([none_yet], one.insulin, time_min, []))
+    return slots
+
+
+def _without_loading_dose(slot: Slot, earlier: list[Entry]) -> Slot:
+    """The first weekly injection after daily ones may hold half as much again, once."""
+    week = [entry for entry in earlier if entry[0] > earlier[-1][0] - 6.75 * MIN_PER_DAY]
+    days = math.ceil((week[-1][0] - week[0][0]) / MIN_PER_DAY + 0.25)
+    weekly_u = 7 * sum(units for _, units, _ in week if units > 0) / days
+    first, *missed = slot.doses
+    if first.units <= weekly_u + long_acting_insulin(first.insulin).pen_step_u:
+        return slot
+    usual_u = min(first.units / limits.LOADING_FACTOR, weekly_u)
+    usual_u = rounded_down(usual_u, long_acting_insulin(first.insulin).pen_step_u)
+    doses = [first._replace(kind=Kind.SUSPECT), *missed]
+    return slot._replace(doses=[dose._replace(usual_u=usual_u) for dose in doses])
+
+
+def _most_first_u(therapy: Therapy, earlier: list[Entry], entries: int) -> float:
+    """The highest dose that is believed of the first entries of a therapy."""
     if therapy.pump_u_per_day:
-        expected_u = therapy.regimen.rounded_down(therapy.pump_u_per_day)
-        return days * expected_u, days * limits.LARGEST_MULTIPLE * therapy.pump_u_per_day
-    if therapy.known_start:
-        return days * limits.FIRST_DOSE_U, days * _HIGHEST_FIRST_DOSE_U
-    return None
+        return therapy.days * limits.LARGEST_MULTIPLE * therapy.pump_u_per_day
+    if earlier and therapy.days == 1:  # after a weekly insulin
+        return limits.LOADING_FACTOR * earlier[-1][1] / 7
+    if therapy.known_start and not earlier:
+        return therapy.days * limits.HIGHEST_FIRST_DOSE_U
+    may_be_loading = therapy.days > 1 and entries == 1 and not earlier
+    return therapy.days * limits.FIRST_DOSE_U if may_be_loading else math.inf
 
 
-def _usual_time_min(slot: Slot, record: Record) -> float:
-    times_min = slot.on_schedule_min.tolist()
-    typical_min = median_low(injections.clock_difference_min(t, times_min[-1]) for t in times_min)
-    minute = record.clock.minute_of_day(np.array([times_min[-1] + typical_min]))[0]
-    return 5 * round(float(minute) / 5) % MIN_PER_DAY
-
-
-def _usual_insulin(slot: Slot, therapy: Therapy) -> str:
-    regular = slot.insulin[slot.kind != KINDS.index(Kind.EXTRA)]
-    return therapy.insulins[int(regular[-1])].name
-
-
-def _next_injection_min(record: Record, days: int, slot: Slot, time_min: float) -> float:
+def _next_injection_min(record: Record, days: int, injection: Injection, slot: Slot) -> float:
     """When it is due, unless that is too soon after the last one."""
     gap_min = limits.SHORTEST_GAP_H * MIN_PER_H
     if days > 1:
         gap_min = limits.SHORTEST_WEEKLY_GAP_DAYS * MIN_PER_DAY
-    next_min = _next_at(time_min, slot.due_min - limits.ON_TIME_H * MIN_PER_H, record)
+    from_min = slot.due_min - limits.ON_TIME_H * MIN_PER_H
+    next_min = _next_at(injection.minute_of_day or 0, from_min, record)
     while next_min < slot.last_taken_min + gap_min:
         next_min += days * MIN_PER_DAY
     return next_min
 
 
-def _next_at(minute_of_day: float, from_min: float, record: Record) -> float:
-    wait_min = (minute_of_day - record.clock.minute_of_day(np.array([from_min]))[0]) % MIN_PER_DAY
+def _next_at(minute: float, from_min: float, record: Record) -> float:
+    wait_min = (minute - record.clock.minute_of_day(np.array([from_min]))[0]) % MIN_PER_DAY
     return from_min + float(wait_min)
 
 
 def _takes_mealtime_insulin(record: Record, now_min: float) -> bool:
-    """It marks the people who may have no insulin of their own."""
+    """It marks the people who may have no insulin of their own. A premix's fast part is none."""
     week = record.bolus_u.between(now_min - 7 * MIN_PER_DAY, now_min)
+    if len(week) and long_acting_insulin(record.long_acting_insulin).fast_share:
+        injected_min = set(record.long_acting_u.t_min[-30:].tolist())
+        week = week[np.array([t_min not in injected_min for t_min in week.t_min.tolist()])]
     return bool(np.count_nonzero(week.values) > 1)
 
 
@@ -305,6 +346,6 @@ def _unknown_basal(record: Record, last_min: float) -> NoAnswerError:
     return NoAnswerError(
         "unknown_basal",
         f"{cause} Add the long-acting injections (long_acting_u) or the pump's rates "
-        "(basal_u_per_h), or give --new-to-insulin if none is taken. `dosefit inspect` shows what "
-        "was read.",
+        "(basal_u_per_h), give the dose with --current-dose, or give --new-to-insulin if none is "
+        "taken. `dosefit inspect` shows what was read.",
     )

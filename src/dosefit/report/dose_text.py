@@ -1,28 +1,15 @@
 """What is said of a dose, in the terminal and on the page alike."""
 
-from datetime import datetime
-
 from dosefit.dosing import policy
 from dosefit.dosing.result import DoseResult
 from dosefit.record import GlucoseUnit
-from dosefit.report.section import Fact, Table, counted
+from dosefit.report.section import Fact, Table, words
 
-_STALE_DAYS = 2
 _RULES = {rule.name: rule.says for rule in policy.RULES}
 
 
 def alerts(result: DoseResult) -> list[str]:
-    """The result's own, after a warning if the record is old by this computer's clock."""
-    messages = [alert.message for alert in result.alerts]
-    if end := result.data_end:
-        days = (datetime.now(end.tzinfo) - end).days
-        if days >= _STALE_DAYS:
-            stale = f"This record ends on {end:%Y-%m-%d}, {counted(days, 'day')} ago. "
-            messages.insert(0, stale + "The answer is for that day, and is not a dose for today.")
-        elif days < -1:
-            future = f"This record ends on {end:%Y-%m-%d}, which is in the future. "
-            messages.insert(0, future + "Check its dates before using the answer.")
-    return messages
+    return [alert.message for alert in result.alerts]
 
 
 def headline(result: DoseResult, unit: GlucoseUnit) -> str:
@@ -43,7 +30,9 @@ def headline(result: DoseResult, unit: GlucoseUnit) -> str:
 def reasons(result: DoseResult) -> list[str]:
     """Why the next dose is what it is."""
     fallback = [f"There is no estimate. {result.message}"] if result.status == "fallback" else []
-    return [_RULES[name] for name in result.limited_by] + fallback
+    return [
+        _RULES.get(name, f"It is limited by the rule {words(name)}.") for name in result.limited_by
+    ] + fallback
 
 
 def facts(result: DoseResult, unit: GlucoseUnit) -> list[Fact]:

@@ -8,7 +8,7 @@ import numpy as np
 import pydantic
 
 from dosefit.dosing import DoseResult, estimate_dose
-from dosefit.dosing.options import WEIGHT_RANGE_KG
+from dosefit.dosing.prescription import WEIGHT_RANGE_KG
 from dosefit.record import Record, Series
 from dosefit.trial.conduct import time_of_day
 from dosefit.trial.morning import Estimate, Morning, Prescription
