@@ -56,7 +56,7 @@ class Simulation:
         self._run_in_steps = run_in_days * STEPS_PER_DAY
         self._pump_on_step = self._run_in_steps + pump.study_hours[0] * STEPS_PER_H
         self._first_recorded = 0 if run_in_days else self._pump_on_step
-        self._logs, self._logged_step, self._sensed_step = Logs(len(people)), -1, -1
+        self._logs, self._logged_step, self._sensed_step = Logs(len(people), steps), -1, -1
         self._served: list[tuple[Ints, Floats]] = []
         self._felt_lows = np.zeros((2, 0), np.int64)  # the person and the step of each
         self._fast_share = long_acting_insulin(conditions.long_acting).fast_share

@@ -116,11 +116,12 @@ class LifelikeDays(RegularDays):
     def stored(self, steps: Ints, first_recorded: int) -> Bools:
         stored = super().stored(steps, first_recorded)
         days, into_day = np.divmod(steps, STEPS_PER_DAY)
-        for day in np.unique(days).tolist():
-            has_gap, begins, lasts = self._draws.uniform("gap", 3, 3 * day).T[:, :, None]
-            since = into_day[days == day] - _steps(begins, (0, 24))
-            gap = (has_gap < _DAYS_WITH_A_GAP) & (since >= 0) & (since < _steps(lasts, _GAP_HOURS))
-            stored[:, days == day] &= ~gap
+        by_day = np.unique(days, return_index=True, return_counts=True)
+        for day, first, count in zip(*by_day, strict=True):
+            has_gap, begins, lasts = self._draws.uniform("gap", 3, 3 * int(day)).T
+            who, today = has_gap < _DAYS_WITH_A_GAP, slice(first, first + count)
+            since = into_day[today] - _steps(begins[who, None], (0, 24))
+            stored[who, today] &= (since < 0) | (since >= _steps(lasts[who, None], _GAP_HOURS))
         new_sensor = (days > 0) & (days % WEAR_DAYS == 0)
         return stored & ~(new_sensor & (into_day > 0) & (into_day <= _WARM_UP_HOURS * STEPS_PER_H))
 

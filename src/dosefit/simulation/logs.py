@@ -8,12 +8,14 @@ from dosefit.record import Boluses, Record, Series
 from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
 from dosefit.simulation.settings import START_MIN, STEP_MIN
 
+_EMPTY, _NO_BOLUSES = Series(), Boluses()
+
 
 class BatchSeries:
     """A series for each person, which grows at its end."""
 
-    def __init__(self, people: int) -> None:
-        self._entries = np.empty((2, people, 0))
+    def __init__(self, people: int, room: int = 0) -> None:
+        self._entries = np.empty((2, people, room))
         self._counts = np.zeros(people, np.int64)
 
     def add(self, steps: Value, values: Value, present: Bools) -> None:
@@ -25,38 +27,40 @@ class BatchSeries:
             grown = np.empty((2, len(self._counts), 2 * needed))
             grown[:, :, :room] = self._entries
             self._entries = grown
-        columns = np.empty((2, *present.shape))
-        columns[0], columns[1] = START_MIN + STEP_MIN * steps, values
-        _insert(self._entries, self._counts, columns, np.ascontiguousarray(present))
+        new = np.asarray(START_MIN + STEP_MIN * steps, float), np.asarray(values, float), present
+        t_min, values, present = (np.broadcast_to(column, present.shape) for column in new)
+        _insert(self._entries, self._counts, t_min, values, present)
 
     def of(self, person: int) -> Series:
-        count = self._counts[person]
+        if not (count := self._counts.item(person)):
+            return _EMPTY
         return Series(self._entries[0, person, :count], self._entries[1, person, :count])
 
 
 @kernel
-def _insert(entries: Floats, counts: Ints, columns: Floats, present: Bools) -> None:
+def _insert(entries: Floats, counts: Ints, new_min: Floats, added: Floats, present: Bools) -> None:
     for person in range(len(counts)):
         t_min, values = entries[0, person], entries[1, person]
         for new in range(present.shape[1]):
             if not present[person, new]:
                 continue
             at = counts[person]
-            while at and t_min[at - 1] > columns[0, person, new]:
+            while at and t_min[at - 1] > new_min[person, new]:
                 at -= 1
-            if at and t_min[at - 1] == columns[0, person, new]:
-                values[at - 1] += columns[1, person, new]
+            if at and t_min[at - 1] == new_min[person, new]:
+                values[at - 1] += added[person, new]
                 continue
             for later in range(counts[person], at, -1):
                 t_min[later], values[later] = t_min[later - 1], values[later - 1]
-            t_min[at], values[at] = columns[0, person, new], columns[1, person, new]
+            t_min[at], values[at] = new_min[person, new], added[person, new]
             counts[person] += 1
 
 
 class Logs:
-    def __init__(self, people: int) -> None:
+    def __init__(self, people: int, steps: int) -> None:
         self._meter, self.injections, self.meals = (BatchSeries(people) for _ in range(3))
-        self._sensor, self._out_of_range = BatchSeries(people), BatchSeries(people)
+        # Room takes no memory until it is written, and saves copying a year of readings.
+        self._sensor, self._out_of_range = BatchSeries(people, steps + 1), BatchSeries(people)
         self._basal, self._boluses = BatchSeries(people), BatchSeries(people)
         self.before_dinner = BatchSeries(people)
         self._last_rates = np.full((people, 1), np.nan)
@@ -97,8 +101,8 @@ class Logs:
             out_of_range=self._out_of_range.of(person).between(*worn_min),
             meter_mmol_l=self._meter.of(person),
             before_dinner=self.before_dinner.of(person),
-            basal_u_per_h=Series() if never_ran else rates,
-            bolus_u=Boluses.at_once(boluses.t_min, boluses.values),
+            basal_u_per_h=_EMPTY if never_ran else rates,
+            bolus_u=Boluses.at_once(boluses.t_min, boluses.values) if boluses else _NO_BOLUSES,
             # Injections are entered when they are planned.
             long_acting_u=self.injections.of(person).between(-np.inf, START_MIN + STEP_MIN * step),
             carbs_g=self.meals.of(person),
