@@ -10,10 +10,17 @@ from dosefit.arrays import Bools, Floats, Ints
 from dosefit.dosing.regimen import Injection
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.clock import Clock
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation import Integrator, People, Pump, Simulation
 from dosefit.simulation.draws import Draws
-from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
+from dosefit.simulation.settings import (
+    START_MIN,
+    START_MINUTE_OF_DAY,
+    STEP_MIN,
+    STEPS_PER_DAY,
+    STEPS_PER_H,
+)
 from dosefit.trial.conduct import Adherence, Arm
 from dosefit.trial.morning import Estimate, Lows, Morning, Prescription, Strategy
 from dosefit.trial.scenario import Scenario
@@ -224,6 +231,7 @@ class ArmRun:
             ),
             last_doses_u=self._doses_u.copy(),
             new_lows=Lows(*map(np.concatenate, zip(*lows, strict=True))) if lows else None,
+            today=Clock().to_datetime(START_MIN + STEP_MIN * self.simulation.step).date(),
             record_by_meter=partial(
                 self.simulation.record, sensor_until_step=self._sensor_until_step
             ),

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dosefit.arrays import Bools, Floats
-from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.dosing.regimen import Injection, Regimen, minute_of_day
 from dosefit.dosing.titration_table import clock_time
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.units import VERY_LOW_MMOL_L
@@ -24,15 +24,6 @@ _Days = Annotated[int, Field(ge=1, le=730, strict=True)]
 def _clock_times(given: Any) -> tuple[str, ...]:
     """One time or a list of them."""
     return tuple(map(clock_time, given if isinstance(given, list | tuple) else [given]))
-
-
-def minute_of_day(time_of_day: str) -> float:
-    """Of a time that has been checked to be HH:MM."""
-    return 60.0 * int(time_of_day[:2]) + int(time_of_day[3:])
-
-
-def time_of_day(injection: Injection) -> str:
-    return "{:02}:{:02}".format(*divmod(round(injection.minute_of_day or 0), 60))
 
 
 class Arm(Settings):

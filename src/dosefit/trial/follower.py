@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.dosing.regimen import Regimen
+from dosefit.dosing.regimen import Regimen, clock_difference_min, minute_of_day
 from dosefit.dosing.titration_table import MOST_ROWS, Row, Sheet
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.trial.conduct import minute_of_day
 from dosefit.trial.morning import Morning
 
 _NO_PEN_STEP_U = 1e-9
@@ -64,8 +63,7 @@ class Follower:
         ]
 
     def _nearest_to(self, minute: float) -> int:
-        apart_min = abs(self._due_min - minute)
-        return int(np.minimum(apart_min, MIN_PER_DAY - apart_min).argmin())
+        return int(np.argmin([abs(clock_difference_min(minute, due)) for due in self._due_min]))
 
     def hand_out(self, who: int | slice, sheet: Sheet | None, day: int) -> None:
         """It replaces their last sheet, and whatever they had noted on that."""

@@ -6,6 +6,7 @@ people, and calls it every morning.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -52,6 +53,8 @@ class Morning:
     """Of any kind of finger-stick since yesterday's fasting one, today's included."""
     record_by_meter: Callable[[int], Record] | None = None
     """Like `record`, for someone who wears no sensor after the pump study."""
+    today: date = date.min
+    """On the records' clock."""
 
     def mean(self, days: int) -> Floats:
         """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""

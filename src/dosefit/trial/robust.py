@@ -1,27 +1,35 @@
 """The default dose method as a strategy. It calls the estimator that users call."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
 import pydantic
 
+from dosefit import dosing
 from dosefit.dosing import DoseResult, estimate_dose
+from dosefit.dosing.estimate import next_doses_u
 from dosefit.dosing.prescription import WEIGHT_RANGE_KG
-from dosefit.record import Record, Series
-from dosefit.trial.conduct import time_of_day
+from dosefit.record import Record
+from dosefit.trial.follower import Follower
 from dosefit.trial.morning import Estimate, Morning, Prescription
+
+_USUAL_SHEET_DAYS = 28
 
 
 @pydantic.dataclasses.dataclass
 class Robust:
-    """A refusal leaves the dose as it was."""
+    """An estimate at each visit, and its sheet in between.
+
+    A refusal leaves the dose and the sheet as they were.
+    """
 
     follow_up: Literal["sensor", "meter", "plan"] = "sensor"
-    """Estimate anew each morning from the sensor or from finger-sticks, or keep the first plan."""
+    """Visits see the sensor and the finger-sticks, or only those; or there is but one visit."""
+    visit_every_days: Annotated[int, pydantic.Field(ge=1, le=180)] | None = None
+    """By default 1; 7 after `daily_for_days`; and with "plan", the sheet is made for 28."""
     daily_for_days: Annotated[int, pydantic.Field(ge=0)] | None = None
-    """After so many days, estimate weekly and follow each estimate's plan in between."""
     pump: bool = True
     """Whether to begin with the scenario's pump study. Without one, the weight is given."""
 
@@ -30,65 +38,76 @@ class Robust:
         return self.pump
 
     def prescribe(self, morning: Morning) -> Prescription:
+        assert morning.last_doses_u is not None
         if not morning.day:
-            self._plans = [_Plan(None, 0.0) for _ in morning.last_dose_u]
-        results, due = [], self._estimates_on(morning.day) and morning.injects_today
-        for person, plan in enumerate(self._plans):
-            if due or not plan.is_made:
-                results.append(self._estimate(morning, person))
-                self._plans[person] = _Plan(results[-1], morning.last_dose_u[person])
+            self._follower = Follower(len(morning.last_dose_u), morning.regimen)
+            self._waiting, self._visit_day = list(range(len(morning.last_dose_u))), 0
+        doses_u = self._follower.doses_u(morning)
+        if morning.day < self._visit_day:
+            return Prescription(doses_u)
+
+        days = self._days_to_next_visit(morning)
+        # Nobody reads a sheet if the next injection has a visit of its own.
+        reads_sheet = days > morning.regimen.days_between_injections or self.follow_up == "plan"
+        results = {}
+        for person in self._waiting:
+            record, told = self._case(morning, person, days)
+            if morning.day and not reads_sheet:
+                units = next_doses_u(record, told, morning.today)
+                if units and len(units) == doses_u.shape[1]:
+                    doses_u[person] = [u / morning.regimen.days_between_injections for u in units]
+                    continue
+            result = results[person] = estimate_dose(record, prescription=told, today=morning.today)
+            if result.status == "refused":
+                doses_u[person] = morning.last_doses_u[person]
             else:
-                plan.follow(morning.fasting_mmol_l[person, -1])
-        dose_u = np.array([plan.dose_u for plan in self._plans])
-        return Prescription(dose_u, None if morning.day else estimates_of(results))
+                doses_u[person] = self._doses_u(result, morning)
+                self._follower.hand_out(person, result.sheet if reads_sheet else None, morning.day)
+        if self.follow_up == "plan":  # they come back only until they have an answer
+            self._waiting = [person for person, r in results.items() if r.status == "refused"]
+            days = morning.regimen.days_between_injections
+        self._visit_day = morning.day + days
+        return Prescription(doses_u, None if morning.day else estimates_of([*results.values()]))
 
-    def _estimates_on(self, day: int) -> bool:
-        daily = self.daily_for_days is None or day <= self.daily_for_days
-        return self.follow_up != "plan" and (daily or day % 7 == 0)
+    def _days_to_next_visit(self, morning: Morning) -> int:
+        """Visits fall on days with an injection."""
+        if self.follow_up == "plan":
+            days = self.visit_every_days or _USUAL_SHEET_DAYS
+        elif self.daily_for_days is None:
+            days = self.visit_every_days or 1
+        elif morning.day < self.daily_for_days:
+            days = 1
+        else:
+            every_days = self.visit_every_days or 7
+            days = every_days - morning.day % every_days
+        between = morning.regimen.days_between_injections
+        return between * math.ceil(days / between)
 
-    def _estimate(self, morning: Morning, person: int) -> DoseResult:
-        record, injections = morning.record(person), morning.regimen.injections
-        weight_kg = float(np.clip(morning.weight_kg[person], *WEIGHT_RANGE_KG))
-        return estimate_dose(
-            record if self.pump and not morning.day else self._as_kept(record),
-            weight_kg=None if self.pump else weight_kg,
-            new_to_insulin=True,
-            inject_at=None if len(record.long_acting_u) else time_of_day(injections[-1]),
-        )
+    def _case(
+        self, morning: Morning, person: int, next_visit_days: int
+    ) -> tuple[Record, dosing.Prescription]:
+        """The record as that person kept it, and what the clinician tells dosefit."""
+        kept = morning.record if self.follow_up == "sensor" else morning.record_by_meter
+        assert kept is not None
+        record, (least_kg, most_kg) = kept(person), WEIGHT_RANGE_KG
+        times = [injection.time_of_day for injection in morning.regimen.injections]
+        weight_kg = min(max(least_kg, morning.weight_kg.item(person)), most_kg)
+        told = {
+            "new_to_insulin": True,
+            "inject_at": () if len(record.long_acting_u) else times,
+            "weight_kg": None if self.pump else weight_kg,
+            "next_visit_days": next_visit_days,
+        }
+        return record, dosing.Prescription.of(told, "bad_scenario")
 
-    def _as_kept(self, record: Record) -> Record:
-        """Without the sensor after the pump study, or without the finger-sticks."""
-        if self.follow_up == "sensor":
-            return replace(record, meter_mmol_l=Series())
-        rates = record.basal_u_per_h
-        worn_min = -np.inf, rates.t_min[-1] if len(rates) else -np.inf
-        return replace(
-            record,
-            glucose_mmol_l=record.glucose_mmol_l.between(*worn_min),
-            out_of_range=record.out_of_range.between(*worn_min),
-        )
+    def _doses_u(self, result: DoseResult, morning: Morning) -> list[float]:
+        advised, doses_u = result.injections or (), [0.0] * len(morning.regimen.injections)
+        injections = self._follower.injections_of([one.time_of_day for one in advised])
+        for injection, one in zip(injections, advised, strict=True):
+            doses_u[injection] += one.units / (result.days_between_injections or 1)
+        return doses_u
 
 
 def estimates_of(results: Sequence[DoseResult]) -> Estimate:
     intervals_u = np.array([result.interval_u_per_day or (np.nan, np.nan) for result in results])
     return Estimate(np.array([r.maintenance_u_per_day for r in results], float), *intervals_u.T)
-
-
-class _Plan:
-    """One person who follows a printed plan by finger-sticks."""
-
-    def __init__(self, result: DoseResult | None, last_dose_u: float) -> None:
-        self._steps, self._days_at_step = list((result and result.plan) or ()), 0
-        self.is_made = bool(self._steps)
-        self.dose_u = self._steps[0].dose_u_per_day if self._steps else last_dose_u
-
-    def follow(self, fasting_mmol_l: float) -> None:
-        if not self._steps:
-            return
-        step, *later = self._steps
-        self._days_at_step += 1
-        due = later and self._days_at_step >= later[0].day - step.day
-        if fasting_mmol_l < step.cut_below_mmol_l:
-            self._steps, self.dose_u = [], step.cut_to_u_per_day
-        elif due and fasting_mmol_l >= step.hold_below_mmol_l:
-            self._steps, self._days_at_step, self.dose_u = later, 0, later[0].dose_u_per_day
