@@ -3,6 +3,10 @@
 import argparse
 from pathlib import Path
 
+from dosefit.trial import load_scenario
+
+CALIBRATED = {"IGI, calibrated": "insulin-naive", "Hovorka, calibrated": "insulin-naive-hovorka"}
+"""Fitted to a real trial. The other cohorts are stress tests."""
 GENTLE = {
     # Secretion falls slowly enough with glucose that it seldom stops above the target.
     "cohort.typical": {"beta": 0.01, "ib": 60},
@@ -15,10 +19,23 @@ SIMULATED = {
     "Hovorka type 2": {"cohort.body": "hovorka-type-2"},
 }
 REAL = {"Real days, held out": "held-out", "Real days, tuning": "tuning"}
-NAMES = [*REAL, *SIMULATED]
+NAMES = [*CALIBRATED, *REAL, *SIMULATED]
+
+
+def population_of(scenario):
+    """Its people, their days and their habits, as settings to lay over another scenario."""
+    table = load_scenario(scenario).model_dump(mode="json")
+    parts = "cohort", "disturbances", "physiology", "adherence"
+    settings = {f"{part}.{key}": value for part in parts for key, value in table[part].items()}
+    return settings | {
+        "lifestyle": table["lifestyle"],
+        "outcomes.hba1c_sd_percent": table["outcomes"]["hba1c_sd_percent"],
+    }
 
 
 def settings_of(cohort, data):
+    if cohort in CALIBRATED:
+        return population_of(CALIBRATED[cohort])
     if cohort in SIMULATED:
         return SIMULATED[cohort]
     return {

@@ -1,21 +1,40 @@
-"""Set the values marked "fitted" in the scenario insulin-naive, from BEGIN Once Long alone.
+"""Set the values marked "fitted" in the virtual people with type 2 diabetes.
 
-    python scripts/calibrate_trial.py
+    python scripts/calibrate_trial.py [action] [insulin-naive] [insulin-naive-hovorka]
 
-Each of four values mainly moves one outcome, so each is scaled in turn by a power of that
-outcome's miss, averaged over both arms. It takes about two minutes.
+`action` fits the two numbers of physiology/type2_action.py to the differences between the arms of
+three trials. Each scenario's four values are fitted to the mean of BEGIN Once Long's two arms. With
+no argument all three are fitted, in that order. docs/validation-trials.md gives the sources.
 """
 
+import itertools
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 
 from dosefit import run_trial, trial
+from dosefit.physiology import type2_action
 from dosefit.simulation import BODIES
+from dosefit.trial import load_scenario
 
-FILE = Path(trial.__file__).with_name("scenarios") / "insulin-naive.toml"
-PEOPLE, SEED, ROUNDS = 1024, 100, 3
+PEOPLE, SEED, ROUNDS = 1024, 100, 5
+
+LATE_SHARES, LATE_BY_H = (0.55, 0.6, 0.65, 0.7), (12, 18, 24)
+# trial: its outcomes, each with whether the second arm is divided by the first (or else the first
+# subtracted from it), what was reported, and its standard error (of the logarithm, for a ratio)
+CONTRASTS = {
+    "standl-2006": {
+        "final_dose_u": (True, 34.7 / 32.4, 0.041),
+        "last_fasting_mmol_l": (False, 0.23, 0.22),
+        "last_hba1c_percent": (False, -0.08, 0.095),
+    },
+    "begin-once-long": {"confirmed_night_lows_per_year": (True, 0.25 / 0.39, 0.215)},
+    # The error is that of two arms of 378 people, at an assumed SD of 0.9.
+    "treat-to-target-2003": {"last_hba1c_percent": (False, 0.01, 0.065)},
+}
+
 # value: its start, its outcome, what was reported, and the power
 TARGETS = {
     "resistance": (2.5, "final_dose_u", (56 + 58) / 2, 1.3),
@@ -24,35 +43,79 @@ TARGETS = {
     # BEGIN gives none; this is from a year's trial of detemir and glargine (PMC3047990, table 2).
     "drift_sd": (0.065, "fasting_cv_percent", 15.0, 4.0),
 }
+# scenario: the power of resistance in each parameter, so that untreated glucose stays as it was
+RESISTANCE = {
+    "insulin-naive": {"iss": 1, "clgi": -1},
+    "insulin-naive-hovorka": {"sit": -1, "sid": -1, "sie": -1},
+}
 
 
-def write(values):
-    values, published = dict(values), BODIES["igi"].parameters
-    resistance = values.pop("resistance")  # leaves glucose without injections as it was
-    values["iss"] = published["iss"].typical * resistance
-    values["clgi"] = published["clgi"].typical / resistance
-    values["felt_awake"] = values["felt_asleep"] = min(1.0, values.pop("felt"))
-    text = FILE.read_text(encoding="utf-8")
+def write(file, values):
+    text = file.read_text(encoding="utf-8")
     for name, value in values.items():
         text, found = re.subn(
-            rf"(?m)^({name} = \[?)[\d.]+(.*# fitted)$", rf"\g<1>{value:.3g}\2", text
+            rf"(?m)^({name} = \[?)[\d.e-]+(.*# fitted)$", rf"\g<1>{float(f'{value:.3g}')}\2", text
         )
         assert found == 1, name
-    FILE.write_text(text, encoding="utf-8")
+    file.write_text(text, encoding="utf-8")
 
 
-def main():
+def run_arms(scenario, **settings):
+    arms = run_trial(scenario, people=PEOPLE, seed=SEED, settings=settings, threads=1).arms
+    return [{name: mean.value for name, mean in arm.means.items()} for arm in arms]
+
+
+def largest_miss(late_share, late_by_h):
+    """In standard errors of the reported figure."""
+    type2_action.LATE_SHARE, type2_action.LATE_BY_H = late_share, late_by_h
+    print(f"{late_share} late by {late_by_h} h", end=": ")
+    misses = []
+    for scenario, contrasts in CONTRASTS.items():
+        first, second = run_arms(scenario)
+        for outcome, (is_ratio, reported, error) in contrasts.items():
+            a, b = first[outcome], second[outcome]
+            simulated = b / a if is_ratio else b - a
+            miss = np.log(simulated / reported) if is_ratio else simulated - reported
+            misses.append(abs(miss) / error)
+            print(f"{simulated:.3f} for {reported:.2f} ({misses[-1]:.2f} SE)", end="; ")
+    print(flush=True)
+    return max(misses)
+
+
+def fit_action():
+    """The trials pull in opposite directions, so the one that is missed most decides."""
+    best = min(itertools.product(LATE_SHARES, LATE_BY_H), key=lambda pair: largest_miss(*pair))
+    type2_action.LATE_SHARE, type2_action.LATE_BY_H = best
+    write(Path(type2_action.__file__), {"LATE_SHARE": best[0], "LATE_BY_H": best[1]})
+
+
+def write_population(scenario, values):
+    values, published = dict(values), BODIES[load_scenario(scenario).cohort.body].parameters
+    resistance = values.pop("resistance")
+    for name, power in RESISTANCE[scenario].items():
+        values[name] = published[name].typical * resistance**power
+    values["felt_awake"] = values["felt_asleep"] = min(1.0, values.pop("felt"))
+    write(Path(trial.__file__).with_name("scenarios") / f"{scenario}.toml", values)
+
+
+def fit_population(scenario):
+    """Each value mainly moves one outcome, so it is scaled by a power of that outcome's miss."""
+    begin = load_scenario("begin-once-long").model_dump(include={"weeks", "arms", "outcomes"})
     values = {name: start for name, (start, *_) in TARGETS.items()}
     for _ in range(ROUNDS):
-        write(values)
-        arms = run_trial("begin-once-long", people=PEOPLE, seed=SEED).arms
+        write_population(scenario, values)
+        arms = run_arms(scenario, **begin)
         for name, (_, outcome, reported, power) in TARGETS.items():
-            simulated = np.mean([arm.means[outcome].value for arm in arms])
+            simulated = np.mean([arm[outcome] for arm in arms])
             print(f"{name} {values[name]:.3g}: {simulated:.2f} for {reported:.2f}", end="; ")
             values[name] *= (reported / simulated) ** power
-        print()
-    write(values)
+        print(flush=True)
+    write_population(scenario, values)
 
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or ["action", *RESISTANCE]:
+        if part == "action":
+            fit_action()
+        else:
+            fit_population(part)

@@ -6,7 +6,7 @@ from scipy import stats
 
 from dosefit import run_trial
 from dosefit.record.metrics import cgm_metrics
-from dosefit.trial import intervals
+from dosefit.trial import intervals, load_scenario
 from dosefit.trial.conduct import Power
 from dosefit.trial.hba1c import Glycation
 from dosefit.trial.power import sample_size
@@ -52,17 +52,51 @@ def test_the_sensors_metrics_are_those_of_the_chosen_weeks(overdosed):
     np.testing.assert_allclose(people.cgm_percent_in_range, in_range, atol=1.5)
 
 
-def test_the_calibration_still_gives_begin_once_long():
+@pytest.mark.parametrize(
+    ("population", "hba1c_miss"),  # HbA1c is not fitted, and is too low in both
+    [("insulin-naive", 0.5), ("insulin-naive-hovorka", 0.7)],
+)
+def test_the_calibration_still_gives_begin_once_long(population, hba1c_miss):
     """If this fails after a change to the simulator, run scripts/calibrate_trial.py."""
-    arms = run_trial("begin-once-long", people=128).arms
+    begin = load_scenario("begin-once-long").model_dump(include={"weeks", "arms", "outcomes"})
+    arms = run_trial(population, people=128, settings=begin).arms
     reported = {
         "last_fasting_mmol_l": pytest.approx(6.15, abs=0.3),
-        "last_hba1c_percent": pytest.approx(7.05, abs=0.5),
+        "last_hba1c_percent": pytest.approx(7.05, abs=hba1c_miss),
         "final_dose_u": pytest.approx(57, rel=0.15),
         "confirmed_lows_per_year": pytest.approx(2.1, abs=1.25),  # half to twice 1.7
         "fasting_cv_percent": pytest.approx(15, abs=1.5),
     }
     assert {name: np.mean([arm.means[name].value for arm in arms]) for name in reported} == reported
+
+
+def test_the_calibrated_populations_differ_only_in_their_body_and_its_fitted_values():
+    fitted = {
+        "description": True,
+        "cohort": {"body", "typical", "weight_power"},
+        "disturbances": {"drift_sd"},
+        "physiology": {"felt_awake", "felt_asleep"},
+        "adherence": {"no_rise_below_mmol_l"},
+    }
+    igi, hovorka = map(load_scenario, ("insulin-naive", "insulin-naive-hovorka"))
+    assert igi.model_dump(exclude=fitted) == hovorka.model_dump(exclude=fitted)
+
+
+def second_and_first_arm(scenario, people):
+    first, second = run_trial(scenario, people=people).arms
+    return {name: (second.means[name].value, mean.value) for name, mean in first.means.items()}
+
+
+def test_glargine_in_the_morning_does_as_well_as_in_standl_2006():
+    means = second_and_first_arm("standl-2006", 128)
+    assert 1 < np.divide(*means["final_dose_u"]) <= 1.16
+    assert 0 < np.subtract(*means["last_fasting_mmol_l"]) <= 0.5
+
+
+def test_nph_reaches_glargines_hba1c_with_more_lows_as_in_treat_to_target():
+    means = second_and_first_arm("treat-to-target-2003", 128)
+    assert np.subtract(*means["last_hba1c_percent"]) == pytest.approx(0.01, abs=0.13)
+    assert np.divide(*means["confirmed_lows_per_year"]) > 1
 
 
 def needed(values, reference, **wanted):

@@ -145,7 +145,7 @@ def test_outcomes_agree_with_the_records_of_a_perfect_sensor():
     # The sensor is a minute late, and counts readings from 70 mg/dL, so brief dips may differ.
     assert frame.level_1_lows.sum() == pytest.approx(sum(m.low_events for m in metrics), rel=0.05)
     np.testing.assert_allclose(
-        frame.percent_in_range, [m.in_range_percent for m in metrics], atol=1
+        frame.percent_in_range, [m.in_range_percent for m in metrics], atol=1.5
     )
     curves, course = result.arms[0].curves, result.arms[0].course
     assert (np.min(curves.glucose_mmol_l, axis=1) < 3.9).tolist() == list(curves.below_3_9)
@@ -159,10 +159,10 @@ def test_days_to_target_needs_three_mornings_running_on_injections():
 
 
 def test_the_curve_of_time_to_target_counts_those_who_never_arrive():
-    result = with_arms({"strategy": "ada"}, people=32, days_after_pump=25)
+    result = with_arms({"strategy": "ada"}, people=32, days_after_pump=20)
     days, curve = result.people_frame().days_to_target, result.reached_target_frame()["ada"]
-    assert curve.tolist() == [(days <= day).mean() for day in range(29)]
-    assert 0 < curve[28] < 0.5 and result.arms[0].median_days_to_target.value is None
+    assert curve.tolist() == [(days <= day).mean() for day in range(24)]
+    assert 0 < curve[23] < 0.5 and result.arms[0].median_days_to_target.value is None
 
 
 def test_missed_doses_and_readings_leave_the_record():

@@ -64,7 +64,8 @@ class Simulation:
         self._today: list[InputEvents] = []
         self._overnight: list[InputEvents] = []
 
-        constants = first_constants(conditions, self._days) | self.slow_changes.constants(0)
+        constants = first_constants(people.body, conditions, self._days)
+        constants |= self.slow_changes.constants(0)
         x, around = at_rest(people, self._days, constants)
         around |= self.slow_changes.states()
         memory, parameters = pump.memory(people), vars(people.parameters)

@@ -5,22 +5,25 @@ from types import SimpleNamespace
 import numpy as np
 
 from dosefit.compiled import Value
+from dosefit.physiology import type2_action
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
-from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
-from dosefit.simulation.body import Inputs
+from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY, MIN_PER_H
+from dosefit.simulation.body import Body, Inputs
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.days import RegularDays
 from dosefit.simulation.sensor import error_variance
 
 
-def first_constants(conditions: Conditions, days: RegularDays) -> dict[str, Value]:
+def first_constants(body: Body, conditions: Conditions, days: RegularDays) -> dict[str, Value]:
     fast, long = fast_insulin(conditions.insulin), long_acting_insulin(conditions.long_acting)
     return {
         "fast_1_min": fast.first_depot_min,
         "fast_2_min": fast.second_depot_min,
         "long_1_min": long.first_depot_min,
         "long_2_min": long.second_depot_min,
+        "late_share": 0.0 if body.needs_insulin else type2_action.LATE_SHARE,
+        "late_min": type2_action.LATE_BY_H * MIN_PER_H / 2,
         "lag_min": conditions.sensor.lag_min,
         **days.constants(),
         **days.sensor(0),
@@ -46,6 +49,8 @@ def at_rest(
         fast_2=rate * c.fast_2_min,
         long_1=0.0,
         long_2=0.0,
+        late_1=0.0,
+        late_2=0.0,
         drift=drift,
         tissue=glucose,
         error=error,

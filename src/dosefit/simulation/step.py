@@ -9,6 +9,8 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.compiled import Scan, Value
+from dosefit.physiology.depots import depot_rates
+from dosefit.physiology.type2_action import acting
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import LOWEST_MMOL_L, Body, Inputs
 from dosefit.simulation.days import RegularDays
@@ -85,6 +87,10 @@ def compile_step(layout: Layout) -> Scan:
             oppose_low(s.glucose, s, c, now.awake) if layout.opposes_lows else (0.0, 0.0, 0.0)
         )
         eaten_g = c.meal_share * now.eaten_g + treatment_g
+        # Lags of hours need no finer step than this one.
+        into_late = s.long_2 / c.long_2_min
+        first, second, late = depot_rates(s.late_1, s.late_2, into_late, c.late_min, c.late_min)
+        s.late_1, s.late_2 = s.late_1 + STEP_MIN * first, s.late_2 + STEP_MIN * second
 
         for rise in forcing.rises_mmol_l:  # Euler-Maruyama, a minute at a time
             fast_on, fast_out = s.fast_1 / c.fast_1_min, s.fast_2 / c.fast_2_min
@@ -92,7 +98,8 @@ def compile_step(layout: Layout) -> Scan:
             s.fast_1, s.fast_2 = s.fast_1 + basal_u_per_min - fast_on, s.fast_2 + fast_on - fast_out
             s.long_1, s.long_2 = s.long_1 - long_on, s.long_2 + long_on - long_out
             s.tissue += (x[0] - s.tissue) / c.lag_min
-            inputs = Inputs(c.sensitivity * (fast_out + long_out), eaten_g / STEP_MIN, liver)
+            insulin = fast_out + acting(long_out, late, c.late_share)
+            inputs = Inputs(c.sensitivity * insulin, eaten_g / STEP_MIN, liver)
             x = [was + move for was, move in zip(x, layout.body.drift(x, p, inputs), strict=True)]
             x[0] = np.maximum(x[0] + rise + released, LOWEST_MMOL_L)
 
