@@ -1,8 +1,10 @@
-"""The one rule from the posterior to a dose: take the one that minimises the expected cost
+"""The one rule from the posterior to a dose.
 
-    max(0, fasting glucose - target) + price x chance that the day's lowest hour is under 3.9
+A person's aim is the fasting glucose G at which this cost is least:
 
-The same cost, for a fasting glucose that is known, gives the person's aim for their sheet.
+    G - target + price x the chance that a day's lowest hour is under 3.9 mmol/L
+
+Their dose is the one that has a set, low chance of taking them under that aim.
 """
 
 import json
@@ -16,7 +18,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.dosing.fasting import DAY_STARTS_HOUR, RECENT_DAYS, Fasting
 from dosefit.dosing.insulin_action import daily_exposure
-from dosefit.dosing.posterior import DosePosterior
+from dosefit.dosing.posterior import DRAWS, DosePosterior
 from dosefit.dosing.therapy import Therapy
 from dosefit.record.units import LOW_MMOL_L
 
@@ -25,6 +27,8 @@ class Tuning(NamedTuple):
     """All the numbers that are fitted to trials, by scripts/fit_dose_rule.py."""
 
     format_version: int
+    chance_of_overshoot: float
+    """That the dose takes fasting glucose under the aim."""
     price_of_a_low_mmol_l: float
     """A day with a low is as bad as a day with fasting glucose this far above the target."""
     unseen_dip: float
@@ -44,9 +48,9 @@ TUNING = Tuning(**json.loads(TUNING_FILE.read_text()))
 
 _MODEL_ERROR_CV, _HIGH_END_SDS = 0.08, 1.5
 """What the family of curves leaves out. The interval's high end widens with daily variation."""
-_EVERY = 4  # draws; a mean needs fewer of them than a quantile in the tail
-_SHARES_OF_THE_WAY = np.linspace(0, 1, 16)[:, None]
+_EVERY = 8  # draws; a mean needs fewer of them than a quantile in the tail
 _ABOVE_TARGET_MMOL_L = np.arange(0, 4.01, 0.1)[:, None]
+_HIGHEST_SHARE = 0.8
 _SENSOR_HOUR = 5
 
 
@@ -61,8 +65,10 @@ class Response(NamedTuple):
     median_u: float
     high_u: float
     """The dose for the target, and its 90 % interval."""
-    best_u: float
     aim_mmol_l: float
+    best_u: float
+    most_u: float
+    """A higher dose is unlikely to be needed for the aim."""
     settles_at_mmol_l: float
     """The fasting glucose of the usual dose, once all of it acts."""
 
@@ -80,24 +86,23 @@ def response_of(
     if len(fasting.sticks):
         hour = (int(fasting.stick_hours[-1]) + DAY_STARTS_HOUR) % 24
     at_fasting, usual_u = float(by_hour[hour]), therapy.regimen.u_per_day
-    for_target = posterior.doses_u_per_day([target_mmol_l])[0].clip(0) / at_fasting
-    low_u, median_u, high_u = (
-        float(for_target[int(q * len(for_target))]) for q in (0.05, 0.5, 0.95)
-    )
 
-    dip, seen = _usual_dip(fasting)
-    doses_u = low_u / 2 + (median_u - low_u / 2) * _SHARES_OF_THE_WAY
+    def quantiles_u(mmol_l: float, *shares: float) -> list[float]:
+        ascending_u = posterior.doses_u_per_day([mmol_l])[0]
+        return [max(0.0, ascending_u.item(int(q * DRAWS))) / at_fasting for q in shares]
+
+    low_u, median_u, high_u = quantiles_u(target_mmol_l, 0.05, 0.5, 0.95)
     # Where a sensor shows the lowest hour, it shows the usual dose's peak too.
-    peak_u = at_fasting * doses_u + (by_hour.max() - at_fasting) * (doses_u - seen * usual_u)
-    acting_u = np.vstack([at_fasting * doses_u, peak_u, [[at_fasting * usual_u]]])
-    mmol_l = posterior.glucose_mmol_l(acting_u, _EVERY)
-    mornings, lowest = mmol_l[: len(doses_u)], dip * mmol_l[len(doses_u) : -1]
+    dip, seen = _usual_dip(fasting)
+    peak_u = (by_hour.max() - at_fasting) * max(0.0, median_u - seen * usual_u)
+    acting_u = at_fasting * np.array([[usual_u], [median_u], [median_u + peak_u / at_fasting]])
+    settled, morning, at_peak = np.median(posterior.glucose_mmol_l(acting_u, _EVERY), axis=1)
     day_to_day_sd = posterior.draws.day_to_day_sd[::_EVERY]
-    best = _least_cost(mornings, lowest, day_to_day_sd, target_mmol_l)
-    aims_mmol_l = target_mmol_l + _ABOVE_TARGET_MMOL_L
-    lowest = aims_mmol_l * (lowest[best] / mornings[best])
-    aim = _least_cost(aims_mmol_l, lowest, day_to_day_sd, target_mmol_l)
+    aim_mmol_l = _aim_mmol_l(target_mmol_l, dip * at_peak / morning, day_to_day_sd)
 
+    # A pump study's few days say too little of how days vary to move the dose that it is for.
+    level_mmol_l = target_mmol_l if therapy.route == "pump" else aim_mmol_l
+    best_u, most_u = quantiles_u(level_mmol_l, TUNING.chance_of_overshoot, _HIGHEST_SHARE)
     high_cv = _MODEL_ERROR_CV + _HIGH_END_SDS * posterior.means["day_to_day_sd"]
     return Response(
         posterior,
@@ -106,21 +111,19 @@ def response_of(
         max(0.0, median_u - math.hypot(median_u - low_u, 1.645 * _MODEL_ERROR_CV * low_u)),
         median_u,
         median_u + math.hypot(high_u - median_u, 1.645 * high_cv * high_u),
-        doses_u.item(best),
-        aims_mmol_l.item(aim),
-        median_low(mmol_l[-1].tolist()),
+        aim_mmol_l,
+        best_u,
+        most_u,
+        float(settled),
     )
 
 
-def _least_cost(
-    fasting_mmol_l: Floats, lowest_mmol_l: Floats, day_to_day_sd: Floats, target_mmol_l: float
-) -> int:
-    """Which row is best. Each column is a draw from the posterior."""
+def _aim_mmol_l(target_mmol_l: float, dip: float, day_to_day_sd: Floats) -> float:
+    G = target_mmol_l + _ABOVE_TARGET_MMOL_L
+    z = np.log(dip * G / LOW_MMOL_L) / day_to_day_sd
     # The logistic curve, for days far from the usual are more common than a normal one has them.
-    z = np.log(lowest_mmol_l / LOW_MMOL_L) / day_to_day_sd
     chance_of_a_low = 1 / (1 + np.exp(np.minimum(math.pi / math.sqrt(3) * z, 50)))
-    above_mmol_l = np.maximum(fasting_mmol_l - target_mmol_l, 0)
-    return int((above_mmol_l + TUNING.price_of_a_low_mmol_l * chance_of_a_low).sum(axis=1).argmin())
+    return G.item((G + TUNING.price_of_a_low_mmol_l * chance_of_a_low).sum(axis=1).argmin())
 
 
 def _usual_dip(fasting: Fasting) -> tuple[float, bool]:

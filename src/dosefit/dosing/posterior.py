@@ -14,7 +14,7 @@ import numpy as np
 from dosefit.arrays import Floats, Ints
 from dosefit.compiled import Value, side_by_side
 from dosefit.physiology import dose_response
-from dosefit.physiology.dose_response import MODEL, USUAL_WEIGHT_KG, WEIGHT_EXPONENT
+from dosefit.physiology.dose_response import MODEL, UNTRIED_SD, USUAL_WEIGHT_KG, WEIGHT_EXPONENT
 from dosefit.record.units import FASTING_TARGET_MMOL_L
 from dosefit.statespace import Data, Filtered, Named, run_filter
 from dosefit.statespace.prior import free_parameters
@@ -34,6 +34,10 @@ class DosePosterior:
     """Each draw's F without insulin, today."""
     log_shift: Floats
     """How much higher each draw's true fasting glucose is than the model's."""
+    tried_u_per_day: float
+    """The most insulin that has acted at any reading."""
+    untried_effect: Floats
+    """Of each unit above that, over what the draw's curve expects."""
     data: Data
     filtered: Filtered
     rows: Ints
@@ -44,12 +48,16 @@ class DosePosterior:
         """The steady insulin that would hold each fasting glucose: a sorted row for each."""
         log_glucose = np.log(np.array(glucose_mmol_l)[:, None] / FASTING_TARGET_MMOL_L)
         F, _ = dose_response.level(self.draws, log_glucose - self.log_shift)
-        return np.sort(self.draws.dose_scale * (self.untreated - F))
+        doses_u = self.draws.dose_scale * (self.untreated - F)
+        untried_u = np.maximum(doses_u - self.tried_u_per_day, 0)
+        return np.sort(doses_u + untried_u * (1 / self.untried_effect - 1))
 
     def glucose_mmol_l(self, dose_u_per_day: Value, every: int = 1) -> Floats:
         """Where fasting glucose would settle, for every so many draws along the last axis."""
         draws = Named(curvature=self.draws.curvature[::every])
-        F = self.untreated[::every] - dose_u_per_day / self.draws.dose_scale[::every]
+        untried_u = np.maximum(dose_u_per_day - self.tried_u_per_day, 0)
+        effective_u = dose_u_per_day + untried_u * (self.untried_effect[::every] - 1)
+        F = self.untreated[::every] - effective_u / self.draws.dose_scale[::every]
         return dose_response.glucose_mmol_l(draws, F) * np.exp(self.log_shift[::every])
 
 
@@ -68,10 +76,13 @@ def fit_dose_response(data: Data, weight_kg: float | None) -> DosePosterior:
     shift = offset * _column(data, "stick_offset").any()
     if not _column(data, "meter_weight").any():
         shift = _SENSOR_GAIN_SD * normals[1]
+    quick, slow, earlier = (_column(data, f"{x}_u_per_day") for x in ("quick", "slow", "earlier"))
     return DosePosterior(
         draws=Named(**dict(zip(_FREE.names[:3], values[rows, :3].T.copy(), strict=True))),
         untreated=untreated,
         log_shift=shift,
+        tried_u_per_day=float(((quick + slow) / 2 + earlier).max()),
+        untried_effect=np.exp(UNTRIED_SD * normals[2]),
         data=data,
         filtered=filtered,
         rows=rows,
@@ -93,11 +104,11 @@ def _weights(cost: Floats) -> Floats:
 
 @functools.cache
 def _prior_draws() -> tuple[Floats, Floats]:
-    """Parameter vectors, and two rows of standard normals to go with them.
+    """Parameter vectors, and three rows of standard normals to go with them.
 
     They come from a Halton sequence, which covers the prior more evenly than random draws do.
     """
-    uniform = np.zeros((len(_FREE.names) + 2, DRAWS))
+    uniform = np.zeros((len(_FREE.names) + 3, DRAWS))
     for row, prime in zip(uniform, _PRIMES, strict=False):
         rest, scale = np.arange(1, DRAWS + 1) + 20, 1.0
         while rest.any():
@@ -106,5 +117,5 @@ def _prior_draws() -> tuple[Floats, Floats]:
     levels = np.array([NormalDist().inv_cdf((i + 0.5) / DRAWS) for i in range(DRAWS)])
     normals = levels[uniform.argsort().argsort()]
     medians = MODEL.values()
-    z = _FREE.to_scale(medians) + normals[:-2].T / np.sqrt(_FREE.precision)
-    return _FREE.to_values(z, medians), normals[-2:]
+    z = _FREE.to_scale(medians) + normals[:-3].T / np.sqrt(_FREE.precision)
+    return _FREE.to_values(z, medians), normals[-3:]

@@ -165,7 +165,7 @@ class Advice:
     @property
     def _highest_u(self) -> float:
         """The readings steer a sheet, so only a dose that is unlikely to be needed is barred."""
-        return max(self._response.high_u * self.now.therapy.days, 1.2 * self.now.usual_u)
+        return max(self._response.most_u * self.now.therapy.days, 1.2 * self.now.usual_u)
 
     def _if_notes_were_read(self) -> list[float]:
         prescription = self.now.prescription.model_copy(update={"notes_read": date.max})

@@ -16,6 +16,9 @@ from dosefit.statespace import Model, Named, Parameter
 
 USUAL_WEIGHT_KG = 88.0
 WEIGHT_EXPONENT = 0.5
+UNTRIED_SD = 0.5
+"""Of the logarithm of each unit's effect, above the most insulin that has acted. In some people
+secretion stops near the target, and no reading from above that bend shows it."""
 _REFERENCE_MMOL_L = 11.0
 _COHORTS = "the simulated type 2 cohorts and published trials"
 _REAL = "between the simulated cohorts and the Shanghai records"
@@ -30,8 +33,8 @@ def _free(
 
 
 PARAMETERS = (
-    _free("dose_scale", "U/day", 37, 0.55, _COHORTS),
-    _free("curvature", "1", 0.05, 0.9, _COHORTS, positive=False),
+    _free("dose_scale", "U/day", 46, 0.5, _COHORTS),
+    _free("curvature", "1", 0.02, 0.5, _COHORTS, positive=False),
     _free("day_to_day_sd", "1", 0.07, 0.65, _REAL),
     _free("slow_action_logit", "1", -0.7, 1.3, _COHORTS, positive=False),
     _free("trend_sd", "1/sqrt(day)", 0.03, 0.7, _REAL),
