@@ -46,8 +46,6 @@ class Tuning(NamedTuple):
 TUNING_FILE = Path(__file__).with_suffix(".json")
 TUNING = Tuning(**json.loads(TUNING_FILE.read_text()))
 
-_MODEL_ERROR_CV, _HIGH_END_SDS = 0.08, 1.5
-"""What the family of curves leaves out. The interval's high end widens with daily variation."""
 _EVERY = 8  # draws; a mean needs fewer of them than a quantile in the tail
 _ABOVE_TARGET_MMOL_L = np.arange(0, 4.01, 0.1)[:, None]
 _HIGHEST_SHARE = 0.8
@@ -96,25 +94,15 @@ def response_of(
     dip, seen = _usual_dip(fasting)
     peak_u = (by_hour.max() - at_fasting) * max(0.0, median_u - seen * usual_u)
     acting_u = at_fasting * np.array([[usual_u], [median_u], [median_u + peak_u / at_fasting]])
-    settled, morning, at_peak = np.median(posterior.glucose_mmol_l(acting_u, _EVERY), axis=1)
+    settled, morning, at_peak = map(median_low, posterior.glucose_mmol_l(acting_u, _EVERY).tolist())
     day_to_day_sd = posterior.draws.day_to_day_sd[::_EVERY]
     aim_mmol_l = _aim_mmol_l(target_mmol_l, dip * at_peak / morning, day_to_day_sd)
 
     # A pump study's few days say too little of how days vary to move the dose that it is for.
     level_mmol_l = target_mmol_l if therapy.route == "pump" else aim_mmol_l
     best_u, most_u = quantiles_u(level_mmol_l, TUNING.chance_of_overshoot, _HIGHEST_SHARE)
-    high_cv = _MODEL_ERROR_CV + _HIGH_END_SDS * posterior.means["day_to_day_sd"]
     return Response(
-        posterior,
-        hour,
-        at_fasting,
-        max(0.0, median_u - math.hypot(median_u - low_u, 1.645 * _MODEL_ERROR_CV * low_u)),
-        median_u,
-        median_u + math.hypot(high_u - median_u, 1.645 * high_cv * high_u),
-        aim_mmol_l,
-        best_u,
-        most_u,
-        float(settled),
+        posterior, hour, at_fasting, low_u, median_u, high_u, aim_mmol_l, best_u, most_u, settled
     )
 
 
