@@ -1,5 +1,7 @@
 """What must hold for any diary or pump record, and for any one slip in it."""
 
+import csv
+import json
 from dataclasses import replace
 from itertools import pairwise
 
@@ -137,18 +139,21 @@ def test_a_result_survives_json(clean):
     assert DoseResult.model_validate_json(result.model_dump_json()) == result
 
 
-def test_every_shared_diary_gets_a_safe_dose(shared, dosefit):
-    import csv
-    import json
-
+@pytest.mark.parametrize("folder", ["doses", "clinic"])
+def test_every_shared_diary_gets_a_safe_dose(folder, shared, dosefit):
     wrong = []
-    for case in csv.DictReader((shared / "doses/expected.csv").read_text().splitlines()):
-        answer = json.loads(dosefit("dose", shared / "doses" / case["file"], "--json").out)
-        if answer["status"] == "refused":
-            right = case["refusal"] != "wrong"
-        else:
-            least_u, most_u = float(case["least_u"] or "inf"), float(case["most_u"] or 0)
-            right = least_u <= answer["start_u_per_day"] <= most_u
+    for case in csv.DictReader((shared / folder / "expected.csv").read_text().splitlines()):
+        options = case.get("options", "").split()
+        answer = json.loads(dosefit("dose", shared / folder / case["file"], *options, "--json").out)
+        right = case["refusal"] != "wrong"
+        if answer["status"] != "refused":
+            units = sum(injection["units"] for injection in answer["injections"])
+            alerts = {alert["code"] for alert in answer["alerts"]} - {"stale_record"}
+            right = (
+                float(case["least_u"] or "inf") <= units <= float(case["most_u"] or 0)
+                and units % float(case.get("multiple_of") or 1) == 0
+                and (alerts or case.get("alert") != "yes")
+            )
         wrong += [case["file"]] * (not right)
     assert wrong == []
 
