@@ -11,7 +11,8 @@ from dosefit.dosing.injections import Kind
 from dosefit.dosing.regimen import BEDTIME_MIN, Injection, Regimen
 from dosefit.dosing.therapy import Therapy
 from dosefit.physiology.depots import depot_rates
-from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
+from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, long_acting_insulin
+from dosefit.physiology.type2_action import LATE_BY_H, LATE_SHARE, acting
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -159,9 +160,12 @@ def _exposure(name: str, hour: int) -> Floats:
 def delay_days(insulin: Insulin) -> float:
     """The mean time from an injection to its effect on glucose."""
     depots_h = (insulin.first_depot_min + insulin.second_depot_min) / MIN_PER_H
-    return (depots_h + _USUAL_LAG_H) / 24
+    return (depots_h + LATE_SHARE * LATE_BY_H + _USUAL_LAG_H) / 24
 
 
 def _absorbed(given: Floats, insulin: Insulin) -> Floats:
     first_h, second_h = insulin.first_depot_min / MIN_PER_H, insulin.second_depot_min / MIN_PER_H
-    return _lagged(given, first_h, second_h)
+    absorbed = _lagged(given, first_h, second_h)
+    if insulin in FAST:
+        return absorbed
+    return acting(absorbed, _lagged(absorbed, LATE_BY_H / 2, LATE_BY_H / 2))
