@@ -1,6 +1,7 @@
 """Person-days a second on one core, beside a plain Numba loop and, if installed, simglucose.
 
-With --large, also whole `dosefit trial` commands of up to 100,000 people on every core.
+First the cost of a year of estimates beside the ADA rule, which is all with --only-estimates.
+With --large, that is for 1,000 people, and whole `dosefit trial` commands have up to 100,000.
 """
 
 import importlib.util
@@ -12,6 +13,7 @@ import time
 import numba
 import numpy as np
 
+from dosefit import run_trial
 from dosefit.simulation import BODIES, Cohort, Conditions, Integrator, simulate
 
 PEOPLE, DAYS, REPEATS = 256, 7, 7
@@ -91,6 +93,44 @@ def simulation():
         print(f"| {name} | {1 / seconds:,.6g} | {a_day['plain Numba loop, igi'] / seconds:.2g} |")
 
 
+def year_seconds(arm, people, weeks=52, **workers):
+    """On the clock and of CPU, which includes that of worker processes."""
+    settings = {"weeks": weeks, "arms": [arm | {"inject_at": "22:00"}]}
+    before = os.times()
+    run_trial("monthly-visits", people=people, settings=settings, **workers)
+    used = np.subtract(os.times(), before)
+    return used[4], used[:4].sum()
+
+
+def robust(follow_up, visit_every_days):
+    options = {"pump": False, "follow_up": follow_up, "visit_every_days": visit_every_days}
+    return {"strategy": "robust", "options": options}
+
+
+def estimates(people):
+    print(f"\n| A year of {people:,} people, one thread | CPU s | Times the ADA rule | At most |")
+    print("|---|---|---|---|")
+    year_seconds(robust("sensor", 28), 1, weeks=8)  # compiles
+    _, ada_s = year_seconds({"strategy": "ada"}, people, threads=1)
+    print(f"| ADA rule | {ada_s:.1f} | 1 | |")
+    for days, most in (28, 2), (1, 14):
+        for follow_up in "meter", "sensor":
+            _, cpu_s = year_seconds(robust(follow_up, days), people, threads=1)
+            name = f"{follow_up}, {'daily' if days == 1 else f'a visit every {days} days'}"
+            print(f"| {name} | {cpu_s:.1f} | {cpu_s / ada_s:.1f} | {most} |", flush=True)
+
+    choices = {
+        "One thread": {"threads": 1},
+        "Two threads": {"threads": 2},
+        "run_trial's default": {},
+        "The command's default": {"processes": True},
+    }
+    print(f"\n| Seconds on the clock, by meter | {' | '.join(choices)} |\n|---|---|---|---|---|")
+    for name, days, weeks in ("a year of monthly visits", 28, 52), ("8 weeks, daily", 1, 8):
+        times = (year_seconds(robust("meter", days), people, weeks, **c) for c in choices.values())
+        print(f"| {name} | {' | '.join(f'{wall_s:.1f}' for wall_s, _ in times)} |", flush=True)
+
+
 def commands(scenario, counts):
     print(f"\n| `dosefit trial {scenario} --people` | Wall s | CPU s | MB |\n|---|---|---|---|")
     command = [sys.executable, "-m", "dosefit", "trial", *scenario.split(), "--people"]
@@ -105,7 +145,11 @@ def commands(scenario, counts):
 
 
 if __name__ == "__main__":
-    simulation()
     large = "--large" in sys.argv
+    estimates(1000 if large else 128)
+    if "--only-estimates" in sys.argv:
+        sys.exit()
+    print()
+    simulation()
     commands("paper-48h", (100, 10_000, 100_000)[: 2 + large])
     commands("insulin-naive --set weeks=52", (250, 1000, 4000)[: 2 + large])

@@ -69,6 +69,16 @@ def test_results_depend_on_the_seed_and_on_nothing_else():
     assert run(seed=2).arms != whole.arms
 
 
+def test_processes_give_identical_results(monkeypatch):
+    monkeypatch.setattr("dosefit.trial.runner._ESTIMATES_FOR_PROCESSES", 1)
+    options = {"people": 4, "settings": SHORT, "chunk_people": 2, "keep_records": [3]}
+    near = run_trial("fasting-24h", **options)
+    monkeypatch.setattr("dosefit.trial.workers.ThreadPoolExecutor", None)
+    far = run_trial("fasting-24h", **options, threads=2, processes=True)
+    assert far == near and far.people_frame().equals(near.people_frame())
+    assert far.records == near.records
+
+
 def test_dask_gives_identical_results_and_an_error_when_its_last_worker_dies(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr("dosefit.trial.workers._WORKERLESS_S", 0.3)

@@ -70,6 +70,7 @@ def command(
                 keep_records={number for _, number in record_paths},
                 threads=threads,
                 scheduler=scheduler,
+                processes=True,
                 progress=progress,
             )
     if json:

@@ -11,6 +11,7 @@ from dosefit import dosing
 from dosefit.dosing import DoseResult, estimate_dose
 from dosefit.dosing.estimate import next_doses_u
 from dosefit.dosing.prescription import WEIGHT_RANGE_KG
+from dosefit.dosing.regimen import Regimen
 from dosefit.record import Record
 from dosefit.trial.follower import Follower
 from dosefit.trial.morning import Estimate, Morning, Prescription
@@ -37,6 +38,13 @@ class Robust:
     def uses_pump(self) -> bool:
         return self.pump
 
+    def visits(self, days: int, regimen: Regimen) -> int:
+        """In a trial of that length."""
+        day = visits = 0
+        while day < days and not (visits and self.follow_up == "plan"):
+            day, visits = day + self._days_to_next_visit(day, regimen), visits + 1
+        return visits
+
     def prescribe(self, morning: Morning) -> Prescription:
         assert morning.last_doses_u is not None
         if not morning.day:
@@ -46,7 +54,7 @@ class Robust:
         if morning.day < self._visit_day:
             return Prescription(doses_u)
 
-        days = self._days_to_next_visit(morning)
+        days = self._days_to_next_visit(morning.day, morning.regimen)
         # Nobody reads a sheet if the next injection has a visit of its own.
         reads_sheet = days > morning.regimen.days_between_injections or self.follow_up == "plan"
         results = {}
@@ -69,18 +77,18 @@ class Robust:
         self._visit_day = morning.day + days
         return Prescription(doses_u, None if morning.day else estimates_of([*results.values()]))
 
-    def _days_to_next_visit(self, morning: Morning) -> int:
+    def _days_to_next_visit(self, day: int, regimen: Regimen) -> int:
         """Visits fall on days with an injection."""
         if self.follow_up == "plan":
             days = self.visit_every_days or _USUAL_SHEET_DAYS
         elif self.daily_for_days is None:
             days = self.visit_every_days or 1
-        elif morning.day < self.daily_for_days:
+        elif day < self.daily_for_days:
             days = 1
         else:
             every_days = self.visit_every_days or 7
-            days = every_days - morning.day % every_days
-        between = morning.regimen.days_between_injections
+            days = every_days - day % every_days
+        between = regimen.days_between_injections
         return between * math.ceil(days / between)
 
     def _case(

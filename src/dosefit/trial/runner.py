@@ -1,4 +1,4 @@
-"""Running a trial in chunks of people, on threads or on any executor."""
+"""Running a trial in chunks of people, on threads, processes or any executor."""
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
+
+import numba
 
 from dosefit.errors import InputError
 from dosefit.simulation.settings import LANES
@@ -19,7 +21,9 @@ from dosefit.trial.loading import load_scenario, strategy_of
 from dosefit.trial.morning import Strategy
 from dosefit.trial.power import sample_size
 from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
+from dosefit.trial.robust import Robust
 from dosefit.trial.scenario import Scenario
+from dosefit.trial.strategies import STRATEGIES
 from dosefit.trial.tally import Tally
 from dosefit.trial.workers import workers_for
 
@@ -27,6 +31,8 @@ _PERSON_DAYS_A_CHUNK = 2048
 # A day costs the same Python for any number of people, but a year of one person takes 2 MB.
 _LEAST_BLOCKS, _MOST_PERSON_DAYS_A_CHUNK = 4, 24_000
 _USUAL_PEOPLE = 100
+_PERSON_DAYS_AN_ESTIMATE = 30  # what it costs, about
+_ESTIMATES_FOR_PROCESSES = 5000  # enough to pay for starting them
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,16 @@ class _Trial:
             message = f"{scenario.cohort.table} has {rows} people. Set people to that or fewer."
             raise InputError("bad_scenario", message)
 
+    @property
+    def estimates(self) -> int:
+        """By the default method, for each person."""
+        scenario = self.scenario
+        return sum(
+            Robust(**arm.options).visits(scenario.days, arm.regimen(scenario.long_acting))
+            for arm, strategy in zip(scenario.arms, self.strategies, strict=True)
+            if strategy is Robust
+        )
+
     def chunks(self, size: int | None, keep: frozenset[int]) -> Iterator[Chunk]:
         block_days = LANES * self.scenario.days
         blocks = max(_LEAST_BLOCKS, _PERSON_DAYS_A_CHUNK // block_days)
@@ -86,6 +102,22 @@ class _Trial:
         return [t.result(a, tallies[0]) for a, t in zip(self.scenario.arms, tallies, strict=True)]
 
 
+def _usual_workers(
+    trials: list[_Trial], threads: int | None, may_use_processes: bool
+) -> tuple[bool, int | None]:
+    """Whether to use processes, and how many workers. Threads take turns at estimates."""
+    estimates = sum(trial.people * trial.estimates for trial in trials)
+    person_days = sum(
+        trial.people * trial.scenario.days * len(trial.strategies) for trial in trials
+    )
+    # A class from a scenario's own file cannot be sent to another process.
+    built_in = all(one in STRATEGIES.values() for trial in trials for one in trial.strategies)
+    several = (threads or numba.config.NUMBA_NUM_THREADS) > 1
+    if may_use_processes and built_in and several and estimates >= _ESTIMATES_FOR_PROCESSES:
+        return True, threads
+    return False, threads or (1 if _PERSON_DAYS_AN_ESTIMATE * estimates > person_days else None)
+
+
 def run_trial(
     scenario: str | Path | Scenario,
     *,
@@ -96,6 +128,7 @@ def run_trial(
     keep_records: Collection[int] = (),
     threads: int | None = None,
     scheduler: str | Executor | None = None,
+    processes: bool = False,
     chunk_people: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> TrialResult:
@@ -103,7 +136,8 @@ def run_trial(
 
     `settings` such as {"cohort.body": "dalla-man"} replace the scenario's. Each of `strategies`
     joins as an arm, unless an arm names it already. `scheduler` is a Dask scheduler's address or
-    an executor. No result depends on `threads`, `scheduler` or `chunk_people`.
+    an executor. `processes` lets a trial with many estimates use them in place of threads; a script
+    then needs a `__main__` guard. No result depends on these, on `threads` or on `chunk_people`.
     """
     chosen = {key: v for key, v in {"people": people, "seed": seed}.items() if v is not None}
     own, loaded = strategies or {}, load_scenario(scenario, {**(settings or {}), **chosen})
@@ -133,8 +167,11 @@ def run_trial(
         arms = [arm.model_copy(update=bare) for arm in trial.results(run(trial))]
         return SweepPoint(settings=point, people=trial.people, arms=arms)
 
+    in_processes, threads = (
+        (False, threads) if scheduler else _usual_workers(trials, threads, processes)
+    )
     progress(done, total)
-    with workers_for(scheduler, threads) as workers:
+    with workers_for(scheduler, threads, in_processes) as workers:
         tallies = run(main, keep_records)
         sweep = list(map(sweep_point, swept, points))
     result = TrialResult(

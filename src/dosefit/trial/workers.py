@@ -1,12 +1,22 @@
-"""Handing chunks of a trial to threads, to any executor, or to a Dask cluster."""
+"""Handing chunks of a trial to threads, to processes, to any executor, or to a Dask cluster."""
 
 import itertools
+import multiprocessing
+import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import Event
+from threading import Event, Thread
 from typing import Any, Protocol, TypeVar
 
 import numba
@@ -46,10 +56,15 @@ class Workers:
 
 
 @contextmanager
-def workers_for(scheduler: str | Executor | None, threads: int | None) -> Iterator[Workers]:
+def workers_for(
+    scheduler: str | Executor | None, threads: int | None, processes: bool = False
+) -> Iterator[Workers]:
     threads = threads or numba.config.NUMBA_NUM_THREADS
     if isinstance(scheduler, Executor):
         yield Workers(lambda job: scheduler.submit(job.run), threads)
+    elif processes:
+        with _processes(threads) as workers:
+            yield workers
     elif scheduler is None:
         abandoned = Event()
         with ThreadPoolExecutor(threads) as pool:
@@ -64,6 +79,45 @@ def workers_for(scheduler: str | Executor | None, threads: int | None) -> Iterat
                 sum(client.nthreads().values()),
                 lambda future: _dask_result(client, future, scheduler),
             )
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Workers]:
+    context = multiprocessing.get_context("spawn")  # a fork would copy locks that threads hold
+    abandoned = context.Event()
+    with ProcessPoolExecutor(count, context, _begin_process, (abandoned,)) as pool:
+        try:
+            yield Workers(lambda job: pool.submit(_run_in_process, job), count)
+        except BrokenExecutor:
+            raise InputError(
+                "bad_scheduler",
+                "A worker process stopped before the trial was done, often for lack of memory. "
+                "Use fewer threads. A script must also call run_trial only under "
+                "if __name__ == '__main__'.",
+            ) from None
+        finally:
+            abandoned.set()
+
+
+_abandoned: list[Any] = []
+"""In a worker process, its pool's event."""
+
+
+def _begin_process(abandoned: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which sets the event
+    _abandoned.append(abandoned)
+    # A worker whose parent was killed would otherwise wait for work for ever.
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_in_process(job: Job) -> Any:
+    return job.run(*_abandoned)
 
 
 def _dask_result(client: Any, future: Any, address: str) -> Any:
