@@ -1,15 +1,15 @@
 """Set the values marked "fitted" in the virtual people with type 2 diabetes.
 
-    python scripts/calibrate_trial.py [action] [insulin-naive] [insulin-naive-hovorka]
+    python scripts/calibrate_trial.py action | insulin-naive | insulin-naive-hovorka
 
 `action` fits the two numbers of physiology/type2_action.py to the differences between the arms of
-three trials. Each scenario's four values are fitted to the mean of BEGIN Once Long's two arms. With
-no argument all three are fitted, in that order. docs/validation-trials.md gives the sources.
+three trials. Each scenario's four values are fitted to the mean of BEGIN Once Long's two arms,
+after `action`. docs/validation-trials.md gives the sources.
 """
 
-import itertools
+import argparse
+import functools
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,8 @@ from dosefit.trial import load_scenario
 
 PEOPLE, SEED, ROUNDS = 1024, 100, 5
 
-LATE_SHARES, LATE_BY_H = (0.55, 0.6, 0.65, 0.7), (12, 18, 24)
+STEPS = (0.06, 0), (-0.06, 0), (0, 5), (0, -5)  # of the late share, and of its delay in hours
+LEAST_GAIN = 0.1  # standard errors; a smaller one is not worth a new calibration
 # trial: its outcomes, each with whether the second arm is divided by the first (or else the first
 # subtracted from it), what was reported, and its standard error (of the logarithm, for a ratio)
 CONTRASTS = {
@@ -65,13 +66,14 @@ def run_arms(scenario, **settings):
     return [{name: mean.value for name, mean in arm.means.items()} for arm in arms]
 
 
+@functools.cache
 def largest_miss(late_share, late_by_h):
     """In standard errors of the reported figure."""
-    type2_action.LATE_SHARE, type2_action.LATE_BY_H = late_share, late_by_h
+    action = {"late_share": late_share, "late_by_hours": late_by_h}
     print(f"{late_share} late by {late_by_h} h", end=": ")
     misses = []
     for scenario, contrasts in CONTRASTS.items():
-        first, second = run_arms(scenario)
+        first, second = run_arms(scenario, type2_action=action)
         for outcome, (is_ratio, reported, error) in contrasts.items():
             a, b = first[outcome], second[outcome]
             simulated = b / a if is_ratio else b - a
@@ -83,9 +85,14 @@ def largest_miss(late_share, late_by_h):
 
 
 def fit_action():
-    """The trials pull in opposite directions, so the one that is missed most decides."""
-    best = min(itertools.product(LATE_SHARES, LATE_BY_H), key=lambda pair: largest_miss(*pair))
-    type2_action.LATE_SHARE, type2_action.LATE_BY_H = best
+    """Step from the present values while the largest miss shrinks. The trials pull both ways."""
+    best = type2_action.LATE_SHARE, type2_action.LATE_BY_H
+    while True:
+        near = [(round(best[0] + share, 2), best[1] + hours) for share, hours in STEPS]
+        better = min(near, key=lambda pair: largest_miss(*pair))
+        if largest_miss(*better) > largest_miss(*best) - LEAST_GAIN:
+            break
+        best = better
     write(Path(type2_action.__file__), {"LATE_SHARE": best[0], "LATE_BY_H": best[1]})
 
 
@@ -114,8 +121,9 @@ def fit_population(scenario):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["action", *RESISTANCE]:
-        if part == "action":
-            fit_action()
-        else:
-            fit_population(part)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["action", *RESISTANCE])
+    if (part := parser.parse_args().part) == "action":
+        fit_action()
+    else:
+        fit_population(part)

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dosefit.physiology import type2_action
 from dosefit.record import grid
 from dosefit.simulation import (
     FASTING,
@@ -17,6 +16,7 @@ from dosefit.simulation import (
     Meals,
     Sensor,
     Simulation,
+    Type2Action,
     simulate,
 )
 from dosefit.simulation.draws import Draws
@@ -72,16 +72,15 @@ def test_injections_act_as_the_same_units_by_pump_do():
     ("body", "injected_u", "changes"),
     [("igi", 20, True), ("dalla-man", 20, True), ("igi", 0, False), ("hovorka", 20, False)],
 )
-def test_only_long_acting_insulin_in_type_2_acts_late(body, injected_u, changes, monkeypatch):
-    def glucose_mmol_l():
-        run = Simulation(Cohort(body=body).draw(range(4), 1), Conditions(), Integrator(), 24)
+def test_only_long_acting_insulin_in_type_2_acts_late(body, injected_u, changes):
+    def glucose_mmol_l(conditions):
+        run = Simulation(Cohort(body=body).draw(range(4), 1), conditions, Integrator(), 24)
         run.inject(injected_u)
         run.run(24, bolus_u=2.0 * (np.arange(288) == 7))
         return run.glucose_mmol_l
 
-    usual = glucose_mmol_l()
-    monkeypatch.setattr(type2_action, "LATE_SHARE", 0.0)
-    assert (usual != glucose_mmol_l()).any() == changes
+    prompt = Conditions(type2_action=Type2Action(late_share=0))
+    assert (glucose_mmol_l(Conditions()) != glucose_mmol_l(prompt)).any() == changes
 
 
 def test_the_simple_sensor_has_the_stated_errors():

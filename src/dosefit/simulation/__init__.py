@@ -1,7 +1,7 @@
 """Simulated people: bodies, cohorts, daily life, sensors and pumps."""
 
 from dosefit.simulation.cohort import BODIES, Cohort, People
-from dosefit.simulation.conditions import Conditions
+from dosefit.simulation.conditions import Conditions, Type2Action
 from dosefit.simulation.disturbances import Disturbances
 from dosefit.simulation.engine import Simulation, simulate
 from dosefit.simulation.meals import FASTING, Meals
@@ -24,5 +24,6 @@ __all__ = [
     "RealRecords",
     "Sensor",
     "Simulation",
+    "Type2Action",
     "simulate",
 ]

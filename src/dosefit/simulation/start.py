@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from dosefit.compiled import Value
-from dosefit.physiology import type2_action
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import Body, Inputs
@@ -22,8 +21,8 @@ def first_constants(body: Body, conditions: Conditions, days: RegularDays) -> di
         "fast_2_min": fast.second_depot_min,
         "long_1_min": long.first_depot_min,
         "long_2_min": long.second_depot_min,
-        "late_share": 0.0 if body.needs_insulin else type2_action.LATE_SHARE,
-        "late_min": type2_action.LATE_BY_H * MIN_PER_H / 2,
+        "late_share": 0.0 if body.needs_insulin else conditions.type2_action.late_share,
+        "late_min": conditions.type2_action.late_by_hours * MIN_PER_H / 2,
         "lag_min": conditions.sensor.lag_min,
         **days.constants(),
         **days.sensor(0),
