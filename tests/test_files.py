@@ -69,6 +69,26 @@ def test_a_writer_replaces_only_its_own_kind_and_keeps_the_mode(write, name):
         write(record, out)
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_rows_that_were_typed_into_a_table_are_replaced_only_when_told(dosefit, name):
+    from openpyxl import load_workbook
+
+    command, out = ("convert", "a.csv", "--out", name), Path(name)
+    assert [dosefit(*command).status for _ in range(2)] == [0, 0]
+    if name == "out.csv":
+        out.write_text(out.read_text() + out.read_text().splitlines()[-1] + "\n")
+    else:
+        book = load_workbook(out)
+        book.active.append(["2024-05-20T07:00:00", 3.1])
+        book.save(out)
+    typed, run = out.read_bytes(), dosefit(*command)
+    assert (run.status, out.read_bytes()) == (2, typed)
+    assert "--replace" in run.err
+    assert dosefit(*command, "--replace").status == 0
+    assert out.read_bytes() != typed
+    assert "is an input" in dosefit("convert", "a.csv", "--out", "a.csv", "--replace").err
+
+
 def test_a_table_is_not_written_over_its_own_source():
     write_table(read("a.csv"), "plain.csv")
     with pytest.raises(InputError, match="is an input"):

@@ -15,6 +15,8 @@ from pathlib import Path
 from dosefit.errors import InputError
 
 _HEAD_BYTES = 16_384
+BLANK_CHECKSUM = "crc-00000000"
+_CHECKSUM = re.compile(rb"crc-[0-9a-f]{8}(?=,\d\n)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class FileKind:
     """A regular expression that the file's first bytes match."""
     zip_member: str | None = None
     """For an archive, the member that `start` is about."""
+    has_checksum: bool = False
+    """Whether people may type into it, so that it is replaced only while it is unchanged."""
 
     def recognises(self, path: Path) -> bool:
         try:
@@ -37,9 +41,12 @@ class FileKind:
 
 
 REPORT = FileKind("report", rb'\s*<!DOCTYPE html>.*<meta name="generator" content="dosefit ')
-TABLE = FileKind("plain table", rb"time,glucose_[^\n]*,format_version\n")
+TABLE = FileKind("plain table", rb"time,glucose_[^\n]*,format_version\n", has_checksum=True)
 WORKBOOK = FileKind(
-    "workbook", rb'.*<sheets><sheet [^>]*"dosefit"[^>]*></sheets>', "xl/workbook.xml"
+    "workbook",
+    rb'.*<sheets><sheet [^>]*"dosefit"[^>]*></sheets>',
+    "xl/workbook.xml",
+    has_checksum=True,
 )
 SUMMARY = FileKind("summary table", rb"source,status,[^\n]*format_version\n")
 PREDICTIONS = FileKind("table of predictions", rb"source,origin,minutes,")
@@ -51,8 +58,32 @@ Output = tuple[Path | None, FileKind]
 """A path of None is an output that was not asked for."""
 
 
-def table_kind(path: Path) -> FileKind:
+def table_kind(path: Path, replace: bool = False) -> FileKind:
+    if replace:
+        return FileKind("file", b"")
     return WORKBOOK if path.suffix.lower() == ".xlsx" else TABLE
+
+
+def add_checksum(path: Path) -> None:
+    """A workbook has it as its archive's comment, and a CSV file in place of `BLANK_CHECKSUM`."""
+    checksum = _checksums(path)[1]
+    if WORKBOOK.recognises(path):
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.comment = checksum
+    else:
+        path.write_bytes(_CHECKSUM.sub(checksum, path.read_bytes(), count=1))
+
+
+def _checksums(path: Path) -> tuple[bytes, bytes]:
+    """The one that a table holds, and the one of its contents."""
+    if WORKBOOK.recognises(path):
+        with zipfile.ZipFile(path) as archive:
+            stored, data = archive.comment, str([m.CRC for m in archive.infolist()]).encode()
+    else:
+        data = path.read_bytes()
+        found = _CHECKSUM.search(data)
+        stored, data = found[0] if found else b"", _CHECKSUM.sub(b"", data, count=1)
+    return stored, b"crc-%08x" % zlib.crc32(data)
 
 
 def check_outputs(outputs: Iterable[Output], inputs: Iterable[str | Path] = ()) -> None:
@@ -81,7 +112,13 @@ def _check_output(path: Path, kind: FileKind, sources: Iterable[Path]) -> None:
     if existing.st_size and not kind.recognises(path):
         raise _refused(
             f"{path} exists and is not a {kind.name} that dosefit wrote, so it was left as it is. "
-            "Name another output file, or delete this one first."
+            "Name another output file, or delete this one first"
+            f"{' (convert also takes --replace)' * kind.has_checksum}."
+        )
+    if existing.st_size and kind.has_checksum and len(set(_checksums(path))) > 1:
+        raise _refused(
+            f"{path} may have been changed since dosefit wrote it, so it was left as it is. Name "
+            "another output file, or delete this one first (convert also takes --replace)."
         )
     if not (existing.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise _refused(f"{path} is write-protected. Name another output file.")

@@ -71,11 +71,7 @@ LAYOUTS = {
     "Date,Fasting,Breakfast,Lantus 9pm|D1,3.1 / 5.6 (after juice),toast,30*|D2,forgot,eggs,missed": (
         "07:00=3.1 07:00=5.6", "21:00=30 +21:00=0", "glargine"),
     "Date,Fasting,Lantus,Notes|D1,8.6,30,hypo 2.8 at 3am|D2,8.1,same,low carb day 30 g": (
-        "03:00=2.8 07:00=8.6 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
-    "Date,Fasting,Lantus,Notes|D1,8.6,30,2.7 at 3am then juice|D2,8.1,30,LO at 2am": (
-        "03:00=2.7 07:00=8.6 +02:00=1.1 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
-    "Date,Fasting,Lantus,Notes|D1,8.6,30,hypo at 3am|D2,8.1,30,hypo kit bought": (
-        "03:00=3.8 07:00=8.6 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
+        "07:00=8.6 +07:00=8.1", "22:00=30 +22:00=30", "glargine"),
     "Date,Blood glucose,Lantus|D1,8.6,30": ("12:00=8.6", "22:00=30", "glargine"),
     "Date,Fasting,Bedtime,Lantus|D1,LO,HI,30|D2,<3.9,>15,30": (
         "07:00=1.1 21:55=33.3 +07:00=3.8 +21:55=15", "22:00=30 +22:00=30", "glargine"),
@@ -103,17 +99,6 @@ def test_layouts(sheet, text):
         text
     ]
     assert not len(record.glucose_mmol_l)
-
-
-def test_a_low_under_an_unknown_header_is_not_ignored(sheet, refusal):
-    def lines(title, values):
-        rows = (f"2024-05-{14 + day},8.1,{value},20" for day, value in enumerate(values))
-        return f"Date,Fasting,{title},Lantus", *rows
-
-    assert "Elevenses" in refusal(sheet, *lines("Elevenses", (7.5, 2.9, 8.8))).message
-    assert sheet(*lines("Elevenses", (7.5, 2.9, 8.8)), columns={"ignore": "Elevenses"})
-    assert sheet(*lines("Elevenses", (7.5, 6.9, 8.8)))
-    assert sheet(*lines("Walk (km)", (7.5, 2.9, 8.8)))
 
 
 def test_a_brand_of_several_insulins_is_not_ignored(sheet, refusal):

@@ -160,7 +160,7 @@ MANY = [f"2024-05-14T12:{minute:02},6.0,,," for minute in range(30)]
         (("time,glucose,insulin", "2024-05-14T13:10,5,1"), "unknown_unit", "long_acting_u"),
         (("time,glucose,carbs (BE)", "2024-05-14T13:10,5,1"), "unknown_unit", "carbs_g"),
         (("time,bg,bolus,bolus total", "2024-05-14T13:10,5,1,1"), "unknown_unit", "ignore"),
-        (("time,glucose,format_version", "2024-05-14T13:10,5,3"), "unknown_format", "newer"),
+        (("time,glucose,format_version", "2024-05-14T13:10,5,4"), "unknown_format", "newer"),
         (
             ("time,gl,id", *(f"2024-05-14T13:1{i},5,{i % 2}" for i in range(8))),
             "several_people",

@@ -59,6 +59,7 @@ def test_a_number_that_can_only_be_a_low_reading_is_one(text, unit, mmol_l):
         "snack to avoid a hypo", "didn't have any lows", "Lantus: 30 left thigh", "prednisone 40mg",
         "low sugar yoghurt", "5.2 at 3am", "70 mg/dL", "ambulance for my wife",
         "Ozempic 1.0 at 8am", "30 at 10pm", "pas d'hypo", "Severe hypo?: no", "45",
+        "Sleep (h): 3.4", "Evening walk (km): 3.7", "walked (3.5)",
     ],
 )  # fmt: skip
 def test_anything_else_is_no_low(text, unit):

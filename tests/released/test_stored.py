@@ -69,5 +69,5 @@ def test_a_plain_table_opens_whole_and_can_be_replaced(name, tmp_path):
     kept += "insulin", "long_acting_insulin", "mean_glucose_mmol_l"
     assert lost({key: stored[key] for key in kept}, inspect_record(record)) == {}
     np.testing.assert_equal([record.bolus_u.values, record.bolus_u.duration_min], [[4], [90]])
-    write_table(record, shutil.copy(STORED / name, tmp_path))
+    write_table(record, shutil.copy(STORED / name, tmp_path), replace=True)  # it has no checksum
     assert read(tmp_path / name) == record

@@ -18,13 +18,16 @@ def command(
     path: PathArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .xlsx file to write.")],
     shared: Shared,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace FILE even if dosefit did not leave it so.")
+    ] = False,
 ) -> None:
     """Write one person's data as the plain table."""
     from dosefit.readers import write_table
     from dosefit.readers.inspection import Inspection, inspect_record
 
     def convert(record: "Record") -> Inspection:
-        write_table(record, out)
+        write_table(record, out, replace)
         return inspect_record(record)
 
     def describe(result: Inspection, record: "Record") -> str:
@@ -35,6 +38,6 @@ def command(
         shared,
         convert,
         describe,
-        outputs=[(out, table_kind(out))],
+        outputs=[(out, table_kind(out, replace))],
         if_several_people="Choose one with --person ID.",
     )

@@ -23,7 +23,7 @@ def command(
         bool, typer.Option("--all", help=f"List every row, not only the last {SHOWN_ROWS}.")
     ] = False,
 ) -> None:
-    """Show what was read and dropped, daily totals, finger-sticks and CGM metrics."""
+    """Show what was read and dropped, daily totals, finger-sticks, remarks and CGM metrics."""
     from dosefit.readers.inspection import inspect_record
     from dosefit.report.inspection import tables
 
@@ -31,7 +31,7 @@ def command(
 
     def describe(result: "Inspection", record: "Record") -> str:
         parts = tables(result, record.unit, most_rows)
-        cut_short = len(result.days) > most_rows
+        cut_short = max(len(result.days), len(result.remarks)) > most_rows
         hint = "--all lists every row." if cut_short else ""
         return paragraphs(summary(result, record, most_rows), *map(table_text, parts), hint)
 

@@ -82,3 +82,10 @@ def found_in(spelt: str, names: tuple[str, ...], misspelt: bool) -> set[str]:
         alike = [name for name in names if name[0] == word[0] and " " not in name]
         found.update(get_close_matches(word, alike, n=1, cutoff=0.8))
     return found
+
+
+def amounts_in(text: str) -> list[str]:
+    """The numbers in "Novolin 70/30, 24 U" that are not part of the insulin's name."""
+    name = r"\d+ ?/ ?[\d.]+|\bu[ -]?\d00|\d00 ?\w+ ?/ ?ml|(mix|mixtard|comb|\bm) ?\d+(/\d+)?"
+    name += r"|\d0 ?r\b"
+    return re.findall(r"\d+(?:[.,]\d+)?", re.sub(name, " ", text.lower()))

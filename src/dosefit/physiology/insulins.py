@@ -153,6 +153,8 @@ _BY_NAME = {
 }
 _ORDINARY_WORDS = {"rapid", "regular", "human", "soluble"}
 """These name an insulin only where nothing more exact stands beside them."""
+_NAME_WORDS = {word for name in _BY_NAME for word in name.split()} - {"with", "fast", "basal"}
+_NAME_WORDS |= {"mix", "m", "comb", "biphasic", "novo", "log"}
 _OTHER_DRUGS = {insulin.combined_with for insulin in LONG_ACTING}
 
 
@@ -208,6 +210,38 @@ def mentions_insulin(text: str) -> bool:
     names = insulin_names.found_in(insulin_names.spelling(text), tuple(_BY_NAME), misspelt=False)
     specific = names - _ORDINARY_WORDS - _OTHER_DRUGS
     return bool(specific or insulin_names.premix(text) or insulin_names.names_a_brand(text))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_part_of_a_name(word: str) -> bool:
+    """Whether a word of a `spelling` can stand in an insulin's name."""
+    if word in _NAME_WORDS:
+        return word not in _OTHER_DRUGS
+    return word.isascii() and len(word) < 13 and bool(insulin_in(word) or mentions_insulin(word))
+
+
+@functools.lru_cache(maxsize=1024)
+def brand_in(text: str) -> str | None:
+    """The product in a header or a cell: "Lantus" for "lantus SoloStar (U), bedtime"."""
+    insulin = insulin_in(text)
+    if insulin is None:
+        return None
+    if insulin.fast_share:  # premixes have too many spellings for a list
+        kept: list[str] = []
+        for word in re.findall(r"[^\s(),_]+", text[:200]):
+            parts = [part for part in insulin_names.spelling(word).split() if not part.isdigit()]
+            named = all(map(is_part_of_a_name, parts)) and parts != ["u"]
+            if named and not insulin_names.amounts_in(" ".join([*kept, word])):
+                kept += [word] * bool(insulin_names.spelling(word))
+        return " ".join(kept) if insulin_in(" ".join(kept)) == insulin else None
+    names = insulin_names.found_in(insulin_names.spelling(text), tuple(_BY_NAME), misspelt=True)
+    plain = long_acting_insulin(insulin.variant_of) if insulin.pen_step_u == 2 else insulin
+    brands = names & {*insulin.aliases, *plain.aliases} - _OTHER_DRUGS
+    brand = min((name for name in brands if not re.search(r"\d", name)), default=plain.name)
+    brand = re.sub(r"\b(Nph|Xr)\b", lambda found: found[0].upper(), brand.title())
+    if insulin.pen_step_u == 2 and brand.lower() not in insulin.aliases:
+        brand += f" {insulin.name.rpartition('-')[2].title()}"
+    return brand.replace("-", " ").replace(" With ", " with ")
 
 
 def _find(name: str, insulins: tuple[Insulin, ...], role: str) -> Insulin:

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dosefit.readers.cells import Texts
+from dosefit.arrays import Bools
+from dosefit.readers.cells import BLANKS, Texts
 
 Codes = NDArray[np.int32]
 
@@ -26,6 +27,17 @@ class Column:
         builder = ColumnBuilder()
         builder.add(list(texts))
         return builder.built()
+
+    @staticmethod
+    @functools.lru_cache(maxsize=256)
+    def blank(length: int) -> "Column":
+        return Column(np.array([""], object), _same(0, length))
+
+    @functools.cached_property
+    def filled(self) -> Bools:
+        """For each of `distinct`."""
+        bare = map(str.lower, map(str.strip, self.distinct.tolist()))
+        return ~np.fromiter(map(BLANKS.__contains__, bare), bool, len(self.distinct))
 
     def __getitem__(self, rows: Any) -> Self:
         codes = self.codes[rows]

@@ -1,8 +1,9 @@
 """The plain table out of a Record, and a Record out of a DataFrame."""
 
-import csv
 import os
+import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,14 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.files import WORKBOOK, table_kind, whole_file
+from dosefit.files import (
+    BLANK_CHECKSUM,
+    WORKBOOK,
+    add_checksum,
+    spreadsheet_text,
+    table_kind,
+    whole_file,
+)
 from dosefit.readers.formats import sheet
 from dosefit.readers.merge import merge
 from dosefit.readers.options import checked_options
@@ -59,21 +67,31 @@ def to_frame(record: Record) -> "pd.DataFrame":
     return pd.DataFrame({"time": times, **columns}).infer_objects()
 
 
-def write_table(record: Record, path: str | os.PathLike[str]) -> None:
-    """Write the plain table, which reads back to an equal Record: CSV, or xlsx by the suffix."""
+def write_table(record: Record, path: str | os.PathLike[str], replace: bool = False) -> None:
+    """Write the plain table, which reads back to an equal Record: CSV, or xlsx by the suffix.
+
+    An existing file is replaced only if it is a table as dosefit left it, or with `replace`.
+    """
     t_min, columns = plain_columns(record)
-    header, times = ["time", *columns], _iso_times(t_min, record.clock)
-    kind = table_kind(Path(path))
-    with whole_file(Path(path), kind, [record.source]) as scratch:
-        if kind is WORKBOOK:
+    for name in columns.keys() & {"remark", "long_acting_brand"}:
+        texts = [
+            spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in columns[name]
+        ]
+        columns[name] = np.array(texts, object)
+    times = _iso_times(t_min, record.clock)
+    with whole_file(Path(path), table_kind(Path(path), replace), [record.source]) as scratch:
+        if table_kind(Path(path)) is WORKBOOK:
             rows = zip(times, *(column.tolist() for column in columns.values()), strict=True)
-            _write_workbook([header, *rows], scratch)
-            return
-        cells = [map(_cell, column.tolist()) for column in columns.values()]
-        with scratch.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, lineterminator="\n")
-            writer.writerow(header)
-            writer.writerows(zip(times, *cells, strict=True))
+            _write_workbook([["time", *columns], *rows], scratch)
+        else:
+            version = columns.pop("format_version")
+            columns["checksum"] = np.array([BLANK_CHECKSUM, *[""] * (len(times) - 1)], object)
+            columns["format_version"] = version
+            cells = [map(_cell, column.tolist()) for column in columns.values()]
+            lines = chain([("time", *columns)], zip(times, *cells, strict=True))
+            with scratch.open("w", encoding="utf-8", newline="") as stream:
+                stream.writelines(",".join(line) + "\n" for line in lines)
+        add_checksum(scratch)
 
 
 def _write_workbook(rows: list[Sequence[Any]], path: Path) -> None:
@@ -90,7 +108,10 @@ def _write_workbook(rows: list[Sequence[Any]], path: Path) -> None:
 
 
 def _cell(value: float | str) -> str:
-    return value if isinstance(value, str) else "" if value != value else f"{value:.10g}"
+    if not isinstance(value, str):
+        return "" if value != value else f"{value:.10g}"
+    # The csv module would leave a semicolon bare, and many of those pass for the separator.
+    return '"{}"'.format(value.replace('"', '""')) if re.search('[",;|]', value) else value
 
 
 def _iso_times(t_min: Floats, clock: Clock) -> list[str]:

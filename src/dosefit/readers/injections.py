@@ -6,14 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools
-from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, LONG_ACTING, long_acting_insulin
-from dosefit.readers.entries import UNNAMED, SourceEntries, joined
+from dosefit.arrays import Bools, Ints
+from dosefit.physiology.insulins import (
+    DEFAULT_LONG_ACTING,
+    LONG_ACTING,
+    brand_in,
+    insulin_in,
+    long_acting_insulin,
+)
+from dosefit.readers.entries import UNNAMED, SourceEntries, joined, repeats
 from dosefit.readers.log import SourceLog
-from dosefit.record import Series
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record import Clock, Series
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
+TWO_FILES = "Entries that are in two files, counted once: {}."
 _SECOND_MIN = 1 / 60
+_DAY_STARTS_MIN = 4 * MIN_PER_H  # an injection after midnight is the evening's
+_SAME_INJECTION_MIN = 6 * MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,8 @@ class Injections:
     latest: str | None
     others: dict[float, str]
     fast_insulin: str | None
+    brand: str | None
+    conflict: str | None
 
 
 def of_one_log(log: SourceLog) -> SourceEntries:
@@ -31,9 +42,10 @@ def of_one_log(log: SourceLog) -> SourceEntries:
     They stay apart where the time may be shared by mistake, as when a date was not advanced.
     """
     entries = joined(log.streams["long_acting_u"])
-    if name := log.options.long_acting or log.long_acting_insulin:
-        renamed = (entries.detail == UNNAMED) | bool(log.options.long_acting)
-        detail = np.where(renamed, _place(name), entries.detail)
+    if log.long_acting_insulin:
+        detail = np.where(
+            entries.detail == UNNAMED, _place(log.long_acting_insulin), entries.detail
+        )
         entries = joined([SourceEntries(entries.t_min, entries.values, detail)])
     if log.written_by_dosefit or not len(entries):
         return entries
@@ -48,6 +60,70 @@ def of_one_log(log: SourceLog) -> SourceEntries:
     first |= doubtful
     total_u = np.bincount(first.cumsum() - 1, entries.values).astype(float)
     return SourceEntries(entries.t_min[first], total_u, entries.detail[first])
+
+
+def merged(
+    logs: Sequence[SourceLog], clock: Clock, notes: Counter[str]
+) -> tuple[SourceEntries, bool]:
+    """The injections of all files, each once, and whether their times are known.
+
+    Two files that both keep the injections keep the same ones, whatever times they give them.
+    """
+    found = [(log, of_one_log(log)) for log in logs if log.count("long_acting_u")]
+    found.sort(key=lambda pair: (not pair[0].injection_times_known, -len(pair[1])))
+    if len(found) < 2:
+        known = all(log.injection_times_known for log in logs)
+        return (found[0][1] if found else SourceEntries()), known
+    kept, known = found[0][1], found[0][0].injection_times_known
+    for log, new in found[1:]:
+        old_days, new_days = (
+            (clock.wall_min(part.t_min) - _DAY_STARTS_MIN) // MIN_PER_DAY for part in (kept, new)
+        )
+        shared = np.intersect1d(old_days, new_days)
+        keep_old, keep_new = np.ones(len(kept), bool), np.ones(len(new), bool)
+        if len(shared) < 2 and log.injection_times_known:  # one export may end where one starts
+            keep_new, shared = ~repeats(new, kept, _SAME_INJECTION_MIN), shared[:0]
+        for day in shared:
+            old_rows, new_rows = np.flatnonzero(old_days == day), np.flatnonzero(new_days == day)
+            old_rows, new_rows = _of_one_insulin(kept, old_rows, new, new_rows)
+            if _is_kept_instead(new[new_rows], kept[old_rows], log):
+                keep_old[old_rows] = False
+            else:
+                keep_new[new_rows] = False
+            for ours, rows, theirs in (
+                (kept, old_rows, new.detail[new_rows]),
+                (new, new_rows, kept.detail[old_rows]),
+            ):
+                unnamed = rows[ours.detail[rows] == UNNAMED]
+                ours.detail[unnamed] = theirs.max(initial=UNNAMED)
+        notes[TWO_FILES] += int((~keep_old).sum() + (~keep_new).sum())
+        known &= log.injection_times_known or not keep_new.any()
+        kept = joined([kept[keep_old], new[keep_new]])
+    return kept, known
+
+
+def _of_one_insulin(
+    old: SourceEntries, old_rows: Ints, new: SourceEntries, new_rows: Ints
+) -> tuple[Ints, Ints]:
+    """Without the injections of an insulin that only one file names, unless the doses are equal."""
+
+    def shared(ours: SourceEntries, theirs: SourceEntries) -> Bools:
+        alike = np.isin(ours.detail, theirs.detail) | np.isin(ours.values, theirs.values)
+        return alike | (ours.detail == UNNAMED) | (UNNAMED in theirs.detail)
+
+    ours, theirs = old[old_rows], new[new_rows]
+    return old_rows[shared(ours, theirs)], new_rows[shared(theirs, ours)]
+
+
+def _is_kept_instead(new: SourceEntries, old: SourceEntries, log: SourceLog) -> bool:
+    """Of two accounts of a day, the fuller one. Where they disagree, the one with less insulin."""
+    new_u, old_u = (Counter(part.values.round(2).tolist()) for part in (new, old))
+    if new_u <= old_u or old_u <= new_u or np.isclose(new.values.sum(), old.values.sum()):
+        return len(new) > len(old)
+    doses = [" + ".join(f"{units:g}" for units in part.values) for part in (old, new)]
+    text = f"Two files disagree on this day's basal insulin: {doses[0]} U and {doses[1]} U."
+    log.add_remarks(old.t_min[:1], np.array([text], object))
+    return bool(new.values.sum() < old.values.sum())
 
 
 def _stand_for_empty_cells(entries: SourceEntries, log: SourceLog) -> Bools:
@@ -66,11 +142,13 @@ def _stand_for_empty_cells(entries: SourceEntries, log: SourceLog) -> Bools:
 def named_and_split(
     entries: SourceEntries, logs: Sequence[SourceLog], notes: Counter[str]
 ) -> Injections:
+    entries, conflict = _with_option(entries, logs)
     named = entries.detail != UNNAMED
     if not named.any():
-        names = (logs[0].options.long_acting, *(log.long_acting_insulin for log in logs))
+        in_file = next(filter(None, (log.long_acting_insulin for log in logs)), None)
+        name, conflict = _chosen(in_file, logs)
         series = Series(entries.t_min, entries.values)
-        return Injections(series, SourceEntries(), next(filter(None, names), None), {}, None)
+        return Injections(series, SourceEntries(), name, {}, None, _brand(name, logs), conflict)
     shares = np.array([insulin.fast_share for insulin in LONG_ACTING])
     places = entries.detail.astype(int)
     # An injection without a name is of the basal insulin named before it, but never of a premix.
@@ -97,7 +175,48 @@ def named_and_split(
         latest,
         {t: i.name for t, i in zip(t_min.tolist(), insulins, strict=True) if i.name != latest},
         next((i.fast_part for i in reversed(insulins) if i.fast_part), None),
+        _brand(latest, logs),
+        conflict,
     )
+
+
+def _with_option(
+    entries: SourceEntries, logs: Sequence[SourceLog]
+) -> tuple[SourceEntries, str | None]:
+    """--long-acting names the unnamed injections, and those of the latest insulin in the file."""
+    option, detail = logs[0].options.long_acting, entries.detail
+    if not option or not len(entries):
+        return entries, None
+    latest = None if detail[-1] == UNNAMED else LONG_ACTING[int(detail[-1])].name
+    name, conflict = _chosen(latest, logs)
+    detail = np.where(np.isin(detail, (UNNAMED, detail[-1])), _place(name or option), detail)
+    return SourceEntries(entries.t_min, entries.values, detail), conflict
+
+
+def _chosen(in_file: str | None, logs: Sequence[SourceLog]) -> tuple[str | None, str | None]:
+    """The insulin, and the sentence that says so if --long-acting contradicts the file."""
+    options = logs[0].options
+    if not in_file or options.long_acting in (None, in_file):
+        return options.long_acting or in_file, None
+    ours, theirs = long_acting_insulin(options.long_acting), long_acting_insulin(in_file)
+    for exact, plain in ((ours, theirs), (theirs, ours)):
+        if exact.variant_of == plain.name and exact.pen_step_u > plain.pen_step_u:
+            return exact.name, None  # one of them only leaves out which pen it is
+    # An option must not hide the other drug of a combination.
+    used = theirs if theirs.combined_with else ours
+    return used.name, (
+        f"--long-acting names {_brand(ours.name, logs) or ours.name}, but the file names "
+        f"{_brand(in_file, logs) or in_file}. The injections are read as {used.name}: check "
+        "which product is in use."
+    )
+
+
+def _brand(name: str | None, logs: Sequence[SourceLog]) -> str | None:
+    """The latest words for this insulin. A brand in the file goes before a drug's name."""
+    in_files = sorted((pair for log in logs for pair in log.brands), reverse=True)
+    texts = (logs[0].options.long_acting_as_written, *(text for _, text in in_files))
+    brands = [brand_in(t) for t in texts if (insulin := insulin_in(t)) and insulin.name == name]
+    return min(filter(None, brands), key=lambda brand: brand.lower() == name, default=None)
 
 
 def _place(name: str) -> int:

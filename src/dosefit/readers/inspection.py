@@ -11,6 +11,7 @@ from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, grid
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
+from dosefit.record.remarks import reported_lows
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.results import Frozen, Result
 
@@ -44,6 +45,13 @@ class FingerStick(Frozen):
     other_unit: bool
     """Whether it only makes sense in the other glucose unit, and was converted from that."""
     is_low: bool
+    mark: Literal["after a meal", "before dinner"] | None = None
+
+
+class KeptRemark(Frozen):
+    time: str
+    text: str
+    reports_low: bool
 
 
 class Inspection(Result):
@@ -75,6 +83,8 @@ class Inspection(Result):
     metrics: CgmMetrics | None
     days: tuple[Day, ...]
     finger_sticks: tuple[FingerStick, ...] = ()
+    remarks: tuple[KeptRemark, ...] = ()
+    """The file's words that were not understood."""
 
     def summary_row(self) -> dict[str, Any]:
         lows = {"low_finger_sticks": sum(stick.is_low for stick in self.finger_sticks)}
@@ -99,6 +109,7 @@ def inspect_record(record: Record) -> Inspection:
     unsized, meals = record.unsized_doses.values, int(np.isnan(record.carbs_g.values).sum())
     sticks = _finger_sticks(record)
     numeric = [s.mmol_l for s in sticks if not (s.shown_as or s.other_unit)]
+    reported = {low.text for low in reported_lows(record)}
 
     def local(t_min: float) -> str:
         return record.clock.to_datetime(t_min).isoformat()
@@ -131,10 +142,14 @@ def inspect_record(record: Record) -> Inspection:
         insulin=record.insulin,
         long_acting_insulin=record.long_acting_insulin
         and long_acting_insulin(record.long_acting_insulin).insulin_alone,
-        notes=record.notes,
+        notes=(*record.conflicts, *record.notes),
         metrics=cgm_metrics(sensor) if len(sensor) else None,
         days=_days(record),
         finger_sticks=sticks,
+        remarks=tuple(
+            KeptRemark(time=local(t_min), text=text, reports_low=text in reported)
+            for t_min, text in record.remarks
+        ),
     ).about(record)
 
 
@@ -142,6 +157,10 @@ def _finger_sticks(record: Record) -> tuple[FingerStick, ...]:
     words: dict[float, Literal["LO", "HI"]] = {
         METER_RANGE_MMOL_L[0]: "LO",
         METER_RANGE_MMOL_L[1]: "HI",
+    }
+    marks: dict[float, Literal["after a meal", "before dinner"]] = {
+        **dict.fromkeys(record.before_dinner.t_min.tolist(), "before dinner"),
+        **dict.fromkeys(record.after_meal.t_min.tolist(), "after a meal"),
     }
     readings = sorted(
         (t_min, mmol_l, series is record.other_unit_mmol_l, is_low)
@@ -157,6 +176,7 @@ def _finger_sticks(record: Record) -> tuple[FingerStick, ...]:
             shown_as=words.get(mmol_l),
             other_unit=other_unit,
             is_low=is_low,
+            mark=marks.get(t_min),
         )
         for t_min, mmol_l, other_unit, is_low in readings
     )

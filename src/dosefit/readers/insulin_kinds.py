@@ -1,5 +1,6 @@
 """Telling fast from long-acting injections by the words that exports put beside them."""
 
+import functools
 import re
 from collections import Counter
 
@@ -7,7 +8,13 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology import insulin_names
-from dosefit.physiology.insulins import FAST, insulin_in, long_acting_insulin, mentions_insulin
+from dosefit.physiology.insulins import (
+    FAST,
+    insulin_in,
+    is_part_of_a_name,
+    long_acting_insulin,
+    mentions_insulin,
+)
 from dosefit.readers.cells import Texts, words
 from dosefit.readers.log import SourceLog
 from dosefit.readers.options import Options
@@ -78,6 +85,24 @@ def names_an_insulin(text: str) -> bool:
     return bool(by_kind or insulin_in(text))
 
 
+@functools.lru_cache(maxsize=4096)
+def only_names_a_dose(text: str, by_kind: bool = True) -> bool:
+    """Whether the text has nothing but an insulin's name or kind, numbers and units."""
+    kinds = f"({_LONG}|{_FAST})\\w*|acting|injection|dose|pen|" if by_kind else ""
+    return re.fullmatch(r"[\w\s()/.,:®™-]{0,200}", text) is not None and all(
+        re.fullmatch(rf"{kinds}\d+|i?[ue]|ui|units?|ml", word) or is_part_of_a_name(word)
+        for word in insulin_names.spelling(text).split()
+    )
+
+
+def only_names_insulin(text: str) -> bool:
+    if (insulin := insulin_in(text[:200])) and text == insulin.name:
+        return True
+    return only_names_a_dose(text) and not insulin_names.amounts_in(
+        re.sub(r"\b[123]00\b", "", text)
+    )
+
+
 def is_air_shot(note: str) -> bool:
     return re.match(r"priming\b|(prime|air ?shot)[\d\s.,u]*$", note.strip(), re.I) is not None
 
@@ -123,6 +148,7 @@ def add_injections(
     ):
         if kinds[label] or units:
             rows_of.setdefault(kinds[label], []).append(row)
+    log.check_strength(kinds)
     fast_names: Counter[str] = Counter()
     for kind, found in rows_of.items():
         rows = np.array(found)
@@ -131,6 +157,8 @@ def add_injections(
             _add_unknown(log, table[rows], t_min[rows], editable)
         elif kind[0] == "long_acting_u":
             log.add_long_acting(t_min[rows], units, table[rows], kind[1])
+            last = rows[np.nan_to_num(t_min[rows]).argmax()]
+            log.add_brand(labels[last], t_min[last])
         else:
             log.add_boluses(t_min[rows], units, table[rows])
             fast_names.update({kind[1]: len(rows)} if kind[1] else {})

@@ -1,15 +1,19 @@
 """What one reader has found so far: streams of entries, and notes on what was repaired."""
 
+import functools
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
-from dosefit.physiology import insulins
+from dosefit.files import printable
+from dosefit.physiology import insulin_names, insulins
 from dosefit.readers import schedules
+from dosefit.readers.cells import BLANKS, Texts
 from dosefit.readers.entries import UNNAMED, SourceEntries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -17,6 +21,7 @@ from dosefit.readers.table import TextTable
 from dosefit.readers.times import TimeReader
 from dosefit.record import GlucoseUnit, PumpSettings, Series
 from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
+from dosefit.record.remarks import LONGEST_REMARK, Remark
 from dosefit.record.units import MIN_PER_DAY
 
 LOW, HIGH, UNKNOWN = -np.inf, np.inf, np.inf
@@ -59,6 +64,17 @@ class SourceLog(TimeReader):
     person: str | None = None
     """Tells people apart, and reaches no output."""
     basal_u_per_h: Series = field(default_factory=Series)
+    times_assumed: bool = False
+    """Whether readings have only a day or a time of day, so that another file's may differ."""
+    remarks: list[tuple[Remark, bool]] = field(default_factory=list)
+    """Each with whether its time within the day is assumed."""
+    after_meal_min: list[float] = field(default_factory=list)
+    before_dinner_min: list[float] = field(default_factory=list)
+    brands: list[tuple[float, str]] = field(default_factory=list)
+    """Words that name a long-acting product, with the last time at which they stand."""
+    concentrated: str | None = None
+    """Words that name a fast insulin of over 100 U/mL."""
+    prescribed: dict[str, object] = field(default_factory=dict)
     pump_settings: list[PumpSettings] = field(default_factory=list)
     streams: dict[str, list[SourceEntries]] = field(default_factory=lambda: defaultdict(list))
 
@@ -163,6 +179,24 @@ class SourceLog(TimeReader):
         place = np.full(given.sum(), float(names.index(insulin)) if insulin else UNNAMED)
         self.add("long_acting_u", t_min[given], dose_u[given], place)
 
+    def add_brand(self, text: str, t_min: float = 0.0) -> None:
+        """The plain table's own names for the insulins are no brands."""
+        insulin = insulins.insulin_in(text[:200])
+        if insulin and not (text == insulin.name and self.format == "plain"):
+            self.brands.append((t_min, text[:200]))
+
+    def check_strength(self, texts: Iterable[str]) -> None:
+        self.concentrated = next(filter(is_concentrated, texts), self.concentrated)
+
+    def add_remarks(self, t_min: Floats, texts: Texts, assumed: Bools | None = None) -> None:
+        """Each text becomes one printable line. One without a time counts as of the last entry."""
+        assumed = np.zeros(len(t_min), bool) if assumed is None else assumed
+        for time_min, text, is_assumed in zip(t_min.tolist(), texts, assumed.tolist(), strict=True):
+            text = printable(" ".join(text.split()))[:LONGEST_REMARK].rstrip()
+            text = re.sub(r"^'+(?=[-=+@])", "", text)  # what `spreadsheet_text` put there
+            if text.strip("-\u2013\u2014_./ ") and text.lower() not in BLANKS:
+                self.remarks.append((Remark(time_min, text), is_assumed))
+
     def add_unsized(self, t_min: Floats) -> None:
         """Injections that could be of either kind."""
         t_min = t_min[~np.isnan(t_min)]
@@ -246,6 +280,16 @@ class SourceLog(TimeReader):
     def add(self, stream: str, t_min: Floats, values: Floats, detail: Floats | None = None) -> None:
         detail = np.zeros(len(t_min)) if detail is None else detail
         self.streams[stream].append(SourceEntries(t_min, values, detail))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_concentrated(text: str) -> bool:
+    """Whether the text gives a strength of over 100 U/mL, and not of a long-acting insulin."""
+    insulin = insulins.insulin_in(text[:200], misspelt=False)
+    if insulin and insulin not in insulins.FAST:
+        return False
+    named = re.search(r"(?i)(humalog|lyumjev|liprolog|lispro) ?200\b", text[:200])
+    return bool(named) or (insulin_names.strength(text) or 100) > 100
 
 
 def read_each(

@@ -26,6 +26,8 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     insulin: str | None = None
     long_acting: str | None = None
+    insulin_as_written: str = ""
+    long_acting_as_written: str = ""
 
 
 def checked_options(
@@ -48,6 +50,8 @@ def checked_options(
         columns or {},
         fast_insulin(insulin).name if insulin else None,
         long_acting_insulin(long_acting).name if long_acting else None,
+        insulin or "",
+        long_acting or "",
     )
 
 

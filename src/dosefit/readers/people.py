@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from dosefit.addresses import is_url, source_name
 from dosefit.errors import InputError
 from dosefit.readers.formats import sheet, uom
+from dosefit.readers.formats.sheet_columns import ColumnRoles
 from dosefit.readers.formats.sheet_dates import full_times
-from dosefit.readers.formats.sheet_layout import ColumnRoles
 from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import merge
 from dosefit.readers.options import Options, checked_options
@@ -117,6 +117,7 @@ def _read_person(parts: list[_Rows], source: str) -> Record | InputError:
             )
             logs[-1].notes.update(whole.notes)
             own = {role: [i for i in at if table.filled(i).any()] for role, at in columns.items()}
+            own["empty"] = [*columns.get("empty", ()), *columns.get("long_acting_u", ())]
             sheet.read_rows(table, {role: at for role, at in own.items() if at}, above, logs[-1])
         return merge(logs, source)
     except InputError as error:

@@ -6,10 +6,11 @@ import numpy as np
 
 from dosefit.arrays import Floats, Ints
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.readers.formats.sheet_prescription import written
 from dosefit.record import Boluses, GlucoseUnit, Record, Series
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def plain_columns(record: Record) -> tuple[Floats, dict[str, Any]]:
@@ -17,7 +18,8 @@ def plain_columns(record: Record) -> tuple[Floats, dict[str, Any]]:
     injections, boluses = _whole_doses(record)
     meter, food, rates = record.meter_mmol_l, record.carbs_g, record.basal_u_per_h
     unsized, mistyped = record.unsized_doses, record.other_unit_mmol_l
-    streams = (record.sensor_mmol_l(), meter, mistyped, rates, injections, boluses, food)
+    remarks = Series(np.array([r.t_min for r in record.remarks]), np.ones(len(record.remarks)))
+    streams = (record.sensor_mmol_l(), meter, mistyped, rates, injections, boluses, food, remarks)
     pairs = np.hstack([(s.t_min, _rank(s.t_min)) for s in (*streams, record.clock.offsets_min[1:])])
     t_min = np.concatenate([np.unique(pairs[0, pairs[1] == rank]) for rank in np.unique(pairs[1])])
     t_min = np.sort(np.append(t_min, np.unique(unsized.t_min)))
@@ -75,7 +77,18 @@ def plain_columns(record: Record) -> tuple[Floats, dict[str, Any]]:
         columns["injection_times"] = once("unknown")
     if _rank(injections.t_min).any():  # or two equal injections would be one repeated row
         columns["entry"] = _rank(t_min) + 1.0
-    columns["format_version"] = once(FORMAT_VERSION if _is_beyond_version_1(record) else 1)
+    newest = {key: once(text) for key, text in written(record.prescribed).items()}
+    if record.brand:
+        newest["long_acting_brand"] = once(record.brand)
+    if len(record.after_meal) or len(record.before_dinner):
+        said = np.full(len(meter), np.nan, object)
+        said[np.isin(meter.t_min, record.before_dinner.t_min)] = "before dinner"
+        said[np.isin(meter.t_min, record.after_meal.t_min)] = "after a meal"
+        newest["meter_mark"] = column(meter, said)
+    if record.remarks:
+        newest["remark"] = column(remarks, np.array([r.text for r in record.remarks], object))
+    columns |= newest
+    columns["format_version"] = once(FORMAT_VERSION if newest else 1 + _is_beyond_version_1(record))
     return t_min, columns
 
 

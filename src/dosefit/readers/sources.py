@@ -17,6 +17,7 @@ from typing import IO, Any, TextIO
 from dosefit.addresses import source_name
 from dosefit.errors import InputError
 from dosefit.readers import json_stream, workbooks
+from dosefit.readers.cells import words
 
 MAX_BYTES = 1_000_000_000
 """Of one person's files together, unpacked."""
@@ -104,6 +105,10 @@ class Document:
             return []
         lines = io.StringIO(self.start, newline="")
         return list(map(tuple, islice(self._reader(lines, strict=False), HEAD_ROWS)))
+
+    @functools.cached_property
+    def head_words(self) -> list[list[str]]:
+        return [[words(cell[:200]) for cell in row if cell] for row in self.head]
 
     @functools.cached_property
     def delimiter(self) -> str:

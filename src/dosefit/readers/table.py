@@ -18,6 +18,7 @@ from dosefit.record import GlucoseUnit
 
 ExportLayout = Mapping[str, tuple[str, int]]
 """For each column of an export, a pattern for its header and its usual position."""
+_FEW_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class TextTable:
     def _column(self, column: str | int) -> Column:
         index = self.find(column)
         if index is None:
-            return Column(np.array([""], object), np.broadcast_to(np.int32(0), len(self)))
+            return Column.blank(len(self))
         return self.columns[index]
 
     def texts(self, column: str | int) -> Texts:
@@ -138,12 +139,10 @@ class TextTable:
         return convert(cells.distinct[used].tolist())[(used.cumsum() - 1)[cells.codes]]
 
     def filled(self, column: str | int) -> Bools:
-        def blank(texts: list[str]) -> Bools:
-            return np.fromiter(
-                map(BLANKS.__contains__, map(str.lower, map(str.strip, texts))), bool
-            )
-
-        return ~self._converted(column, blank)
+        cells = self._column(column)
+        if len(cells.distinct) > _FEW_CELLS and len(cells.distinct) > len(self):
+            return self.each(column, lambda text: text.strip().lower() not in BLANKS, bool)
+        return cells.filled[cells.codes]
 
     def matches(self, column: str | int, pattern: str) -> Bools:
         """Where the `words` of the cell match the pattern."""

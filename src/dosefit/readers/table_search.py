@@ -18,9 +18,9 @@ _JUDGED_ROWS = 100
 
 def header_row(document: Document, *patterns: str) -> int | None:
     """The first row in which each pattern matches the `words` of some cell."""
-    for index, row in enumerate(document.head):
-        names = [words(cell[:200]) for cell in row if cell]
-        if all(any(re.fullmatch(pattern, name) for name in names) for pattern in patterns):
+    tests = [re.compile(pattern).fullmatch for pattern in patterns]
+    for index, names in enumerate(document.head_words):
+        if all(any(map(test, names)) for test in tests):
             return index
     return None
 

@@ -145,7 +145,7 @@ class Record:
             long_acting_insulin=latest,
             other_long_acting=others,
             brand=self.brand if latest == self.long_acting_insulin else None,
-            remarks=tuple(remark for remark in self.remarks if remark.t_min <= end_min),
+            remarks=tuple(remark for remark in self.remarks if remark.t_min <= end_min + 1e-6),
             after_meal=self.after_meal.between(-np.inf, end_min),
             before_dinner=self.before_dinner.between(-np.inf, end_min),
             glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),

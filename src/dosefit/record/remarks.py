@@ -55,12 +55,12 @@ _WHEN = (
 )
 _LINKS = (
     r"\b(i|was|were|is|had|went|felt|got|woke|up|dropped|down|fell|to|of|with|only|very|too|bit"
-    r"|mild|bad|severe|again|twice|two|one|yes|y|x|true|any|lowest|fasting)\b"
+    r"|mild|bad|severe|again|twice|two|one|yes|y|x|true|any|lowest|fasting|symptoms?|feeling|health)\b"
 )
 _UNIT = r" ?(mmol(/l)?|mg ?/? ?dl)\b"
 _NUMBER = rf"(?<![\d.,:/])(\d\d?(?:[.,]\d\d?)?)(?![\d:/]|[.,]\d)({_UNIT})?"
 _CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - |\b(?:but|and|then|so)\b"
-_LONGEST_TEXT = 2000
+LONGEST_REMARK = 4000
 
 
 def reported_lows(record: "Record") -> list[ReportedLow]:
@@ -77,13 +77,18 @@ def low_in(
     text: str, unit: GlucoseUnit, doses_u: frozenset[float] = frozenset()
 ) -> tuple[float, bool] | None:
     """The lowest reading that a text reports (NaN without a number), and whether it was severe."""
-    text = unicodedata.normalize("NFKD", text[:_LONGEST_TEXT].replace("\u2019", "'"))
+    text = unicodedata.normalize("NFKD", text[:LONGEST_REMARK].replace("\u2019", "'"))
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text)).lower()
     if re.fullmatch(rf"[^:]*: *({NO})\W*", text):
         return None
-    clauses = [clause.strip() for clause in re.split(_CLAUSE_END, re.sub(_CLOCK, " @ ", text))]
+    text = re.sub(_CLOCK, " @ ", text)
+    text = re.sub(r"[()\[\]](?=[^:]*: )", " ", text)  # brackets in a column's name end no clause
+    clauses = [clause.strip() for clause in re.split(_CLAUSE_END, text)]
     mentioned = any(map(_mentions_a_low, clauses))
-    values = [x for clause in clauses for x in _low_numbers(clause, unit, mentioned, doses_u)]
+    # A number that stands alone, as in "walked (3.5)", is whatever the other clauses are about.
+    alone_counts = mentioned or _only_about_glucose(text)
+    numbered = [clause for clause in clauses if alone_counts or re.search(r"[^\d.,]", clause)]
+    values = [x for clause in numbered for x in _low_numbers(clause, unit, mentioned, doses_u)]
     if not (mentioned or values):
         return None
     return min(values, default=math.nan), any(_affirms(_SEVERE, clause) for clause in clauses)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Series:
             )
         )
 
-    def __getitem__(self, rows: slice | Bools) -> Self:
+    def __getitem__(self, rows: slice | Bools | Ints) -> Self:
         return type(self)(*(column[rows] for column in self._columns()))
 
     def _columns(self) -> list[Floats]:

@@ -105,8 +105,13 @@ def tables(result: "Inspection", unit: GlucoseUnit, most_rows: int) -> list[Tabl
     ]
     amounts = "Bolus, U", "Basal, U", "Long-acting, U", "Carbs, g"
     header = ["Day", *["Readings", f"Mean, {unit}"][sensor], *amounts]
+    remarks = [
+        [local_time(remark.time), remark.text + " (read as a low)" * remark.reports_low]
+        for remark in result.remarks
+    ]
     return [
         _last_rows(f"Finger-sticks under {unit.show(LOW_MMOL_L)}", [], lows, most_rows),
+        _last_rows("Remarks in the file", [], remarks, most_rows),
         Table("CGM metrics", ["", "Value", "Goal", "Events"], _metric_rows(result, unit)),
         _last_rows(f"Finger-sticks by day, {unit}", [], sticks, most_rows),
         _last_rows("Daily totals", header, days, most_rows),
@@ -152,7 +157,9 @@ def _last_rows(title: str, header: Sequence[str], rows: list[list[str]], most: i
 
 def _stick(stick: "FingerStick", unit: GlucoseUnit) -> str:
     number = unit.number(stick.mmol_l)
-    return f"{number} (typed in the other unit)" if stick.other_unit else stick.shown_as or number
+    if stick.other_unit:
+        return f"{number} (typed in the other unit)"
+    return (stick.shown_as or number) + " (after a meal)" * (stick.mark == "after a meal")
 
 
 def _glucose(mmol_l: float | None, unit: GlucoseUnit) -> str:

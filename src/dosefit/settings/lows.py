@@ -8,6 +8,7 @@ import numpy as np
 from dosefit.arrays import Floats, Ints
 from dosefit.record import Record, Series
 from dosefit.record.metrics import is_below
+from dosefit.record.remarks import reported_lows
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.settings import limits
 from dosefit.settings.schedules import Block
@@ -36,7 +37,7 @@ class Lows:
             _low_percent(sensor.values, wall_h % 24, 24),
             _low_percent(sensor.values[recent], wall_h[recent] % 24, 24),
         )
-        serious_min = _serious_lows_min(sensor[recent], record.meter_mmol_l)
+        serious_min = _serious_lows_min(sensor[recent], _with_reported_lows(record))
         return cls(
             sensor[recent],
             wall_h[recent],
@@ -92,6 +93,13 @@ def _low_percent(mmol_l: Floats, group: Ints, groups: int) -> Floats:
     """To be safe, 70 mg/dL counts here, though the consensus metrics leave it out."""
     readings = np.bincount(group, minlength=groups).clip(1)
     return 100 * np.bincount(group, mmol_l < LOW_MMOL_L, groups) / readings
+
+
+def _with_reported_lows(record: Record) -> Series:
+    """The finger-sticks, and the lows that are written only in a remark."""
+    lows = [(low.t_min, 0.0 if low.severe else low.mmol_l) for low in reported_lows(record)]
+    pairs = zip(record.meter_mmol_l.t_min, record.meter_mmol_l.values, strict=True)
+    return Series(*np.array(sorted([*pairs, *lows])).reshape(-1, 2).T)
 
 
 def _serious_lows_min(sensor: Series, meter: Series) -> Floats:

@@ -16,7 +16,9 @@ from dosefit.readers.cells import unit_in
 from dosefit.readers.entries import is_sparse
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import UNKNOWN, SourceLog
+from dosefit.readers.marks import Mark
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_meal_marks
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import TextRows, table_of
@@ -25,7 +27,7 @@ from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _WANTED = "QuantityTypeIdentifier(?:BloodGlucose|InsulinDelivery|DietaryCarbohydrates)"
 _ATTRIBUTES = ("type", "sourceName", "unit", "startDate", "endDate", "value")
-_METADATA = ("HKInsulinDeliveryReason", "HKWasUserEntered")
+_METADATA = ("HKInsulinDeliveryReason", "HKWasUserEntered", "HKBloodGlucoseMealTime")
 _ATTRIBUTE = "|".join(f'{name}="([^"]*+)"' for name in _ATTRIBUTES)
 _ENTRY = "|".join(f'(?=[^<>]*?key="{key}")[^<>]*?value="([^"]*+)"' for key in _METADATA)
 _RECORD = re.compile(
@@ -33,6 +35,7 @@ _RECORD = re.compile(
     rf"\s*+(?:>(?:\s*+<MetadataEntry(?:{_ENTRY})?[^<]*+)*)?"
 )
 _BLOCK, _LONGEST_RECORD = 1 << 20, 1 << 18
+_MEAL_TIMES = {"1": Mark.BEFORE_MEAL.value, "2": Mark.AFTER_MEAL.value}
 _GRAMS = {"g": 1.0, "mg": 0.001, "kg": 1000.0, "oz": 28.35}
 _SLOW_MIN, _PEN_MIN, _MOST_INJECTIONS_A_DAY = 30.0, 2.0, 6
 
@@ -79,6 +82,8 @@ def _read(table: TextTable, log: SourceLog) -> None:
         for meter in (False, True):
             rows = glucose & (units == unit) & (typed == meter)
             log.add_glucose(t_min[rows], values[rows], unit, meter)
+    meal_time = table.each("hkbloodglucosemealtime", lambda code: _MEAL_TIMES.get(code, 0), int)
+    add_meal_marks(log, t_min, meal_time)
     food = table.matches("type", ".*dietarycarbohydrates")
     grams = table[food].each("unit", lambda unit: _GRAMS.get(unit, np.nan), float)
     log.add_carbs(t_min[food], np.nan_to_num(values[food] * grams, nan=UNKNOWN), table[food])

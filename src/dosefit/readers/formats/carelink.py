@@ -17,6 +17,7 @@ from dosefit.readers.entries import usual_gap_min
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import NOTES, add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, sections
@@ -29,7 +30,7 @@ _SENSOR, _METER = "(sensor glucose|sensorglukose).*", "(bg reading|bz messwert).
 _WANTED = (
     f"index|{_DATE}|{_TIME}|{_NEW_TIME}|{_SENSOR}|{_METER}|(basal rate|temp basal|bwz carb).*"
     "|bolus (type|volume|duration|number|source).*|al(arm|ert)|suspend|bwz status|event marker"
-    "|sensor exception|bwz insulin sensitivity.*"
+    f"|sensor exception|bwz insulin sensitivity.*|{NOTES}"
 )
 _DATE_TEXT = re.compile(r"\d[-/.]\d+[-/.]\d")
 _FEW_BOLUSES = 8
@@ -73,6 +74,7 @@ def _read(document: Document, log: SourceLog) -> None:
         if not np.isnan(values).all():
             unit = table.glucose_unit(column)
             log.add_glucose(t_min, log.once(t_min, values), unit, meter=column == _METER)
+    add_notes(log, table, t_min)
     readings_min = np.unique(t_min[~np.isnan(sensor)])
     others = np.flatnonzero(np.isnan(sensor))
     order = others[t_min[others].argsort(kind="stable")]
@@ -196,3 +198,7 @@ def _read_carbs_and_markers(table: TextTable, t_min: Floats, log: SourceLog) -> 
     )
     log.add_boluses(t_min, insulin_u, table)
     log.add_carbs(t_min, marked("meal"), table)
+    others = table.filled("event marker") & ~table.matches(
+        "event marker", "(insulin|meal|code|bg) .*"
+    )
+    log.add_remarks(t_min[others], table[others].texts("event marker"))

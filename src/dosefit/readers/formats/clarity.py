@@ -9,16 +9,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.readers.cells import ANY_TEXT, unit_in, words
+from dosefit.readers.cells import ANY_TEXT, each_distinct, unit_in, words
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import GlucoseUnit
 
 _CALIBRATION = "[ck]alibr.*|etalonnage|(blood )?glucose"
+_ALERT = "al[ae]r.*|warn.*|varn.*"
 _LAYOUT = {
     "time": ("(timestamp|zeitstempel|marca temporal|tidsstampel).*", 1),
     "kind": ("event type|ereignisart|handelsetyp", 2),
@@ -69,7 +71,7 @@ def _read(document: Document, log: SourceLog) -> None:
     event = table.matches(kind, "egv|insulin|carbs")
     log.note("Entries dropped for lack of a usable time: {}.", (event & np.isnan(t_min)).sum())
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
-    measured = table.filled(glucose) & ~table.matches(kind, "al[ae]r.*|warn.*")
+    measured = table.filled(glucose) & ~table.matches(kind, _ALERT)
     sensor, other = table.matches(kind, "egv"), measured & ~table.matches(kind, _CALIBRATION)
     if not sensor.any() and other.any():  # EGV in another language
         kinds = table.each(kind, words, object)
@@ -87,6 +89,12 @@ def _read(document: Document, log: SourceLog) -> None:
     carbs_g = table.numbers(at["carbs"])
     carbs_g[_like(table, kind, carbs_g, "carbs") & np.isnan(carbs_g)] = UNKNOWN
     log.add_carbs(t_min, log.once(t_min, carbs_g), table)
+    # What is left are the events that a person logs, such as illness and symptoms of a low.
+    others = ~(sensor | measured) & np.isnan(dose_u) & np.isnan(carbs_g)
+    others &= ~table.matches(kind, f"{_ALERT}|{_CALIBRATION}|device|sensor.*")
+    events = table[others].texts(kind) + ": " + table[others].texts(at["subtype"])
+    log.add_remarks(t_min[others], each_distinct(events, lambda text: text.strip(": "), object))
+    add_notes(log, table, t_min)
 
 
 def _like(table: TextTable, kind: int, amounts: Floats, english: str) -> Bools:

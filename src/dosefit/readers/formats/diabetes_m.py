@@ -12,12 +12,14 @@ from dosefit.readers import basal
 from dosefit.readers.cells import evident_unit
 from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table_search import header_row, table_under
 from dosefit.record.units import MIN_PER_DAY
 
 _TIME, _TRUE = "date ?time ?formatted", "true|1( 0)?|wahr|vrai|verdadero|waar"
 _WANTED = f"{_TIME}|glucose|carbs|\\w+ bolus( duration)?|basal( is rate)?|is sensor"
+_WANTED += f"|{NOTES}|category name|ketones|medications?"
 
 
 def recognises(document: Document) -> bool:
@@ -43,6 +45,10 @@ def _read(document: Document, log: SourceLog) -> None:
     unit = evident_unit(glucose)
     log.add_glucose(t_min[sensor], glucose[sensor], unit)
     log.add_glucose(t_min[~sensor], glucose[~sensor], unit, True, table[~sensor])
+    add_notes(log, table, t_min)
+    add_notes(log, table, t_min, "category name")
+    add_ketones(log, table, t_min, "ketones")
+    add_departures(log, table, t_min, "medications?")
     for column in ("carb bolus", "correction bolus"):
         log.checked("bolus_u", t_min, np.abs(entered(column)), table)
     # A correction is negative when it takes from the meal's bolus.

@@ -11,12 +11,13 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
-from dosefit.readers.cells import unit_in
+from dosefit.readers.cells import Texts, unit_in
 from dosefit.readers.entries import repeats
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.merge import merged_basal, stream
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes, departures
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.table import ExportLayout, TextTable
 from dosefit.readers.table_search import header_row, table_under
@@ -52,6 +53,7 @@ _LAYOUTS: dict[str, ExportLayout] = {
         "time": _TIME,
         "dose": (r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)", 2),
     },
+    **{kind: {"time": _TIME} for kind in ("notes", "medication")},
     **{kind: {"time": _TIME, "carbs": (_CARBS, -1)} for kind in ("food", "cgm_carbs", "carbs")},
 }
 _NEEDED = {
@@ -141,6 +143,12 @@ def _read(document: Document, log: SourceLog) -> None:
     table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
     if not len(table):
         return
+    if kind in ("notes", "medication"):
+        texts, days = _other_cells(table, at), t_min // MIN_PER_DAY
+        kept = departures(texts, days, int(np.ptp(days)) + 1) | (kind == "notes")
+        log.add_remarks(t_min[kept], texts[kept])
+        return
+    add_notes(log, table, t_min)
     if kind in ("cgm", "bg"):
         unit, values = table.glucose_unit(at["value"]), table.numbers(at["value"], LOW_AND_HIGH)
         mmol_l = values / unit.per_mmol_l
@@ -154,13 +162,15 @@ def _read(document: Document, log: SourceLog) -> None:
         basal_u = table.numbers(at["basal"])
         log.add("daily_basal_u", t_min[basal_u >= 0], basal_u[basal_u >= 0])
     elif kind == "manual_insulin":
-        others = table.only([i for i in range(len(table.header)) if i not in at.values()])
-        labels = np.array([" ".join(others.row(row)) for row in range(len(table))], object)
-        add_injections(
-            log, table, t_min, np.nan_to_num(table.numbers(at["dose"]), nan=UNKNOWN), labels
-        )
+        dose_u = np.nan_to_num(table.numbers(at["dose"]), nan=UNKNOWN)
+        add_injections(log, table, t_min, dose_u, _other_cells(table, at))
     else:
         log.add_carbs(t_min, table.numbers(at["carbs"]), table)
+
+
+def _other_cells(table: TextTable, at: dict[str, int]) -> Texts:
+    others = table.only([i for i in range(len(table.header)) if i not in at.values()])
+    return np.array([" ".join(others.row(row)) for row in range(len(table))], object)
 
 
 def _read_basal(table: TextTable, at: dict[str, int], t_min: Floats, log: SourceLog) -> None:

@@ -13,17 +13,19 @@ from dosefit.readers import dates
 from dosefit.readers.cells import evident_unit, words
 from dosefit.readers.insulin_kinds import add_injections, kind_of
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.marks import KETONES
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_ketones, departures
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, table_under
-from dosefit.record.units import MIN_PER_H
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _TIME, _GLUCOSE = "unix ?time", "mg ?d ?l|mmol ?l"
 _LABELS = {
     "carbs_g": r"carb|kohlenh|koolh|glucid|hidrat|kolhydr|w.glowod|углевод|\b(kh|cho)\b|碳水",
-    "meal": r"dextro|glucose tab|traubenz|druivens",
-    "meter": r"^(blood|blut|bloed|blod|sang|krew|кров|finger|meter|bg\b|血)",
+    "meal": r"dextro|glucose tab|glucosio|traubenz|druivens",
+    "meter": r"^(blood|blut|bloed|blod|sang|krew|кров|capillar|finger|meter|bg\b|血)",
     "ignore": (
         r"bike|walk|run\b|sport|exerc|weight|ketone|fiets|lopen|wandel|gewicht|rad\b|gehen|laufen"
         r"|bici|camin|andar|peso|velo|marche|poids|rower|spacer|cykel|promenad|велос|ходьб"
@@ -84,3 +86,11 @@ def _read_amounts(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     log.add_carbs(t_min, carbs_g, table)
     blood = np.where(meanings == "meter", values, np.nan)
     log.add_glucose(t_min, blood, evident_unit(blood), True, table)
+    ketones = table.matches("label", f".*({KETONES}).*")
+    add_ketones(log, table[ketones], t_min[ketones], "value")
+    days = log.clock.wall_min(t_min) // MIN_PER_DAY
+    for label in set(labels[(meanings == "unknown") & ~ketones]):
+        rows = labels == label
+        texts = f"{label}: " + table.texts("value")[rows]
+        kept = departures(texts, days[rows], len(np.unique(days)))
+        log.add_remarks(t_min[rows][kept], texts[kept])

@@ -14,6 +14,7 @@ from dosefit.errors import InputError
 from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import NOTES, add_ketones, add_notes
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, table_under
@@ -34,6 +35,8 @@ _COLUMNS = {
     "servings": ("carbohydrates servings", 0, 6),
     "long_flag": ("non numeric long.*", 2, -3),
     "long": ("long acting insulin.*", 2, -2),
+    "notes": (NOTES, 2, -1),
+    "ketones": ("ketone.*", 2, 1),
     "strip": ("strip glucose.*", 2, 0),
     "meal": ("meal insulin.*", 2, 2),
     "correction": ("correction insulin.*", 2, 3),
@@ -133,6 +136,8 @@ def _read(document: Document, log: SourceLog) -> None:
         unit = evident_unit(np.append(historic, table.numbers(at["strip"], LOW_AND_HIGH)))
     log.add_glucose(t_min, historic, unit)
     log.add_glucose(t_min, table.numbers(at["strip"], LOW_AND_HIGH), unit, meter=True)
+    add_notes(log, table, t_min, at["notes"], dosed=_any_filled(table, at, _INSULIN))
+    add_ketones(log, table, t_min, at["ketones"])
     log.note(
         "Scans left out, as they lie between the readings: {}.", table.filled(at["scan"]).sum()
     )

@@ -12,6 +12,7 @@ import numpy as np
 from dosefit.readers.cells import json_number, unit_in, words
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table_search import header_row, table_under
 
@@ -27,6 +28,12 @@ _LAYOUT = {
     "temp": ("temporary basal percentage", 9),
     "carbs": ("meal carbohydrates.*", 11),
 }
+_WORDS = (
+    (add_notes, "tags", 2),
+    (add_notes, NOTES, 17),
+    (add_ketones, "ketones.*", 22),
+    (add_departures, "medication", 24),
+)
 _ZONE = "time ?zone|zeitzone|tidszone|zona horaria|fuseau horaire"
 
 
@@ -66,6 +73,9 @@ def _read(document: Document, log: SourceLog) -> None:
     table, t_min = log.dated(table, at["date"], at["time"], *[_ZONE] * bool(zoned))
     unit = table.glucose_unit(at["glucose"])
     log.add_glucose(t_min, table.numbers(at["glucose"], LOW_AND_HIGH), unit, True, table)
+    translated = table.find(_LAYOUT["glucose"][0]) is None
+    for add, name, usual in _WORDS:
+        add(log, table, t_min, usual if translated and table.find(name) is None else name)
     total_u, parts_u = (
         np.nansum(
             [log.checked("bolus_u", t_min, table.numbers(at[n]), table) for n in names], axis=0

@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.readers import dates
 from dosefit.readers.cells import ANY_TEXT
@@ -23,6 +23,7 @@ from dosefit.readers.json_stream import JsonObject
 from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.merge import strays
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.times import TimeReader
@@ -35,9 +36,11 @@ _TREATMENT_FIELDS = (
     "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
     "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
-    "insulinID", "programmed", "units",
+    "insulinID", "programmed", "units", "enteredBy", "originalProfileName",
 )  # fmt: skip
 _TREATMENT_TIMES = ("created at", "date", "timestamp")
+MACHINE_EVENTS = "profile switch|openaps offline"
+_LOOPS = ".*(aps|loop|trio).*"
 _ECHO_MIN = 0.5
 _SLOW_MIN = 30.0  # a shorter duration is only the time that the pump took
 _LOWEST_MG_DL, _LOWEST_METER_MG_DL = 39, 20
@@ -124,7 +127,18 @@ def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Option
         log.pump_settings += schedules.settings(has_pump=len(log.basal_u_per_h) > 0)
         automatic = table.matches("eventtype", "smb") | table.matches("type", "smb")
         log.add_automatic_doses(t_min[automatic | table.matches("automatic", "true")])
+    _read_notes(table, t_min, named | table.filled("insulin"), log)
     return log
+
+
+def _read_notes(table: TextTable, t_min: Floats, dosed: Bools, log: SourceLog) -> None:
+    """Without those that a loop writes by itself."""
+    typed = table.filled("notes")
+    table, t_min, dosed = table[typed], t_min[typed], dosed[typed]
+    made = table.matches("eventtype", "announcement|temp basal|smb")
+    made &= table.matches("enteredby", _LOOPS)
+    made |= table.matches("eventtype", MACHINE_EVENTS) | table.filled("originalprofilename")
+    add_notes(log, table[~made], t_min[~made], "notes", dosed[~made])
 
 
 def _times(table: TextTable, log: TimeReader, *columns: str) -> Floats:

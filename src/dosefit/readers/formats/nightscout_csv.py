@@ -7,11 +7,12 @@ import numpy as np
 
 from dosefit.readers import dates
 from dosefit.readers.cells import json_number, words
-from dosefit.readers.formats.nightscout import add_entries
+from dosefit.readers.formats.nightscout import MACHINE_EVENTS, add_entries
 from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.insulin_kinds import add_noted_doses
 from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, sections, table_of
@@ -71,6 +72,8 @@ def _read(document: Document, log: SourceLog) -> None:
         table.require("insulin u", "the doses")
         log.expect(table, {"carbs g": "carbs"})
     add_noted_doses(log, table, t_min, table.numbers("insulin u"), "notes", same_min=0.5)
+    typed = ~table.matches("event type", MACHINE_EVENTS)
+    add_notes(log, table[typed], t_min[typed], dosed=table.filled("insulin u")[typed])
     log.add_carbs(t_min, log.once(t_min, table.numbers("carbs g"), 1.0), table)
     if np.any(table.matches("event type", "temp basal")):
         log.set_unknown_basal("this export's temp basals have no rate; read the site's URL instead")

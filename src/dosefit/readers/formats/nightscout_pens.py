@@ -55,6 +55,7 @@ def read_pens(
             log.note("Deleted entries and priming doses left out: {}.", len(at))
             taken[at] = True
             continue
+        log.check_strength([_text(treatment, "insulinType")])
         found = _listed(treatment) or _single(treatment, log)
         kind = kind_of(found[0][0], log.options) if len(found) == 1 else None
         if kind and kind[0] == "bolus_u" and found[0][1] == json_number(treatment.get("insulin")):

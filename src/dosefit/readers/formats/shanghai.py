@@ -16,13 +16,14 @@ from dosefit.readers.cells import ANY_TEXT
 from dosefit.readers.insulin_kinds import add_injections, kind_of
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_ketones
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, table_under
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_H
 
-TIME, CGM, METER, _, FOOD, FOOD_CHINESE, INJECTED, _, BOLUS, BASAL, INTRAVENOUS = range(11)
+TIME, CGM, METER, KETONES, FOOD, FOOD_CHINESE, INJECTED, _, BOLUS, BASAL, INTRAVENOUS = range(11)
 _TITLES = (
     "date", "cgm.*", "cbg.*", "blood ketone.*", "dietary intake", "饮食|进食量", "insulin dose s c",
     "non insulin.*", "csii bolus.*", "csii basal.*|胰岛素泵基础量.*", "insulin dose i v",
@@ -57,6 +58,7 @@ def _read(document: Document, log: SourceLog) -> None:
     for column in (CGM, METER):
         values = table.numbers(column, LOW_AND_HIGH | {ANY_TEXT: np.nan})
         log.add_glucose(t_min, values, GlucoseUnit.MG_DL, meter=column == METER)
+    add_ketones(log, table, t_min, KETONES)
     eaten = table.matches(FOOD, ".+") | table.matches(FOOD_CHINESE, ".+")
     log.add_carbs(t_min, np.where(eaten, UNKNOWN, np.nan))
     injected_min, unread_min = _read_injections(table, t_min, log)

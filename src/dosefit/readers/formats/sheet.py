@@ -8,11 +8,13 @@ import numpy as np
 from dosefit.arrays import Ints
 from dosefit.errors import InputError
 from dosefit.readers.cells import each_distinct, words
-from dosefit.readers.formats.sheet_columns import GRAMS, roles
+from dosefit.readers.formats.sheet_columns import GRAMS, ColumnRoles, roles
 from dosefit.readers.formats.sheet_doses import read_doses, read_pump_basal
 from dosefit.readers.formats.sheet_header import find_header, titled_table
-from dosefit.readers.formats.sheet_layout import ColumnRoles, laid_out
+from dosefit.readers.formats.sheet_layout import laid_out
+from dosefit.readers.formats.sheet_prescription import read_prescribed
 from dosefit.readers.formats.sheet_readings import read_glucose
+from dosefit.readers.formats.sheet_remarks import read_remarks, row_marks
 from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.log import UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
@@ -20,7 +22,7 @@ from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 
-_NO_DATA = {"time", "date", "person", "id", "ignored"}
+_NO_DATA = {"time", "date", "person", "id", "ignored", "empty"}
 
 
 def recognises(document: Document) -> bool:
@@ -98,16 +100,19 @@ def _read(document: Document, log: SourceLog) -> None:
 def read_rows(table: TextTable, columns: ColumnRoles, above: str, log: SourceLog) -> None:
     if not columns.keys() - _NO_DATA:
         return
-    versions = table.numbers(columns.get("format_version", [-1])[0])
+    versions = np.ravel([table.numbers(index) for index in columns.get("format_version", ())])
     if (versions > FORMAT_VERSION).any():
         message = f"{table.name} was written by a newer dosefit. Upgrade to read it."
         raise InputError("unknown_format", message)
     log.written_by_dosefit = bool((versions > 1).any())
     times = SheetTimes.of(table, columns, log)
     table = times.table
-    read_glucose(times)
-    read_pump_basal(times)
-    read_doses(times, above)
+    marks = row_marks(times)
+    applied = read_glucose(times, marks)
+    read_pump_basal(times, above)
+    applied |= read_doses(times, above, marks)
+    read_prescribed(table, columns, times.t_min, log)
+    read_remarks(times, applied)
     for index in columns.get("carbs_g", ()):
         carbs_g = table.numbers(index, {r"unknown|\?": UNKNOWN}, GRAMS)
         log.add_carbs(times.at(index, dose=False)[0], carbs_g, table)

@@ -9,8 +9,12 @@ from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, insulin_in, mentions_insulin
 from dosefit.readers.cells import unit_in, words
 from dosefit.readers.formats.sheet_moments import moment_in
+from dosefit.readers.remarks import NOTES
 from dosefit.readers.sources import TextRow
 from dosefit.record import GlucoseUnit
+
+ColumnRoles = dict[str, list[int]]
+"""The positions of the columns that hold something, by their role (see `roles`)."""
 
 # Patterns match the `words` of a header, run together.
 UNITS = r"(?:u|iu|ie|ui|e|units?|einheiten|unites|unidades)"
@@ -58,6 +62,8 @@ _NAMES = {
     "injection_times": r"injectiontimes",
     "other_unit_mmol_l": r"otherunitmmoll",
     "entry": r"entry",
+    "checksum": r"checksum",
+    "brand": r"longactingbrand",
     "person": (
         r"(?:subject|patient|person|participant|user|client|resident|pt)(?:id|number|no|name|code)?"
         r"|(?:full|first|last|sur)?name|who|usubjid|subjid|mrn|nom|nombre|naam"
@@ -71,18 +77,20 @@ _NAMES = {
     "basal": rf"(?:insulin)?basal(?:insulin|dose|taken)*{UNITS}?",
 }
 READINGS = ("glucose", "meter", "blood", "reading")
+_SLEEP = r"((last )?night s? ?)?(sleep(ing)?|schlafen|dormir|slapen)( (last night|time|at night))?"
 _OTHER_MEDICINE = (
     r"\b(mg|mcg)\b(?! ?dl)|metformin|ozempic|trulicity|victoza|mounjaro|tide\b|tablet|pill"
 )
 _PLANNED = r"\b(new|next|change|adjust\w*|recommended|suggested|prescribed|planned|target)\b"
 _NOT_UNITS_INJECTED = rf"\b({UNITS} (per )?(h|hr|hour|kg)|rate|pump|clicks?|mg)\b|(?<!u )\bml\b"
 _NOT_A_READING = (
-    r"target|goal|average|avg|mean|a1c|ketone|cholest|ldl|hdl|trigl|creat|predict|forecast|range"
+    r"target|goal|average|avg|mean|a1c|[kc]eton|cholest|ldl|hdl|trigl|creat|predict|forecast|range"
     r"|factor|isf|sensitiv|change|delta|diff|rate|trend|min\b|max|sd\b|limit|threshold|urine"
+    r"|potassium|kalium|lactat|urea|calcium|sodium|natrium"
 )
 _OTHER_MEASURES = (
     r"weight|gewicht|peso|poids|puls|heart|press|tolic|hours|mood|stress|score|pain|exercise|walk"
-    r"|activity|calor|water|week|visit|\b(age|kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
+    r"|sleep|steps|activity|calor|water|week|visit|\b(age|kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
 )
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
@@ -122,10 +130,12 @@ def roles(header: TextRow, mapping: Mapping[str, str]) -> list[str | None]:
     return found
 
 
+@functools.lru_cache(maxsize=1024)
 def names_other_medicine(text: str) -> bool:
     return re.search(_OTHER_MEDICINE, words(text[:200])) is not None and not insulin_in(text[:200])
 
 
+@functools.lru_cache(maxsize=1024)
 def names_no_reading(title: str) -> bool:
     """Whether a header says that its numbers are something other than glucose readings."""
     pattern = f"{_NOT_A_READING}|{_OTHER_MEASURES}|{_OTHER_MEDICINE}|{_SOUNDS_LIKE_A_DOSE}"
@@ -139,6 +149,10 @@ def _kind(role: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def _role(title: str) -> str | None:
     title = title[:200]
+    if re.fullmatch(NOTES, words(title)) and not unit_in(title) and not insulin_in(title):
+        return "notes"
+    if re.fullmatch(_SLEEP, words(title)):
+        return None
     moment, rest = moment_in(title)
     role = _named(words(title)) if words(title) else None
     if role in (None, "reading") and moment:

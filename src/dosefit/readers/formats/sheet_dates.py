@@ -6,13 +6,14 @@ import numpy as np
 
 from dosefit.arrays import Bools
 from dosefit.readers.cells import Texts, each_distinct, words
-from dosefit.readers.formats.sheet_layout import ColumnRoles
+from dosefit.readers.formats.sheet_columns import ColumnRoles
 from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.table import TextTable
 
 _HAS_DATE = (
     r"\d[-/]\d+[-/]\d|\d\.\d+\.\d{2}|\d{4}\b.*:|\d.*[a-zA-Z]{3}.*\d{4}|[a-zA-Z]{3}.*\d.*\d{4}"
 )
+_TIME_IN_DATE = r"(?i)[ T]\d\d?:\d\d[\d:.+ -]*([ap]\.?m\.?|z|utc)?$"
 
 
 def has_dates(texts: Texts) -> bool:
@@ -48,7 +49,7 @@ def full_times(table: TextTable, columns: ColumnRoles, time: int) -> tuple[Texts
         placed = table.filled(date) | table.filled(time)
         placed |= table.filled([*columns.get("moment", ()), *columns.get("meal", ()), -1][0])
         if time >= 0:
-            days = each_distinct(days, lambda day: re.sub(r"[ T]\d\d?:\d\d.*$", "", day), object)
+            days = each_distinct(days, lambda day: re.sub(_TIME_IN_DATE, "", day), object)
             clocks = np.where(table.filled(time), each_distinct(texts, _clock_text, object), "")
             days, timed = np.where(clocks != "", days + " " + clocks, days), clocks != ""
         texts = np.where(placed, days, "")

@@ -14,9 +14,11 @@ from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import table_under
+from dosefit.record import GlucoseUnit
+from dosefit.record.remarks import low_in
 
 _NO_DATA = {None, "unit", "person", "id", "entry", "own_time", "time", "date"}
-_WEAK = {"unclear", "reading", "dose", "basal", "planned", "value"}
+_WEAK = {"unclear", "reading", "dose", "basal", "planned", "value", "notes"}
 _KIND = "((event|entry|record|measurement) )?(type|kind|category)|event|parameter|measure(ment)?"
 _MOST_KINDS = 30
 
@@ -39,9 +41,10 @@ def titled_table(document: Document, header: int, options: Options) -> TextTable
     """The rows of data, under titles that each say all that the sheet says of the column."""
     table = table_under(document, header, even_rows=True)
     above = document.head[header - 1] if header else ()
+    dated = any(re.fullmatch(r"\d+[-./]\d+[-./]\d+", cell) for cell in above)  # as a title is
     if len(table) and not any(map(_is_data, table.row(0))):
         table = replace(table[1:], header=_stacked(table.header, table.row(0), options))
-    elif sum(map(bool, above)) > 1 and any(_lacks_group(table.header)):
+    elif sum(map(bool, above)) > 1 and any(_lacks_group(table.header)) and not dated:
         table = replace(
             table, header=_stacked((*above, *[""] * len(table.header)), table.header, options)
         )
@@ -51,7 +54,8 @@ def titled_table(document: Document, header: int, options: Options) -> TextTable
 def _is_data(cell: str) -> bool:
     """A digit in a second header row belongs to a time of day or a strength: 2 h after, U200."""
     has_digit = re.search(r"(?<![u\d])\d", moment_in(cell)[1]) and not insulin_in(cell)
-    return bool(has_digit or re.fullmatch(r"low?|hi(gh)?", words(cell)))
+    told = " " in cell and low_in(cell, GlucoseUnit.MMOL_L)
+    return bool(has_digit or told or re.fullmatch(r"low?|hi(gh)?", words(cell)))
 
 
 def _lacks_group(titles: TextRow) -> list[bool]:
@@ -108,4 +112,7 @@ def _one_column_a_kind(table: TextTable, options: Options) -> TextTable:
     for title in kinds:
         cells = np.where(titles == title, table.texts(value), "")
         spread = spread.with_column(len(spread.header), cells, title.strip())
-    return spread
+    # An event such as "Hypo" has no value.
+    events = np.where(table.filled(value), "", table.texts(kind))
+    events[np.isin(titles, kinds)] = ""
+    return spread.with_column(len(spread.header), events, "Notes")

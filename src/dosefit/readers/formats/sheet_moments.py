@@ -43,8 +43,8 @@ _WORDS = {
     ),
     _at("mid morning", 10, 30): ("", "(mid|late) ?morning|vormittags?"),
     FASTING: (
-        "fasting|fasted|f[bp]gl?|fbs|wak(e|ing)( ?up)?|n(u|ue)chtern?|ayunas|a jeun|jejum|digiuno"
-        "|натощак|空腹",
+        "fasting|fasted|f[bp]gl?|fbs|out of bed|wak(e|ing)( ?up)?|n(u|ue)chtern?|ayunas|a jeun"
+        "|jejum|digiuno|натощак|空腹",
         "breakfast|b ?fast|bkfs?t|morning|a ?m|fruh(stuck)?|morgens?|desayuno|manana|matin"
         "|petit dej(euner)?|ontbijt|ochtend|colazione|утро",
     ),
@@ -81,9 +81,12 @@ _ABBREVIATED = {
 } | {
     f"{chinese_meal}餐{chinese_when}": f"{when} {meal}"
     for chinese_when, when in (("前", "before"), ("后", "after"))
-    for chinese_meal, meal in (("早", "breakfast"), ("午", "lunch"), ("晚", "dinner"))
+    for chinese_meal, meal in (("", ""), ("早", "breakfast"), ("午", "lunch"), ("晚", "dinner"))
 }
-_JOINERS = r"\b(at|on|in the|the|with|de[lm]?|du|le|en|al|meals?|food|eating|prandial|essen)\b"
+_JOINERS = (
+    r"\b(at?|on|in the|the|with|de[lmr]?|du|l[ea]|en|al|meals?|food|eating|prandial|essen|mahlzeit"
+    r"|repas|comida)\b"
+)
 CLOCK = re.compile(
     r"(?<![\d.:/])(0?\d|1[0-2])(?:[:.](\d\d))? ?([ap])\.?m\b|\b(\d\d?):(\d\d)\b", re.I
 )

@@ -1,49 +1,37 @@
-"""A sheet's glucose: from a sensor, or typed into a diary's columns and comments."""
+"""A sheet's glucose: from a sensor, or typed into a diary's columns."""
 
 import re
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.arrays import Bools, Floats, Ints
 from dosefit.errors import InputError
-from dosefit.readers.cells import ANY_TEXT, each_distinct, unit_in, words
+from dosefit.readers.cells import each_distinct, unit_in, words
 from dosefit.readers.entries import is_sparse
-from dosefit.readers.formats.sheet_columns import READINGS, names_no_reading
+from dosefit.readers.formats.sheet_cells import Cells, reading_cell
+from dosefit.readers.formats.sheet_columns import READINGS
 from dosefit.readers.formats.sheet_layout import note_ignored, unclear
-from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
+from dosefit.readers.formats.sheet_moments import TimeOfDay, moment_in
+from dosefit.readers.formats.sheet_remarks import add_cells, row_marks
 from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.log import LOW_AND_HIGH
-from dosefit.readers.merge import stream
+from dosefit.readers.marks import Mark, marks_in, meal_marks_in
+from dosefit.readers.remarks import add_meal_marks, has
 from dosefit.readers.table import TextTable
 from dosefit.record import GlucoseUnit
-from dosefit.record.metrics import is_below
-from dosefit.record.record import METER_RANGE_MMOL_L
-from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY
 
 _UNIT_WORDS = {GlucoseUnit.MMOL_L: "mmol( l)?", GlucoseUnit.MG_DL: "mg( dl)?"}
-_NOT_MEASURED = {
-    r"x+|\?+|/|missed|forgot(ten)?|skipped|n/?[dt]|no (test|strips?|reading)s?|not \w+": np.nan,
-    r"err(or)?|e-?\d+": np.nan,
-}
-_REMARK = r"\(.*?\)|[*!]+|(@|\bat\b).*"
-_SEVERAL = r" ?(?:(?<![a-z])/|;|&|->|→|\bthen\b|, ) ?"
-_MOST_IN_A_CELL, _MOST_IN_A_DIARYS_DAY = 4, 8
-_SAYS_LOW = (
-    r"(?<!no )\b(hypo\w*|"
-    r"low?(?![ -](carb|fat|gi|on)\b)|shak[yi]\w*|sweat\w*|dizzy|unterzucker\w*|"
-    r"bgl?|glucose|sugars?|reading|meter|juice|dextrose)\b"
-)
-_HYPO_ALONE = (
-    r"^(had )?(an? )?(mild |bad |night )?hypo( (at|in|before|after|last|over)\D*\S* ?([ap]m)?)?\W*$"
-)
-_LOW_VALUE = (
-    r"(?<![\d:.,/])([1-3][.,]\d|[2-6]\d)(?![\d:/]|[.,]\d| ?%"
-    r"| ?(g|grams?|i?u|units?|[ap]m|min\w*|h|hrs?|hours?|carbs?|km|miles?)\b)"
-)
+_MOST_IN_A_DIARYS_DAY = 8
+_STILL_FASTING_MIN = 150
+_MOST_KETONES_MMOL_L = 8.0
+_NO_GLUCOSE = Mark.CONTROL_TEST | Mark.KETONES
+_OF_MEALS = Mark.AFTER_MEAL | Mark.BEFORE_MEAL | Mark.BEFORE_DINNER
 
 
-def read_glucose(times: SheetTimes) -> None:
-    table, log = times.table, times.log
+def read_glucose(times: SheetTimes, marks: Ints) -> Ints:
+    """Takes the marks of each row, and returns those that were applied to a reading."""
+    table, log, applied = times.table, times.log, np.zeros_like(marks)
     found = [
         (r, i)
         for r, at in times.columns.items()
@@ -59,17 +47,23 @@ def read_glucose(times: SheetTimes) -> None:
             and (moment is None or moment.is_vague)
         ):
             note_ignored(table, index, log)
+            times.columns.setdefault("ignored", []).append(index)
             continue
         t_min, assumed = times.at(index, dose=False)
         filled = table.filled(index)
         typed = moment is not None or bool(assumed[filled].any()) or is_sparse(t_min[filled])
         meter = _is_meter(times, role, index, typed)
-        cells = _one_reading_each(table, index) if meter else [table]
-        unit = unit_in(role) or _unwritten_unit(times, cells[0], index, role)
-        for part in cells:
-            values = _values(part, index, _UNIT_WORDS[unit], meter)
-            typed_in = table if meter or (typed and filled.sum() > 2) else None
-            log.add_glucose(t_min, values, unit, meter, typed_in)
+        log.times_assumed |= bool(assumed[filled].any())
+        if meter:
+            others = [table.filled(i) for r, i in found if i != index and not r.startswith("gluc")]
+            alone = filled & ~np.any(others, axis=0)
+            applied |= _read_meter(times, role, index, t_min, marks * filled, alone)
+        else:
+            unit = unit_in(role) or _unwritten_unit(times, table, index, role)
+            values = _values(table, index, _UNIT_WORDS[unit], meter)
+            log.add_glucose(
+                t_min, values, unit, meter, table if typed and filled.sum() > 2 else None
+            )
         if moment is None and not {"moment", "meal"} & times.columns.keys():
             log.note(
                 "Readings with no time of day, placed at noon: {}. If they are fasting readings, "
@@ -79,10 +73,49 @@ def read_glucose(times: SheetTimes) -> None:
     for index in times.columns.get("other_unit_mmol_l", ()):
         values = table.numbers(index)
         log.add("other_unit_mmol_l", times.t_min[values > 0], values[values > 0])
-    if times.is_diary and log.unit:
-        for index in times.columns.get("ignored", ()):
-            _refuse_ignored_lows(times, index, log.unit)
-            _read_lows_in_comments(times, index, log.unit)
+    return applied
+
+
+def _read_meter(
+    times: SheetTimes, role: str, index: int, t_min: Floats, marks: Ints, alone: Bools
+) -> Ints:
+    """A row's marks are about this reading if it stands `alone`, or if its header is open."""
+    table, log, moment = times.table, times.log, times.moment(index)
+    cells = Cells.of(table, index, reading_cell)
+    t_min = times.with_own_times(t_min, cells.minute_of_day)
+    unit = unit_in(role) or _unwritten_unit(times, cells.parts[0], index, role)
+    # "Ketones" in the notes of a whole day does not make its fasting reading something else.
+    whole_day = ~alone | ~times.timed | (moment is not None)
+    marks = marks & ~(Mark.NOT_TAKEN | Mark.UNEXPLAINED).value & ~(_NO_GLUCOSE.value * whole_day)
+    by_header = meal_marks_in(table.title(index))
+    if by_header is Mark.BEFORE_MEAL:
+        marks &= ~Mark.AFTER_MEAL.value
+    elif moment:
+        marks &= ~_OF_MEALS.value | alone * Mark.AFTER_MEAL.value
+    own = each_distinct(cells.rest, lambda rest: marks_in(rest).value, int)
+    both = marks | own
+    control, ketones = has(both, Mark.CONTROL_TEST), has(both, Mark.KETONES)
+    log.note("Control tests of the meter left out: {}.", control.sum())
+    for part in cells.parts:
+        values = _values(part, index, _UNIT_WORDS[unit], meter=True)
+        ketones &= ~(values > _MOST_KETONES_MMOL_L) & ~np.isinf(values)
+        log.add_glucose(t_min, np.where(control | ketones, np.nan, values), unit, True, table)
+    add_cells(times, index, ketones, "Ketones")
+    unread = has(own, Mark.UNEXPLAINED | Mark.NOT_TAKEN) | (has(own, Mark.KETONES) & ~ketones)
+    unread |= ~each_distinct(cells.rest, lambda rest: _agrees(moment, rest), bool)
+    if moment and moment.name == "fasting":  # its own time may take it out of the fasting ones
+        unread |= np.abs(cells.minute_of_day - moment.reading_min) > _STILL_FASTING_MIN
+    add_cells(times, index, unread | ((cells.rest != "") & ~cells.parts[0].filled(index)))
+    add_meal_marks(log, t_min, (both | by_header.value) * table.filled(index))
+    if moment:  # a note that gives the reading another time of day is for someone to read
+        marks &= ~Mark.TIME_OF_DAY.value
+    return marks & ~(Mark.KETONES.value * ~ketones)
+
+
+def _agrees(moment: TimeOfDay | None, rest: str) -> bool:
+    """Whether the words beside a reading leave its column's time of day standing."""
+    other = moment_in(rest)[0]
+    return moment is None or other is None or other.name in (moment.name, "before")
 
 
 def _is_meter(times: SheetTimes, role: str, index: int, typed: bool) -> bool:
@@ -91,30 +124,20 @@ def _is_meter(times: SheetTimes, role: str, index: int, typed: bool) -> bool:
         title = times.table.title(index)
         says_sensor = re.search(r"_|sensor|cgm|sgv|egv|interstit|historic|gewebe", title.lower())
         named = words(title) in map(words, times.log.options.columns.values())
-        days = len(np.unique(times.on_day(0)))
+        days = times.days_logged
         seldom = 2 < times.table.filled(index).sum() <= _MOST_IN_A_DIARYS_DAY * days and days > 2
         diary = seldom or "long_acting_u" in times.columns or not times.timed.any()
+        diary |= bool(has(row_marks(times), _NO_GLUCOSE | _OF_MEALS).any())
         return typed and times.is_diary and diary and not says_sensor and not named
     return typed or role.startswith(("meter", "fasting"))
 
 
-def _one_reading_each(table: TextTable, index: int) -> list[TextTable]:
-    """A cell may hold a remark, and a reading with its repeat: "3.1 / 5.6 (after juice)"."""
-
-    def split(text: str) -> tuple[str, ...]:
-        bare = re.sub(_REMARK, " ", CLOCK.sub(" ", text).lower()).strip() or text
-        parts = re.split(_SEVERAL, bare) if len(re.findall(r"[\d.,]+|lo|hi", bare)) > 1 else [bare]
-        parts = parts if len(parts) <= _MOST_IN_A_CELL else [text]
-        return (*parts, *[""] * _MOST_IN_A_CELL)[:_MOST_IN_A_CELL]
-
-    parts = each_distinct(table.texts(index), split, (object, _MOST_IN_A_CELL)).T
-    return [table.with_column(index, part) for n, part in enumerate(parts) if not n or part.any()]
-
-
 def _values(table: TextTable, index: int, unit_words: str, meter: bool) -> Floats:
     in_g_per_l = re.search(r"\bg l$", words(table.title(index)))
-    values = table.numbers(index, LOW_AND_HIGH | (_NOT_MEASURED if meter else {}), unit_words)
-    if meter:  # a typed ">200" is far from a meter's HI, so the bound itself is the reading
+    values = table.numbers(index, LOW_AND_HIGH, unit_words)
+    if (
+        meter and np.isinf(values).any()
+    ):  # a typed ">200" is far from a meter's HI, so the bound itself is the reading
         bounds = each_distinct(table.texts(index), lambda t: t.lstrip("<> "), object)
         bound = table.with_column(index, bounds).numbers(index, {".*": np.nan})
         low, high = (3.0, 27.0) if unit_words.startswith("mmol") else (54, 490)
@@ -159,47 +182,3 @@ def _unwritten_unit(times: SheetTimes, table: TextTable, index: int, role: str) 
         f"{table.name}: the column {title!r} has no single unit. Give --column "
         f"'glucose_mg_dl={title}' or --column 'glucose_mmol_l={title}'.",
     )
-
-
-def _refuse_ignored_lows(times: SheetTimes, index: int, unit: GlucoseUnit) -> None:
-    """A column under an unknown header may be one more time of day, and a low must not be lost."""
-    table, title = times.table, times.table.title(index)
-    readings = stream([times.log], "meter_mmol_l").values
-    if not len(readings) or names_no_reading(title):
-        return
-    mmol_l = table.numbers(index, {ANY_TEXT: np.nan}) / unit.per_mmol_l
-    mmol_l = mmol_l[mmol_l > 0]
-    numeric = len(set(mmol_l)) > 2 and len(mmol_l) >= table.filled(index).sum() / 2
-    if not numeric or mmol_l.min() < METER_RANGE_MMOL_L[0]:
-        return
-    counts_up = (np.diff(mmol_l) > 0).all()  # as the number of the day does
-    alike = 0.6 < np.median(mmol_l) / np.median(readings) < 2 and not counts_up
-    if alike and is_below(mmol_l).any():
-        raise InputError(
-            "unknown_unit",
-            f"{table.name}: the column {title[:40]!r} looks like glucose with a low, but its "
-            "header is not understood. Name it like 'Before dinner' or '15:00', or give --column "
-            f"'ignore={title[:40]}'.",
-        )
-
-
-def _read_lows_in_comments(times: SheetTimes, index: int, unit: GlucoseUnit) -> None:
-    """A comment such as "hypo 2.8 at 3am" is often a low's only record."""
-    table, log, midnight_min = times.table, times.log, times.on_day(0)
-    logged = stream([log], "meter_mmol_l")
-    for row in np.flatnonzero(table.matches(index, f".*{_SAYS_LOW}.*") & ~np.isnan(times.t_min)):
-        written = table.texts(index)[row][:500]
-        text = written.lower()
-        numbers = (float(found[0].replace(",", ".")) for found in re.finditer(_LOW_VALUE, text))
-        lows = [x for x in numbers if 1 <= x / unit.per_mmol_l < LOW_MMOL_L]
-        lows += [METER_RANGE_MMOL_L[0] * unit.per_mmol_l] * bool(re.search(r"\bLO\b", written))
-        that_day = logged.between(midnight_min[row], midnight_min[row] + 1.25 * MIN_PER_DAY)
-        if not lows and re.search(_HYPO_ALONE, text) and not (that_day.values < LOW_MMOL_L).any():
-            lows = [(LOW_MMOL_L - 0.1) * unit.per_mmol_l]
-        if not lows or np.isclose(that_day.values, min(lows) / unit.per_mmol_l).any():
-            continue
-        moment = moment_in(re.sub(r"hypo\w*|last", " ", text))[0]
-        t_min = midnight_min[row] + (moment.reading_min if moment else MIN_PER_DAY / 2)
-        t_min = times.t_min[row] if times.timed[row] and not moment else t_min
-        log.add("meter_mmol_l", np.array([t_min]), np.array([min(lows) / unit.per_mmol_l]))
-        log.note(f"The low in the comment of row {table.row_numbers[row]} counts as a reading.")

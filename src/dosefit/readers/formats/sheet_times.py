@@ -10,11 +10,11 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import insulin_in
-from dosefit.readers.cells import each_distinct
+from dosefit.readers.cells import each_distinct, words
 from dosefit.readers.formats import sheet_moments as moments
-from dosefit.readers.formats.sheet_columns import READINGS
+from dosefit.readers.formats import sheet_prescription
+from dosefit.readers.formats.sheet_columns import READINGS, ColumnRoles
 from dosefit.readers.formats.sheet_dates import full_times, has_dates, moment_word
-from dosefit.readers.formats.sheet_layout import ColumnRoles
 from dosefit.readers.formats.sheet_moments import TimeOfDay, moment_in
 from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import strays
@@ -23,6 +23,12 @@ from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DOSES = ("bolus_u", "long_acting_u", "dose", "basal")
 _DATA = (*READINGS, "fasting", "other_unit", *DOSES, "carbs_g", "meal")
+_NO_WORDS = ("person", "id", *sheet_prescription.KEYS)
+_SERIAL = re.compile(r"\d{5}[\d.:,\s]*")
+_HEADING = (
+    r"(week|wk|woche|kw|semana|semaine|month|page|january|february|march|april|may|june|july"
+    r"|august|september|october|november|december) ?\d*"
+)
 _MOST_DIARY_ROWS_A_DAY = 20
 _SAME_MOMENT_MIN = 5 * MIN_PER_H
 _AFTER_A_MEAL_MIN = 2 * MIN_PER_H
@@ -46,8 +52,10 @@ class SheetTimes:
         texts, timed = full_times(table, columns, time)
         data = [i for role, found in columns.items() if role.startswith(_DATA) for i in found]
         bare = ~np.any([np.zeros(len(table), bool), *map(table.filled, data)], axis=0)
-        bare[bare] = [not has_dates(text) for text in texts[bare, np.newaxis]]
-        texts[bare] = ""  # a subheading, such as "Week 2"
+        bare[bare] = [
+            not (has_dates(t) or _SERIAL.fullmatch(t[0])) for t in texts[bare, np.newaxis]
+        ]
+        texts[bare], undated = "", table[bare] if bare.any() else None
         # With its full time, a row that leaves its date to one above is a copy only on that day.
         rows, width = table.row_numbers, len(table.header)
         table, t_min = log.dated(table.with_column(width, texts), width)
@@ -62,12 +70,34 @@ class SheetTimes:
             timed[:] = False
         times = cls(table, columns, log, t_min, timed)
         times._refuse_undated()
+        if undated:
+            times._keep_words_of(undated)
         return times
+
+    def _keep_words_of(self, undated: TextTable) -> None:
+        """Words in a row without a date go with the row above. "Week 2" says nothing."""
+        known = [i for role, at in self.columns.items() if role in _NO_WORDS for i in at]
+        wanted = {i for at in self.columns.values() for i in at}.difference(known)
+        rows = (undated.only(sorted(wanted)).row(row) for row in range(len(undated)))
+        texts = np.array([" ".join(row).strip() for row in rows], object)
+        kept = each_distinct(texts, lambda text: not re.fullmatch(_HEADING, words(text)), bool)
+        dated = np.flatnonzero(~np.isnan(self.t_min))
+        above = self.table.row_numbers[dated].searchsorted(undated.row_numbers[kept]) - 1
+        if len(dated):
+            self.log.add_remarks(self.t_min[dated[above.clip(0)]], texts[kept])
+
+    @functools.cached_property
+    def days(self) -> Floats:
+        """The number of each row's day."""
+        return self.log.clock.wall_min(self.t_min) // MIN_PER_DAY
+
+    @functools.cached_property
+    def days_logged(self) -> int:
+        return len(np.unique(self.days[~np.isnan(self.days)]))
 
     @functools.cached_property
     def is_diary(self) -> bool:
-        days = np.unique(self.t_min[~np.isnan(self.t_min)] // MIN_PER_DAY)
-        return len(self.table) <= _MOST_DIARY_ROWS_A_DAY * max(len(days), 1)
+        return len(self.table) <= _MOST_DIARY_ROWS_A_DAY * max(self.days_logged, 1)
 
     def _data_columns(self, roles: tuple[str, ...] = _DATA) -> list[int]:
         return [i for role, found in self.columns.items() if role.startswith(roles) for i in found]
@@ -102,23 +132,12 @@ class SheetTimes:
 
     def on_day(self, minutes: Floats | float) -> Floats:
         """That many minutes after the midnight that begins each row's day."""
-        midnight_min = self.log.clock.wall_min(self.t_min) // MIN_PER_DAY * MIN_PER_DAY
-        return self.log.clock.from_wall(midnight_min + minutes)
+        return self.log.clock.from_wall(self.days * MIN_PER_DAY + minutes)
 
     def at(
         self, index: int, dose: bool, usual: TimeOfDay = moments.ANY_TIME
     ) -> tuple[Floats, Bools]:
         """The times of a column's cells, and which of them are assumed and not written."""
-        t_min, assumed = self._of_column(index, dose, usual)
-        own_min = self.table.each(index if self.is_diary else -1, _own_clock_min, float)
-        if np.isnan(own_min).all():
-            return t_min, assumed
-        # A cell's own time, as in "20 at 10pm", is on the day that puts it nearest its column's.
-        own_min = self.on_day(own_min)
-        own_min += MIN_PER_DAY * (t_min - own_min > 0.75 * MIN_PER_DAY)
-        return np.where(np.isnan(own_min), t_min, own_min), assumed & np.isnan(own_min)
-
-    def _of_column(self, index: int, dose: bool, usual: TimeOfDay) -> tuple[Floats, Bools]:
         moment, time = self.moment(index), self._time_column(index, dose)
         t_min, timed = self.t_min, self.timed
         sharing = [
@@ -144,6 +163,14 @@ class SheetTimes:
         )
         exact = moment is not None and moment.is_clock_time
         return np.where(timed, t_min, self.on_day(assumed_min)), ~timed & (not exact)
+
+    def with_own_times(self, t_min: Floats, minute_of_day: Floats) -> Floats:
+        """A cell's own time, as in "20 at 10pm", is on the day that is nearest its column's."""
+        if np.isnan(minute_of_day).all():
+            return t_min
+        own_min = self.on_day(minute_of_day)
+        own_min += MIN_PER_DAY * (t_min - own_min > 0.75 * MIN_PER_DAY)
+        return np.where(np.isnan(own_min), t_min, own_min)
 
     def _is_part_of_day(self, index: int) -> bool:
         return self.moment(index) not in (moments.BEFORE_A_MEAL, moments.AFTER_A_MEAL)
@@ -227,8 +254,3 @@ class SheetTimes:
         if times[0] < min(data):
             return max(t for t in apart if t < index)
         return min((t for t in apart if t > index), default=apart[-1])
-
-
-def _own_clock_min(cell: str) -> float:
-    minutes = moments.clock_min(cell[:200])
-    return np.nan if minutes is None else minutes

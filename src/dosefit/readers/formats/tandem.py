@@ -18,6 +18,7 @@ from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in, words
 from dosefit.readers.entries import is_sparse
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import sections, table_under
@@ -108,6 +109,7 @@ def _read(document: Document, log: SourceLog) -> None:
 
 def _read_glucose(table: TextTable, log: SourceLog) -> None:
     table, t_min = log.dated(table, _TIME)
+    add_notes(log, table, t_min)
     column = f"{_READINGS}|bg.*"
     values = table.numbers(column, LOW_AND_HIGH)
     title = table.title(column).replace("mg", " mg")

@@ -4,6 +4,7 @@ Times are in UTC, with the person's offset beside them where the uploader knew i
 delivered segments, so `percent`, `suppressed` and the `expected` amounts play no part.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from dosefit.readers.formats import tidepool_settings
 from dosefit.readers.insulin_kinds import add_injections
 from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_ketones, add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table import TextTable
 from dosefit.readers.table_search import header_row, table_under
@@ -36,6 +38,8 @@ _FIELDS = {
     "food": ("nutrition",),
     "insulin": ("dose", "formulation"),
     "pumpSettings": tidepool_settings.FIELDS,
+    "bloodKetone": ("value",),
+    "reportedState": ("notes", "states"),
 }
 _SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
 _NEEDED = {
@@ -72,6 +76,8 @@ def _tables(documents: Sequence[Document], name: str) -> dict[str, TextTable]:
         by_type = defaultdict(list)
         for item in batch:
             by_type[str(item.get("type"))].append(item)
+            if "notes" in item:  # which an entry of any type can have
+                by_type["reportedState"].append(item)
         for kind, items in by_type.items():
             if known := _SHEETS.get(words(kind).replace(" ", "")):
                 collectors[known].add(items)
@@ -126,7 +132,24 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
     if documents[0].sheet and not len(table) + len(tables["basal"]):
         log.note("Tidepool leaves pen injections out of its workbook, so some may be missing.")
     _read_carbs(tables, times, log)
+    add_ketones(log, tables["bloodKetone"], times["bloodKetone"], "value")
+    for kind, table in tables.items():
+        for column in filter(lambda column: table.find(column) is not None, ("notes", "states")):
+            texts = table.each(column, _listed_words, object)
+            add_notes(log, table.with_column(0, texts), times[kind], 0)
     return log
+
+
+def _listed_words(text: str) -> str:
+    """The strings of a list, which a cell holds as JSON."""
+    try:
+        listed = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    parts = listed if isinstance(listed, list) else [listed]
+    return "; ".join(
+        " ".join(map(str, p.values())) if isinstance(p, dict) else str(p) for p in parts
+    )
 
 
 def _formulation(text: str) -> str:

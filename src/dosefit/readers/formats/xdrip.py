@@ -11,6 +11,7 @@ from dosefit.readers.formats.nightscout import add_sensor
 from dosefit.readers.insulin_kinds import add_noted_doses
 from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
+from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
 from dosefit.readers.table_search import TextRows, header_row, rows_below, table_of
 from dosefit.record import GlucoseUnit
@@ -60,3 +61,4 @@ def _read(document: Document, log: SourceLog) -> None:
     log.add_glucose(t_min, table.numbers("bg level", LOW_AND_HIGH), GlucoseUnit.MG_DL, True, table)
     log.add_carbs(t_min, table.numbers("ch gr"), table)
     add_noted_doses(log, table, t_min, table.numbers("bolus"), "remark")
+    add_notes(log, table, t_min, "remark", dosed=table.filled("bolus"))
