@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dosefit.record import Record as Record
     from dosefit.replay import replay_therapy as replay_therapy
     from dosefit.report import write_report as write_report
+    from dosefit.report import write_sheet as write_sheet
     from dosefit.response import fit_response as fit_response
     from dosefit.saved import load_result as load_result
     from dosefit.saved import load_results as load_results
@@ -47,6 +48,7 @@ _HOMES = {
     "run_trial": "trial",
     "summary_frame": "summary",
     "write_report": "report",
+    "write_sheet": "report",
 }
 __all__ = list(_HOMES)
 

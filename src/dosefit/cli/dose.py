@@ -1,17 +1,20 @@
 """`dosefit dose`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
-from dosefit.cli.terminal import facts_text, paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, say_error, table_text
 from dosefit.errors import InputError
+from dosefit.files import REPORT
 
 if TYPE_CHECKING:
     from dosefit.dosing import DoseResult
     from dosefit.record import Record
+    from dosefit.report.sections import Person
+    from dosefit.results import Refusal
 
 # No fasting target lies near this in either unit, so the number itself tells which is meant.
 _MG_DL_FROM = 35
@@ -60,6 +63,9 @@ def command(
     study: Annotated[
         bool, typer.Option("--study", help="Give a dose for each person in a table of several.")
     ] = False,
+    sheet: Annotated[
+        Path | None, option("FILE.html", "Write the patient's page, one for each person.")
+    ] = None,
 ) -> None:
     """Give the next basal dose in type 2 diabetes, and a sheet to follow until the next visit."""
     from dosefit.dosing import estimate_dose
@@ -93,7 +99,16 @@ def command(
         )
 
     remedy = "Choose one with --person ID, or add --study for a dose for each."
-    answer_each(paths, shared, answer, _describe, if_several_people=None if study else remedy)
+    answer_each(
+        paths,
+        shared,
+        answer,
+        _describe,
+        outputs=[(sheet, REPORT)],
+        if_several_people=None if study else remedy,
+        overview_first=True,
+        write=lambda people: _write_sheet(sheet, people, shared.show_names) if sheet else None,
+    )
 
 
 def _doses(written: list[str]) -> dict[str, float]:
@@ -114,12 +129,25 @@ def _describe(result: "DoseResult", record: "Record") -> str:
     from dosefit.report import dose_text
 
     unit = record.unit
+    period, facts = dose_text.since_last_visit(result, unit)
     notes = [f"Note: {note}" for note in dose_text.notes(result)]
     notes += [f"In reading: {note}" for note in record.notes]
     return paragraphs(
-        "\n".join(f"ALERT: {message}" for message in dose_text.alerts(result)),
-        "\n".join([result.source, dose_text.headline(result, unit), *dose_text.reasons(result)]),
-        facts_text(dose_text.facts(result, unit)),
-        table_text(dose_text.plan(result, unit)),
+        "\n".join(filter(None, [result.source, alerts_text(a.message for a in result.alerts)])),
+        dose_text.regimen(result),
+        "\n  ".join([dose_text.headline(result, unit), *dose_text.reasons(result)]),
+        f"{period}\n{facts_text(facts)}".strip(),
+        *map(table_text, dose_text.tables(result, unit)),
+        dose_text.estimate(result, unit),
         "\n".join([*notes, f"Assumes: {result.assumes}", result.not_for]),
     )
+
+
+def _write_sheet(path: Path, people: "list[Person]", show_names: bool) -> None:
+    from dosefit.report import write_sheet
+    from dosefit.report.patient_page import why_none
+
+    write_sheet(path, people, show_names=show_names)
+    for _, result in people:
+        if why := why_none(cast("DoseResult | Refusal", result)):
+            say_error(f"{result.source}: no sheet to follow. The patient's page says: {why}")

@@ -1,11 +1,11 @@
 """`dosefit forecast`."""
 
-import time
 from dataclasses import replace
+from datetime import datetime, time
 from typing import TYPE_CHECKING, Annotated
 
 from dosefit.cli.people import PathArgument, Shared, answer_each, option, with_shared_options
-from dosefit.cli.terminal import paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
     from dosefit.forecast import ForecastResult
@@ -25,16 +25,18 @@ def command(
 ) -> None:
     """Forecast the next 4 hours, as usual and with no action, with bands, risks and what-ifs."""
     from dosefit.forecast import fit_forecaster
-    from dosefit.record.window import Window
+    from dosefit.record.window import Window, parse_moment
 
     def answer(record: "Record") -> "ForecastResult | Refusal":
         forecaster = fit_forecaster(record, until=at)
         until = Window.parse(None, shared.until, None).until
+        today = shared.today and parse_moment(shared.today, "--today", time.min)
+        now_min = record.clock.to_minutes(today) if today else datetime.now().timestamp() / 60
         # Only a past period of a live site is not judged against the clock.
-        if until and record.clock.to_minutes(until) < time.time() / 60:
-            forecaster = replace(forecaster, live=False)
-        return forecaster.forecast(
-            at, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
+        live = forecaster.live and not (until and record.clock.to_minutes(until) < now_min)
+        present = today if live and today and now_min > record.span_min[1] else at
+        return replace(forecaster, live=live and not today).forecast(
+            present, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
         )
 
     answer_each([path], shared, answer, describe)
@@ -47,7 +49,7 @@ def describe(result: "ForecastResult", record: "Record") -> str:
     view, last = View(None, record.unit, 0), record.unit.show(result.last_glucose_mmol_l)
     return paragraphs(
         f"{result.source}: {last} at {local_time(result.origin)}",
-        "\n".join(f"ALERT: {alert.message}" for alert in result.alerts),
+        alerts_text(alert.message for alert in result.alerts),
         headline(result, view),
         *map(table_text, path_tables(result, view)),
         "\n".join([*result.notes, "Research software: do not dose from this."]),

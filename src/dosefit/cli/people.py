@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, cast
 import typer
 
 from dosefit.addresses import source_name
-from dosefit.cli.terminal import say, say_error, say_json, table_text
+from dosefit.cli.terminal import alerts_text, say, say_error, say_json, table_text
 from dosefit.errors import DosefitError, InputError
 from dosefit.files import REPORT, SUMMARY, Output, check_outputs
 
 if TYPE_CHECKING:
     from dosefit.record import Record
+    from dosefit.report.sections import Person
     from dosefit.results import Refusal, Result
 
 R = TypeVar("R", bound="Result")
@@ -67,7 +68,7 @@ class Shared:
     summary: Annotated[Path | None, option("FILE.csv", "Write a row for each person.")] = None
     report: ReportOption = None
     show_names: Annotated[
-        bool, typer.Option("--show-names", help="Put the inputs' paths and names in the report.")
+        bool, typer.Option("--show-names", help="Put paths, names and notes in the report.")
     ] = False
 
     def read(self, path: str) -> "dict[str, Record | InputError]":
@@ -136,27 +137,53 @@ def answer_each(
     finish: Callable[[list[R]], None] = lambda answers: None,
     outputs: Sequence[Output] = (),
     if_several_people: str | None = None,
+    overview_first: bool = False,
+    write: "Callable[[list[Person]], None]" = lambda people: None,
 ) -> None:
     """Print each person's answer in order, call `finish`, write the summary and report, and exit.
 
-    `outputs` are the command's further files. With `if_several_people`, which is the remedy to
-    give, a table of several people is refused instead of being answered person by person.
+    `outputs` are the command's further files: `finish` writes those of the answers alone, and
+    `write` those of everyone. With `if_several_people`, which is the remedy to give, a table of
+    several people is refused instead of being answered person by person.
     """
     check_outputs([*outputs, (shared.summary, SUMMARY), (shared.report, REPORT)], paths)
+    arriving: Iterable[_Outcome] = _in_parallel(paths, shared, answer, if_several_people)
+    if overview_first and not shared.json:
+        arriving = list(arriving)
+        if len(arriving) > 1:
+            say(f"{_overview(arriving)}\n")
     outcomes: list[_Outcome] = []
-    for outcome in _in_parallel(paths, shared, answer, if_several_people):
+    for outcome in arriving:
         record, result, status = outcome
         if shared.json:
             say_json(result)
         if record is None or status:
-            message = cast("Refusal", result).message
-            say_error(message if result.source in message else f"{result.source}: {message}")
+            say_error("\n" * bool(outcomes and not shared.json) + _refusal_text(result))
         elif not shared.json:
             say("\n" * bool(outcomes) + describe(cast(R, result), record))
         outcomes.append(outcome)
     finish([cast(R, outcome.result) for outcome in outcomes if not outcome.exit_status])
-    _summarise([(record, result) for record, result, _ in outcomes], shared)
+    if len(outcomes) > 1 and not (shared.json or overview_first):
+        say(f"\n{_overview(outcomes)}")
+    people = [(record, result) for record, result, _ in outcomes]
+    write(people)
+    _write_shared_outputs(people, shared)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
+
+
+def _refusal_text(result: "Result") -> str:
+    from dosefit.report.section import alerts_and_cause
+
+    alerts, cause = alerts_and_cause(result)
+    if alerts:
+        return "\n".join([result.source, alerts_text(alerts), f"No answer: {cause}"])
+    return cause if result.source in cause else f"{result.source}: {cause}"
+
+
+def _overview(outcomes: Sequence[_Outcome]) -> str:
+    from dosefit.report import overview_table
+
+    return table_text(overview_table([(record, result) for record, result, _ in outcomes]))
 
 
 def _in_parallel(
@@ -200,11 +227,7 @@ def _in_parallel(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _summarise(people: "list[tuple[Record | None, Result]]", shared: Shared) -> None:
-    if len(people) > 1 and not shared.json:
-        from dosefit.report import overview_table
-
-        say(f"\n{table_text(overview_table(people))}")
+def _write_shared_outputs(people: "list[Person]", shared: Shared) -> None:
     if shared.summary:
         from dosefit.summary import write_summary
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -58,6 +58,10 @@ def table_text(part: "Table") -> str:
 def facts_text(facts: "Sequence[Fact]") -> str:
     """A report's key figures, one a line."""
     return table([(fact.label, fact.value, fact.detail) for fact in facts])
+
+
+def alerts_text(messages: Iterable[str]) -> str:
+    return "\n".join(f"ALERT: {message}" for message in messages)
 
 
 def paragraphs(*texts: str) -> str:

@@ -4,9 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dosefit.arrays import Floats
+from dosefit.dosing.fasting import fasting_readings
+from dosefit.dosing.lows import recent_lows
+from dosefit.dosing.screening import HISTORY_DAYS
 from dosefit.physiology import dose_response, fasting
-from dosefit.record.units import FASTING_RANGE_MMOL_L
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record import Record, Series
+from dosefit.record.metrics import is_below
+from dosefit.record.units import FASTING_RANGE_MMOL_L, MIN_PER_DAY
 from dosefit.report import dose_text, plot
+from dosefit.report.patient_page import patient_page
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
 from dosefit.report.section import Figure, Section, Table, View, duration, words
 
@@ -20,39 +28,114 @@ _METHODS = {"robust": "robust (the default)", "paper": "paper (Engell et al. 202
 
 def describe(result: "DoseResult", view: View) -> Section:
     assert result.target_mmol_l and result.data_start and result.data_end
-    facts, fallback = dose_text.facts(result, view.unit), result.status == "fallback"
     span = duration((result.data_end - result.data_start).total_seconds() / 60)
     settings = {
         "Method": _METHODS[result.method],
         "Fasting target": view.unit.show(result.target_mmol_l),
         "Weight": f"{result.weight_kg:g} kg" if result.weight_kg else "not given",
         "Basal insulin": result.long_acting_insulin,
-        "Rules that bound": ", ".join(result.limited_by),
         "Reason code": result.reason,
     }
-    overview = {fact.label: fact.value for fact in facts if fact.known}
-    if result.interval_u_per_day and not fallback:
-        overview["90 % interval"] = dose_text.interval(result)
-    verdict = "Paper's estimate" if result.method == "paper" else "Estimated"
+    period, facts = dose_text.since_last_visit(result, view.unit)
+    is_papers = result.method == "paper"
     return Section(
         topic=_TOPIC,
-        alerts=dose_text.alerts(result),
-        verdict="Fallback: no estimate" if fallback else verdict,
-        tone="caution" if fallback else "answer",
+        alerts=[alert.message for alert in result.alerts],
+        verdict=dose_text.verdict(result),
+        tone="caution" if result.status == "fallback" or dose_text.is_stale(result) else "answer",
+        premise=dose_text.regimen(result),
         headline=dose_text.headline(result, view.unit),
+        large=dose_text.next_doses(result),
+        reasons=dose_text.reasons(result),
+        facts_title=period,
         facts=facts,
-        rests_on=f"{span} of glucose and insulin. {result.assumes} {result.not_for}",
-        warnings=[*dose_text.reasons(result), *dose_text.notes(result)],
-        overview=overview,
+        patient_page=patient_page(result, view.unit) if result.sheet else None,
         body=[
-            dose_text.plan(result, view.unit),
-            *_record(result, view),
-            *([_dose_curve(result, result.curve, view)] if result.curve else []),
+            *([] if is_papers else _fasting_and_dose(result, view)),
+            *dose_text.tables(result, view.unit),
             _injections(result),
+            *(_record(result, view) if is_papers else []),
         ],
-        diagnostics=[*_diagnostics(result, view), reading_notes(view)],
+        small_print=[
+            *filter(None, [dose_text.estimate(result, view.unit)]),
+            *dose_text.notes(result),
+            f"This rests on {span} of glucose and insulin. {result.assumes} {result.not_for}",
+        ],
+        diagnostics=[
+            *([] if is_papers else _record(result, view)),
+            *([_dose_curve(result, result.curve, view)] if result.curve else []),
+            *_diagnostics(result, view),
+            reading_notes(view),
+        ],
         settings={name: value for name, value in settings.items() if value},
     )
+
+
+def _fasting_and_dose(result: "DoseResult", view: View) -> list[Figure]:
+    if (record := view.record) is None:
+        return []
+    assert result.data_end and result.target_mmol_l
+    now_min = max(record.span_min[1], record.clock.to_minutes(result.data_end))
+    first_min = max(record.span_min[0], now_min - HISTORY_DAYS * MIN_PER_DAY)
+
+    def shown(series: Series) -> tuple[Floats, Floats]:
+        part = series.between(first_min - MIN_PER_DAY, now_min + 1)
+        return record.clock.wall_min(part.t_min), part.values
+
+    found, sticks = fasting_readings(record, now_min), record.meter_mmol_l
+    tables = result.sheet.tables if result.sheet else ()
+    by_dinner = any(table.reading == "before_dinner" for table in tables)
+    dinners = found.before_dinners if by_dinner else Series()
+    is_low = is_below(sticks.values)
+    others = sticks[~is_low & ~np.isin(sticks.t_min, [*found.mornings.t_min, *dinners.t_min])]
+    lows = {low.t_min: low.nadir_mmol_l for low in recent_lows(record, now_min)}
+    lows |= zip(sticks.t_min[is_low].tolist(), sticks.values[is_low].tolist(), strict=True)
+    ends = record.clock.wall_min(np.array([first_min, now_min]))
+    glucose = [
+        plot.line("Fasting", *plot.broken(*shown(found.mornings), 3.5 * MIN_PER_DAY), width=1)
+        | plot.MARKED
+        | {"marker": {"size": 6}},
+        plot.points("Before dinner", *shown(dinners), plot.PURPLE, symbol="square", size=6),
+        plot.points("Other reading", *shown(others), plot.GREY, symbol="diamond-open", size=5),
+        plot.points(
+            "Low",
+            record.clock.wall_min(np.array(list(lows))),
+            list(lows.values()),
+            plot.RED,
+            symbol="triangle-down",
+            size=11,
+        ),
+        plot.line("Fasting target", ends, [result.target_mmol_l] * 2, plot.GREEN, dash="dash"),
+    ]
+    doses = [plot.stems("Injection", *shown(_dialled_u(record)), plot.INK, "square")]
+    if result.next_injection_at and result.injections:
+        next_u = [one.units for one in result.injections]
+        at = view.wall_min(result.next_injection_at, np.zeros(len(next_u)))
+        for position, one in enumerate(result.injections):
+            if one.time_of_day:
+                hour, minute = map(int, one.time_of_day.split(":"))
+                at[position] += (60 * hour + minute - at[position]) % MIN_PER_DAY * (len(at) > 1)
+        doses.append(
+            plot.points("Next dose", at, next_u, plot.ORANGE, symbol="triangle-up", size=11)
+        )
+    return [
+        plot.figure(
+            "Fasting glucose and dose",
+            f"The dashed line is the fasting target, {view.unit.show(result.target_mmol_l)}.",
+            "",
+            plot.glucose_panel(view.unit, glucose, height_px=220),
+            plot.Panel("Dose, U", doses, 90, plot.FROM_ZERO | {"nticks": 4}),
+            x_axis=plot.DATES,
+        )
+    ]
+
+
+def _dialled_u(record: Record) -> Series:
+    """A record holds only the slow part of a premixed insulin among its basal injections."""
+    injected = record.long_acting_u
+    names = (record.other_long_acting.get(t, record.long_acting_insulin) for t in injected.t_min)
+    fast_shares = np.array([long_acting_insulin(name).fast_share for name in names])
+    return Series(injected.t_min, injected.values / (1 - fast_shares))
 
 
 def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
@@ -60,17 +143,11 @@ def _dose_curve(result: "DoseResult", curve: "DoseCurve", view: View) -> Figure:
     traces = [plot.line("Expected", doses_u, glucose_mmol_l)]
     if curve.low and curve.high:
         traces.insert(0, plot.band("90 % band", doses_u, curve.low, curve.high))
-    marks = {
-        "Next dose": (result.start_u_per_day, plot.ORANGE, "triangle-up"),
-        "Maintenance": (result.maintenance_u_per_day, plot.INK, "square-open"),
-    }
-    for name, (dose_u, colour, symbol) in marks.items():
-        if dose_u is not None:
-            at = np.interp([dose_u], doses_u, glucose_mmol_l)
-            outline = {"width": 1.5, "color": plot.INK}
-            traces.append(
-                plot.points(name, [dose_u], at, colour, symbol=symbol, size=12, line=outline)
-            )
+    if (next_u := result.start_u_per_day) is not None:
+        at = np.interp([next_u], doses_u, glucose_mmol_l)
+        traces.append(
+            plot.points("Next dose", [next_u], at, plot.ORANGE, symbol="triangle-up", size=12)
+        )
     estimate_u = [result.estimate_u_per_day or 0.0]
     at = np.interp(estimate_u, doses_u, glucose_mmol_l)
     traces.append(plot.points("Estimate", estimate_u, at, plot.BLUE, size=10))
@@ -108,8 +185,9 @@ def _record(result: "DoseResult", view: View) -> list[Figure]:
         x = view.wall_min(result.data_start, np.array(fit.minutes))
         overlay = [plot.line("Model", x, fit.glucose_mmol_l, plot.INK, dash="dot", width=1.5)]
         caption += "The model's line is the fasting glucose that it expected."
-    if view.record:
-        return record_figures(view, "The record and the fit", caption, overlay)
+    if record := view.record:
+        is_diary = not (len(record.glucose_mmol_l) or record.has_pump or len(record.carbs_g))
+        return [] if is_diary else record_figures(view, "The record and the fit", caption, overlay)
     panel = plot.glucose_panel(view.unit, overlay, RANGE_MMOL_L)
     return [plot.figure("The fit", "", "", panel, x_axis=plot.DATES)] if overlay else []
 

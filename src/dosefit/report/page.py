@@ -16,8 +16,16 @@ from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit
 from dosefit.report import plot, privacy, svg
 from dosefit.report.section import Figure, Section
-from dosefit.report.sections import Person, overview_columns, sections_of, shared_folder
-from dosefit.results import Result
+from dosefit.report.sections import (
+    WORKLIST,
+    Person,
+    overview_columns,
+    overview_order,
+    sections_of,
+    shared_folder,
+    unit_of,
+)
+from dosefit.results import Refusal, Result
 from dosefit.version import __version__
 
 if TYPE_CHECKING:
@@ -41,20 +49,53 @@ def write_report(
     Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL". The
     inputs' paths, which may name a person, appear only with `show_names`.
     """
+    pairs = _pairs(people)
+    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(pairs))
+    sections = sections_of(pairs, GlucoseUnit.named(units) if units else None, detail_days)
+    names = _names(pairs, show_names)
+    for i, (_, result) in enumerate(() if show_names else pairs):
+        if not hasattr(result, "scenario"):
+            sections[i] = privacy.without_names(sections[i], result.source, names[i])
+    files.write_text(Path(path), _page(names, sections), files.REPORT)
+
+
+def write_sheet(
+    path: str | os.PathLike[str],
+    people: Result | Iterable[Result | Person],
+    *,
+    units: str | None = None,
+    show_names: bool = False,
+) -> None:
+    """Write the patient's page of each result of `estimate_dose`, as one HTML file to print.
+
+    A result with nothing to follow gives a page that says why. The options are `write_report`'s.
+    """
+    from dosefit.dosing import DoseResult
+    from dosefit.report.patient_page import patient_page
+
+    pairs, pages = _pairs(people), []
+    for name, (record, result) in zip(_names(pairs, show_names), pairs, strict=True):
+        if not isinstance(result, DoseResult | Refusal):
+            raise InputError("bad_option", f"There is no sheet for a {type(result).__name__}.")
+        unit = GlucoseUnit.named(units) if units else unit_of(record)
+        pages.append((PurePath(name).name, patient_page(result, unit)))
+    text = _template("patient_pages.html").render(pages=pages, scripts={}, version=__version__)
+    files.write_text(Path(path), text, files.REPORT)
+
+
+def _pairs(people: Result | Iterable[Result | Person]) -> list[Person]:
     given = [people] if isinstance(people, Result) else list(people)
     if not given:
         raise InputError("bad_option", "There is nothing to report. Give at least one result.")
-    pairs = [(one.record, one) if isinstance(one, Result) else one for one in given]
-    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(pairs))
-    sections = sections_of(pairs, GlucoseUnit.named(units) if units else None, detail_days)
-    names = [result.source for _, result in pairs]
-    for i, (_, result) in enumerate(() if show_names else pairs):
-        if hasattr(result, "scenario"):  # of virtual people
-            names[i] = PurePath(result.source).name
-        else:
-            names[i] = privacy.label(result.source, i + 1)
-            sections[i] = privacy.without_paths(sections[i], result.source, names[i])
-    files.write_text(Path(path), _page(names, sections), files.REPORT)
+    return [(one.record, one) if isinstance(one, Result) else one for one in given]
+
+
+def _names(people: Sequence[Person], show_names: bool) -> list[str]:
+    def private(number: int, result: Result) -> str:
+        is_virtual = hasattr(result, "scenario")
+        return PurePath(result.source).name if is_virtual else privacy.label(result.source, number)
+
+    return [r.source if show_names else private(n, r) for n, (_, r) in enumerate(people, 1)]
 
 
 def notebook_html(result: Result) -> str:
@@ -74,11 +115,13 @@ def notebook_html(result: Result) -> str:
 def _page(names: Sequence[str], sections: Sequence[Section], still: bool = False) -> str:
     drawn = any(section.has_figures for section in sections)
     scripts = _scripts() if drawn and not still else {}
-    return _template().render(
+    return _template("page.html").render(
         people=list(zip(names, sections, strict=True)),
         folder=shared_folder(names),
         topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
         columns=overview_columns(sections),
+        order=overview_order(sections),
+        worklist=WORKLIST if sections[0].rank is not None else "",
         scripts=scripts,
         picture=_within_budget() if still else None,
         version=__version__,
@@ -117,7 +160,7 @@ def _plot_json(figure: Figure) -> str:
 
 
 @functools.cache
-def _template() -> "Template":
+def _template(name: str) -> "Template":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     def shown(value: Any) -> Any:
@@ -132,4 +175,4 @@ def _template() -> "Template":
         lstrip_blocks=True,
     )
     environment.filters["plot_json"] = _plot_json
-    return environment.get_template("page.html")
+    return environment.get_template(name)

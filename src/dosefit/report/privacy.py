@@ -1,4 +1,4 @@
-"""Keeping paths out of a report, since they often hold a person's name or a serial number."""
+"""Keeping paths and notes out of a report, since they often hold a name or a serial number."""
 
 import os
 import re
@@ -21,7 +21,10 @@ _PERSON_CODE = re.compile(
     rf"\w|(?=.*\d)(?:(?:(?i:{_WORD}|[a-z])|[A-Z]{{2,4}})(?![A-Za-z])|[\d _-])+"
 )
 _FILE_NAME = r".*?\.(?:csv|tsv|txt|json|xml|xls[xm]?|ods|zip)\b"
+_OUR_OWN_WORDS = "tone", "profile", "patient_page"
 _SKIPPED = re.compile(r"Skipped .*(?=: it is in no known format)")  # in results of version 0.1.0
+_QUOTED_NOTE = re.compile(r'".*?"(?= on \d{4}-\d\d-\d\d)', re.DOTALL)
+_WITHHELD = " A note may name someone: read it in the diary, or give --show-names."
 
 
 def label(source: str, number: int) -> str:
@@ -33,8 +36,9 @@ def label(source: str, number: int) -> str:
     return name if _FILE_CODE.fullmatch(name) and not is_url(path) else f"Record {number}"
 
 
-def without_paths(section: Section, source: str, shown: str) -> Section:
-    """With `shown` in place of the source, and of each file in it or beside it."""
+def without_names(section: Section, source: str, shown: str) -> Section:
+    """With `shown` in place of the source, and of each file in it or beside it, and no note."""
+    section = replace(section, alerts=list(map(_without_notes, section.alerts)))
     path = PurePath(given := _path_and_person(source)[0])
     spellings = dict.fromkeys([source, given, str(path)])
     inside = [rf"{re.escape(str(path))}(?:[/\\]{_FILE_NAME})+"]
@@ -50,6 +54,11 @@ def without_paths(section: Section, source: str, shown: str) -> Section:
     ]
     paths = re.compile(rf"(?<!\w)(?:{'|'.join([*inside, *whole, *beside])})", re.IGNORECASE)
     return _each_text(section, lambda text: paths.sub(shown, _SKIPPED.sub("Skipped a file", text)))
+
+
+def _without_notes(alert: str) -> str:
+    text, notes = _QUOTED_NOTE.subn("a note", alert)
+    return text + _WITHHELD * bool(notes)
 
 
 def _path_and_person(source: str) -> tuple[str, str]:
@@ -72,6 +81,6 @@ def _each_text(part: Part, change: Callable[[str], str]) -> Part:
         items = [_each_text(item, change) for item in part]
         changed = part._make(items) if hasattr(part, "_make") else items
     elif is_dataclass(part) and not isinstance(part, Figure | type):
-        names = [field.name for field in fields(part) if field.name not in ("tone", "profile")]
+        names = [field.name for field in fields(part) if field.name not in _OUR_OWN_WORDS]
         changed = replace(part, **{name: _each_text(getattr(part, name), change) for name in names})
     return changed

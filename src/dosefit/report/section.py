@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dosefit.arrays import Floats
 from dosefit.record import Clock, GlucoseUnit, Record
+from dosefit.results import Result
+
+if TYPE_CHECKING:
+    from dosefit.report.patient_page import PatientPage
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    half_width: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,13 +101,23 @@ class Section:
     verdict: str
     """A word or two on what kind of answer this is."""
     tone: Literal["answer", "caution", "refusal"] = "answer"
+    premise: str = ""
+    """What the answer starts from. It comes before the headline."""
     headline: str
+    large: Sequence[Fact] = ()
+    """The headline as figures. The page shows them in its place, and keeps all others small."""
+    reasons: Sequence[str] = ()
+    facts_title: str = ""
     facts: Sequence[Fact] = ()
     rests_on: str = ""
     warnings: Sequence[str] = ()
     overview: Mapping[str, str] = field(default_factory=dict)
     """This person's cells in the table of everyone."""
+    rank: int | None = None
+    """Their place in that table, if it is a worklist."""
+    patient_page: "PatientPage | None" = None
     body: Sequence[Figure | Table] = ()
+    small_print: Sequence[str] = ()
     diagnostics: Sequence[Figure | Table] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
 
@@ -110,6 +125,15 @@ class Section:
     def has_figures(self) -> bool:
         parts = *self.body, *self.diagnostics, *(self.profile.percentiles if self.profile else ())
         return any(isinstance(part, Figure) for part in parts)
+
+
+def alerts_and_cause(refusal: Result) -> tuple[list[str], str]:
+    """A refusal's message repeats its urgent alerts, for readers who look at nothing else."""
+    alerts = [alert.message for alert in getattr(refusal, "alerts", ())]
+    cause = getattr(refusal, "message", "")
+    for alert in alerts:
+        cause = cause.replace(alert, "")
+    return alerts, cause.strip()
 
 
 def percent(share: float | None, digits: int = 0) -> str:

@@ -5,18 +5,22 @@ import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from importlib import import_module
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.report.record import reading_notes, record_figures
-from dosefit.report.section import Section, Table, View, counted
+from dosefit.report.section import Section, Table, View, alerts_and_cause, counted
 from dosefit.results import Refusal, Result
 from dosefit.version import __version__
 
+if TYPE_CHECKING:
+    from dosefit.dosing import DoseResult
+
 Person = tuple[Record | None, Result]
+WORKLIST = "Worklist, most urgent first"
 
 # By name, so that a report imports no method but its own. Each module has a `describe`.
 _MODULES = {
@@ -38,29 +42,54 @@ def sections_of(
 ) -> list[Section]:
     sections = []
     for record, result in people:
-        own_unit = record.unit if record else GlucoseUnit.MMOL_L
-        section = _describe(result, View(record, unit or own_unit, detail_days))
+        section = _describe(result, View(record, unit or unit_of(record), detail_days))
         sections.append(replace(section, settings={**section.settings, **_origin(record, result)}))
-    return sections
+    return _with_worklist(sections, people, unit)
+
+
+def unit_of(record: Record | None) -> GlucoseUnit:
+    return record.unit if record else GlucoseUnit.MMOL_L
 
 
 def overview_table(people: Sequence[Person]) -> Table:
     """The table that opens a report of several people, for the terminal."""
-    units = [record.unit if record else GlucoseUnit.MMOL_L for record, _ in people]
-    results = [result for _, result in people]
-    sections = [_describe(r, View(None, unit, 0)) for r, unit in zip(results, units, strict=True)]
-    sources, columns = [result.source for result in results], overview_columns(sections)
-    folder = shared_folder(sources)
-    rows = [
-        [
-            str(number),
-            source.removeprefix(folder) or source,
-            section.verdict + f", {counted(len(section.alerts), 'alert')}" * bool(section.alerts),
-            *(section.overview.get(name, "") for name in columns),
-        ]
-        for number, (source, section) in enumerate(zip(sources, sections, strict=True), 1)
-    ]
-    return Table("Everyone", ["", "Source", "Result", *columns], rows)
+    sections = [_describe(result, View(None, unit_of(record), 0)) for record, result in people]
+    sections = _with_worklist(sections, people, None)
+    sources, columns = [result.source for _, result in people], overview_columns(sections)
+    folder, is_worklist = shared_folder(sources), sections[0].rank is not None
+    rows = []
+    for position in overview_order(sections):
+        source, section = sources[position], sections[position]
+        alerts = f", {counted(len(section.alerts), 'alert')}" * bool(section.alerts)
+        rows.append(
+            [
+                str(position + 1),
+                source.removeprefix(folder) or source,
+                section.verdict + alerts * (not is_worklist),
+                *(section.overview.get(name, "") for name in columns),
+            ]
+        )
+    return Table(WORKLIST if is_worklist else "Everyone", ["", "Source", "Result", *columns], rows)
+
+
+def overview_order(sections: Sequence[Section]) -> list[int]:
+    return sorted(range(len(sections)), key=lambda position: sections[position].rank or 0)
+
+
+def _with_worklist(
+    sections: list[Section], people: Sequence[Person], unit: GlucoseUnit | None
+) -> list[Section]:
+    """The overview of doses, among which some inputs may have been unreadable."""
+    if {type(result).__name__ for _, result in people} - {"Refusal"} != {"DoseResult"}:
+        return sections
+    from dosefit.dosing.worklist import worklist
+
+    results = cast("list[DoseResult | Refusal]", [result for _, result in people])
+    for rank, entry in enumerate(worklist(results, unit)):
+        why = " ".join(f"{reason}." for reason in entry.reasons.values())
+        overview = {"Next dose": entry.next_dose, "Needs attention": why}
+        sections[entry.position] = replace(sections[entry.position], overview=overview, rank=rank)
+    return sections
 
 
 def overview_columns(sections: Sequence[Section]) -> list[str]:
@@ -74,15 +103,16 @@ def shared_folder(sources: Sequence[str]) -> str:
 
 def _describe(result: Result, view: View) -> Section:
     if result.status == "refused":
-        refusal = cast(Refusal, result)
+        alerts, cause = alerts_and_cause(result)
         return Section(
             topic="",
+            alerts=alerts,
             verdict="No answer",
             tone="refusal",
-            headline=refusal.message,
+            headline=cause,
             body=record_figures(view),
             diagnostics=[reading_notes(view)],
-            settings={"Reason code": refusal.reason},
+            settings={"Reason code": cast(Refusal, result).reason},
         )
     if (kind := type(result).__name__) not in _MODULES:
         raise InputError("bad_option", f"There is no report for a {kind}.")

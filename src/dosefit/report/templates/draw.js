@@ -39,7 +39,8 @@
   draw(plots[0]);
   addEventListener("resize", refit);
   addEventListener("afterprint", refit);
-  addEventListener("beforeprint", () =>
-    plots.forEach((plot) => draw(plot, plot.closest(".half") ? PRINT_WIDTH / 2 - 10 : PRINT_WIDTH)),
-  );
+  addEventListener("beforeprint", () => {
+    if (document.querySelector(".patient[open]")) return; // that page is printed alone
+    plots.forEach((plot) => draw(plot, plot.closest(".half") ? PRINT_WIDTH / 2 - 10 : PRINT_WIDTH));
+  });
 }

@@ -1,0 +1,113 @@
+"""Whom a clinic should look at first, and why. It goes by the results alone."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dosefit.dosing.result import DoseResult
+from dosefit.record import GlucoseUnit
+from dosefit.results import Refusal
+
+# Most urgent first. All but `refused`, `missed_doses` and `other_alert` are the codes of alerts.
+_REASONS = {
+    "very_low_glucose": "Dangerously low glucose",
+    "very_high_glucose": "Very high glucose",
+    "recent_lows": "Lows in the last two weeks",
+    "low_mornings": "Mornings close to a low",
+    "low_without_cut": "An earlier low, with no cut since",
+    "unread_notes": "Unread notes",
+    "refused": "No dose",
+    "unlike_prescription": "The diary disagrees with the prescription",
+    "option_conflict": "An option contradicts the file",
+    "injections_stopped": "Insulin seems to have stopped",
+    "missed_doses": "Missed injections",
+    "irregular_dose": "Irregular injections",
+    "stuck_above_target": "Stuck above the target",
+    "overnight_fall": "Basal insulin has done what it can: glucose falls a long way overnight",
+    "high_days": "Basal insulin has done what it can: good mornings, high days",
+    "very_high_dose": "Basal insulin has done what it can: the dose is very high",
+    "stale_record": "Silent",
+    "other_alert": "An entry to check",
+}
+_RANKS = {code: rank for rank, code in enumerate(_REASONS)}
+_MANY_MISSED = 0.15
+
+
+class WorklistEntry(NamedTuple):
+    position: int
+    """Among the results as they were given, from 0."""
+    source: str
+    reasons: dict[str, str]
+    """In words, by their codes, most urgent first. Empty if nothing needs attention."""
+    next_dose: str
+
+
+def worklist(
+    results: Iterable[DoseResult | Refusal], unit: GlucoseUnit | None = None
+) -> list[WorklistEntry]:
+    """Everyone, by their most urgent reason, then their next, then their height above the target.
+
+    Glucose is in each record's own unit, unless `unit` is given.
+    """
+    ranked = []
+    for position, result in enumerate(results):
+        own_unit = result.record.unit if result.record else GlucoseUnit.MMOL_L
+        reasons = _reasons(result, unit or own_unit)
+        entry = WorklistEntry(position, result.source, reasons, _next_dose(result, reasons))
+        ranks = [*(_RANKS[code] for code in reasons), len(_RANKS)]
+        ranked.append((ranks, -_above_target_mmol_l(result), entry))
+    return [entry for *_, entry in sorted(ranked)]
+
+
+def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
+    if isinstance(result, Refusal):
+        return {"refused": _why_refused(result.message)}
+    codes = [alert.code if alert.code in _REASONS else "other_alert" for alert in result.alerts]
+    reasons = {code: _REASONS[code] for code in codes}
+    if result.status == "refused":
+        message = result.message or ""
+        for alert in result.alerts:  # it repeats the urgent ones
+            message = message.replace(alert.message, "")
+        reasons["refused"] = _why_refused(message)
+    if since := result.since_last_visit:
+        missed, due = since.missed_doses, since.doses_due
+        if missed and (missed >= _MANY_MISSED * due or "irregular_dose" in reasons):
+            reasons["missed_doses"] = f"Missed {missed} of {due} injections"
+            reasons.pop("irregular_dose", None)
+        if "stuck_above_target" in reasons and since.last_week_fasting_mmol_l:
+            reasons["stuck_above_target"] += f", at {unit.show(since.last_week_fasting_mmol_l)}"
+    if "stale_record" in reasons and result.today and result.data_end:
+        days = (result.today - result.data_end.date()).days
+        reasons["stale_record"] = f"Silent for {days} days" if days > 0 else "Dates in the future"
+    return {code: reasons[code] for code in _REASONS if code in reasons}
+
+
+def _why_refused(message: str) -> str:
+    """A message begins with the cause, and goes on to the remedy."""
+    cause = re.split(r"\.(?: |$)", message.strip(), maxsplit=1)[0]
+    return f"{_REASONS['refused']}. {cause}"
+
+
+def _next_dose(result: DoseResult | Refusal, reasons: dict[str, str]) -> str:
+    if isinstance(result, Refusal) or result.start_u_per_day is None:
+        return "none"
+    if "stale_record" in reasons:
+        return "none for today"
+    if not result.start_u_per_day:
+        return "no insulin"
+    now, before = (
+        " + ".join(f"{one.units:g}" for one in injections or ())
+        for injections in (result.injections, result.usual_injections)
+    )
+    dose = f"{now or f'{result.start_u_per_day:g}'} U"
+    dose += " a week" * ((result.days_between_injections or 1) > 1)
+    if not before:
+        return dose
+    return f"{dose} (as before)" if now == before else f"{dose} (was {before})"
+
+
+def _above_target_mmol_l(result: DoseResult | Refusal) -> float:
+    if isinstance(result, Refusal) or not (result.since_last_visit and result.target_mmol_l):
+        return 0.0
+    fasting_mmol_l = result.since_last_visit.last_week_fasting_mmol_l
+    return fasting_mmol_l - result.target_mmol_l if fasting_mmol_l else 0.0

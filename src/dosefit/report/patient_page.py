@@ -1,0 +1,315 @@
+"""What the patient's one printed page says. It has no estimate, abbreviation or option's name."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import groupby
+from typing import NamedTuple
+
+from dosefit.dosing import limits
+from dosefit.dosing.result import DoseResult
+from dosefit.dosing.titration_table import Sheet, TitrationTable
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record import GlucoseUnit
+from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
+from dosefit.report import titration_text
+from dosefit.report.section import counted
+from dosefit.report.titration_text import READINGS, can_rise, in_units
+from dosefit.results import Refusal
+
+# What one page has room for.
+_MOST_LINES, _CUTS_A_ROW, _DAYS_A_ROW, _LONGEST_NAME = 10, 12, 15, 32
+_LARGEST_PT, _SMALL_PT = 12.0, 9.0
+
+_ALERTS = {
+    "very_low_glucose": "Your glucose has been dangerously low. Tell your nurse or doctor today.",
+    "very_high_glucose": "Your glucose has been very high. Tell your nurse or doctor today.",
+    "recent_lows": "You have had low glucose lately.",
+    "low_mornings": "Your morning readings have been close to a low.",
+    "unread_notes": "Ask your nurse or doctor to read the notes in your diary.",
+    "unlike_prescription": "Your diary and prescription differ: first ask which is right.",
+    "option_conflict": "Check the name of your insulin with your nurse or doctor before you start.",
+    "injections_stopped": "If you have stopped your insulin, ask before you start it again.",
+}
+_REFUSALS = {
+    "fixed_combination": "Your pen holds a second medicine too, which has its own rules.",
+    "too_little_glucose": "Your diary has too few readings from before breakfast.",
+    "unknown_basal": "Your diary does not show how much insulin you take.",
+    "unclear_regimen": "Your diary does not make clear which injections you take.",
+    "injections_stopped": "Your diary shows no injections for some days.",
+    "automated_delivery": "Your pump sets its own doses.",
+}
+
+
+class Injection(NamedTuple):
+    dose: str
+    insulin: str
+    when: str
+    heading: str
+    lines: Sequence[tuple[str, str]]
+    limits: Sequence[str]
+
+
+class Cuts(NamedTuple):
+    label: str
+    cells: Sequence[tuple[str, str]]
+
+
+class DiaryRow(NamedTuple):
+    label: str
+    marks: Sequence[str]
+    """For each day: "check" on a day of review, "none" if nothing is due, and else empty."""
+
+
+class Diary(NamedTuple):
+    months: str
+    days: Sequence[tuple[str, int]]
+    rows: Sequence[DiaryRow]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatientPage:
+    """With `why_none`, it has only that and the alerts."""
+
+    alerts: Sequence[str]
+    why_none: str = ""
+    period: str = ""
+    injections: Sequence[Injection] = ()
+    checks: Sequence[str] = ()
+    low: str = ""
+    after_low: str = ""
+    cuts: Sequence[Cuts] = ()
+    call_if: Sequence[str] = ()
+    diary: Sequence[Diary] = ()
+    later: str = ""
+
+    @property
+    def type_pt(self) -> float:
+        """The largest type at which it fits. A test prints pages of every kind to check these."""
+        if self.why_none:
+            return _LARGEST_PT
+        # What each part takes of the page, in thousandths for each point of type.
+        texts = " ".join(self.alerts), self.later, self.after_low, *self.checks
+        taken = (48, 54, 60.5)[len(self.injections) - 1] + 0.023 * sum(map(len, texts))
+        taken += 1.5 * bool(self.alerts) + 0.5 * bool(self.later)
+        taken += 1.9 * max(4, *(len(one.lines) for one in self.injections))
+        taken += 0.04 * max(len(one.insulin + one.when) for one in self.injections)
+        taken += 2.4 * sum(math.ceil(len(one.cells) / _CUTS_A_ROW) for one in self.cuts)
+        taken += 2.9 * sum(len(part.rows) for part in self.diary)
+        return min(_LARGEST_PT, round(1000 / taken, 1))
+
+
+def why_none(result: DoseResult | Refusal) -> str:
+    """Empty if the result has a sheet that can be followed."""
+    if isinstance(result, Refusal) or result.status == "refused":
+        return _REFUSALS.get(
+            result.reason or "", "No safe dose could be worked out from your diary."
+        )
+    if any(alert.code == "stale_record" for alert in result.alerts):
+        ends = f"ends on {_date(result.data_end)}" if result.data_end else "is not up to date"
+        return f"Your diary {ends}. A dose needs your readings up to today."
+    if result.start_u_per_day == 0:
+        return "No long-acting insulin is advised for you now. Go on measuring before breakfast."
+    if not (result.sheet and result.today):
+        return "This answer has no table to follow. It must be worked out again."
+    if result.plan and result.plan[0].route == "pump":
+        return "The dose is first to be tried on your pump for a day."
+    lengths = (len(titration_text.lines(t, GlucoseUnit.MMOL_L)) for t in result.sheet.tables)
+    if max(lengths) > _MOST_LINES:
+        return f"The clinic's table has more than the {_MOST_LINES} lines that fit on this page."
+    return ""
+
+
+def patient_page(result: DoseResult | Refusal, unit: GlucoseUnit) -> PatientPage:
+    codes = [alert.code for alert in getattr(result, "alerts", ())]
+    if "very_low_glucose" in codes or "recent_lows" in codes:  # the gravest says enough
+        lesser = {"low_mornings", *["recent_lows"] * ("very_low_glucose" in codes)}
+        codes = [code for code in codes if code not in lesser]
+    alerts = [_ALERTS[code] for code in dict.fromkeys(codes) if code in _ALERTS]
+    if why := why_none(result):
+        return PatientPage(alerts=alerts, why_none=why)
+    assert isinstance(result, DoseResult) and result.sheet and result.today
+    if result.regimen_from == "pump":
+        alerts.append("Stop your pump's background insulin when you take the first injection.")
+    dates = _Dates(result, result.sheet, result.today)
+    tables, low = result.sheet.tables, f"under {unit.show(LOW_MMOL_L)}"
+    page = PatientPage(
+        alerts=alerts,
+        period=f"From {_date(dates.today)} until {_date(dates.last)}",
+        injections=[_injection(result, position, dates, unit) for position in range(len(tables))],
+        checks=_checks(tables, dates, unit),
+        low=low,
+        after_low=_after_low(tables),
+        cuts=_cuts(tables),
+        call_if=[
+            f"a reading is under {unit.number(VERY_LOW_MMOL_L)}, or you have two lows in a week",
+            f"it reaches {unit.number(limits.URGENT_FASTING_MMOL_L)} before breakfast, "
+            f"or {unit.number(limits.URGENT_MMOL_L)} at any time",
+            "you are ill, cannot eat, or start steroids",
+            "you took too much, or are not sure what to take",
+        ],
+    )
+    for parts in (2, 1):  # fewer days to write in are better than print that cannot be read
+        diary, later = _diary(tables, dates, parts)
+        page = replace(page, diary=diary, later=later)
+        if page.type_pt >= _SMALL_PT:
+            break
+    return page
+
+
+class _Dates:
+    def __init__(self, result: DoseResult, sheet: Sheet, today: date) -> None:
+        self.today, self.last = today, today + timedelta(sheet.valid_days)
+        self.weekly = (result.days_between_injections or 1) > 1
+        self.first = max(
+            today, result.next_injection_at.date() if result.next_injection_at else today
+        )
+        """The day of the first injection."""
+
+    def is_review(self, table: TitrationTable, day: date) -> bool:
+        # A weekly dose is reviewed on its own weekday, by the freshest readings.
+        days = (day - (self.first if self.weekly else self.today)).days
+        return days > 0 and days % table.every_days == 0
+
+    def is_injection(self, day: date) -> bool:
+        return not self.weekly or (day - self.first).days % 7 == 0
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%B}"
+
+
+def _date(day: date) -> str:
+    return f"{_day(day)} {day.year}"
+
+
+def _name(tables: Sequence[TitrationTable], position: int) -> str:
+    return tables[position].time_of_day or ("first", "second", "third")[position]
+
+
+def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUnit) -> Injection:
+    assert result.sheet
+    tables = result.sheet.tables
+    table, first = tables[position], dates.first
+    when = f"at {table.time_of_day}" if table.time_of_day else "at your usual time"
+    if dates.weekly:
+        when = f"once a week, on {first:%A}s {when}, from {_day(first)}. Never every day."
+    elif len(tables) > 1 and not table.time_of_day:
+        when = f"as the {_name(tables, position)} injection of every day"
+    else:
+        when = f"every day {when}"
+        when += ", before food" * bool(long_acting_insulin(table.insulin).fast_share)
+        if first > dates.today and len(tables) == 1:
+            when += f", from {first:%A} {_day(first)}"
+    is_assumed = result.record and not (result.record.long_acting_insulin or result.brand)
+    insulin = result.brand or ("your long-acting insulin" if is_assumed else table.insulin or "")
+    bounds = ["Do not raise this dose."]
+    if can_rise(table):
+        held = "that reading is" if table.readings == 1 else "one of those readings is"
+        bounds = [f"Never more than {in_units(table.most_u)}."] if table.most_u else []
+        bounds.append(f"Do not add if {held} {titration_text.hold(table, unit)}.")
+    return Injection(
+        in_units(table.start_u or 0),
+        insulin[:_LONGEST_NAME],
+        when,
+        titration_text.heading(table, unit),
+        titration_text.lines(table, unit),
+        bounds,
+    )
+
+
+def _days_of_each(tables: Sequence[TitrationTable], days: Callable[[TitrationTable], int]) -> str:
+    """A clinic's own tables may differ from one injection to the next."""
+    each = [counted(days(table), "day") for table in tables]
+    if len(set(each)) == 1:
+        return each[0]
+    return " or ".join(f"{text} ({_name(tables, i)})" for i, text in enumerate(each))
+
+
+def _checks(tables: Sequence[TitrationTable], dates: _Dates, unit: GlucoseUnit) -> list[str]:
+    every = _days_of_each(tables, lambda table: table.every_days)
+    checks = [f"Every {every} (▼ in your diary), find your line in the table. Go on with that dose."]
+    if any(table.readings > 1 for table in tables):
+        whole = ", and round it" * (unit is GlucoseUnit.MG_DL)
+        checks.append(f"For the average, divide the sum by how many readings you have{whole}.")
+    if any(map(can_rise, tables)):
+        checks.append(
+            f"Do not add if you missed an injection since the last check, or after {_day(dates.last)}."
+        )
+    missed = "call" if dates.weekly else "go on with the next"
+    return [*checks, f"If you miss an injection, {missed}. Never take two to catch up."]
+
+
+def _after_low(tables: Sequence[TitrationTable]) -> str:
+    start_u = tables[0].start_u or 0
+    which = "the injection that came last before the low" if len(tables) > 1 else "your dose"
+    text = f"From the next time, lower {which} as shown below: {in_units(start_u)} would become "
+    text += f"{titration_text.after_low_u(tables[0], start_u):g}. Do this at most once in "
+    text += _days_of_each(tables, lambda table: table.every_days)
+    if any(can_rise(table) and table.pause_days for table in tables):
+        text += f", and do not add to it for {_days_of_each(tables, lambda t: t.pause_days)}"
+    return f"{text}. If that day's check lowers it too, take the smaller dose."
+
+
+def _cuts(tables: Sequence[TitrationTable]) -> list[Cuts]:
+    """Injections that are cut alike share them."""
+    if len({(table.cut_share, table.pen_step_u) for table in tables}) == 1:
+        return [Cuts("Units now", _cut_cells(tables, most_rows=2))]
+    return [
+        Cuts(f"Units, {_name(tables, position)}", _cut_cells([table], most_rows=1))
+        for position, table in enumerate(tables)
+    ]
+
+
+def _cut_cells(tables: Sequence[TitrationTable], most_rows: int) -> list[tuple[str, str]]:
+    """For every dose if one row holds them, and else from a little under the first dose up."""
+    cuts = titration_text.cuts(tables[0], max(t.most_u or 2 * (t.start_u or 0) for t in tables))
+    cells = [
+        ("\N{EN DASH}".join(f"{u:g}" for u in sorted({least_u, most_u})), f"{by_u:g} less")
+        for least_u, most_u, by_u in cuts
+    ]
+    if len(cells) <= _CUTS_A_ROW:
+        return cells
+    lowest_u = min(table.start_u or 0 for table in tables)
+    first = max(0, sum(cut.most_u < lowest_u for cut in cuts) - 3)
+    first = min(first, len(cells) - _CUTS_A_ROW + 1)
+    kept = cells[first : first + most_rows * _CUTS_A_ROW - 1]
+    return kept if kept == cells else [*kept, ("other", "call")]
+
+
+def _diary(tables: Sequence[TitrationTable], dates: _Dates, parts: int) -> tuple[list[Diary], str]:
+    """The first weeks day by day, and the dates of the reviews that follow."""
+    days = [dates.today + timedelta(n) for n in range((dates.last - dates.today).days + 1)]
+    shown, later = days[: parts * _DAYS_A_ROW], days[parts * _DAYS_A_ROW :]
+    width = math.ceil(len(shown) / math.ceil(len(shown) / _DAYS_A_ROW))
+
+    def mark(table: TitrationTable, day: date) -> str:
+        return "check" if dates.is_review(table, day) else "" if dates.is_injection(day) else "none"
+
+    diary = []
+    for first in range(0, len(shown), width):
+        part = shown[first : first + width]
+        rows = [
+            DiaryRow(words.capitalize(), [""] * len(part))
+            for reading, words in READINGS.items()
+            if any(table.reading == reading for table in tables)
+        ]
+        for position, table in enumerate(tables):
+            label = f"Units, {_name(tables, position)}" if len(tables) > 1 else "Units taken"
+            rows.append(DiaryRow(label, [mark(table, day) for day in part]))
+        months = " / ".join(dict.fromkeys(f"{day:%b}" for day in part))
+        diary.append(Diary(months, [(f"{day:%a}", day.day) for day in part], rows))
+    if not later:
+        return diary, ""
+    text = f"From {_day(later[0])}, write in your own diary."
+    if len({table.every_days for table in tables}) > 1:
+        every = _days_of_each(tables, lambda table: table.every_days)
+        return diary, f"{text} Go on checking every {every}."
+    reviews = _by_month(day for day in later if dates.is_review(tables[0], day))
+    return diary, f"{text} Check on: {reviews}." if reviews else text
+
+
+def _by_month(days: Iterable[date]) -> str:
+    months = groupby(days, lambda day: f"{day:%b}")
+    return "; ".join(f"{name} {', '.join(str(d.day) for d in same)}" for name, same in months)
