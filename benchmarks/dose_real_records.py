@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 from dose_cohorts import print_header, print_row
+from dosefit.dosing.options import DoseOptions
 
 from dosefit import NoAnswerError, estimate_dose, read
 from dosefit.dosing.fasting import fasting_readings
 from dosefit.dosing.insulin_action import insulin_action
 from dosefit.dosing.observations import observations
-from dosefit.dosing.options import DoseOptions
 from dosefit.dosing.posterior import fit_dose_response
 from dosefit.dosing.therapy import read_therapy
 

@@ -40,7 +40,10 @@ def slipped_diary(rng, injections, slips):
         rows[-1 - back] = SLIPS[rng.choice(list(SLIPS))](*rows[-1 - back][0], rng)
     level = rng.uniform(6, 13)
     sticks = [
-        {"time": TODAY - timedelta(days=day, hours=-hour), "meter_mmol_l": level + rng.normal(0, 0.5)}
+        {
+            "time": TODAY - timedelta(days=day, hours=-hour),
+            "meter_mmol_l": level + rng.normal(0, 0.5),
+        }
         for day in range(days + 1)
         for hour in (7, 17)[: 1 + bool(day)]
     ]
@@ -67,7 +70,28 @@ def test_several_slips_cost_a_step_at_most_and_lose_no_injection(injections, sli
 
 
 WORDS = st.text(max_size=30) | st.lists(
-    st.sampled_from([*"hypo no not taken after breakfast 2.8 54 60 U at 3am ( ) 低血糖 x".split()]),
+    st.sampled_from(
+        [
+            *[
+                "hypo",
+                "no",
+                "not",
+                "taken",
+                "after",
+                "breakfast",
+                "2.8",
+                "54",
+                "60",
+                "U",
+                "at",
+                "3am",
+                "(",
+                ")",
+                "低血糖",
+                "x",
+            ]
+        ]
+    ),
     min_size=1,
     max_size=4,
 ).map(" ".join)
@@ -75,7 +99,9 @@ WORDS = st.text(max_size=30) | st.lists(
 
 @settings(max_examples=200)
 @given(st.sampled_from([5.0, 6.3, 11.0, 3.4]), st.integers(1, 5), st.integers(1, 3), WORDS)
-def test_adding_text_to_a_recent_row_never_raises_the_dose(tmp_path_factory, last, back, cell, text):
+def test_adding_text_to_a_recent_row_never_raises_the_dose(
+    tmp_path_factory, last, back, cell, text
+):
     rows = [[f"2026-05-{day:02}", f"{9 + day % 3}.4", "30", ""] for day in range(1, 21)]
     rows[-back][1] = str(last)
     path = tmp_path_factory.getbasetemp() / "worded.csv"

@@ -229,7 +229,9 @@ def _days_of_each(tables: Sequence[TitrationTable], days: Callable[[TitrationTab
 
 def _checks(tables: Sequence[TitrationTable], dates: _Dates, unit: GlucoseUnit) -> list[str]:
     every = _days_of_each(tables, lambda table: table.every_days)
-    checks = [f"Every {every} (▼ in your diary), find your line in the table. Go on with that dose."]
+    checks = [
+        f"Every {every} (▼ in your diary), find your line in the table. Go on with that dose."
+    ]
     if any(table.readings > 1 for table in tables):
         whole = ", and round it" * (unit is GlucoseUnit.MG_DL)
         checks.append(f"For the average, divide the sum by how many readings you have{whole}.")
