@@ -16,9 +16,11 @@ WIDTH_PX = 900
 
 def main() -> None:
     record = replace(dosefit.read(ROOT / EXAMPLE), source=EXAMPLE)
+    last_day = record.clock.to_datetime(record.span_min[1]).date()
+    result = dosefit.estimate_dose(record, weight_kg=112, inject_at="22:00", today=last_day)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report = Path(folder) / "report.html"
-        dosefit.write_report(report, [(record, dosefit.estimate_dose(record))])
+        dosefit.write_report(report, result)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
             viewport={"width": WIDTH_PX, "height": 1500}, device_scale_factor=1.25

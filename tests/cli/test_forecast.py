@@ -1,9 +1,13 @@
 import json
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from dosefit import read
+from dosefit.cli.people import Shared
 from dosefit.forecast.result import PATH_TITLES
 
 
@@ -41,6 +45,23 @@ def test_forecast_at_a_time_is_the_forecast_of_the_record_cut_there(dosefit, tab
 def test_refusals(dosefit, table, arguments, status, reason):
     run = dosefit(*arguments, table[0], "--json")
     assert (run.status, json.loads(run.out)["reason"]) == (status, reason)
+
+
+@pytest.mark.parametrize(
+    ("is_site", "minutes_later", "status"),
+    [(True, 10, "ok"), (True, 60, "refused"), (True, None, "refused"), (False, 60, "ok")],
+)
+def test_today_is_the_clock_of_a_live_site(
+    dosefit, table, monkeypatch, is_site, minutes_later, status
+):
+    path, frame = table
+    source = "https://site.example" if is_site else "file.csv"
+    record = replace(read(path, last="6h"), source=source)
+    monkeypatch.setattr(Shared, "read", lambda self, path: {source: record})
+    now = datetime.fromisoformat(frame.time.iloc[-1]) + timedelta(minutes=minutes_later or 0)
+    today = ["--today", now.isoformat()] if minutes_later else []
+    result = json.loads(dosefit("forecast", path, "--json", *today).out)
+    assert (result["status"], result.get("reason", "stale_data")) == (status, "stale_data")
 
 
 @pytest.mark.parametrize("offset", ["", "+02:00"])

@@ -48,6 +48,46 @@ def result(*tables, valid_days=28, alerts=(), **keys):
     return DoseResult(**usual | keys)
 
 
+def last_day(record):
+    return record.clock.to_datetime(record.span_min[1]).date()
+
+
+PREMIX = [
+    table(insulin="premixed aspart 70/30", **keys)
+    for keys in (
+        {"time_of_day": "07:00", "reading": "before_dinner"},
+        {"time_of_day": "18:00", "start_u": 18, "most_u": 30},
+    )
+]
+ICODEC = table(
+    [(7.2, 20)],
+    [(4.4, -20)],
+    insulin="icodec",
+    pen_step_u=10,
+    every_days=7,
+    start_u=140,
+    most_u=220,
+)
+OWN = table(
+    [(10, 8), (7.8, 6), (6.7, 4), (5.6, 2)],
+    [(4.4, -2), (4.0, -4)],
+    readings=2,
+    every_days=7,
+    pen_step_u=2,
+    cut_share=0.2,
+    pause_days=14,
+)
+KINDS = {
+    "bedtime": result(brand="Lantus"),
+    "premix": result(*PREMIX, brand="NovoMix 30", next_injection_at=datetime(2026, 9, 2, 7)),
+    "icodec": result(ICODEC, brand="Awiqli"),
+    "twelve weeks": result(valid_days=84),
+    "no rise": result(table(above=(), most_u=26), alerts=["very_low_glucose"]),
+    "clinic's own": result(OWN),
+    "one reading": result(table([(5.5, 1)], readings=1, every_days=1, pause_days=0)),
+}
+
+
 def any_result(seed):
     """From one plain injection to three with a clinic's long tables and every urgent alert."""
     draw = random.Random(seed)

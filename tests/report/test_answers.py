@@ -5,37 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dosefit import estimate_dose, fit_forecaster, fit_response, read, run_trial
+from dosefit import fit_forecaster, fit_response, read, run_trial
 from dosefit.forecast.error_grid import ZONES, clarke_zones
-from dosefit.record import GlucoseUnit, Series
+from dosefit.record import GlucoseUnit
 from dosefit.report.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
-
-CURVE = "Fasting glucose against dose"
-
-
-def test_a_dose_comes_first_with_its_interval_and_plan(type2, report):
-    record = replace(type2, unit=GlucoseUnit.MG_DL)
-    result = estimate_dose(record)
-    page = report(result)
-    answer = page.text.partition(CURVE)[0]
-    assert f"Estimate {result.estimate_u_per_day:.0f} U" in answer
-    assert "90 % interval {:.0f} to {:.0f} U".format(*result.interval_u_per_day) in answer
-    assert f"Next injection: {result.start_u_per_day:g} U" in answer
-    assert page.trace(CURVE, "Estimate")["y"] == pytest.approx(104.5, abs=2)
-    assert all(step.instruction in page.text for step in result.plan)
-    assert "mmol" not in page.text
-
-
-def test_a_fallback_does_not_look_like_an_estimate(type2, report):
-    low = Series(type2.glucose_mmol_l.t_min[-30:-29], np.array([2.8]))
-    result = estimate_dose(replace(type2, meter_mmol_l=low))
-    page = report([result, result])
-    assert result.status == "fallback"
-    assert "Fallback: no estimate" in page.text
-    assert page.text.index("dangerously low") < page.text.index("Next injection")
-    assert "Dose needed Not known" in page.text
-    assert "Estimate " not in page.text
-    assert CURVE not in page.figures
 
 
 def test_the_papers_figure_marks_those_who_went_low(report):
@@ -48,10 +21,20 @@ def test_the_papers_figure_marks_those_who_went_low(report):
 
 def test_the_headline_does_not_crown_an_arm_that_overdoses(report):
     arms = [{"strategy": "paper"}, {"strategy": "one-unit-a-day"}]
-    result = run_trial("meals-72h", people=40, settings={"arms": arms, "days_after_pump": 20})
-    paper, slow = result.arms
-    assert paper.reached_target > slow.reached_target
-    assert "one-unit-a-day reached target soonest" in report(result).text
+    result = run_trial("meals-72h", people=20, settings={"arms": arms, "days_after_pump": 20})
+
+    def arm(position, days, serious_lows):
+        one = result.arms[position]
+        median = one.median_days_to_target.model_copy(update={"value": days})
+        figures = {"median_days_to_target": median, "reached_target": 15}
+        return one.model_copy(update=figures | {"ever_below_3_0": serious_lows})
+
+    def headline(serious_lows):
+        arms = arm(0, 4, serious_lows), arm(1, 15, 0)
+        return report(result.model_copy(update={"arms": arms})).text
+
+    assert "paper reached target soonest" in headline(0)
+    assert "one-unit-a-day reached target soonest" in headline(5)
 
 
 def test_a_sweeps_map_has_each_point_in_its_cell(report):

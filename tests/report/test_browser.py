@@ -5,8 +5,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from report import sheets
 
-from dosefit import estimate_dose, read, run_trial
+from dosefit import estimate_dose, read, run_trial, write_sheet
+from dosefit.dosing.result import Alert
 from dosefit.readers.inspection import inspect_record
 from dosefit.results import Refusal
 
@@ -35,6 +37,10 @@ COMMANDS = {
     "design": (["design", "fasting-24h", "--set", "design.people=8",
                 "--set", "design.rounds=1"], 2),
 }  # fmt: skip
+
+
+def printed_pages(tab, paper):
+    return len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper)))
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +148,65 @@ def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit):
     assert tab.locator(".days svg").count() == 14
     assert "may not be typical" in tab.locator(".profile").inner_text()
     for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1, paper
+        assert printed_pages(tab, paper) == 1, paper
     tab.get_by_label("Print what follows").check()
-    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) > 2
+    assert printed_pages(tab, "A4") > 2
+
+
+LAYOUT = """(sheet) => ({
+    type_pt: parseFloat(getComputedStyle(sheet).fontSize) * 0.75,
+    spills: [sheet, ...sheet.querySelectorAll('*')].some((part) =>
+        part.clientWidth && part.scrollWidth > part.clientWidth + 1)})"""
+
+
+@pytest.mark.parametrize("units", ["mmol/L", "mg/dL"])
+@pytest.mark.parametrize("kind", sheets.KINDS)
+def test_a_patients_page_prints_on_one_sheet_in_legible_type(kind, units, page, visit):
+    write_sheet(page.path, sheets.KINDS[kind], units=units)
+    tab = visit(page.path)
+    assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert [printed_pages(tab, paper) for paper in ("A4", "Letter")] == [1, 1]
+    tab.emulate_media(media="print")
+    layout = tab.locator(".sheet").evaluate(LAYOUT)
+    assert layout["type_pt"] >= (11 if len(sheets.KINDS[kind].sheet.tables) == 1 else 9.5)
+    assert not layout["spills"]
+
+
+@pytest.mark.parametrize("units", ["mmol/L", "mg/dL"])
+def test_each_of_many_patients_gets_one_sheet(units, page, visit):
+    write_sheet(page.path, map(sheets.any_result, range(60)), units=units)
+    tab = visit(page.path)
+    assert tab.locator(".diary").count() > 50
+    assert [printed_pages(tab, paper) for paper in ("A4", "Letter")] == [60, 60]
+
+
+def test_a_report_prints_the_patients_page_alone_while_it_is_open(type2, report, visit):
+    people = [(type2, sheets.KINDS[kind]) for kind in ("bedtime", "premix")]
+    tab = visit(report(people).path)
+    tab.get_by_text("The patient's page").last.click()
+    assert [printed_pages(tab, paper) for paper in ("A4", "Letter")] == [1, 1]
+    tab.emulate_media(media="print")
+    printed = tab.locator("body").inner_text()
+    assert ("NovoMix" in printed, "Lantus" in printed, "977" in printed) == (True, False, False)
+
+
+def test_the_next_dose_is_the_only_large_number(type2, report, visit):
+    result = estimate_dose(type2, today=sheets.last_day(type2))
+    tab = visit(report(result).path)
+    large = tab.evaluate("""[...document.querySelectorAll('main *')].filter((part) =>
+        part.checkVisibility() && parseFloat(getComputedStyle(part).fontSize) > 18
+        && /\\d/.test(part.textContent)).map((part) => part.textContent)""")
+    assert large == [f"{result.start_u_per_day:g} U"]
+
+
+def test_users_text_stays_text_in_a_dose_and_its_sheet(type2, page, report, visit):
+    name = "<img src=x onerror=alert(1)>"
+    result = sheets.result(source=name, brand=name)
+    result = result.model_copy(update={"alerts": (Alert(code="unread_notes", message=MARKUP),)})
+    tab = visit(report([(type2, result)] * 2, show_names=True).path)
+    assert tab.locator("img, a[href=x]").count() == 0
+    assert tab.locator(".alerts li").all_text_contents() == [MARKUP] * 2
+    write_sheet(page.path, [(type2, result)], show_names=True)
+    tab = visit(page.path)
+    assert tab.locator("img").count() == 0
+    assert tab.locator(".insulin strong, .top small").all_text_contents() == [name] * 2

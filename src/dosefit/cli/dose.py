@@ -105,6 +105,7 @@ def command(
         answer,
         _describe,
         outputs=[(sheet, REPORT)],
+        inputs=[prescription] if prescription else [],
         if_several_people=None if study else remedy,
         overview_first=True,
         write=lambda people: _write_sheet(sheet, people, shared.show_names) if sheet else None,
@@ -133,10 +134,10 @@ def _describe(result: "DoseResult", record: "Record") -> str:
     notes = [f"Note: {note}" for note in dose_text.notes(result)]
     notes += [f"In reading: {note}" for note in record.notes]
     return paragraphs(
-        "\n".join(filter(None, [result.source, alerts_text(a.message for a in result.alerts)])),
-        dose_text.regimen(result),
-        "\n  ".join([dose_text.headline(result, unit), *dose_text.reasons(result)]),
+        f"{result.source}\n{dose_text.regimen(result)}",
+        alerts_text(alert.message for alert in result.alerts),
         f"{period}\n{facts_text(facts)}".strip(),
+        "\n  ".join([dose_text.headline(result, unit), *dose_text.reasons(result)]),
         *map(table_text, dose_text.tables(result, unit)),
         dose_text.estimate(result, unit),
         "\n".join([*notes, f"Assumes: {result.assumes}", result.not_for]),

@@ -1,7 +1,7 @@
 """`dosefit forecast`."""
 
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from dosefit.cli.people import PathArgument, Shared, answer_each, option, with_shared_options
@@ -25,14 +25,13 @@ def command(
 ) -> None:
     """Forecast the next 4 hours, as usual and with no action, with bands, risks and what-ifs."""
     from dosefit.forecast import fit_forecaster
-    from dosefit.record.window import Window, parse_moment
+    from dosefit.record.window import Window
 
     def answer(record: "Record") -> "ForecastResult | Refusal":
         forecaster = fit_forecaster(record, until=at)
-        until = Window.parse(None, shared.until, None).until
-        today = shared.today and parse_moment(shared.today, "--today", time.min)
+        until, today = Window.parse(None, shared.until, None).until, shared.now()
         now_min = record.clock.to_minutes(today) if today else datetime.now().timestamp() / 60
-        # Only a past period of a live site is not judged against the clock.
+        # Only a live site is judged against the clock, and not for a period that is past.
         live = forecaster.live and not (until and record.clock.to_minutes(until) < now_min)
         present = today if live and today and now_min > record.span_min[1] else at
         return replace(forecaster, live=live and not today).forecast(

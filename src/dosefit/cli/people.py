@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, cast
 
@@ -68,8 +69,14 @@ class Shared:
     summary: Annotated[Path | None, option("FILE.csv", "Write a row for each person.")] = None
     report: ReportOption = None
     show_names: Annotated[
-        bool, typer.Option("--show-names", help="Put paths, names and notes in the report.")
+        bool, typer.Option("--show-names", help="Put paths and names in the report.")
     ] = False
+
+    def now(self) -> datetime | None:
+        """What --today gives. A date alone is the start of that day."""
+        from dosefit.record.window import parse_moment
+
+        return None if self.today is None else parse_moment(self.today, "--today", time.min)
 
     def read(self, path: str) -> "dict[str, Record | InputError]":
         """The chosen people at that path, by source. A fault of the whole input is raised."""
@@ -136,6 +143,7 @@ def answer_each(
     describe: Callable[[R, "Record"], str],
     finish: Callable[[list[R]], None] = lambda answers: None,
     outputs: Sequence[Output] = (),
+    inputs: Sequence[Path] = (),
     if_several_people: str | None = None,
     overview_first: bool = False,
     write: "Callable[[list[Person]], None]" = lambda people: None,
@@ -143,10 +151,13 @@ def answer_each(
     """Print each person's answer in order, call `finish`, write the summary and report, and exit.
 
     `outputs` are the command's further files: `finish` writes those of the answers alone, and
-    `write` those of everyone. With `if_several_people`, which is the remedy to give, a table of
-    several people is refused instead of being answered person by person.
+    `write` those of everyone. `inputs` are the further files that it reads. With
+    `if_several_people`, which is the remedy to give, a table of several people is refused instead
+    of being answered person by person.
     """
-    check_outputs([*outputs, (shared.summary, SUMMARY), (shared.report, REPORT)], paths)
+    shared.now()  # a bad option is refused once, before any file is read
+    outputs = [*outputs, (shared.summary, SUMMARY), (shared.report, REPORT)]
+    check_outputs(outputs, [*paths, *inputs])
     arriving: Iterable[_Outcome] = _in_parallel(paths, shared, answer, if_several_people)
     if overview_first and not shared.json:
         arriving = list(arriving)

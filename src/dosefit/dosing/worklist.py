@@ -20,14 +20,19 @@ _REASONS = {
     "unlike_prescription": "The diary disagrees with the prescription",
     "option_conflict": "An option contradicts the file",
     "injections_stopped": "Insulin seems to have stopped",
+    "stale_record": "The record is out of date",
     "missed_doses": "Missed injections",
     "irregular_dose": "Irregular injections",
+    "future_dose": "A dose is dated in the future",
+    "suspect_rate": "A pump rate looks mistyped",
+    "other_unit": "A reading seems to be in the other unit",
+    "stray_row": "An entry's date looks wrong",
+    "flat_sensor": "The sensor seems stuck",
     "stuck_above_target": "Stuck above the target",
     "overnight_fall": "Basal insulin has done what it can: glucose falls a long way overnight",
     "high_days": "Basal insulin has done what it can: good mornings, high days",
     "very_high_dose": "Basal insulin has done what it can: the dose is very high",
-    "stale_record": "Silent",
-    "other_alert": "An entry to check",
+    "other_alert": "Another alert to read",
 }
 _RANKS = {code: rank for rank, code in enumerate(_REASONS)}
 _MANY_MISSED = 0.15
@@ -78,7 +83,7 @@ def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
             reasons["stuck_above_target"] += f", at {unit.show(since.last_week_fasting_mmol_l)}"
     if "stale_record" in reasons and result.today and result.data_end:
         days = (result.today - result.data_end.date()).days
-        reasons["stale_record"] = f"Silent for {days} days" if days > 0 else "Dates in the future"
+        reasons["stale_record"] = f"No entry for {days} days" if days > 0 else "Dates in the future"
     return {code: reasons[code] for code in _REASONS if code in reasons}
 
 

@@ -49,7 +49,8 @@ def describe(result: "DoseResult", view: View) -> Section:
         reasons=dose_text.reasons(result),
         facts_title=period,
         facts=facts,
-        patient_page=patient_page(result, view.unit) if result.sheet else None,
+        # Without the record, the unit of the patient's meter is not known.
+        patient_page=patient_page(result, view.unit) if result.sheet and view.record else None,
         body=[
             *([] if is_papers else _fasting_and_dose(result, view)),
             *dose_text.tables(result, view.unit),

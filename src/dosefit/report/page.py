@@ -55,7 +55,7 @@ def write_report(
     names = _names(pairs, show_names)
     for i, (_, result) in enumerate(() if show_names else pairs):
         if not hasattr(result, "scenario"):
-            sections[i] = privacy.without_names(sections[i], result.source, names[i])
+            sections[i] = privacy.without_paths(sections[i], result.source, names[i])
     files.write_text(Path(path), _page(names, sections), files.REPORT)
 
 
@@ -68,15 +68,19 @@ def write_sheet(
 ) -> None:
     """Write the patient's page of each result of `estimate_dose`, as one HTML file to print.
 
-    A result with nothing to follow gives a page that says why. The options are `write_report`'s.
+    A result with nothing to follow gives a page that says why. The options are `write_report`'s,
+    but a result without its record needs `units`.
     """
     from dosefit.dosing import DoseResult
-    from dosefit.report.patient_page import patient_page
+    from dosefit.report.patient_page import patient_page, why_none
 
     pairs, pages = _pairs(people), []
     for name, (record, result) in zip(_names(pairs, show_names), pairs, strict=True):
         if not isinstance(result, DoseResult | Refusal):
             raise InputError("bad_option", f"There is no sheet for a {type(result).__name__}.")
+        if not (record or units or why_none(result)):  # a table in the wrong unit always adds
+            message = "A saved result does not say which unit the patient's meter shows. "
+            raise InputError("bad_option", message + 'Give units="mmol/L" or units="mg/dL".')
         unit = GlucoseUnit.named(units) if units else unit_of(record)
         pages.append((PurePath(name).name, patient_page(result, unit)))
     text = _template("patient_pages.html").render(pages=pages, scripts={}, version=__version__)

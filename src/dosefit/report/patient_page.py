@@ -1,9 +1,10 @@
 """What the patient's one printed page says. It has no estimate, abbreviation or option's name."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
@@ -19,19 +20,20 @@ from dosefit.report.titration_text import READINGS, can_rise, in_units
 from dosefit.results import Refusal
 
 # What one page has room for.
-_MOST_LINES, _CUTS_A_ROW, _DAYS_A_ROW, _LONGEST_NAME = 10, 12, 15, 32
-_LARGEST_PT, _SMALL_PT = 12.0, 9.0
+_MOST_LINES, _CUTS_A_ROW, _DAYS_A_ROW, _LONGEST_NAME = 10, 12, 15, 48
+_LARGEST_PT, _SMALL_PT = 12.0, 9.5
 
 _ALERTS = {
     "very_low_glucose": "Your glucose has been dangerously low. Tell your nurse or doctor today.",
     "very_high_glucose": "Your glucose has been very high. Tell your nurse or doctor today.",
     "recent_lows": "You have had low glucose lately.",
     "low_mornings": "Your morning readings have been close to a low.",
-    "unread_notes": "Ask your nurse or doctor to read the notes in your diary.",
+    "unread_notes": "Have your nurse or doctor read your diary's notes before you use this page.",
     "unlike_prescription": "Your diary and prescription differ: first ask which is right.",
     "option_conflict": "Check the name of your insulin with your nurse or doctor before you start.",
     "injections_stopped": "If you have stopped your insulin, ask before you start it again.",
 }
+_LOWS = "very_low_glucose", "recent_lows", "low_mornings"
 _REFUSALS = {
     "fixed_combination": "Your pen holds a second medicine too, which has its own rules.",
     "too_little_glucose": "Your diary has too few readings from before breakfast.",
@@ -59,7 +61,7 @@ class Cuts(NamedTuple):
 class DiaryRow(NamedTuple):
     label: str
     marks: Sequence[str]
-    """For each day: "check" on a day of review, "none" if nothing is due, and else empty."""
+    """For each day: "check" on a day of review, "none" if nothing is due, both, or neither."""
 
 
 class Diary(NamedTuple):
@@ -91,12 +93,13 @@ class PatientPage:
             return _LARGEST_PT
         # What each part takes of the page, in thousandths for each point of type.
         texts = " ".join(self.alerts), self.later, self.after_low, *self.checks
-        taken = (48, 54, 60.5)[len(self.injections) - 1] + 0.023 * sum(map(len, texts))
-        taken += 1.5 * bool(self.alerts) + 0.5 * bool(self.later)
-        taken += 1.9 * max(4, *(len(one.lines) for one in self.injections))
-        taken += 0.04 * max(len(one.insulin + one.when) for one in self.injections)
-        taken += 2.4 * sum(math.ceil(len(one.cells) / _CUTS_A_ROW) for one in self.cuts)
-        taken += 2.9 * sum(len(part.rows) for part in self.diary)
+        taken = (49.7, 56, 60.7)[len(self.injections) - 1] + 0.02 * sum(map(len, texts))
+        taken += bool(self.alerts)
+        least_lines = 5 if len(self.injections) == 1 else 3  # the checks stand beside a lone table
+        taken += 1.95 * max(least_lines, *(len(one.lines) for one in self.injections))
+        taken += 0.025 * max(len(one.insulin + one.when) for one in self.injections)
+        taken += 2.6 * sum(math.ceil(len(one.cells) / _CUTS_A_ROW) for one in self.cuts)
+        taken += 2.85 * sum(len(part.rows) for part in self.diary)
         return min(_LARGEST_PT, round(1000 / taken, 1))
 
 
@@ -115,6 +118,9 @@ def why_none(result: DoseResult | Refusal) -> str:
         return "This answer has no table to follow. It must be worked out again."
     if result.plan and result.plan[0].route == "pump":
         return "The dose is first to be tried on your pump for a day."
+    due = result.next_injection_at.date() if result.next_injection_at else result.today
+    if _is_weekly(result) and due < result.today:  # a second one would be a double dose
+        return f"Your diary does not show if you took your weekly injection of {_date(due)}."
     lengths = (len(titration_text.lines(t, GlucoseUnit.MMOL_L)) for t in result.sheet.tables)
     if max(lengths) > _MOST_LINES:
         return f"The clinic's table has more than the {_MOST_LINES} lines that fit on this page."
@@ -122,32 +128,31 @@ def why_none(result: DoseResult | Refusal) -> str:
 
 
 def patient_page(result: DoseResult | Refusal, unit: GlucoseUnit) -> PatientPage:
-    codes = [alert.code for alert in getattr(result, "alerts", ())]
-    if "very_low_glucose" in codes or "recent_lows" in codes:  # the gravest says enough
-        lesser = {"low_mornings", *["recent_lows"] * ("very_low_glucose" in codes)}
-        codes = [code for code in codes if code not in lesser]
-    alerts = [_ALERTS[code] for code in dict.fromkeys(codes) if code in _ALERTS]
+    codes = {alert.code for alert in getattr(result, "alerts", ())}
+    codes -= set([code for code in _LOWS if code in codes][1:])  # the gravest says enough
+    alerts = [text for code, text in _ALERTS.items() if code in codes]
     if why := why_none(result):
         return PatientPage(alerts=alerts, why_none=why)
     assert isinstance(result, DoseResult) and result.sheet and result.today
     if result.regimen_from == "pump":
         alerts.append("Stop your pump's background insulin when you take the first injection.")
     dates = _Dates(result, result.sheet, result.today)
-    tables, low = result.sheet.tables, f"under {unit.show(LOW_MMOL_L)}"
+    tables = result.sheet.tables
     page = PatientPage(
         alerts=alerts,
         period=f"From {_date(dates.today)} until {_date(dates.last)}",
         injections=[_injection(result, position, dates, unit) for position in range(len(tables))],
         checks=_checks(tables, dates, unit),
-        low=low,
+        low=f"under {unit.show(LOW_MMOL_L)}",
         after_low=_after_low(tables),
         cuts=_cuts(tables),
         call_if=[
-            f"a reading is under {unit.number(VERY_LOW_MMOL_L)}, or you have two lows in a week",
-            f"it reaches {unit.number(limits.URGENT_FASTING_MMOL_L)} before breakfast, "
-            f"or {unit.number(limits.URGENT_MMOL_L)} at any time",
-            "you are ill, cannot eat, or start steroids",
-            "you took too much, or are not sure what to take",
+            f"a reading is under {unit.show(VERY_LOW_MMOL_L)}, or you have two lows in a week",
+            f"a reading reaches {_high(limits.URGENT_FASTING_MMOL_L, unit)} before breakfast, "
+            f"or {_high(limits.URGENT_MMOL_L, unit)} at any time",
+            f"you miss {'an injection' if dates.weekly else 'two injections in a week'}, "
+            "or take too much",
+            "you are ill, cannot eat, start steroids, or are unsure",
         ],
     )
     for parts in (2, 1):  # fewer days to write in are better than print that cannot be read
@@ -158,22 +163,38 @@ def patient_page(result: DoseResult | Refusal, unit: GlucoseUnit) -> PatientPage
     return page
 
 
+def _is_weekly(result: DoseResult) -> bool:
+    return (result.days_between_injections or 1) > 1
+
+
+def _high(mmol_l: float, unit: GlucoseUnit) -> str:
+    """Such limits are round numbers in mg/dL."""
+    mg_dl = round(mmol_l * unit.per_mmol_l, -1)
+    return f"{mg_dl:g}" if unit is GlucoseUnit.MG_DL else unit.number(mmol_l)
+
+
 class _Dates:
     def __init__(self, result: DoseResult, sheet: Sheet, today: date) -> None:
         self.today, self.last = today, today + timedelta(sheet.valid_days)
-        self.weekly = (result.days_between_injections or 1) > 1
-        self.first = max(
-            today, result.next_injection_at.date() if result.next_injection_at else today
-        )
-        """The day of the first injection."""
+        self.weekly, self._next_at = _is_weekly(result), result.next_injection_at
+        self._several = len(sheet.tables) > 1
+
+    def first(self, table: TitrationTable) -> date:
+        """The day on which this injection is next due. Today's may have been taken already."""
+        if (next_at := self._next_at) is None:
+            return self.today
+        at = time.fromisoformat(table.time_of_day) if table.time_of_day else time.max
+        is_past = self._several and at < next_at.time().replace(second=0, microsecond=0)
+        return max(self.today, next_at.date() + timedelta(is_past))
 
     def is_review(self, table: TitrationTable, day: date) -> bool:
-        # A weekly dose is reviewed on its own weekday, by the freshest readings.
-        days = (day - (self.first if self.weekly else self.today)).days
+        # As in a trial, a weekly dose is reviewed on its own weekday, after a whole week on it.
+        days = (day - (self.first(table) if self.weekly else self.today)).days
         return days > 0 and days % table.every_days == 0
 
-    def is_injection(self, day: date) -> bool:
-        return not self.weekly or (day - self.first).days % 7 == 0
+    def is_injection(self, table: TitrationTable, day: date) -> bool:
+        days = (day - self.first(table)).days
+        return days >= 0 and not (self.weekly and days % 7)
 
 
 def _day(day: date) -> str:
@@ -191,7 +212,8 @@ def _name(tables: Sequence[TitrationTable], position: int) -> str:
 def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUnit) -> Injection:
     assert result.sheet
     tables = result.sheet.tables
-    table, first = tables[position], dates.first
+    table = tables[position]
+    first = dates.first(table)
     when = f"at {table.time_of_day}" if table.time_of_day else "at your usual time"
     if dates.weekly:
         when = f"once a week, on {first:%A}s {when}, from {_day(first)}. Never every day."
@@ -200,7 +222,7 @@ def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUn
     else:
         when = f"every day {when}"
         when += ", before food" * bool(long_acting_insulin(table.insulin).fast_share)
-        if first > dates.today and len(tables) == 1:
+        if first > dates.today:
             when += f", from {first:%A} {_day(first)}"
     is_assumed = result.record and not (result.record.long_acting_insulin or result.brand)
     insulin = result.brand or ("your long-acting insulin" if is_assumed else table.insulin or "")
@@ -211,7 +233,7 @@ def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUn
         bounds.append(f"Do not add if {held} {titration_text.hold(table, unit)}.")
     return Injection(
         in_units(table.start_u or 0),
-        insulin[:_LONGEST_NAME],
+        textwrap.shorten(insulin, _LONGEST_NAME, placeholder="..."),
         when,
         titration_text.heading(table, unit),
         titration_text.lines(table, unit),
@@ -227,39 +249,50 @@ def _days_of_each(tables: Sequence[TitrationTable], days: Callable[[TitrationTab
     return " or ".join(f"{text} ({_name(tables, i)})" for i, text in enumerate(each))
 
 
+def _readings(tables: Sequence[TitrationTable]) -> list[str]:
+    return [words for key, words in READINGS.items() if any(t.reading == key for t in tables)]
+
+
 def _checks(tables: Sequence[TitrationTable], dates: _Dates, unit: GlucoseUnit) -> list[str]:
     every = _days_of_each(tables, lambda table: table.every_days)
+    which = "each" if len(tables) > 1 else "the"
     checks = [
-        f"Every {every} (▼ in your diary), find your line in the table. Go on with that dose."
+        f"Measure your glucose every day {' and '.join(_readings(tables))}.",
+        f"Every {every} (▼ in your diary), find your line in {which} table, and go on with that "
+        "dose. With no reading, keep the dose.",
     ]
     if any(table.readings > 1 for table in tables):
-        whole = ", and round it" * (unit is GlucoseUnit.MG_DL)
-        checks.append(f"For the average, divide the sum by how many readings you have{whole}.")
+        average = "Average: add up the readings, the newest too, and divide by how many there are."
+        checks.append(average + " Round it." * (unit is GlucoseUnit.MG_DL))
     if any(map(can_rise, tables)):
-        checks.append(
-            f"Do not add if you missed an injection since the last check, or after {_day(dates.last)}."
-        )
+        checks.append(f"After {_day(dates.last)}, add no more until your next visit.")
     missed = "call" if dates.weekly else "go on with the next"
     return [*checks, f"If you miss an injection, {missed}. Never take two to catch up."]
 
 
 def _after_low(tables: Sequence[TitrationTable]) -> str:
-    start_u = tables[0].start_u or 0
-    which = "the injection that came last before the low" if len(tables) > 1 else "your dose"
-    text = f"From the next time, lower {which} as shown below: {in_units(start_u)} would become "
-    text += f"{titration_text.after_low_u(tables[0], start_u):g}. Do this at most once in "
-    text += _days_of_each(tables, lambda table: table.every_days)
+    first, *others = tables
+    start_u, cut_u = first.start_u or 0, titration_text.after_low_u(first, first.start_u or 0)
+    example = f"{in_units(start_u)} would become {in_units(cut_u)}"
+    if others:
+        times = first.time_of_day, others[0].time_of_day
+        between = " and ".join(map(str, times)) if all(times) else "the first and the second"
+        text = "Lower the injection that came last before the low, from its next time on. After a "
+        text += f"low between {between}, the {_name(tables, 0)} injection's {example}. "
+    else:
+        text = f"Lower your dose from the next injection on: {example}. "
+    text += f"Do this at most once in {_days_of_each(tables, lambda table: table.every_days)}"
     if any(can_rise(table) and table.pause_days for table in tables):
-        text += f", and do not add to it for {_days_of_each(tables, lambda t: t.pause_days)}"
-    return f"{text}. If that day's check lowers it too, take the smaller dose."
+        text += f", and add nothing to it for {_days_of_each(tables, lambda t: t.pause_days)}"
+    return f"{text}. If that day's check gives an even smaller dose, take that."
 
 
 def _cuts(tables: Sequence[TitrationTable]) -> list[Cuts]:
     """Injections that are cut alike share them."""
     if len({(table.cut_share, table.pen_step_u) for table in tables}) == 1:
-        return [Cuts("Units now", _cut_cells(tables, most_rows=2))]
+        return [Cuts("If you take", _cut_cells(tables, most_rows=2))]
     return [
-        Cuts(f"Units, {_name(tables, position)}", _cut_cells([table], most_rows=1))
+        Cuts(f"If you take ({_name(tables, position)})", _cut_cells([table], most_rows=1))
         for position, table in enumerate(tables)
     ]
 
@@ -267,8 +300,9 @@ def _cuts(tables: Sequence[TitrationTable]) -> list[Cuts]:
 def _cut_cells(tables: Sequence[TitrationTable], most_rows: int) -> list[tuple[str, str]]:
     """For every dose if one row holds them, and else from a little under the first dose up."""
     cuts = titration_text.cuts(tables[0], max(t.most_u or 2 * (t.start_u or 0) for t in tables))
+    amount = in_units if 2 * len(cuts) <= _CUTS_A_ROW else "{:g}".format
     cells = [
-        ("\N{EN DASH}".join(f"{u:g}" for u in sorted({least_u, most_u})), f"{by_u:g} less")
+        (f"{least_u:g}\N{EN DASH}" * (least_u < most_u) + amount(most_u), f"{amount(by_u)} less")
         for least_u, most_u, by_u in cuts
     ]
     if len(cells) <= _CUTS_A_ROW:
@@ -287,16 +321,13 @@ def _diary(tables: Sequence[TitrationTable], dates: _Dates, parts: int) -> tuple
     width = math.ceil(len(shown) / math.ceil(len(shown) / _DAYS_A_ROW))
 
     def mark(table: TitrationTable, day: date) -> str:
-        return "check" if dates.is_review(table, day) else "" if dates.is_injection(day) else "none"
+        marks = {"check": dates.is_review(table, day), "none": not dates.is_injection(table, day)}
+        return " ".join(name for name, applies in marks.items() if applies)
 
     diary = []
     for first in range(0, len(shown), width):
         part = shown[first : first + width]
-        rows = [
-            DiaryRow(words.capitalize(), [""] * len(part))
-            for reading, words in READINGS.items()
-            if any(table.reading == reading for table in tables)
-        ]
+        rows = [DiaryRow(words.capitalize(), [""] * len(part)) for words in _readings(tables)]
         for position, table in enumerate(tables):
             label = f"Units, {_name(tables, position)}" if len(tables) > 1 else "Units taken"
             rows.append(DiaryRow(label, [mark(table, day) for day in part]))

@@ -1,4 +1,4 @@
-"""Keeping paths and notes out of a report, since they often hold a name or a serial number."""
+"""Keeping paths out of a report, since they often hold a person's name or a serial number."""
 
 import os
 import re
@@ -23,8 +23,6 @@ _PERSON_CODE = re.compile(
 _FILE_NAME = r".*?\.(?:csv|tsv|txt|json|xml|xls[xm]?|ods|zip)\b"
 _OUR_OWN_WORDS = "tone", "profile", "patient_page"
 _SKIPPED = re.compile(r"Skipped .*(?=: it is in no known format)")  # in results of version 0.1.0
-_QUOTED_NOTE = re.compile(r'".*?"(?= on \d{4}-\d\d-\d\d)', re.DOTALL)
-_WITHHELD = " A note may name someone: read it in the diary, or give --show-names."
 
 
 def label(source: str, number: int) -> str:
@@ -36,9 +34,8 @@ def label(source: str, number: int) -> str:
     return name if _FILE_CODE.fullmatch(name) and not is_url(path) else f"Record {number}"
 
 
-def without_names(section: Section, source: str, shown: str) -> Section:
-    """With `shown` in place of the source, and of each file in it or beside it, and no note."""
-    section = replace(section, alerts=list(map(_without_notes, section.alerts)))
+def without_paths(section: Section, source: str, shown: str) -> Section:
+    """With `shown` in place of the source, and of each file in it or beside it."""
     path = PurePath(given := _path_and_person(source)[0])
     spellings = dict.fromkeys([source, given, str(path)])
     inside = [rf"{re.escape(str(path))}(?:[/\\]{_FILE_NAME})+"]
@@ -54,11 +51,6 @@ def without_names(section: Section, source: str, shown: str) -> Section:
     ]
     paths = re.compile(rf"(?<!\w)(?:{'|'.join([*inside, *whole, *beside])})", re.IGNORECASE)
     return _each_text(section, lambda text: paths.sub(shown, _SKIPPED.sub("Skipped a file", text)))
-
-
-def _without_notes(alert: str) -> str:
-    text, notes = _QUOTED_NOTE.subn("a note", alert)
-    return text + _WITHHELD * bool(notes)
 
 
 def _path_and_person(source: str) -> tuple[str, str]:

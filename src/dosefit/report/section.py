@@ -96,13 +96,13 @@ class GlucoseProfile:
 class Section:
     topic: str
     alerts: Sequence[str] = ()
-    """What needs attention before the answer, most urgent first. They open the section."""
+    """What needs attention before the answer, most urgent first."""
     profile: GlucoseProfile | None = None
     verdict: str
     """A word or two on what kind of answer this is."""
     tone: Literal["answer", "caution", "refusal"] = "answer"
     premise: str = ""
-    """What the answer starts from. It comes before the headline."""
+    """What the answer starts from. It opens the section."""
     headline: str
     large: Sequence[Fact] = ()
     """The headline as figures. The page shows them in its place, and keeps all others small."""

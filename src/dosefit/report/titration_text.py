@@ -57,7 +57,7 @@ def can_rise(table: TitrationTable) -> bool:
 def heading(table: TitrationTable, unit: GlucoseUnit) -> str:
     when = READINGS[table.reading]
     if table.readings == 1:
-        return f"Last reading {when}, {unit}"
+        return f"Reading {when} in the last 24 hours, {unit}"
     return f"Average {when} over the last {table.readings} days, {unit}"
 
 
@@ -121,8 +121,8 @@ def rules(table: TitrationTable, valid_days: int, unit: GlucoseUnit, low: str) -
     start_u, every = table.start_u or 0, counted(table.every_days, "day")
     text = f"Reviewed every {every}. "
     if can_rise(table):
-        text += f"No rise if one of those readings is {hold(table, unit)}, after a missed "
-        text += f"injection, for {counted(table.pause_days, 'day')} after a cut, or after "
-        text += f"{counted(valid_days, 'day')}. "
+        text += f"No rise if one of those readings is {hold(table, unit)}, "
+        text += f"for {counted(table.pause_days, 'day')} after a cut, "
+        text += f"or after {counted(valid_days, 'day')}. "
     text += f"A reading {low} cuts it by {100 * table.cut_share:g} %, rounded down "
     return text + f"({start_u:g} to {after_low_u(table, start_u):g} U), at most once in {every}."
