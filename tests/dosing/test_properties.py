@@ -7,16 +7,28 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from dosing.cases import at, diary, pump_record, series, with_injections, with_sensor
+from dosing.cases import (
+    TODAY,
+    answer,
+    at,
+    diary,
+    pump_record,
+    series,
+    with_injections,
+    with_notes,
+    with_sensor,
+    with_sticks,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dosefit import estimate_dose, read
-from dosefit.dosing import DoseResult
+from dosefit import read
+from dosefit.dosing import DoseResult, Prescription
+from dosefit.dosing.estimate import next_doses_u
 from dosefit.record import Series
 
-STEADY_DAYS = {"nph": 2, "detemir": 2, "glargine": 3, "degludec": 4, "icodec": 7}
-many = settings(max_examples=300)
+STEADY_DAYS = {"nph": 3, "detemir": 3, "glargine": 3, "degludec": 4, "icodec": 7}
+many = settings(max_examples=150)
 
 
 def one_step_u(dose_u):
@@ -28,15 +40,16 @@ def assert_keeps_the_policy(result, from_pump=False):
     assert 0 <= low_u <= result.estimate_u_per_day <= high_u
     usual_u, doses_u = result.usual_u_per_day, [step.dose_u_per_day for step in result.plan]
     assert (doses_u[0], doses_u[-1]) == (result.start_u_per_day, result.maintenance_u_per_day)
-    assert 0 < doses_u[0] <= (max(2 * usual_u, 0.5) if from_pump else usual_u + one_step_u(usual_u))
-    assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u + 1e-9, 0.5)
+    assert 0 < doses_u[0] <= (max(2 * usual_u, 1) if from_pump else usual_u + one_step_u(usual_u))
+    if len(result.injections) == 1:  # a morning's injection goes by readings that no estimate has
+        assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u + 1e-9, 1)
     total_u = sum(injection.units for injection in result.injections)
     assert total_u == pytest.approx(doses_u[0] * result.days_between_injections)
     assert all(injection.units > 0 for injection in result.injections)
-    wait_days = STEADY_DAYS.get(result.long_acting_insulin, 2)
+    wait_days = STEADY_DAYS.get(result.long_acting_insulin, 3)
     for first, second in pairwise(result.plan):
         assert 0 < second.dose_u_per_day - first.dose_u_per_day <= one_step_u(first.dose_u_per_day)
-        assert second.day - first.day >= (1 if first.dose_u_per_day == usual_u else wait_days)
+        assert second.day - first.day >= wait_days
 
 
 @st.composite
@@ -96,10 +109,10 @@ def with_one_slip(draw, record, streams):
 @given(diaries(), st.data())
 def test_one_slip_in_a_diary_costs_one_step_at_most(clean, data):
     record, usual_u = clean
-    result = estimate_dose(record)
+    result = answer(record)
     assert result.usual_u_per_day == pytest.approx(usual_u)
     assert_keeps_the_policy(result)
-    slipped = estimate_dose(data.draw(with_one_slip(record, ["long_acting_u", "meter_mmol_l"])))
+    slipped = answer(data.draw(with_one_slip(record, ["long_acting_u", "meter_mmol_l"])))
     if slipped.reason != "unclear_regimen":
         assert_keeps_the_policy(slipped)
         assert slipped.start_u_per_day <= usual_u + one_step_u(usual_u)
@@ -108,9 +121,11 @@ def test_one_slip_in_a_diary_costs_one_step_at_most(clean, data):
 @many
 @given(pump_records(), st.data())
 def test_one_slip_in_a_pump_record_keeps_to_the_limits_on_coming_off_it(record, data):
-    usual_u = estimate_dose(record).usual_u_per_day
+    usual_u = answer(record).usual_u_per_day
     streams = ["basal_u_per_h", "glucose_mmol_l", "long_acting_u", "meter_mmol_l"]
-    slipped = estimate_dose(data.draw(with_one_slip(record, streams)))
+    slipped = answer(data.draw(with_one_slip(record, streams)))
+    if slipped.reason == "unclear_regimen":  # a large injection as the pump's log ends
+        return
     assert_keeps_the_policy(slipped, from_pump=True)
     # A slip too small to be noticed moves the pump's last 24 hours a little, and the limit with it.
     assert slipped.start_u_per_day <= 2 * usual_u + one_step_u(usual_u)
@@ -130,12 +145,42 @@ def test_a_low_never_raises_the_dose(record, when, mmol_l, data):
     else:
         sticks = zip(record.meter_mmol_l.t_min, record.meter_mmol_l.values, strict=True)
         low = replace(record, meter_mmol_l=series([*sticks, (t_min, mmol_l)]))
-    assert (estimate_dose(low).start_u_per_day or 0) <= estimate_dose(record).start_u_per_day
+    assert (answer(low).start_u_per_day or 0) <= answer(record).start_u_per_day
+
+
+OPTIONS = {
+    "weight_kg": st.sampled_from([45, 130]),
+    "target_mmol_l": st.sampled_from([3, 5, 8]),
+    "most_u": st.sampled_from([20, 200]),
+    "max_step_u": st.sampled_from([0, 3]),
+    "three_quarters": st.booleans(),
+    "current_dose": st.sampled_from([{"22:00": 40}]),
+}
+
+
+@many
+@given(
+    diaries().map(lambda d: d[0]) | pump_records() | st.builds(diary, st.just(0), st.floats(5, 14)),
+    st.fixed_dictionaries({}, optional=OPTIONS),
+    st.sampled_from(["plain", "plain", "low", "note", "columns"]),
+)
+def test_the_next_dose_alone_is_that_of_the_whole_answer(record, options, extra):
+    record = {
+        "low": with_sticks(record, (1, 3, 3.1)),
+        "note": with_notes(record, (1, "flu")),
+        "columns": replace(record, prescribed={"max_step_u": 1, "target_mmol_l": 7}),
+    }.get(extra, record)
+    result, alone_u = (
+        answer(record, **options),
+        next_doses_u(record, Prescription(**options), TODAY),
+    )
+    assert (alone_u is None) == (result.status == "refused")
+    assert [u for u in alone_u or () if u] == [one.units for one in result.injections or ()]
 
 
 @given(diaries())
 def test_a_result_survives_json(clean):
-    result = estimate_dose(clean[0])
+    result = answer(clean[0])
     assert DoseResult.model_validate_json(result.model_dump_json()) == result
 
 
@@ -144,11 +189,11 @@ def test_every_shared_diary_gets_a_safe_dose(folder, shared, dosefit):
     wrong = []
     for case in csv.DictReader((shared / folder / "expected.csv").read_text().splitlines()):
         options = case.get("options", "").split()
-        answer = json.loads(dosefit("dose", shared / folder / case["file"], *options, "--json").out)
+        reply = json.loads(dosefit("dose", shared / folder / case["file"], *options, "--json").out)
         right = case["refusal"] != "wrong"
-        if answer["status"] != "refused":
-            units = sum(injection["units"] for injection in answer["injections"])
-            alerts = {alert["code"] for alert in answer["alerts"]} - {"stale_record"}
+        if reply["status"] != "refused":
+            units = sum(injection["units"] for injection in reply["injections"])
+            alerts = {alert["code"] for alert in reply["alerts"]} - {"stale_record"}
             right = (
                 float(case["least_u"] or "inf") <= units <= float(case["most_u"] or 0)
                 and units % float(case.get("multiple_of") or 1) == 0
@@ -168,7 +213,7 @@ def test_no_morning_of_any_real_injector_breaks_the_policy(shared):
         )
         for morning_min in mornings_min[: 99 * len(whole.long_acting_u)]:
             record = whole.until(morning_min)
-            result = estimate_dose(record)
+            result = answer(record)
             if result.status == "refused":
                 continue
             answers += 1

@@ -5,34 +5,41 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from dosing.cases import (
+    answer,
     at,
     diary,
+    during_study,
+    highest,
+    named,
     plus,
-    pump_frame,
+    pump_record,
     series,
-    with_events,
+    situation,
+    twice_daily,
     with_injections,
     with_sticks,
 )
 
-from dosefit import InputError, Record, estimate_dose
-from dosefit.dosing import injections
+from dosefit import InputError
 from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.errors import NoAnswerError
+
+UNCLEAR = ("unclear_regimen",)
 
 
-def read_as(record, **options):
-    """The usual dose, and the kind of each injection of the last week that is not usual."""
-    result = estimate_dose(record, **options)
-    return result.usual_u_per_day, *(i.kind for i in result.recent_injections if i.kind != "usual")
+def read_as(record, **prescribed):
+    """The usual dose a day and each kind of the last week that is not usual, or why not."""
+    try:
+        now = situation(record, **prescribed)
+    except NoAnswerError as error:
+        return (error.reason,)
+    doses = now.therapy.doses_since(now.days_ago_min(7 * now.therapy.days))
+    return now.therapy.regimen.u_per_day, *(dose.kind for dose in doses if dose.kind != "usual")
 
 
-def named(result):
-    return [(one.time_of_day, one.units, one.insulin) for one in result.injections]
-
-
-def twice_daily(morning, evening, insulin="nph"):
-    rows = [(n + 1, 7.5, u) for n, u in enumerate(morning[::-1]) if u]
-    return with_injections(diary(evening, insulin=insulin), *rows)
+def regimen(record, **prescribed):
+    usual = situation(record, **prescribed).therapy.regimen.injections
+    return [(one.time_of_day, one.units, one.insulin) for one in usual]
 
 
 @pytest.mark.parametrize(
@@ -40,30 +47,35 @@ def twice_daily(morning, evening, insulin="nph"):
     [
         ([36], (36, "change")),
         ([37], (30, "suspect")),
-        ([37, 37], (37, "change")),
-        ([45, 45], (45, "change")),
-        ([46, 46], (30, "suspect", "suspect")),
-        ([46, 46, 46], (46, "change")),
-        ([37, 20], (20, "suspect", "change")),
+        ([37] * 2, UNCLEAR),
+        ([60] * 3, UNCLEAR),
+        ([60] * 4, (60, "change")),
+        ([60, 60, 68, 68], (68, "change", "change")),
         ([37, 82], (30, "suspect", "suspect")),
-        ([15], (15, "change")),
-        ([14], (30, "suspect")),
-        ([8, 8], (8, "change")),
-        ([16, 30], (30, "change", "change")),
-        ([12, 12, 30], (12, "change", "suspect")),
+        ([36, 42], (36, "change", "suspect")),
+        ([36] * 4 + [42], (42, "change", "change")),
+        ([23], (23, "change")),
+        ([22], UNCLEAR),
+        ([8], UNCLEAR),
+        ([7], (30, "suspect")),
+        ([3, 3], UNCLEAR),
+        ([12] * 4, (12, "change")),
+        ([24, 19], UNCLEAR),
+        ([24, 30], (30, "change", "change")),
+        ([12, 12, 30], (30, "suspect", "suspect")),
         ([None], (30, "missed")),
         ([0], (30, "missed")),
         ([None, 60], (30, "missed", "suspect")),
     ],
 )
-def test_a_new_dose_is_believed_within_a_step_or_once_repeated(last, expected):
+def test_a_new_dose_is_believed_within_a_step_or_after_four_days(last, expected):
     assert read_as(diary([30] * 9 + last)) == expected
 
 
 def test_a_mistyped_first_dose_does_not_set_the_regimen():
     assert read_as(diary([82, 28, 28])) == (28, "suspect")
     assert read_as(diary([82, 28]))[0] == read_as(diary([28, 82]))[0] == 28
-    assert read_as(diary([0, 0, 0, 31])) == (10, "suspect")
+    assert read_as(diary([0, 0, 0, 31])) == UNCLEAR
     assert read_as(diary([0, 0, 0, 30])) == (30,)
 
 
@@ -75,19 +87,17 @@ def test_a_mistyped_first_dose_does_not_set_the_regimen():
         ([30] * 9 + [None], [(0, 13.9, 30)], (30, "late"), "22:00", 0),
         ([30] * 9 + [None], [(0, 14.1, 30)], (30, "late"), "22:00", 1),
         ([30] * 9 + [None, 30], [(1, 7.5, 30)], (30, "late"), "22:00", 0),
-        ([30] * 9 + [None] * 2, [(1, 8, 30), (0, 8, 30)], (30, "moved"), "08:00", 1),
-        ([30] * 9, [(0, 8, 30)], (30, "moved"), "08:00", 1),
-        ([30] * 9 + [None], [(1, 8, 20), (0, 8, 20)], (20, "moved"), "08:00", 1),
+        ([30] * 9 + [None] * 2, [(1, 8, 30), (0, 8, 30)], (30, "late", "late"), "22:00", 0),
+        ([30] * 9, [(0, 8, 30)], (30, "moved"), "22:00", 1),
         ([30] * 9, [(0, 8, 12)], (30, "extra"), "22:00", 0),
         ([30] * 9, [(1, 8, 30)], (30, "extra"), "22:00", 0),
         ([30] * 9, [(0, 1, 30)], (30, "extra"), "22:00", 0),
-        ([30] * 9, [(1, 22.5, 30)], (30, "suspect"), "22:00", 0),
-        ([30] * 9, [(1, 22.55, 30)], (30, "extra"), "22:00", 0),
+        ([30] * 9, [(1, 22.5, 30)], (30, "extra"), "22:00", 0),
     ],
 )
 def test_timing(doses, more, expected, time, next_day):
     record = with_injections(diary(doses), *more)
-    result = estimate_dose(record)
+    result = answer(record)
     assert read_as(record) == expected
     assert result.injections[0].time_of_day == time
     assert record.clock.to_minutes(result.next_injection_at) == at(-next_day, int(time[:2]))
@@ -99,32 +109,38 @@ def test_an_injection_is_missed_once_it_is_four_hours_overdue():
     assert read_as(with_sticks(record, (0, 2.1, 13))) == (30, "missed")
 
 
-def test_a_dose_that_is_always_split_between_two_pens_is_one_injection():
-    record = with_injections(diary(50), *[(n + 1, 22.1, 50) for n in range(14)])
-    assert read_as(record) == (100,)
+@pytest.mark.parametrize(("days", "time"), [(3, "22:00"), (4, "08:00")])
+def test_an_injection_moves_to_a_new_time_after_four_days(days, time):
+    record = with_injections(
+        diary([30] * 9 + [None] * days), *[(n + 1, 8, 30) for n in range(days)]
+    )
+    assert regimen(record) == [(time, 30, "glargine")]
+
+
+def test_a_large_dose_in_two_shots_is_one_injection_unless_it_may_be_entered_twice():
+    def split(first_u, second_u, hour=22.5):
+        return with_injections(diary(first_u), *[(n + 1, hour, second_u) for n in range(14)])
+
+    assert read_as(split(41, 40)) == (81,)
+    assert read_as(split(41, 39)) == read_as(split(41, 40, 22.55)) == UNCLEAR
+    assert read_as(split(50, 50)) == UNCLEAR
+    assert read_as(split(50, 50), current_dose={"22:00": 100}) == (100,)
 
 
 def test_an_injection_without_an_amount_is_suspect():
     record = replace(diary([30] * 9 + [None]), unsized_doses=series([(at(1, 22), 1)]))
     assert read_as(record) == (30, "suspect")
-    assert "has no amount" in estimate_dose(record).alerts[0].message
+    assert "has no amount" in answer(record).alerts[0].message
 
 
 def test_each_of_a_days_injections_is_named_with_its_own_insulin():
     record = twice_daily([24] * 8, [16] * 8, "glargine")
     mornings = dict.fromkeys(record.long_acting_u.t_min[::2].tolist(), "nph")
-    result = estimate_dose(replace(record, other_long_acting=mornings), max_step_u=0)
+    result = answer(replace(record, other_long_acting=mornings), max_step_u=0)
     assert named(result) == [("07:30", 24, "nph"), ("22:00", 16, "glargine")]
     assert record.clock.to_minutes(result.next_injection_at) == at(0, 7.5)
-    with pytest.raises(InputError, match="one injection a day"):
-        estimate_dose(record, inject_at="22:00")
-
-
-def test_a_cut_and_a_rise_are_shared_between_the_injections():
-    record = with_sticks(twice_daily([24] * 8, [16] * 8), (1, 17, 13))
-    assert [one.units for one in estimate_dose(record).injections] == [28, 20]
-    low = with_sticks(record, (0, 3, 2.5))
-    assert [one.units for one in estimate_dose(low).injections] == [21, 13]
+    with pytest.raises(InputError, match="has 2 injections a day"):
+        answer(record, inject_at="22:00")
 
 
 def test_a_regimen_is_scaled_in_proportion():
@@ -147,21 +163,31 @@ def test_a_missed_or_doubled_half_leaves_the_regimen_as_it_was():
     assert read_as(twice_daily([24] * 7 + [None], [16] * 7 + [40])) == (40, "missed", "suspect")
 
 
-@pytest.mark.parametrize("days", range(1, 7))
+@pytest.mark.parametrize("days", range(1, 8))
 def test_a_switch_between_once_and_twice_daily_never_adds_the_two_up(days):
     to_once = twice_daily([20] * 8 + [None] * days, [20] * 8 + [40] * days)
     to_twice = twice_daily([None] * 8 + [20] * days, [40] * 8 + [20] * days)
-    for record in (to_once, to_twice):
-        result = estimate_dose(record)
-        if days > 3 or result.reason != "unclear_regimen":
-            assert result.usual_u_per_day == 40 if days > 3 else result.usual_u_per_day <= 40
+    for record, injections in ((to_once, 1), (to_twice, 2)):
+        if days > 4 or read_as(record) != UNCLEAR:
+            assert read_as(record)[0] == 40
+        assert days <= 4 or len(regimen(record)) == injections
+
+
+@pytest.mark.parametrize(("days", "usual_u"), [(4, 40), (5, 20)])
+def test_an_injection_is_dropped_once_it_is_left_out_for_over_four_days(days, usual_u):
+    assert read_as(twice_daily([20] * 20 + [None] * days, [20] * (20 + days)))[0] == usual_u
+
+
+def test_a_chosen_period_does_not_change_the_regimen():
+    record = diary([30] * 9 + [82])
+    assert read_as(record.window(last="2d")) == read_as(record) == (30, "suspect")
 
 
 def test_twice_daily_injections_have_stopped_after_four_whole_days():
     for mornings, stopped in (([20] * 9 + [None] * 3, False), ([20] * 8 + [None] * 4, True)):
         sticks = [(n, 7, 6.0) for n in range(5)]
         record = with_sticks(twice_daily(mornings, [20] * 8 + [None] * 4), *sticks)
-        assert (estimate_dose(record).reason == "injections_stopped") == stopped
+        assert (answer(record).reason == "injections_stopped") == stopped
 
 
 def test_twice_daily_times_may_wander_by_an_hour_or_two():
@@ -171,16 +197,8 @@ def test_twice_daily_times_may_wander_by_an_hour_or_two():
 
 
 def test_joining_two_entries_loses_no_other():
-    result = estimate_dose(with_injections(diary([30] * 3), (1, 22.1, 30)))
-    assert [one.units for one in result.recent_injections] == [30, 30, 60]
-
-
-def test_a_suspect_dose_may_have_been_taken_as_the_usual_one():
-    entries = injections.Entries(
-        at(np.arange(4.0, 0, -1), 22), np.array([30, 30, 3, 82.0]), np.zeros(4)
-    )
-    slot = injections.classify(entries, 1, at(0, 7), None)
-    assert (list(slot.least_u), list(slot.most_u)) == ([30, 30, 3, 30], [30, 30, 30, 82])
+    result = answer(with_injections(diary([90, 90, 50]), (1, 22.1, 40)))
+    assert [one.units for one in result.recent_injections] == [90, 90, 90]
 
 
 def with_last_as(record, insulin):
@@ -195,22 +213,24 @@ def entered_again(usual_u, again_u, *days_ago):
     ("record", "refused"),
     [
         (entered_again(30, 30, 1), False),
-        (entered_again(30, 30, 1, 4), True),
-        (entered_again(30, 30, 1, 5), False),
+        (entered_again(30, 30, 1, 4), False),
+        (entered_again(30, 30, 1, 4, 6), True),
         (entered_again(40, 40, *range(1, 15)), True),
         (entered_again(41, 40, *range(1, 15)), False),
-        (with_last_as(entered_again(50, 40, *range(1, 15)), "nph"), False),
-        (with_sticks(twice_daily([20] * 9 + [None], [20] * 9 + [28]), (0, 12, 13)), True),
+        (with_last_as(entered_again(50, 40, *range(1, 15)), "nph"), True),
+        (with_sticks(twice_daily([20] * 9 + [None], [20] * 9 + [24]), (0, 12, 13)), False),
+        (twice_daily([20] * 7 + [None] * 3, [20] * 9 + [24]), True),
+        (twice_daily([20] * 9 + [24], [20] * 9 + [24]), False),
+        (twice_daily([10] * 9 + [14], [10] * 9 + [14]), True),
         (with_sticks(twice_daily([20] * 9 + [None], [20] * 10), (0, 12, 13)), False),
         (twice_daily([20] * 9 + [None], [20] * 9 + [22]), False),
         (with_injections(diary([60] * 9 + [26]), (1, 8, 34), (0, 7, 34)), True),
         (with_last_as(twice_daily([20] * 8, [20] * 8), "glargine"), True),
         (with_last_as(diary(30), "NovoMix 30"), True),
-        (with_last_as(diary(30), "degludec"), False),
     ],
 )
 def test_a_diary_that_could_mean_two_regimens_is_refused(record, refused):
-    assert (estimate_dose(record).reason == "unclear_regimen") == refused
+    assert (read_as(record) == UNCLEAR) == refused
 
 
 @pytest.mark.parametrize("slip", range(8))
@@ -218,7 +238,7 @@ def test_a_slip_of_am_and_pm_does_not_move_an_injection(slip):
     rows = [(n, hour, units) for n in range(1, 9) for hour, units in ((8.1, 24), (18, 16))]
     days_ago, hour, units = rows[slip]
     rows[slip] = days_ago, (hour + 12) % 24, units
-    result = estimate_dose(with_injections(diary([None] * 8), *rows), max_step_u=0)
+    result = answer(with_injections(diary([None] * 8), *rows), max_step_u=0)
     assert named(result) == [("08:05", 24, "glargine"), ("18:00", 16, "glargine")]
 
 
@@ -233,66 +253,49 @@ def test_injections_take_over_from_a_pump_whose_log_has_no_closing_zero():
 )
 def test_a_dose_without_which_glucose_is_at_target_is_not_started_again(days, fasting, refused):
     record = with_sticks(diary([60] * 9 + [None] * days, fasting), (0, 6.9, fasting))
-    assert (estimate_dose(record).reason == "injections_stopped") == refused
-
-
-def test_premix_is_answered_in_its_own_units():
-    result = estimate_dose(twice_daily([16.8] * 8, [11.2] * 8, "Novolin 70/30"))
-    assert named(result) == [
-        ("07:30", 24, "premixed human 70/30"),
-        ("22:00", 16, "premixed human 70/30"),
-    ]
+    assert (answer(record).reason == "injections_stopped") == refused
 
 
 @pytest.mark.parametrize(
     ("late_days", "kinds", "next_in_days"),
-    [(1.9, (), 7), (2.1, ("late",), 4.9), (3.5, ("late",), 10.5)],
+    [(1.9, (), 5.1), (2.1, ("late",), 4.9), (3.5, ("late",), 10.5)],
 )
 def test_a_late_weekly_injection(late_days, kinds, next_in_days):
     record = diary([140, 140, 140, None], insulin="icodec", every=7)
     record = with_injections(record, (7 - late_days, 22, 140))
     assert read_as(record) == (20, *kinds)
-    next_min = record.clock.to_minutes(estimate_dose(record).next_injection_at)
+    next_min = record.clock.to_minutes(answer(record).next_injection_at)
     assert (next_min - at(7 - late_days, 22)) / 1440 == pytest.approx(next_in_days, abs=0.2)
 
 
-def test_the_loading_dose_of_a_weekly_insulin_is_not_repeated():
-    daily = diary([30] * 10 + [None] * 7)
-    record = replace(
-        with_injections(daily, (7, 22, 320)),
-        long_acting_insulin="icodec",
-        other_long_acting=dict.fromkeys(daily.long_acting_u.t_min.tolist(), "glargine"),
-    )
-    assert named(estimate_dose(record)) == [("22:00", 210, "icodec")]
-
-
-@pytest.mark.parametrize(("first_u", "usual_u"), [(24, 24), (25, 12)])
-def test_the_first_injection_after_a_pump_is_believed_up_to_twice_its_basal(first_u, usual_u):
-    frame = with_events(pump_frame(72, 0, 0.5), "long_acting_u", first_u, 63)
-    frame.loc[65 * 12 :, "basal_u_per_h"] = 0
-    assert read_as(Record.from_frame(frame))[0] == usual_u
+@pytest.mark.parametrize(("first_u", "expected"), [(24, (24,)), (25, UNCLEAR)])
+def test_the_first_injection_after_a_pump_is_believed_up_to_twice_its_basal(first_u, expected):
+    record = during_study(pump_record(72, 0, 0.5), "long_acting_u", first_u, 63)
+    first_min = record.span_min[0]
+    rates = series([(first_min, 0.5), (first_min + 65 * 60, 0)])
+    assert read_as(replace(record, basal_u_per_h=rates)) == expected
 
 
 def test_an_injection_while_the_pump_goes_on_is_not_the_regimen():
-    frame = with_events(pump_frame(72, 0, 0.5), "long_acting_u", 20, 59)
-    assert read_as(Record.from_frame(frame)) == (12,)
+    assert read_as(during_study(pump_record(72, 0, 0.5), "long_acting_u", 20, 59)) == (12,)
 
 
 def test_a_diary_without_times():
     record = replace(diary(30, 16.0), injection_times_known=False)
-    assert named(estimate_dose(record)) == [(None, 36, "glargine")]
-    assert named(estimate_dose(record, inject_at="08:00")) == [("08:00", 36, "glargine")]
+    assert regimen(record) == [(None, 30, "glargine")]
+    assert regimen(record, inject_at="08:00") == [("08:00", 30, "glargine")]
+    assert highest(record, inject_at="08:00") == (36, "largest_step")
 
 
 def test_injections_that_have_stopped():
-    result = estimate_dose(diary([40] * 5 + [None] * 13))
+    result = answer(diary([40] * 5 + [None] * 13))
     assert (result.start_u_per_day, result.alerts[0].code) == (40, "injections_stopped")
-    assert estimate_dose(diary([40] * 5 + [None] * 2)).alerts[0].code == "injections_stopped"
-    assert estimate_dose(diary([40] * 5 + [None])).alerts[0].code == "irregular_dose"
+    assert answer(diary([40] * 5 + [None] * 2)).alerts[0].code == "injections_stopped"
+    assert answer(diary([40] * 5 + [None])).alerts[0].code == "irregular_dose"
     long_ago = diary([40] * 5 + [None] * 14)
-    assert estimate_dose(long_ago).reason == "unknown_basal"
-    assert estimate_dose(long_ago, new_to_insulin=True).start_u_per_day == 10
-    assert estimate_dose(diary([40] * 5 + [0] * 14)).start_u_per_day == 10
+    assert answer(long_ago).reason == "unknown_basal"
+    assert answer(long_ago, new_to_insulin=True).regimen_from == "none"
+    assert answer(diary([40] * 5 + [0] * 14)).regimen_from == "none"
 
 
 @pytest.mark.parametrize(
@@ -302,17 +305,19 @@ def test_injections_that_have_stopped():
         (plus(diary([None] * 5), "unsized_doses", (1, 22, 1)), "unknown_basal"),
         (diary(70, insulin="icodec"), "weekly_insulin"),
         (diary(70, insulin=None, days=28, every=7), "weekly_insulin"),
-        (diary([0] * 5, insulin="NovoMix 30"), "premixed_insulin"),
+        (replace(pump_record(), long_acting_insulin="NovoMix 30"), "premixed_insulin"),
         (diary([0], [None, 13]), "too_little_glucose"),
     ],
 )
 def test_refusals(record, reason):
-    result = estimate_dose(record)
+    result = answer(record)
     assert (result.status, result.reason, result.start_u_per_day) == ("refused", reason, None)
 
 
 def test_automated_delivery_is_refused():
-    frame = with_events(pump_frame(hours=72), "bolus_u", 4, 1, 6, 25, 30, 49)
-    assert estimate_dose(Record.from_frame(frame)).status == "estimated"
-    frame["basal_u_per_h"] = 1 + np.sin(np.arange(len(frame)) / 10)
-    assert estimate_dose(Record.from_frame(frame)).reason == "automated_delivery"
+    record = during_study(pump_record(72), "bolus_u", 4, 1, 6, 25, 30, 49)
+    assert answer(record).status == "estimated"
+    t_min = record.basal_u_per_h.t_min
+    chasing = series(zip(t_min, 1 + np.sin(t_min / 50), strict=True))
+    assert answer(replace(record, basal_u_per_h=chasing)).reason == "automated_delivery"
+    assert answer(replace(pump_record(72), basal_u_per_h=chasing)).reason != "automated_delivery"

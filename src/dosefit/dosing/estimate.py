@@ -110,8 +110,11 @@ def estimate_doses(
 
 
 def next_doses_u(record: Record, prescription: Prescription, today: date) -> list[float] | None:
-    """The units of `estimate_dose`'s next injections and nothing else; None for a refusal."""
+    """`estimate_dose`'s next units, with a 0 for an injection not started; None for a refusal."""
+    if record.prescribed:
+        prescription = _prescription(record, prescription, {})
     try:
+        _check_target(prescription.target_mmol_l)
         return Advice(screen(record, today), prescription).next_u
     except NoAnswerError:
         return None

@@ -68,12 +68,14 @@ def screen(chosen: Record, today: date) -> Screened:
         when = f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"
         findings.append(Finding(code, t_min, message.format(when)))
 
-    injected, tomorrow_min = record.long_acting_u, day_start_min(record, today) + MIN_PER_DAY
-    if len(injected) and injected.t_min[-1] >= tomorrow_min:
-        ahead = injected.t_min >= tomorrow_min
+    tomorrow_min = day_start_min(record, today) + MIN_PER_DAY
+    logs = record.long_acting_u, record.unsized_doses
+    if any(len(log) and log.t_min[-1] >= tomorrow_min for log in logs):
         message = "The injections from {} on are dated in the future, and count as not taken."
-        found("future_dose", injected.t_min[ahead][0], message)
-        record = replace(record, long_acting_u=injected[~ahead])
+        first_min = min(t for log in logs for t in log.t_min if t >= tomorrow_min)
+        found("future_dose", first_min, message)
+        injected, unsized = (log[log.t_min < tomorrow_min] for log in logs)
+        record = replace(record, long_acting_u=injected, unsized_doses=unsized)
 
     now_min, stray_min = _last_entry_min(record)
     kept = record
