@@ -319,9 +319,11 @@ def test_the_rules_that_bind_are_named():
 
 
 def test_the_manual_has_every_rule_limit_and_alert():
-    page = (Path(__file__).parents[2] / "docs/safety-policy.md").read_text()
-    rules = [rule.name for rule in policy.RULES]
-    assert re.findall(r"^\| `(\w+)` \|", page.split("## The rules")[1], re.M)[: len(rules)] == rules
-    assert all(f"`{code}`" in page for code in (*alerts.ORDER, *Kind))
+    docs = Path(__file__).parents[2] / "docs"
+    page, on_dose = ((docs / name).read_text() for name in ("safety-policy.md", "dose.md"))
+    on_rules = page.split("## The rules")[1].split("\n## ")[0]
+    assert re.findall(r"^\| `(\w+)` \|", on_rules, re.M) == [rule.name for rule in policy.RULES]
+    assert all(f"`{kind}`" in page for kind in Kind)
+    assert all(f"`{code}`" in on_dose for code in alerts.ORDER)
     rows = [f"| {limit.name} | {limit.value:g} {limit.unit} | {limit.source} |" for limit in TABLE]
     assert page.split("| Limit | Value | Source |")[1].strip().splitlines()[1:] == rows

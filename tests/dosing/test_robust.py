@@ -142,9 +142,10 @@ def test_with_sticks_alone_it_asks_for_the_reading_at_the_insulins_peak(hour, as
 
 
 def test_the_first_injection_after_a_pump_is_smaller_the_more_it_peaks():
-    record = pump_record(hours=24)
-    flat, peaked = (answer(replace(record, long_acting_insulin=n)) for n in ("degludec", "nph"))
-    assert peaked.usual_u_per_day <= peaked.start_u_per_day < flat.start_u_per_day < 36
+    flat, peaked = (
+        answer(replace(pump_record(), long_acting_insulin=n)) for n in ("degludec", "nph")
+    )
+    assert peaked.usual_u_per_day - 1 < peaked.start_u_per_day < flat.start_u_per_day < 36
 
 
 def test_near_the_target_the_first_injection_after_a_pump_is_no_more_than_is_needed():

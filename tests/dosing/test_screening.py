@@ -79,7 +79,7 @@ def test_a_few_equal_readings_or_those_at_the_sensors_floor_are_no_stuck_sensor(
 def test_a_misdated_day_of_the_sensor_does_not_age_a_low():
     later = [(-19, n / 4, 13 + n / 100) for n in range(20)]
     record = plus(with_sensor(diary(40), dips=[(2, 3, 60, 2.8)]), "glucose_mmol_l", *later)
-    assert answer(record).start_u_per_day == 34
+    assert highest(record, current_dose={"22:00": 40})[0] == 34
 
 
 def test_a_mistyped_last_rate_does_not_vouch_for_itself_a_day_later():

@@ -1,5 +1,6 @@
 """Reading the regimen from a diary."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +52,9 @@ def regimen(record, **prescribed):
         ([60] * 3, UNCLEAR),
         ([60] * 4, (60, "change")),
         ([60, 60, 68, 68], (68, "change", "change")),
+        ([60] * 4 + [30], UNCLEAR),
+        ([34, 24], (24, "change", "change")),
+        ([34, 34, 24], UNCLEAR),
         ([37, 82], (30, "suspect", "suspect")),
         ([36, 42], (36, "change", "suspect")),
         ([36] * 4 + [42], (42, "change", "change")),
@@ -222,6 +226,9 @@ def entered_again(usual_u, again_u, *days_ago):
         (twice_daily([20] * 7 + [None] * 3, [20] * 9 + [24]), True),
         (twice_daily([20] * 9 + [24], [20] * 9 + [24]), False),
         (twice_daily([10] * 9 + [14], [10] * 9 + [14]), True),
+        (twice_daily([10] * 9 + [14] * 2, [10] * 9 + [14] * 2), False),
+        (entered_again(30, 30, 5, 6, 7), False),
+        (entered_again(30, 30, 4, 6, 7), True),
         (with_sticks(twice_daily([20] * 9 + [None], [20] * 10), (0, 12, 13)), False),
         (twice_daily([20] * 9 + [None], [20] * 9 + [22]), False),
         (with_injections(diary([60] * 9 + [26]), (1, 8, 34), (0, 7, 34)), True),
@@ -321,3 +328,28 @@ def test_automated_delivery_is_refused():
     chasing = series(zip(t_min, 1 + np.sin(t_min / 50), strict=True))
     assert answer(replace(record, basal_u_per_h=chasing)).reason == "automated_delivery"
     assert answer(replace(pump_record(72), basal_u_per_h=chasing)).reason != "automated_delivery"
+
+
+@pytest.mark.parametrize("insulin", ["NovoMix 30", "nph"])
+@pytest.mark.parametrize("doses_u", [(21, 7), (14, 14)])
+def test_the_first_days_of_a_diary_never_lose_one_of_two_injections(insulin, doses_u):
+    for logged in itertools.product([False, True], repeat=6):
+        if any(logged[::2]) and any(logged[1::2]):
+            halves = ([u * taken or None for taken in logged[n::2]] for n, u in enumerate(doses_u))
+            record = twice_daily(*halves, insulin)
+            assert read_as(record) == UNCLEAR or len(regimen(record)) == 2
+
+
+@pytest.mark.parametrize("insulin", ["NovoMix 30", "glargine"])
+def test_the_first_days_of_a_diary_never_make_two_injections_of_one(insulin):
+    for days, slipped, hours in itertools.product([2, 3, 4], range(4), [-12, 9, 12]):
+        rows = [(n + 1, 20 + hours * (n == slipped), 21) for n in range(days)]
+        record = with_injections(diary([None] * 5, insulin=insulin), *rows)
+        assert read_as(record) == UNCLEAR or len(regimen(record)) == 1
+
+
+def test_an_evening_and_a_morning_of_a_premix_are_two_injections_if_they_differ():
+    def usual(morning_u):
+        return read_as(twice_daily([None, morning_u], [7, None], "NovoMix 30").until(at(1, 12)))
+
+    assert (usual(14), usual(7)) == ((30,), UNCLEAR)

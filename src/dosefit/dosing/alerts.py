@@ -1,12 +1,14 @@
 """What a person must know before reading their dose, most urgent first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 
 from dosefit.dosing import limits
 from dosefit.dosing.lows import Low
+from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.result import Alert
 from dosefit.dosing.screening import Screened
 from dosefit.record import Record
@@ -18,6 +20,7 @@ ABOUT_GLUCOSE = "very_low_glucose", "very_high_glucose", "recent_lows", "low_mor
 ORDER = (
     *ABOUT_GLUCOSE,
     *("low_without_cut", "unread_notes", "unlike_prescription", "option_conflict"),
+    "overruled_column",
     *("injections_stopped", "irregular_dose", "future_dose", "suspect_rate", "other_unit"),
     *("stray_row", "flat_sensor", "overnight_fall", "high_days", "very_high_dose"),
     *("stuck_above_target", "stale_record"),
@@ -51,10 +54,32 @@ def of_record(record: Record, screened: Screened, today: date) -> list[Alert]:
     return alerts
 
 
+def overruled(record: Record, told: Prescription) -> Iterator[Alert]:
+    """An option may be meant for everyone in a study, and a column for this one person."""
+    show = record.unit.show
+    parts: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "target_mmol_l": ("a target of", show),
+        "most_u": ("a highest dose of", "{:g} U".format),
+        "max_step_u": ("a largest step of", "{:g} U".format),
+        "current_dose": ("a dose of", _prescribed_doses),
+    }
+    for key, (what, shown) in parts.items():
+        values = record.prescribed.get(key), getattr(told, key)
+        was, now = (None if value is None else shown(value) for value in values)
+        if was and was != now:
+            message = f"The table has {what} {was}, but this answer goes by {now or 'none'}."
+            yield Alert(code="overruled_column", message=message)
+
+
+def _prescribed_doses(doses_u: Mapping[str, float]) -> str:
+    return " and ".join(f"{units:g} U at {time}" for time, units in sorted(doses_u.items()))
+
+
 def notes_alert(notes: Sequence[Remark], record: Record, consequence: str = "") -> Alert:
     """Words that are repeated are quoted once, with their last day."""
     last_min = {note.text: note.t_min for note in notes}
-    quoted = [f"{_quoted(text)} on {when(t, record)[:10]}" for text, t in last_min.items()]
+    texts = sorted(last_min, key=last_min.__getitem__)
+    quoted = [f"{_quoted(text)} on {when(last_min[text], record)[:10]}" for text in texts]
     listed = "; ".join(quoted[-_MOST_NOTES:])
     if (more := len(quoted) - _MOST_NOTES) > 0:
         listed += f"; and {more} more, which `dosefit inspect` lists"

@@ -6,13 +6,14 @@ from itertools import pairwise
 from statistics import median
 
 from dosefit.dosing import limits
-from dosefit.dosing.injections import Entry, Kind, Slot, agreeing
-from dosefit.dosing.regimen import largest_rise_u
+from dosefit.dosing.injections import Entry, Kind, Slot, agreeing, on_time_min
+from dosefit.dosing.regimen import clock_difference_min, largest_rise_u
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import Insulin
 from dosefit.record.units import MIN_PER_DAY
 
 _WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
+_HOW_MANY = "The diary does not show how many injections a day are meant."
 
 
 def unclear(cause: str) -> NoAnswerError:
@@ -29,20 +30,30 @@ def check_settled(slots: Sequence[Slot], days: int, most_first_u: float) -> None
         _check_dose(slot, days)
     if len(slots) > 1:
         _check_total(slots)
+        times = sorted(sum(dose.units != 0 for dose in slot.doses) for slot in slots)
+        may_repeat = times[0] == 1 and len({slot.usual_u for slot in slots}) < len(slots)
+        if may_repeat or times[0] < min(limits.SETTLED_TIMES, times[-1] / 2):
+            raise unclear(_HOW_MANY)
 
     taken = sorted(dose for slot in slots for dose in slot.doses[-20:] if dose.units != 0)
     usual_u = sum(slot.usual_u for slot in slots)
     if len(taken) < limits.SETTLED_TIMES and usual_u > most_first_u:
         raise unclear(f"A dose of {usual_u:g} U is high for a first one, or is a loading dose.")
     week = [dose for dose in taken if dose.t_min > taken[-1].t_min - 6.9 * MIN_PER_DAY * days]
-    extras = sum(dose.kind is Kind.EXTRA for dose in week)
-    new_insulin = any(
-        dose.insulin != slot.insulin
-        for slot in slots
-        for dose in slot.doses[-int(limits.SETTLED_TIMES) :]
-    )
-    if extras >= limits.MOST_EXTRA_SHARE * len(week) or (new_insulin and extras + len(slots) > 1):
-        raise unclear("The diary does not show how many injections a day are meant.")
+    extras_min = [dose.t_min for dose in week if dose.kind is Kind.EXTRA]
+    last = int(limits.SETTLED_TIMES)
+    many = len(extras_min) >= limits.MOST_EXTRA_SHARE * len(week)
+    lately = many and round((week[-1].t_min - extras_min[-1]) / MIN_PER_DAY / days) < last
+    new_insulin = any(dose.insulin != s.insulin for s in slots for dose in s.doses[-last:])
+    if lately or (new_insulin and len(extras_min) + len(slots) > 1):
+        raise unclear(_HOW_MANY)
+
+
+def check_first_days(slots: Sequence[Slot]) -> None:
+    """With no habit to go by, an injection at another time may be a second one."""
+    apart_min = [clock_difference_min(d.t_min, slot.due_min) for slot in slots for d in slot.doses]
+    if max(map(abs, apart_min)) > on_time_min(1):
+        raise unclear(_HOW_MANY)
 
 
 def _check_dose(slot: Slot, days: int) -> None:
@@ -63,8 +74,10 @@ def _check_total(slots: Sequence[Slot]) -> None:
     first_min = min(slot.last_taken_min for slot in slots)
     before_min = min(first_min + 1, last_min - (limits.LEAST_WAIT_DAYS - 0.5) * MIN_PER_DAY)
     before_u, usual_u = (sum(slot.usual_u_at(t) for slot in slots) for t in (before_min, math.inf))
+    repeated_u = sum(slot.usual_u_at(slot.last_taken_min) for slot in slots)
+    most_u = max(repeated_u, before_u + largest_rise_u(before_u, 1))
     one_has_stopped = last_min - first_min > 2 * MIN_PER_DAY
-    if usual_u > before_u + (not one_has_stopped) * largest_rise_u(before_u, 1) + 1e-6:
+    if usual_u > (before_u if one_has_stopped else most_u) + 1e-6:
         raise unclear(f"The day's injections have just gone from {before_u:g} U to {usual_u:g} U.")
 
 

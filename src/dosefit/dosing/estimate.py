@@ -65,7 +65,7 @@ def estimate_dose(
     notes: list[Alert] = []
     try:
         screened = screen(record, day)
-        found = alerts.of_record(record, screened, day)
+        found = [*alerts.of_record(record, screened, day), *alerts.overruled(record, told)]
         if unread := screened.unread_notes(told):
             notes = [alerts.notes_alert(unread, record)]
         _check_target(told.target_mmol_l)

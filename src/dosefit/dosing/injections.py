@@ -69,13 +69,21 @@ class Slot(NamedTuple):
         return self.doses[max(0, bisect_left(self.doses, (t_min,)) - 1)].usual_u
 
 
-def usual_times_min(t_min: Sequence[float], days: int) -> list[float]:
+def is_new(entries: Sequence[Entry]) -> bool:
+    """Whether they span too few days to show a habit."""
+    return entries[-1][0] - entries[0][0] < (limits.SETTLED_TIMES - 1.25) * MIN_PER_DAY
+
+
+def usual_times_min(entries: Sequence[Entry], days: int, premixed: bool = False) -> list[float]:
     """One moment at which each of the usual injections was due. A few days never change them."""
+    t_min = [entry[0] for entry in entries[-MOST_INJECTIONS_A_DAY * _LONG_HABIT_DAYS :]]
     if days > 1:
         return [_commonest(t_min[-3:], days * MIN_PER_DAY, on_time_min(days) / 2)]
-    by_day = _by_day(t_min[-MOST_INJECTIONS_A_DAY * _LONG_HABIT_DAYS :])[-_LONG_HABIT_DAYS:]
+    by_day = _by_day(t_min)[-_LONG_HABIT_DAYS:]
     count = max(n for n in range(1, MOST_INJECTIONS_A_DAY + 1) if _is_habit(by_day, n))
     full_days = [day for day in by_day if len(day) >= count][-_HABIT_DAYS:]
+    if premixed and is_new(entries) and len({entry[1] for entry in entries}) > 1:
+        count = max(count, 2)  # as is usual for a premix, unless one entry may repeat another
     left, times_min = [t for day in full_days for t in day], list[float]()
     while left and len(times_min) < count:
         times_min.append(_commonest(left, MIN_PER_DAY, _NEAR_MIN))
@@ -132,6 +140,7 @@ def classify(
     due_min = entries[0][0] - clock_difference_min(entries[0][0], time_min, period_min)
     usual_u = median_low([units for _, units, _ in entries if units > 0][:3] or [0.0])
     usual_insulin, doses, unsettled = entries[0][2], list[Dose](), list[Entry]()
+    settled = 0  # the doses before this one are no measure for those after it
     for i, (t_min, units, insulin) in enumerate(entries):
         while t_min > due_min + period_min - reach_min:
             doses.append(Dose(due_min, 0.0, usual_insulin, Kind.MISSED, usual_u))
@@ -141,9 +150,12 @@ def classify(
             kind = _timing(entries[i : i + 2], due_min, days, usual_u)
         if kind is not Kind.EXTRA:
             due_min += period_min
-            if units == usual_u and insulin == usual_insulin:
+            if (units, insulin) == (usual := (usual_u, usual_insulin)):
                 unsettled = []
-            elif _is_believed(entries[i:], doses, usual_u, usual_insulin, days, lows_min):
+            elif (
+                near := _is_near(entries[i], doses[settled:], usual, days, lows_min)
+            ) or _is_settled(entries[i:], days):
+                settled = settled if near else len(doses)
                 usual_u, usual_insulin, unsettled = units, insulin, []
                 kind = Kind.CHANGE if kind is Kind.USUAL else kind
             else:
@@ -171,29 +183,30 @@ def _timing(entries: list[Entry], due_min: float, days: int, usual_u: float) -> 
     return Kind.MOVED
 
 
-def _is_believed(
-    entries: list[Entry],
+def _is_near(
+    entry: Entry,
     before: list[Dose],
-    usual_u: float,
-    usual_insulin: str,
+    usual: tuple[float, str],
     days: int,
     lows_min: Sequence[float],
 ) -> bool:
-    """Whether the first of these entries is the usual dose from then on."""
-    t_min, units, insulin = entries[0]
-    # Measured from all the last days' doses, so that two slips cannot lean on each other.
+    """Whether a new dose is so near the last days' that it is believed at once."""
+    (t_min, units, insulin), (usual_u, usual_insulin) = entry, usual
+    # Measured from several days' doses, so that two slips cannot lean on each other.
     first_min = t_min - max(limits.LEAST_WAIT_DAYS, days) * MIN_PER_DAY - on_time_min(days)
-    lately_u = [usual_u, *(dose.usual_u for dose in before[bisect_left(before, (first_min,)) :])]
-    least_share = limits.BELIEVED_SHARE
+    lately_u = sorted(dose.usual_u for dose in before[bisect_left(before, (first_min,)) :])
+    lately_u, least_share = lately_u or [usual_u], limits.BELIEVED_SHARE
     if any(0 <= t_min - low_min <= limits.CUT_WITHIN_DAYS * MIN_PER_DAY for low_min in lows_min):
         least_share = limits.LEAST_MEANT_SHARE
     if insulin != usual_insulin:  # no dose is carried from one product to another
         least_share = 0.0
-    most_u = max(*lately_u, _one_step_up_u(min(lately_u), days))
-    if least_share * max(lately_u) <= units <= most_u:
-        return True
+    least_u = least_share * lately_u[-2:][0]  # the highest may be a slip itself
+    return least_u <= units <= max(lately_u[-1], _one_step_up_u(lately_u[0], days))
+
+
+def _is_settled(entries: list[Entry], days: int) -> bool:
     times = math.ceil(limits.SETTLED_TIMES / min(days, 2))
-    return sum(1 for _ in agreeing(entries[:times], days)) == times
+    return len(list(agreeing(entries[:times], days))) == times
 
 
 def agreeing(entries: Sequence[Entry], days: int) -> Iterator[Entry]:

@@ -31,10 +31,30 @@ _MOST_BYTES = 100_000
 def _within(least: float, most: float, unit: str) -> AfterValidator:
     def check(value: float) -> float:
         if not least <= value <= most:
-            raise ValueError(f"{value:g} is out of range. Give {least:g} to {most:g} {unit}")
+            given = str(value).removesuffix(".0")
+            raise ValueError(f"{given:.20} is out of range. Give {least:g} to {most:g} {unit}")
         return value
 
     return AfterValidator(check)
+
+
+def _no_flag(given: Any) -> Any:
+    """Python would take true for 1."""
+    if isinstance(given, bool):
+        raise ValueError("Give a number here, and not true or false")
+    return given
+
+
+def _day(given: Any) -> Any:
+    if not isinstance(given, date | str):
+        raise ValueError("Give a day, such as 2026-05-20")
+    return given
+
+
+def _each_time_once(given: Any) -> Any:
+    if isinstance(given, Mapping) and len(set(map(clock_time, given))) < len(given):
+        raise ValueError("A time is named twice. Give each injection its own")
+    return given
 
 
 def _known(name: str) -> str:
@@ -43,7 +63,9 @@ def _known(name: str) -> str:
 
 
 _Time = Annotated[str, BeforeValidator(clock_time)]
-_Number = Annotated[float, Field(allow_inf_nan=True)]  # so that `_within` words the error
+# Infinity and NaN pass, so that `_within` words the error.
+_Number = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_no_flag)]
+_Day = Annotated[date, BeforeValidator(_day)]
 _Times = Annotated[
     tuple[_Time, ...],
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
@@ -62,9 +84,10 @@ class Prescription(Frozen):
     current_dose: Annotated[
         dict[_Time, Annotated[_Number, _within(0.5, 1400, "U")]],
         Field(max_length=MOST_INJECTIONS_A_DAY),
+        BeforeValidator(_each_time_once),
     ] = Field(default_factory=dict)
     """The units of each injection, by its time of day."""
-    since: date | None = None
+    since: _Day | None = None
     """The day on which this was prescribed."""
     target_mmol_l: _Number = FASTING_TARGET_MMOL_L
     weight_kg: Annotated[_Number, _within(*WEIGHT_RANGE_KG, "kg")] | None = None
@@ -72,8 +95,8 @@ class Prescription(Frozen):
     """The highest dose, of all the day's injections together."""
     max_step_u: Annotated[_Number, _within(0, 7000, "U")] | None = None
     """Lowers the largest rise, of all the day's injections together."""
-    next_visit_days: Annotated[int, _within(1, 183, "days")] = 28
-    notes_read: date | None = None
+    next_visit_days: Annotated[int, BeforeValidator(_no_flag), _within(1, 183, "days")] = 28
+    notes_read: _Day | None = None
     """The diary's notes have been read up to and including this day."""
     new_to_insulin: bool = False
     inject_at: _Times = ()
@@ -91,6 +114,8 @@ class Prescription(Frozen):
         given = dict(given)
         if "target_mmol_l" in given or type(mg_dl := given.pop("target_mg_dl")) not in (int, float):
             raise ValueError("Give one number, as either target_mmol_l or target_mg_dl")
+        if not 0 < mg_dl < 1000:
+            raise ValueError("target_mg_dl is out of range. Give 80 to 180 mg/dL")
         return given | {"target_mmol_l": mg_dl / MG_DL_PER_MMOL_L}
 
     @model_validator(mode="after")

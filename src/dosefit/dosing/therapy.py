@@ -10,7 +10,7 @@ import numpy as np
 
 from dosefit.dosing import ambiguity, injections, limits, pump
 from dosefit.dosing.injections import Dose, Entry, Kind, Slot
-from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
 from dosefit.dosing.regimen import (
     BEDTIME_MIN,
     Injection,
@@ -29,6 +29,7 @@ from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 # A pump may run on for this long after the injection that replaces it.
 _OVERLAP_MIN = 12 * MIN_PER_H
 _PREMIX_TIMES_MIN = (7 * MIN_PER_H, 18 * MIN_PER_H)
+_ONE_DAY_MIN = MIN_PER_DAY - limits.ON_TIME_H * MIN_PER_H
 _DAY_ENDS_MIN = 3 * MIN_PER_H
 
 
@@ -88,6 +89,10 @@ def read_therapy(
     last_min = max(pump_until_min, entries[-1][0] if entries else -np.inf)
     stopped = last_min < now_min - limits.STOPPED_DAYS * MIN_PER_DAY
     pump_u = 0.0 if stopped else pump.usual_u_per_day(record, pump_until_min)
+    injecting = entries and entries[-1][0] > pump_until_min - _OVERLAP_MIN and not stopped
+    replaced = entries and not (injecting or stopped or prescription.current_dose)
+    if replaced and insulin.fast_share and not prescription.insulin:
+        insulin = long_acting_insulin(None)  # a pump's basal becomes a basal insulin
 
     times_min = [*map(minute_of_day, prescription.inject_at)]
     times_min = times_min or ([*_PREMIX_TIMES_MIN] if insulin.fast_share else [BEDTIME_MIN])
@@ -102,7 +107,6 @@ def read_therapy(
         pump_until_min=-np.inf if stopped else pump_until_min,
         mealtime_insulin=_takes_mealtime_insulin(record, now_min),
     )
-    injecting = entries and entries[-1][0] > pump_until_min - _OVERLAP_MIN and not stopped
     if prescription.current_dose or injecting:
         return _on_injections(therapy, record, now_min, prescription, lows_min)
     if stopped and not (prescription.new_to_insulin or _ends_with_zero(record, last_min)):
@@ -117,7 +121,7 @@ def read_therapy(
         raise NoAnswerError(
             "premixed_insulin",
             f"dosefit does not turn a pump's basal into {insulin.name}, since its mealtime part "
-            "depends on meals. It can advise once those injections are prescribed or logged.",
+            "depends on meals. Name a basal insulin with --long-acting, or give --current-dose.",
         )
     return therapy
 
@@ -151,18 +155,20 @@ def _entries(record: Record, prescription: Prescription) -> list[Entry]:
 
 
 def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescription) -> None:
-    logged = long_acting_insulin(entries[-1][2]) if entries else insulin
-    for product in (insulin, logged):
-        if product.combined_with and (product is insulin or not prescription.current_dose):
+    """A prescribed dose settles the product. Without one, so do the last day's injections."""
+    last = [] if prescription.current_dose else entries[-MOST_INJECTIONS_A_DAY:]
+    logged = [long_acting_insulin(name) for t, _, name in last if last[-1][0] - t < _ONE_DAY_MIN]
+    for product in (insulin, *logged):
+        if product.combined_with:
             raise NoAnswerError(
                 "fixed_combination",
                 f"dosefit gives no dose of {product.name}, which is a fixed combination: it knows "
                 f"neither what {product.combined_with} does nor this product's limits. Follow its "
                 "label, or ask the prescriber.",
             )
-    if logged != insulin and not prescription.current_dose:
+    if logged and logged[-1] != insulin:
         raise ambiguity.unclear(
-            f"The diary has {logged.name}, and no dose is carried over from it to {insulin.name}."
+            f"The diary has {logged[-1].name}, and no dose is carried over to {insulin.name}."
         )
 
 
@@ -174,11 +180,8 @@ def _on_injections(
     lows_min: Sequence[float],
 ) -> Therapy:
     insulin, days, entries = therapy.insulin, therapy.days, list(therapy.earlier)
-    first = bisect_right(entries, (therapy.pump_until_min - _OVERLAP_MIN,))
-    if len(names := {name for _, _, name in entries}) > 1 or insulin.name not in names:
-        weekly = {name: long_acting_insulin(name).weekly for name in names}
-        others = [i + 1 for i, entry in enumerate(entries) if weekly[entry[2]] != insulin.weekly]
-        first = max([first, *others])
+    after_pump = bisect_right(entries, (therapy.pump_until_min - _OVERLAP_MIN,))
+    first = max(after_pump, _first_of_its_kind(entries, insulin))
     earlier, entries = entries[:first], entries[first:]
     named = bool(record.long_acting_insulin or prescription.insulin)
     ambiguity.check_spacing(entries, insulin, named)
@@ -192,7 +195,7 @@ def _on_injections(
     else:
         if not any(units > 0 for _, units, _ in entries):
             raise _unknown_basal(record, -np.inf)
-        times_min = injections.usual_times_min([entry[0] for entry in entries], days)
+        times_min = injections.usual_times_min(entries, days, bool(insulin.fast_share))
         slots = [
             injections.classify(group, time_min, days, now_min, lows_min)
             for time_min, group in zip(times_min, _nearest(entries, times_min), strict=True)
@@ -200,6 +203,8 @@ def _on_injections(
         if days > 1 and earlier and len(entries) == 1:
             slots = [_without_loading_dose(slots[0], earlier)]
         ambiguity.check_settled(slots, days, _most_first_u(therapy, earlier, len(entries)))
+        if days == 1 and injections.is_new(entries):
+            ambiguity.check_first_days(slots)
         minutes = 5 * (record.clock.minute_of_day(np.array(times_min)) / 5).round() % MIN_PER_DAY
         usual = [
             Injection(minute, slot.usual_u, slot.insulin)
@@ -225,6 +230,20 @@ def _on_injections(
         slots=tuple(slot for _, slot in pairs),
         earlier=earlier,
     )
+
+
+def _first_of_its_kind(entries: list[Entry], insulin: Insulin) -> int:
+    """Weekly, premixed and other insulins have different regimens, so a switch begins anew."""
+    products = {name: long_acting_insulin(name) for name in {entry[2] for entry in entries}}
+    weekly = {name for name, one in products.items() if one.weekly != insulin.weekly}
+    mixed = {n for n, one in products.items() if bool(one.fast_share) != bool(insulin.fast_share)}
+    first, first_mixed = (
+        max(i + 1 for i, entry in enumerate(entries) if entry[2] in others) if others else 0
+        for others in (weekly, mixed)
+    )
+    # A premix may as well be one of the day's injections, beside another insulin.
+    replaced = all(entry[2] in mixed for entry in entries[:first_mixed][-MOST_INJECTIONS_A_DAY:])
+    return max(first, first_mixed) if replaced and len(entries) - first_mixed > 1 else first
 
 
 def _order_in_the_day(injection: Injection) -> float:
@@ -256,7 +275,7 @@ def _prescribed_slots(
         raise InputError("bad_option", "A weekly insulin has one injection. Give one dose.")
     times_min = [_next_at(one.minute_of_day or 0, now_min, record) for one in usual]
     if days > 1 and entries:
-        times_min = injections.usual_times_min([entry[0] for entry in entries], days)
+        times_min = injections.usual_times_min(entries, days)
     first_min = record.span_min[0]
     if prescription.since:
         first_min = day_start_min(record, prescription.since)
@@ -276,9 +295,7 @@ def _prescribed_slots(
 
 def _without_loading_dose(slot: Slot, earlier: list[Entry]) -> Slot:
     """The first weekly injection after daily ones may hold half as much again, once."""
-    week = [entry for entry in earlier if entry[0] > earlier[-1][0] - 6.75 * MIN_PER_DAY]
-    days = math.ceil((week[-1][0] - week[0][0]) / MIN_PER_DAY + 0.25)
-    weekly_u = 7 * sum(units for _, units, _ in week if units > 0) / days
+    weekly_u = 7 * _u_per_day(earlier)
     first, *missed = slot.doses
     if first.units <= weekly_u + long_acting_insulin(first.insulin).pen_step_u:
         return slot
@@ -288,12 +305,22 @@ def _without_loading_dose(slot: Slot, earlier: list[Entry]) -> Slot:
     return slot._replace(doses=[dose._replace(usual_u=usual_u) for dose in doses])
 
 
+def _u_per_day(entries: list[Entry]) -> float:
+    """Over their last week."""
+    week = [entry for entry in entries if entry[0] > entries[-1][0] - 6.75 * MIN_PER_DAY]
+    days = math.ceil((week[-1][0] - week[0][0]) / MIN_PER_DAY + 0.25)
+    if long_acting_insulin(week[-1][2]).weekly:
+        week, days = week[-1:], 7
+    return sum(units for _, units, _ in week if units > 0) / days
+
+
 def _most_first_u(therapy: Therapy, earlier: list[Entry], entries: int) -> float:
     """The highest dose that is believed of the first entries of a therapy."""
+    per_basal_u = therapy.days / (1 - therapy.insulin.fast_share)
     if therapy.pump_u_per_day:
-        return therapy.days * limits.LARGEST_MULTIPLE * therapy.pump_u_per_day
-    if earlier and therapy.days == 1:  # after a weekly insulin
-        return limits.LOADING_FACTOR * earlier[-1][1] / 7
+        return per_basal_u * limits.LARGEST_MULTIPLE * therapy.pump_u_per_day
+    if earlier and therapy.days == 1:
+        return per_basal_u * limits.LOADING_FACTOR * _u_per_day(earlier)
     if therapy.known_start and not earlier:
         return therapy.days * limits.HIGHEST_FIRST_DOSE_U
     may_be_loading = therapy.days > 1 and entries == 1 and not earlier

@@ -1,0 +1,134 @@
+"""What differs from one insulin product to another."""
+
+from dataclasses import replace
+
+import pytest
+from dosing.cases import (
+    answer,
+    diary,
+    during_study,
+    highest,
+    named,
+    pump_record,
+    switched,
+    twice_daily,
+    weekly,
+    with_injections,
+    with_sticks,
+)
+
+from dosefit.dosing import Prescription
+
+
+@pytest.mark.parametrize(
+    ("insulin", "step_u", "rise_u", "cut_u"),
+    [("Lantus", 1, 43, 30), ("Tresiba U200", 2, 42, 30), ("Toujeo Max", 2, 42, 30)],
+)
+def test_doses_are_in_the_pens_own_steps(insulin, step_u, rise_u, cut_u):
+    record = diary(36, insulin=insulin)
+    assert (highest(record)[0], highest(with_sticks(record, (1, 3, 3)))[0]) == (rise_u, cut_u)
+    (table,) = answer(record).sheet.tables
+    assert table.pen_step_u == step_u
+    assert not any(
+        u % step_u for u in (table.start_u, table.most_u, *(r.change_u for r in table.rows))
+    )
+
+
+def test_premix_is_answered_in_its_own_units():
+    result = answer(twice_daily([16.8] * 8, [11.2] * 8, "Novolin 70/30"), max_step_u=0)
+    mix = "premixed human 70/30"
+    assert named(result) == [("07:30", 24, mix), ("22:00", 16, mix)]
+
+
+def test_premix_is_started_before_breakfast_and_dinner_or_at_the_times_given():
+    record = diary([0] * 5, insulin="NovoMix 30")
+    assert [one[:2] for one in named(answer(record))] == [("07:00", 5), ("18:00", 5)]
+    assert [one[:2] for one in named(answer(record, inject_at="19:00"))] == [("19:00", 10)]
+
+
+def test_a_pump_that_replaced_a_premix_is_followed_by_a_basal_insulin():
+    record = during_study(pump_record(), "long_acting_u", 14, -10)
+    record = replace(record, long_acting_insulin="NovoMix 30")
+    assert [one.insulin for one in answer(record).injections] == ["glargine"]
+    assert (
+        answer(record, prescription=Prescription(insulin="NovoMix 30")).reason == "premixed_insulin"
+    )
+
+
+def test_no_dose_is_carried_from_one_product_to_another():
+    smaller = switched(diary([44] * 10 + [8], insulin="degludec"), "glargine")
+    assert named(answer(smaller)) == [("22:00", 8, "degludec")]
+    larger = switched(diary([20] * 10 + [44], insulin="degludec"), "glargine")
+    assert "changed from glargine to degludec" in answer(larger).message
+    asked = answer(diary(44), prescription=Prescription(insulin="Tresiba"))
+    assert (asked.reason, "carried over" in asked.message) == ("unclear_regimen", True)
+    told = Prescription(insulin="Tresiba", current_dose={"22:00": 36})
+    assert named(answer(diary(44), prescription=told)) == [("22:00", 36, "degludec")]
+
+
+def test_a_switch_between_a_premix_and_another_insulin_begins_a_new_regimen():
+    def usual(*new_u):
+        days = len(new_u)
+        record = twice_daily([7] * 8 + [None] * days, [7] * 8 + list(new_u), "degludec")
+        result = answer(switched(record, "NovoMix 30", last=days))
+        return result.reason or [one.units for one in result.usual_injections]
+
+    assert (usual(16, 16), usual(30, 30)) == ([16], [30])
+    assert usual(16) == usual(31, 31) == "unclear_regimen"
+
+
+def test_a_premix_beside_another_insulin_is_no_switch():
+    record = twice_daily([14] * 8, [16] * 8)
+    record = with_injections(record, *[(n + 1, 13, 8) for n in range(8)])
+    mornings = dict.fromkeys(record.long_acting_u.t_min[::3].tolist(), "NovoMix 30")
+    result = answer(replace(record, other_long_acting=mornings))
+    assert [one.units for one in result.usual_injections] == [20, 8, 16]
+
+
+def to_icodec(first_u):
+    return switched(
+        with_injections(diary([30] * 10 + [None] * 7, insulin="icodec"), (7, 22, first_u)),
+        "glargine",
+    )
+
+
+@pytest.mark.parametrize(("first_u", "usual_u"), [(320, 210), (400, 210), (280, 180), (220, 220)])
+def test_the_loading_dose_of_a_weekly_insulin_is_not_repeated(first_u, usual_u):
+    result = answer(to_icodec(first_u), max_step_u=0)
+    assert named(result) == [("22:00", usual_u, "icodec")]
+    assert any("loading dose" in alert.message for alert in result.alerts) == (usual_u < first_u)
+
+
+def test_a_lone_weekly_dose_above_the_labels_first_may_be_a_loading_dose():
+    assert answer(weekly([80])).reason == "unclear_regimen"
+    assert answer(weekly([70])).usual_u_per_day == 10
+    assert answer(weekly([420, 280])).usual_u_per_day == 40
+    assert answer(weekly([420]), current_dose={"22:00": 280}).injections[0].units == 280
+
+
+@pytest.mark.parametrize(("daily_u", "refused"), [(45, False), (46, True)])
+def test_a_weekly_dose_is_not_carried_to_a_daily_insulin(daily_u, refused):
+    record = with_injections(
+        replace(weekly([210] * 3 + [None]), long_acting_insulin="glargine"), (1, 22, daily_u)
+    )
+    assert (answer(switched(record, "icodec")).reason == "unclear_regimen") == refused
+
+
+@pytest.mark.parametrize("brand", ["Xultophy", "Soliqua", "Kyinsu"])
+def test_a_fixed_combination_is_refused_by_name_and_with_the_alerts(brand):
+    record = with_sticks(switched(diary([44] * 10 + [16], insulin=brand), "glargine"), (1, 3, 2.5))
+    for result in (answer(record), answer(record, current_dose={"22:00": 16})):
+        assert (result.reason, result.alerts[0].code) == ("fixed_combination", "very_low_glucose")
+    assert (
+        answer(diary([0] * 5), prescription=Prescription(insulin=brand)).reason
+        == "fixed_combination"
+    )
+
+
+def test_a_fixed_combination_in_any_of_the_days_injections_is_refused_until_it_has_ended():
+    record = twice_daily([16] * 8, [20] * 8)
+    mornings = dict.fromkeys(record.long_acting_u.t_min[::2].tolist(), "Soliqua")
+    assert answer(replace(record, other_long_acting=mornings)).reason == "fixed_combination"
+    assert named(answer(switched(diary(30), "Xultophy"))) == [("22:00", 30, "glargine")]
+    told = Prescription(insulin="Lantus", current_dose={"22:00": 24})
+    assert answer(diary(30, insulin="Xultophy"), prescription=told).start_u_per_day == 24
