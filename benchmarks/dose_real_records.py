@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 from dose_cohorts import print_header, print_row
-from dosefit.dosing.options import DoseOptions
 
 from dosefit import NoAnswerError, estimate_dose, read
 from dosefit.dosing.fasting import fasting_readings
 from dosefit.dosing.insulin_action import insulin_action
 from dosefit.dosing.observations import observations
 from dosefit.dosing.posterior import fit_dose_response
+from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.therapy import read_therapy
 
 DAY = 1440
@@ -47,7 +47,7 @@ def predicted_mmol_l(record, seven_min):
     seen, night_min = record.until(seven_min), seven_min + DAY - 120
     blind = replace(record.until(night_min), **{name: getattr(seen, name) for name in GLUCOSE})
     fasting = fasting_readings(blind, night_min)
-    therapy = read_therapy(blind, night_min, DoseOptions())
+    therapy = read_therapy(blind, night_min, Prescription())
     action = insulin_action(blind, therapy, fasting.edges_min)
     posterior = fit_dose_response(observations(fasting, action, night_min), None)
     hour = fasting.edges_min.searchsorted(night_min) - 1

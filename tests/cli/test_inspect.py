@@ -52,7 +52,7 @@ def test_a_diary_shows_its_readings_and_lows():
     record = Record(meter_mmol_l=sticks, other_unit_mmol_l=mistyped)
     result = inspect_record(record)
     assert result.mean_meter_mmol_l == 5
-    lows, _, by_day, _ = tables(result, record.unit, 14)
+    lows, *_, by_day, _ = tables(result, record.unit, 14)
     assert [value for _, value in lows.rows] == ["3.1", "LO", "2.8 (typed in the other unit)"]
     assert by_day.rows[1] == ["1970-01-02", "03:00 LO, 07:00 HI, 17:40 3.9"]
     assert "3 under 3.9" in summary(result, record)

@@ -82,6 +82,15 @@ def in_turn(*cells):
         ("Taken?", in_turn("yes")),
         ("Day", in_turn("Sat", "Sun", "Mon", "Tue", "Wed", "Thu", "Fri")),
         ("Notes", in_turn("-", "")),
+        ("Exercise (min)", in_turn(0, 30, 45)),
+        ("Exercise", in_turn("yes", "no")),
+        ("Weight (kg)", in_turn(88, *[""] * 6)),
+        ("Paino", lambda day: 88 if day < 12 else 87),
+        ("Ozempic (mg)", in_turn(1, *[""] * 6)),
+        ("Baseline weight", in_turn(88)),
+        ("Visit", lambda day: f"V{day // 7}"),
+        ("Symptoms", in_turn("no")),
+        ("Dose missed?", in_turn("no")),
     ],
 )
 def test_a_daily_column_changes_nothing(diary, title, cell):
@@ -107,6 +116,15 @@ def test_a_daily_column_changes_nothing(diary, title, cell):
         ("Food", once("juice for a hypo", "rice"), ["Food: juice for a hypo"], True),
         ("Ketones", once(1.7, 0.1), ["Ketones: 1.7"], False),
         ("Notes", once("ketones"), ["ketones"], False),
+        ("Prednisolone", lambda d: 40 if d < 12 else 10, ["Prednisolone: 10"] * 3, False),
+        ("Cortisone", lambda d: 20 if d > 5 else "", ["Cortisone: 20"] * 7, False),
+        ("Cortisone", lambda d: 20 if d < 11 else "", ["Cortisone: empty from this day on"], False),
+        ("Symptoms", in_turn("dizzy"), ["Symptoms: dizzy"] * DAYS, False),
+        ("Tag", in_turn("po jídle"), ["Tag: po jídle"] * DAYS, False),
+        ("Own goal", in_turn(8.5), ["Own goal: 8.5"] * DAYS, False),
+        ("Diet", once("fast begins"), ["Diet: fast begins"], False),
+        ("Hypo time", once("03:00"), ["Hypo time: 03:00"], True),
+        ("After walk", once(2.9, 7.1), ["After walk: 2.9"], False),
         ("", once("fell over"), ["fell over"], False),
     ],
 )
@@ -129,6 +147,8 @@ def test_what_is_no_routine_is_kept(diary, title, cell, kept, low):
         ("6.6|3.1", [3.1, 6.6], False),
         ("low battery", [], True),
         ("not well", [], True),
+        ("shaky 2.9", [], True),
+        ("0.1 ketones", [], False),
         ("1.2 ketones", [], True),
         ("2.6 (control solution)", [], False),
     ],
@@ -161,7 +181,7 @@ def test_a_dose_with_words(diary, cell, dose_u, kept):
 
 
 @pytest.mark.parametrize(
-    "cells", [("shaky 2.9", 26), ("9.3 2.9", 26), ("1O.2", 26), (9.3, "2 x 13"), (9.3, "26 mg")]
+    "cells", [("about 9", 26), ("9.3 2.9", 26), ("1O.2", 26), (9.3, "2 x 13"), (9.3, "26 mg")]
 )
 def test_a_cell_that_could_be_misread_is_refused(sheet, refusal, cells):
     assert refusal(sheet, with_last_row(*cells)).reason == "bad_number"
@@ -191,6 +211,68 @@ def test_words_in_a_row_without_a_date_are_kept(diary, row):
     record = diary(with_last_row(9.3, 26) + f"Week 3,,\n{row}")
     assert texts(record) == [row.strip(",")]
     assert record.clock.to_datetime(record.remarks[0].t_min).day == DAYS
+
+
+@pytest.mark.parametrize("row", ["NB:,fainted,", '"fainted on 12/03/2025, see nurse",,'])
+def test_a_footer_is_of_the_latest_day(diary, row):
+    header, *rows = with_last_row(9.3, 26).splitlines()
+    record = diary("\n".join([header, *reversed(rows), row]))
+    assert ["fainted" in text for text in texts(record)] == [True]
+    assert record.clock.to_datetime(record.remarks[0].t_min).day == DAYS
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [("Name: Ann", False), ("Note: flu", True), ("hypos", True), ("on steroids this week", True)],
+)
+def test_words_above_the_header(diary, line, kept):
+    record = diary(f"My blood sugar and insulin\n{line}\n{with_last_row(9.3, 26)}")
+    assert texts(record) == [line] * kept
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "kept"),
+    [
+        ("Notes", ["flu"], ["flu"]),
+        ("Events", ["2025-03-14", "flu"], ["Another sheet or file has words that were not read."]),
+        ("Lists", ["left arm"], []),
+    ],
+)
+def test_a_workbooks_comments_and_other_sheets(tmp_path, name, row, kept):
+    from openpyxl import Workbook
+    from openpyxl.comments import Comment
+
+    book = Workbook()
+    for cells in csv.reader(with_last_row(9.3, 26).splitlines()):
+        book.active.append(cells)
+    book.active["B14"].comment = Comment("3.1 at 2am", "Ann")
+    book.create_sheet(name).append(row)
+    book.save(tmp_path / "log.xlsx")
+    record = read(tmp_path / "log.xlsx")
+    assert texts(record) == ["Comment: 3.1 at 2am", *kept]
+    assert [low.mmol_l for low in reported_lows(record)] == [3.1]
+
+
+def test_a_chinese_header_needs_no_spaces(diary):
+    record = diary("日期,空腹血糖,早餐后血糖\n2025-03-01,8.1,11.2\n")
+    assert record.clock.minute_of_day(record.meter_mmol_l.t_min).tolist() == [420, 630]
+    assert len(record.after_meal) == 1
+
+
+def test_the_tag_fasting_names_no_fast_insulin(diary):
+    rows = "07:00,9.3,Fasting,,", "09:00,2.6,Control solution L1,,", "22:00,,,Levemir,26"
+    record = diary("Time,BG,Type,Insulin,Units\n" + "\n".join(f"2025-03-01 {r}" for r in rows))
+    assert (record.meter_mmol_l.values.tolist(), record.remarks) == ([9.3], ())
+
+
+@pytest.mark.parametrize(
+    ("title", "before"),
+    [("NovoMix 30", None), ("Ryzodeg", None), ("Xultophy", None), ("Tresiba", "degludec")],
+)
+def test_a_mixture_is_not_in_use_before_its_first_injection(diary, title, before):
+    record = diary(lines(f"Fasting,{title}", lambda day: (9.3, 20 if day > 9 else "")))
+    earlier, later = (record.window(until=f"2025-03-{day}") for day in (10, 11))
+    assert (earlier.long_acting_insulin, later.brand) == (before, title)
 
 
 def test_a_file_of_notes_beside_the_diary_is_read(sheet, tmp_path):
@@ -287,7 +369,8 @@ def test_words_in_any_cell_are_refused_or_kept(tmp_path_factory, layout, added, 
         return
     assert not before.remarks
     assert any(word in text for text in texts(after))
-    assert np.sum(after.meter_mmol_l.values < 3.9) >= np.sum(before.meter_mmol_l.values < 3.9)
+    lows_mmol_l = np.append(after.meter_mmol_l.values, [x.mmol_l for x in reported_lows(after)])
+    assert np.sum(lows_mmol_l < 3.9) >= np.sum(before.meter_mmol_l.values < 3.9)
     assert Record.from_frame(after.to_frame()) == after
 
 

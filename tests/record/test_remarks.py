@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ def lows(text, unit=MMOL_L):
         "Hypoglycémie", "夜间低血糖", "гипогликемия ночью", "went low overnight", "Lows: x",
         "no breakfast, hypo at 11", "hypo did not wake up", "low blood sugar after gardening",
         "hypo, not severe", "hypo, no ambulance needed", "meter LO", "hypo at 3.30am", "hypo at 3",
-        "hypo after 2.5 hours of walking",
+        "hypo after 2.5 hours of walking", "low after golf", "low sugar at work",
+        "no lunch had hypo", "not sure why I had a hypo", "Hypo time: 03:00",
+        "insulin not given because of hypo",
     ],
 )  # fmt: skip
 def test_a_plain_mention_is_a_low_without_a_number(text):
@@ -42,6 +45,11 @@ def test_a_plain_mention_is_a_low_without_a_number(text):
         ("54 mg/dL", MMOL_L, 3.0),
         ("Fasting: 160 (54 at 3am)", MG_DL, 3.0),
         ("Lows: 54", MG_DL, 3.0),
+        ("woke sweating, 2.9", MMOL_L, 2.9),
+        ("Besonderheiten: 2,8 um 3 Uhr", MMOL_L, 2.8),
+        ("ночью сахар 2,8", MMOL_L, 2.8),  # noqa: RUF001
+        ("0,54 g/L", MG_DL, 3.0),
+        ("54 before lunch", MG_DL, 3.0),
         ("低血糖 3.3", MMOL_L, 3.3),
     ],
 )
@@ -59,11 +67,21 @@ def test_a_number_that_can_only_be_a_low_reading_is_one(text, unit, mmol_l):
         "snack to avoid a hypo", "didn't have any lows", "Lantus: 30 left thigh", "prednisone 40mg",
         "low sugar yoghurt", "5.2 at 3am", "70 mg/dL", "ambulance for my wife",
         "Ozempic 1.0 at 8am", "30 at 10pm", "pas d'hypo", "Severe hypo?: no", "45",
-        "Sleep (h): 3.4", "Evening walk (km): 3.7", "walked (3.5)",
+        "Sleep (h): 3.4", "Evening walk (km): 3.7", "walked (3.5)", "Schlaf (Std.): 3.1",
+        "no episodes of hypoglycaemia", "no lows or hypos", "denies hypoglycemia", "Hypo: N/A",
+        "worried about hypos", "if you have a hypo", "bed at 2.30", "battery low at 3am",
+        "down 1.5 this morning", "hypos - none", "Bisoprolol: 2.5 at 8am",
     ],
 )  # fmt: skip
 def test_anything_else_is_no_low(text, unit):
     assert lows(text, unit) == []
+
+
+def test_a_number_near_the_dose_is_no_low():
+    doses = Series(np.zeros(1), np.array([46.0]))
+    record = Record(remarks=(Remark(5.0, "down to 44 at bedtime"),), unit=MG_DL)
+    assert reported_lows(record)
+    assert not reported_lows(replace(record, long_acting_u=doses))
 
 
 @pytest.mark.parametrize("text", ["severe hypo; ambulance called", "2.1 at 4am, glucagon given"])

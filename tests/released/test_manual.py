@@ -1,4 +1,4 @@
-"""The examples in the manual of version 0.1.0 still run, on that version's example files."""
+"""The examples in the manual of each release still run, on its example files."""
 
 import pkgutil
 import re
@@ -11,9 +11,12 @@ import pytest
 from dosefit.trial import load_scenario
 
 HERE = Path(__file__).parent
-PAGES = dict(
-    re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "manual.md").read_text(), re.S | re.M)
-)
+PAGES = {
+    f"{manual.stem}/{name}": page
+    for manual in sorted(HERE.glob("manual*.md"))
+    for name, page in re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", manual.read_text(), re.S | re.M)
+}
+WRITTEN_FILE = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END\n", re.S | re.M)
 
 
 def examples(language):
@@ -31,7 +34,9 @@ def example_files(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("script", examples("sh"))
 def test_commands_run(script, dosefit):
-    for line in filter(None, script.replace("\\\n", "").splitlines()):
+    for name, text in WRITTEN_FILE.findall(script):
+        Path(name).write_text(text)
+    for line in filter(None, WRITTEN_FILE.sub("", script).replace("\\\n", "").splitlines()):
         match shlex.split(line, comments=True):
             case ["printf", text, ">", name]:
                 Path(name).write_text(text.replace("\\n", "\n"))
@@ -56,23 +61,31 @@ def test_scenarios_open(text):
     assert load_scenario("scenario.toml").arms
 
 
-# What that manual names in its prose and tables, outside the examples.
-_READING = "--timezone --date-order --column --insulin --long-acting --units --json --report"
+# What those manuals name in their prose and tables, outside the examples.
+_READING = "--timezone --date-order --column --insulin --long-acting --units --json --report "
+_READING += "--person --since --until --last --summary --show-names"
 OPTIONS = {
     "inspect": f"{_READING} --all",
     "convert": f"{_READING} --out",
-    "dose": f"{_READING} --method --weight --target --three-quarters --check-on-pump",
+    "dose": f"{_READING} --method --weight --target --three-quarters --check-on-pump "
+    "--new-to-insulin --max-step --inject-at --study",
     "response": f"{_READING} --method --kernels --spacing --width --hours --no-offsets "
     "--unconstrained",
-    "forecast": f"{_READING} --at --bolus --carbs",
-    "backtest": f"{_READING} --train-until --predictions",
-    "trial": "--people --seed --set --csv --records --person --threads --scheduler --json --report",
+    "forecast": f"{_READING} --at --bolus --carbs --basal --basal-minutes",
+    "backtest": f"{_READING} --train-until --predictions --horizons --model --score",
+    "replay": f"{_READING} --from --to --basal-factor --bolus-factor --bolus --carbs",
+    "settings": f"{_READING} --basal --carb-ratio --correction-factor --long-acting-dose",
+    "trial": "--people --seed --set --csv --records --person --threads --scheduler --json --report "
+    "--power --outcome --margin",
     "design": "--out --set --seed --threads --json --report",
 }
 NAMES = (
     "dosefit:InputError",
     "dosefit:NoAnswerError",
     "dosefit:design_protocol",
+    "dosefit:load_results",
+    "dosefit:read_people",
+    "dosefit:summary_frame",
     "dosefit.compiled:Scan",
     "dosefit.compiled:where",
     "dosefit.dosing.paper:fit_paper_model",

@@ -1,4 +1,4 @@
-"""What version 0.1.0 stored still opens, whole. write_stored.sh says how it was written."""
+"""What each release stored still opens, whole. The write_stored scripts say how it was written."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from dosefit import load_result, read, write_report
+from dosefit.forecast import Forecaster
 from dosefit.readers import write_table
 from dosefit.readers.inspection import inspect_record
 from dosefit.trial import load_scenario
@@ -27,6 +28,16 @@ CLASSES = {
     "response": "ResponseResult",
     "thesis": "ThesisResult",
     "trial": "TrialResult",
+    "0.2.0/design": "DesignResult",
+    "0.2.0/dose": "DoseResult",
+    "0.2.0/dose-fallback": "DoseResult",
+    "0.2.0/dose-pump": "DoseResult",
+    "0.2.0/dose-refused": "DoseResult",
+    "0.2.0/forecast": "ForecastResult",
+    "0.2.0/inspect": "Inspection",
+    "0.2.0/replay": "ReplayResult",
+    "0.2.0/settings": "SettingsResult",
+    "0.2.0/trial": "TrialResult",
 }
 
 
@@ -51,12 +62,13 @@ def test_a_result_opens_whole_and_can_be_reported(name, tmp_path):
     write_report(tmp_path / "report.html", result)
     assert len(repr(result)) < 2000
     assert len(result._repr_html_()) < 300_000
-    if result.status != "refused":
+    if result.status != "refused" and name not in ("0.2.0/replay", "0.2.0/settings"):
         result.to_frame()
 
 
-def test_a_designed_scenario_opens_whole():
-    path = STORED / "designed.toml"
+@pytest.mark.parametrize("name", ["designed.toml", "0.2.0/designed.toml"])
+def test_a_designed_scenario_opens_whole(name):
+    path = STORED / name
     assert lost(tomllib.loads(path.read_text()), load_scenario(path)) == {}
 
 
@@ -71,3 +83,21 @@ def test_a_plain_table_opens_whole_and_can_be_replaced(name, tmp_path):
     np.testing.assert_equal([record.bolus_u.values, record.bolus_u.duration_min], [[4], [90]])
     write_table(record, shutil.copy(STORED / name, tmp_path), replace=True)  # it has no checksum
     assert read(tmp_path / name) == record
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
+def test_a_plain_table_of_version_2_opens_whole(name):
+    record = read(STORED / "0.2.0" / name)
+    stored = json.loads((STORED / "0.2.0/inspect.json").read_text())
+    del stored["source"], stored["notes"]
+    assert lost(stored, inspect_record(record)) == {}
+    assert (record.injection_times_known, record.remarks) == (False, ())
+    assert set(record.other_long_acting.values()) == {"detemir"}
+
+
+def test_a_forecaster_of_format_2_forecasts_as_it_did():
+    now = Forecaster.load(STORED / "0.2.0/forecaster.npz").forecast(bolus_u=1)
+    then = load_result(STORED / "0.2.0/forecast.json")
+    for path in ("forecast", "if_no_action"):
+        values = ([step.glucose_mmol_l for step in getattr(result, path)] for result in (now, then))
+        np.testing.assert_allclose(*values, atol=0.01)

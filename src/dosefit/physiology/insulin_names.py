@@ -77,7 +77,7 @@ def found_in(spelt: str, names: tuple[str, ...], misspelt: bool) -> set[str]:
             found.add(name)
     if found or not misspelt:
         return found
-    for word in re.findall(r"[a-z]{6,}", spelt):
+    for word in re.findall(r"\b(?!baseline)[a-z]{6,}", spelt):  # which is no misspelt Basalin
         # One letter tells Novolin R from Novolin N, so names of two words must be spelt right.
         alike = [name for name in names if name[0] == word[0] and " " not in name]
         found.update(get_close_matches(word, alike, n=1, cutoff=0.8))

@@ -23,7 +23,7 @@ class Mark(Flag):
 
 
 KETONES = r"[kc]eton|кетон|酮"
-TAKEN = r"((insulin|dose|injection) )?(taken|given|injected)"
+TAKEN = r"((insulin|dose|injection) )?(taken|given|injected)( y n)?"
 NOT_TAKEN = (
     r"((dose|insulin|injection|shot) )?(missed|forgot(ten)?|skip(ped)?|held|omitted|refused"
     r"|(not|none) (taken|given|injected)|did ?n.?t take|did not take|ran out|vergessen|oubli[eé]e?"
@@ -32,8 +32,8 @@ NOT_TAKEN = (
 # Each must be all that a part of the text says: "poor control" and "missed lunch" are no marks.
 _WORDED = {
     Mark.CONTROL_TEST: (
-        r"(control|ctrl) (test|solution)( test)?|quality control|qc|kontroll?(losung|test)"
-        r"|funktionskontrolle|solu[ct]ion de controle?|质控液?"
+        r"(control|ctrl) (test|solution)( test)?( (l|level )?\d)?|quality control|qc"
+        r"|kontroll?(losung|test)|funktionskontrolle|solu[ct]ion de controle?|质控液?"
     ),
     Mark.KETONES: r"(blood )?[kc]eton(e|es|as)?( test)?|кетоны|血酮",
     Mark.NOT_TAKEN: NOT_TAKEN,

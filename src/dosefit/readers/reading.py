@@ -10,8 +10,11 @@ from datetime import timedelta
 from pathlib import Path, PurePath
 from typing import Protocol
 
+import numpy as np
+
 from dosefit.addresses import is_url, source_name
 from dosefit.errors import InputError
+from dosefit.readers.cells import words
 from dosefit.readers.formats import (
     apple_health,
     azt1d,
@@ -35,9 +38,11 @@ from dosefit.readers.formats.sheet_header import find_header
 from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import merge, persons_clock
 from dosefit.readers.options import Options, checked_options
-from dosefit.readers.sources import Document, documents, files_at
+from dosefit.readers.remarks import NOTES
+from dosefit.readers.sources import HEAD_ROWS, Document, documents, files_at
 from dosefit.readers.times import UTC_CLOCK
-from dosefit.record import Record
+from dosefit.record import GlucoseUnit, Record
+from dosefit.record.remarks import low_in
 from dosefit.record.window import Moment, Window
 
 
@@ -137,7 +142,23 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     # A skipped file may be anything, and its name anyone's, so notes only count them.
     filled = sum(not document.is_empty for document in skipped)
     logs[0].note("Files or sheets skipped, being in no known format: {}.", filled)
+    if sheet in groups:
+        texts = [text for document in skipped for text in _words_beside_a_diary(document)]
+        logs[0].add_remarks(np.full(len(texts), np.nan), np.array(texts, object))
     return merge(logs, source)
+
+
+def _words_beside_a_diary(document: Document) -> list[str]:
+    """The lines of a sheet or file of notes. Of any other that may tell of events, only that."""
+    name = words(document.sheet or PurePath(document.name).stem)
+    lines = [line for row in document.head if (line := " ".join(row).strip())]
+    is_notes = re.fullmatch(NOTES, name)
+    if is_notes and len(document.head) < HEAD_ROWS:
+        return lines
+    of_lows = any(low_in(text, GlucoseUnit.MMOL_L) for text in (name, *lines))
+    if lines and (is_notes or of_lows or (document.sheet_rows and _has_dates(document))):
+        return ["Another sheet or file has words that were not read."]
+    return []
 
 
 def _may_hold_insulin(document: Document) -> bool:

@@ -27,29 +27,35 @@ RAISED_KETONES_MMOL_L = 0.6
 _DINNER_H = (16.5, 20.5)
 _NUMBER = r"[\da-f]{8}-[\da-f-]{27}|\b(?=[a-f]*\d)[\da-f]{8,}\b|\d+(?:[.,]\d+)?"
 _NEW_FOR_DAYS = 7
+_LEAST_DOSE_RATIO = 1.1
 _MACHINE_MADE = (
     r"(android ?aps|aaps|xdrip)\b.*|.*\bnovopen\b.*|\w+ w\d\d .*|pen [a-z]+\d\w{3,}( \w+){0,3}"
     r"|(pump|pumpe|pompe) ?(suspend|resum|start|stop|demarr|gestart|gestopp)\w*"
 )
 
 
-def departures(texts: Texts, days: Floats, days_logged: int) -> Bools:
-    """Which of a column's entries are not its routine. Only a column of most days has one."""
-    if len(set(days.tolist())) <= days_logged / 2:
+def departures(texts: Texts, days: Floats, days_logged: Floats, daily: bool = True) -> Bools:
+    """Which of a column's entries are not its routine. What is new becomes routine in a week.
+
+    Only a column of most days has a routine, unless it need not be `daily`.
+    """
+    if not len(texts) or (daily and len(set(days.tolist())) <= len(days_logged) / 2):
         return np.ones(len(texts), bool)
     order = days.argsort(kind="stable")
-    forms = list(map(_form, texts.tolist()))
+    are_doses = _are_doses(texts[order])
+    forms = [_form(text, are_doses) for text in texts.tolist()]
     counts = Counter(forms)
     most = max(counts.values())
     routine = {form for form, count in counts.items() if count >= max(2, most / 3) or form == "#"}
-    if len(counts) == 1:
-        return np.full(len(texts), not routine)
     if "no" in counts:  # "yes" among "no", a number among zeros, or the other way round
         routine &= {max(counts, key=lambda form: (counts[form], form == "no"))}
-    opening = {forms[row] for row in order[: max(len(texts) // 3, 1)]}
+    first_day = {forms[row]: days[row] for row in order[::-1]}
+    early = days_logged[(len(days_logged) - 1) // 3]
+    opening = {form for form, day in first_day.items() if day <= early}
     if len(opening) > 2:  # the column takes turns, as weekdays and injection sites do
         opening |= {forms[row] for row in order[:_NEW_FOR_DAYS]}
-    first_day = {forms[row]: days[row] for row in order[::-1]}
+    if counts.keys() == {"no"}:
+        opening.add("no")
     return np.array(
         [
             form not in routine or (form not in opening and day < first_day[form] + _NEW_FOR_DAYS)
@@ -58,11 +64,24 @@ def departures(texts: Texts, days: Floats, days_logged: int) -> Bools:
     )
 
 
+def _are_doses(texts: Texts) -> bool:
+    """A measurement changes often or by little, and a dose seldom and by much."""
+    if (texts[1:] != texts[:-1]).sum() > len(texts) / _NEW_FOR_DAYS:
+        return False
+    numbers = [re.findall(r"\d+(?:[.,]\d+)?", text[:200]) for text in set(texts.tolist())]
+    return any(
+        max(map(json_number, alike)) > _LEAST_DOSE_RATIO * min(map(json_number, alike))
+        for alike in zip(*filter(None, numbers), strict=False)
+    )
+
+
 @functools.lru_cache(maxsize=4096)
-def _form(text: str) -> str:
-    """An entry without its numbers, so that 81.5 kg and 82 kg are alike."""
+def _form(text: str, with_numbers: bool) -> str:
+    """Without their numbers, 81.5 kg and 82 kg are alike."""
     text = " ".join(text[:2000].casefold().split())
-    return "no" if re.fullmatch(NO, text) else re.sub(_NUMBER, "#", text).replace("# ", "#")
+    if is_no(text):
+        return "no"
+    return text if with_numbers else re.sub(_NUMBER, "#", text).replace("# ", "#")
 
 
 def is_yes(text: str) -> bool:
@@ -108,7 +127,7 @@ def add_departures(log: SourceLog, table: TextTable, t_min: Floats, column: str 
     rows = table.filled(column) & ~np.isnan(t_min)
     if rows.any():
         days, texts = log.clock.wall_min(t_min) // MIN_PER_DAY, table.texts(column)[rows]
-        kept = departures(texts, days[rows], len(np.unique(days)))
+        kept = departures(texts, days[rows], np.unique(days[~np.isnan(days)]))
         log.add_remarks(t_min[rows][kept], quoted(table.title(column), texts[kept]))
 
 

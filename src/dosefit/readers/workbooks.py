@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from itertools import zip_longest
 
 from dosefit.errors import InputError
 
@@ -16,7 +17,26 @@ def sheets(data: bytes) -> dict[str, list[tuple[str, ...]]]:
     for title in book.sheet_names:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         found[title] = [tuple(map(str, row)) for row in sheet.to_python(skip_empty_area=False)]
+    if re.search(rb"xl/comments[\w/]*\.xml", data):
+        _add_comments(data, found)
     return found
+
+
+def _add_comments(data: bytes, found: dict[str, list[tuple[str, ...]]]) -> None:
+    """The comments on a row's cells become one more cell. Calamine does not read them."""
+    from openpyxl import load_workbook
+
+    for page in load_workbook(io.BytesIO(data)).worksheets:
+        rows = found[page.title]
+        said = [
+            " ".join(cell.comment.text for cell in row if cell.comment) for row in page.iter_rows()
+        ]
+        if any(said):
+            blank = ("",) * max(map(len, rows), default=0)
+            found[page.title] = [
+                (*(row or blank), text and f"Comment: {text}")
+                for row, text in zip_longest(rows, said, fillvalue="")
+            ]
 
 
 def prepared(name: str, archive: zipfile.ZipFile) -> bytes | None:

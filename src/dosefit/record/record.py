@@ -1,5 +1,6 @@
 """One person's glucose, insulin and food, as readers and simulators both produce it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -135,6 +136,10 @@ class Record:
             latest = self.long_acting_at(injections.t_min[-1])
             names = {t: self.long_acting_at(t) for t in injections.t_min.tolist()}
             others = {t: name for t, name in names.items() if name and name != latest}
+        elif len(self.long_acting_u) and not len(injections):
+            # The first insulin to come is a fair guess, but a mixture was not yet in use.
+            latest, others = self.long_acting_at(self.long_acting_u.t_min[0]), {}
+            latest = None if latest and re.search("premixed| with ", latest) else latest
         settings = self.pump_settings
         if settings and settings.as_of_min > end_min + MIN_PER_DAY:  # they may have changed since
             settings = PumpSettings(as_of_min=end_min, closed_loop=settings.closed_loop)

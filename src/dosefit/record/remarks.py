@@ -31,35 +31,47 @@ class ReportedLow(NamedTuple):
 
 # Patterns match text in lower case and without accents.
 NO = r"no|n|none|nil|never|false|0(\.0)?|nein|keine?|non|nee|nej|nei|nie|nao|нет|无|否|没有|なし"
+GLUCOSE = (
+    r"(?:glucose|glukose|glucosa|glycemie|glucemia|glicemia|glicose|gluc|sugars?|zucker"
+    r"|сахар|глюкоза|血糖)"  # noqa: RUF001
+)
+_GLUCOSE = rf"\b(b[gsz]l?|blood|(blut)?{GLUCOSE}|readings?|meter)\b|血糖"
 _HYPO = (
     r"\b(hypos?|hipos?|(h[yi]|i)po(gl|gh)\w+|\w*unterzucker\w*|гипо|гипогликем\w+"
     r"|low (blood (sugars?|glucose)|bgl?|glucose))\b|低血糖|저혈당"
 )
 _LOW = r"\b(lows?|lo)\b"
-_GLUCOSE = r"\b(b[gsz]l?|blood|sugars?|glu[ck]\w*|gl[yi]cemi\w|\w*zucker|readings?|meter)\b|血糖"
 _SEVERE = (
     r"\b(sever[eao]|schwere?|grave|тяжел\w+|ambulan\w+|paramedics?|notarzt|rettung\w+|glu[ck]agon"
     r"|unconscious|bewusstlos|seizure|passed out|needed help)\b|严重|重度|重症"
 )
-_DENIED_BEFORE = (
-    r"(\b(no|not|never|nor|without|zero|0|\w+n't|kein\w*|ohne|sin|sem|sans|pas|aucune?|geen|senza"
-    r"|nessuna|без|нет|avoid|prevent|(risk|fear|afraid|case) of|if)"
-    r"( (an?|any|more|further|new|had|have|severe|night|de|(signs?|symptoms?) of))* |无|没有|未)"
-    r"(d')?$"
-)
-_DENIED_AFTER = rf"[\s?:=-]*(({NO})\W*$|(free|kit|awareness|training|risk)\b)"
-_CLOCK = r"\b\d\d?(([:.]\d\d)? ?([ap]\.?m\b\.?|uhr\b)|[:h]\d\d\b)"
+_CLOCK = r"\b\d\d?(([:.]\d\d)? ?([ap]\.?m\b\.?|uhr\b)|[:h]\d\d\b)|(?<=\bat )\d\.[0-5]\d\b(?! ?[gm])"
+_AT_NIGHT = r"\b(0?[0-5]([:.]\d\d)? ?(a\.?m\b\.?|uhr\b)|0[0-5][:h]\d\d\b)"
+_CIRCUMSTANCE = r"\b(at|before|after|during|while|when)\b"
 _WHEN = (
-    r"@|\b(at|um|a las|a|around|about|in|the|during|this|last|before|after|on|(over)?night|nachts?"
+    rf"@|{_CIRCUMSTANCE}|\b(um|a las|a|around|about|in|the|this|last|on|(over)?night|nachts?|ночью"
     r"|morning|afternoon|evening|today|yesterday|bed(time)?|breakfast|lunch|dinner|waking)\b"
 )
 _LINKS = (
     r"\b(i|was|were|is|had|went|felt|got|woke|up|dropped|down|fell|to|of|with|only|very|too|bit"
-    r"|mild|bad|severe|again|twice|two|one|yes|y|x|true|any|lowest|fasting|symptoms?|feeling|health)\b"
+    r"|mild|bad|severe|again|twice|two|one|yes|y|x|true|any|lowest|fasting|symptoms?|feeling|health"
+    r"|shak\w+|sweat\w+|said|number)\b"
 )
-_UNIT = r" ?(mmol(/l)?|mg ?/? ?dl)\b"
+# A denial reaches over a few words, unless it is of one of them, as in "no lunch had hypo".
+_DENIED_BEFORE = (
+    r"(\b(no|not|never|nor|nil|without|zero|0|\w+n't|deni(es|ed)|kein\w*|ohne|sin|sem|sans|pas"
+    r"|aucune?|geen|senza|nessuna|без|нет|avoid|prevent|discussed|(risk|fear|afraid|case) of|if)"
+    r"( had)?( (?!(had|eat|eaten|food|snack|breakfast|lunch|dinner|why|from|because|due"
+    r"|warning|feeling)\b"
+    rf"|{_CIRCUMSTANCE})[^\W\d]+){{0,3}} |\babout |无|没有|未)(d')?$"
+)
+_DENIED_AFTER = (
+    rf"[\s?:=-]*(({NO}|n/a)\W*$|(none|nil|free|kit|awareness|training|education|risk|is a)\b)"
+)
+_UNIT = r" ?(mmol(/l)?|mg ?/? ?dl|g/l)\b"
 _NUMBER = rf"(?<![\d.,:/])(\d\d?(?:[.,]\d\d?)?)(?![\d:/]|[.,]\d)({_UNIT})?"
-_CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - |\b(?:but|and|then|so)\b"
+_CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - (?!none$)|\b(?:but|and|then|so)\b"
+_NEAR_A_DOSE_U = 4
 LONGEST_REMARK = 4000
 
 
@@ -81,8 +93,9 @@ def low_in(
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text)).lower()
     if re.fullmatch(rf"[^:]*: *({NO})\W*", text):
         return None
-    text = re.sub(_CLOCK, " @ ", text)
-    text = re.sub(r"[()\[\]](?=[^:]*: )", " ", text)  # brackets in a column's name end no clause
+    text = re.sub(_CLOCK, " @ ", re.sub(f"(?<![:.]){_AT_NIGHT}", " @@ ", text))
+    title, colon, text = text.rpartition(": ")
+    text = re.sub(r"[()\[\]]|\.(?!\d)", " ", title) + colon + text  # a column's name is one clause
     clauses = [clause.strip() for clause in re.split(_CLAUSE_END, text)]
     mentioned = any(map(_mentions_a_low, clauses))
     # A number that stands alone, as in "walked (3.5)", is whatever the other clauses are about.
@@ -103,11 +116,12 @@ def _affirms(pattern: str, clause: str) -> bool:
 
 
 def _mentions_a_low(clause: str) -> bool:
-    """Much else can be low, so that word counts only with nothing else beside it."""
+    """Much else can be low, so that word counts only with nothing beside it but its occasion."""
     if _affirms(_HYPO, clause):
         return True
-    is_food = re.search(r"\blow[ -]sugar \w", clause)
-    return _affirms(_LOW, clause) and not is_food and _only_about_glucose(clause)
+    return _affirms(_LOW, clause) and _only_about_glucose(
+        re.sub(rf"({_LOW}.*?){_CIRCUMSTANCE}.*", r"\1", clause)
+    )
 
 
 def _only_about_glucose(words: str) -> bool:
@@ -124,19 +138,24 @@ def _low_numbers(
         before, after = clause[: found.start()], clause[found.end() :]
         named = re.search(rf"({_HYPO}|{_LOW}|{_GLUCOSE})({_LINKS}|{_WHEN}|\W)*$", before)
         ends = re.match(rf"\W*$|\s*({_WHEN}|{_HYPO}|{_LOW})", after) and "%" not in after[:2]
-        if "keto" in clause or not (named or _only_about_glucose(before)):
+        timed = "@" in after
+        # Medicines and meals have their numbers by day, and "down 1.5" is a change.
+        alone = _only_about_glucose(before) or re.match(r" (at|um|a las|@)? +@@", after)
+        if re.search(r"keto|(?<!woke )\b(up|down) \d", clause) or not (named or alone):
             continue
         value = float(found[1].replace(",", "."))
         if found[2]:
-            mmol_l = value / (MG_DL_PER_MMOL_L if "mg" in found[2] else 1)
+            in_mg_dl = value * (1 if "mg" in found[2] else 100)
+            mmol_l = value if "mmol" in found[2] else in_mg_dl / MG_DL_PER_MMOL_L
         elif not (ends or (named and not found[1].isdigit() and not _has_other_unit(after))):
             continue
         elif not found[1].isdigit():
-            mmol_l = value if named or "@" in after or unit is GlucoseUnit.MMOL_L else math.nan
+            mmol_l = value if named or timed or unit is GlucoseUnit.MMOL_L else math.nan
         elif unit is GlucoseUnit.MG_DL or (named and value > METER_RANGE_MMOL_L[1]):
             # A whole number alone may be a dose or a weight.
-            timed = "@" in after and value > METER_RANGE_MMOL_L[1] and value not in doses_u
-            mmol_l = value / MG_DL_PER_MMOL_L if named or low_mentioned or timed else math.nan
+            placed = re.search(_WHEN, clause) and value > METER_RANGE_MMOL_L[1]
+            placed = placed and all(abs(value - dose_u) > _NEAR_A_DOSE_U for dose_u in doses_u)
+            mmol_l = value / MG_DL_PER_MMOL_L if named or low_mentioned or placed else math.nan
         else:  # or a count of lows, or an hour
             mmol_l = value if re.search(rf"({_GLUCOSE})( was| of|\W)*$", before) else math.nan
         lows += [mmol_l] * (1 <= mmol_l < LOW_MMOL_L - 0.04)  # 70 mg/dL is not low

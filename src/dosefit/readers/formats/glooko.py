@@ -145,7 +145,7 @@ def _read(document: Document, log: SourceLog) -> None:
         return
     if kind in ("notes", "medication"):
         texts, days = _other_cells(table, at), t_min // MIN_PER_DAY
-        kept = departures(texts, days, int(np.ptp(days)) + 1) | (kind == "notes")
+        kept = departures(texts, days, np.arange(days.min(), days.max() + 1)) | (kind == "notes")
         log.add_remarks(t_min[kept], texts[kept])
         return
     add_notes(log, table, t_min)

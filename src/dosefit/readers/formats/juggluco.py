@@ -92,5 +92,5 @@ def _read_amounts(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     for label in set(labels[(meanings == "unknown") & ~ketones]):
         rows = labels == label
         texts = f"{label}: " + table.texts("value")[rows]
-        kept = departures(texts, days[rows], len(np.unique(days)))
+        kept = departures(texts, days[rows], np.unique(days))
         log.add_remarks(t_min[rows][kept], texts[kept])

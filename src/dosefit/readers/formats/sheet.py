@@ -59,7 +59,7 @@ def opened(document: Document, log: SourceLog) -> tuple[TextTable, ColumnRoles, 
     if header is None:
         message = f"{document.name} needs a time and a glucose column, such as glucose_mmol_l."
         raise InputError("no_glucose", message)
-    above = " ".join(cell for row in document.head[:header] for cell in row)
+    above = "\n".join(filter(None, ("\t".join(filter(None, r)) for r in document.head[:header])))
     return (*laid_out(titled_table(document, header, log.options), log), above)
 
 
@@ -112,7 +112,7 @@ def read_rows(table: TextTable, columns: ColumnRoles, above: str, log: SourceLog
     read_pump_basal(times, above)
     applied |= read_doses(times, above, marks)
     read_prescribed(table, columns, times.t_min, log)
-    read_remarks(times, applied)
+    read_remarks(times, above, applied)
     for index in columns.get("carbs_g", ()):
         carbs_g = table.numbers(index, {r"unknown|\?": UNKNOWN}, GRAMS)
         log.add_carbs(times.at(index, dose=False)[0], carbs_g, table)

@@ -20,6 +20,8 @@ from dosefit.readers.insulin_kinds import only_names_a_dose
 from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN
 from dosefit.readers.marks import NOT_TAKEN
 from dosefit.readers.table import TextTable
+from dosefit.record import GlucoseUnit
+from dosefit.record.remarks import low_in
 
 _MOST_IN_A_CELL = 4
 DITTO = -1e-9
@@ -100,7 +102,8 @@ def reading_cell(text: str) -> Cell:
     while found := (_NEXT_READING if values else _FIRST_READING).match(rest):
         values.append(found[1])
         rest = rest[found.end() :]
-    if not values and not re.search(r"\d|^#", CLOCK.sub("", text)):
+    low = None if values else low_in(text, GlucoseUnit.MMOL_L)
+    if not values and (_is_words(text) or (low and low[0] > 0)):  # "hypo 2.9" is a remark
         return Cell(rest=text)
     if minute is None:
         minute, rest = _leading_time(rest)
@@ -133,7 +136,7 @@ def dose_cell(text: str) -> Cell:
         minute, rest = _leading_time(rest) if minute is None else (minute, rest)
     elif doses:
         rest = " ; ".join(filter(str.strip, others))
-    elif names_other_medicine(text):
+    elif names_other_medicine(text) or (_is_words(text) and " " in text.strip()):
         return Cell(rest=text)
     if not 0 < len(doses) <= _MOST_IN_A_CELL or _OTHER_UNIT.match(rest):
         return whole
@@ -141,6 +144,11 @@ def dose_cell(text: str) -> Cell:
         return whole
     amounts, labels = zip(*doses, strict=True)
     return Cell(amounts, _bare(rest), minute, labels)
+
+
+def _is_words(text: str) -> bool:
+    """Not a number, nor a spreadsheet's error such as #REF!."""
+    return not re.search(r"\d|^#", CLOCK.sub("", text))
 
 
 def _named_dose(piece: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from dosefit.readers.formats.sheet_moments import moment_in
 from dosefit.readers.remarks import NOTES
 from dosefit.readers.sources import TextRow
 from dosefit.record import GlucoseUnit
+from dosefit.record.remarks import GLUCOSE
 
 ColumnRoles = dict[str, list[int]]
 """The positions of the columns that hold something, by their role (see `roles`)."""
@@ -21,10 +22,6 @@ UNITS = r"(?:u|iu|ie|ui|e|units?|einheiten|unites|unidades)"
 PER_HOUR = rf"{UNITS}? ?(?:per|pro)? ?(?:h|hr|hour|std)"
 GRAMS = r"(?:g|gr|grams?|gramm|grammes|gramos)"
 _GLUCOSE_UNIT = r"(?:in)?(?:mg(?:per)?(?:dl|100ml)?|mmol(?:per)?l?|gl)"
-_GLUCOSE = (
-    r"(?:glucose|glukose|glucosa|glycemie|glucemia|glicemia|glicose|gluc|sugars?|zucker|сахар"
-    r"|глюкоза|血糖)"
-)
 _DETAIL = (
     r"(?:insulin|doses?|amount|value|wert|level|readings?|results?|volume|delivered|taken|given"
     r"|injected|injection|total|in)*"
@@ -36,10 +33,10 @@ _STAMP = (
     r"|(?:datum(?:und)?)?(?:uhr)?zeit(?:stempel|punkt)?)"
 )
 _SOURCE = r"(?:sensor|cgm|interstitial|historic)"
-_SENSOR = rf"(?:{_SOURCE}?{_GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
+_SENSOR = rf"(?:{_SOURCE}?{GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
 _METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
-_BLOOD = rf"(?:(?:blood|plasma){_GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blodsocker)"
-_SUGAR = rf"(?:{_BLOOD}|{_GLUCOSE})"
+_BLOOD = rf"(?:(?:blood|plasma){GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blodsocker)"
+_SUGAR = rf"(?:{_BLOOD}|{GLUCOSE})"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
 _LONG = r"(?:(?:long|slow|intermediate)(?:acting)?|background|basal(?:insulin)?(?:injection|pen))"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
@@ -71,7 +68,7 @@ _NAMES = {
     "id": r"id",
     "unit": r"(?:glucose)?units?",
     # What these hold shows only in their cells, or in the columns beside them.
-    "reading": rf"(?:(?:{_GLUCOSE}|{_BLOOD}|{_RESULT})+\d?{_GLUCOSE_UNIT}?|{_GLUCOSE_UNIT}|)",
+    "reading": rf"(?:(?:{GLUCOSE}|{_BLOOD}|{_RESULT})+\d?{_GLUCOSE_UNIT}?|{_GLUCOSE_UNIT}|)",
     "value": r"value|amount|wert",
     "dose": rf"(?:{_DOSE}|{UNITS}){{1,6}}\d?",
     "basal": rf"(?:insulin)?basal(?:insulin|dose|taken)*{UNITS}?",
@@ -85,12 +82,21 @@ _PLANNED = r"\b(new|next|change|adjust\w*|recommended|suggested|prescribed|plann
 _NOT_UNITS_INJECTED = rf"\b({UNITS} (per )?(h|hr|hour|kg)|rate|pump|clicks?|mg)\b|(?<!u )\bml\b"
 _NOT_A_READING = (
     r"target|goal|average|avg|mean|a1c|[kc]eton|cholest|ldl|hdl|trigl|creat|predict|forecast|range"
-    r"|factor|isf|sensitiv|change|delta|diff|rate|trend|min\b|max|sd\b|limit|threshold|urine"
+    r"|factor|isf|sensitiv|change|delta|diff|rate|trend|max|sd\b|limit|threshold|urine"
     r"|potassium|kalium|lactat|urea|calcium|sodium|natrium"
 )
+_MEASURE = (
+    r"(weight|gewicht|peso|poids|bmi|(hb ?)?a1c|pulse?|pouls|heart ?rate|(blood ?)?pressure|bp"
+    r"|(sys|dia)(\w?tolic)?|exercise|activity|walk(ing)?|steps|sleep|slept|calories|water|alcohol"
+    r"|mood)"
+)
+_OF_A_MEASURE = (
+    r"(body|daily|morning|evening|resting|of|in|count|kg|lbs?|st|min\w*|h|hrs|hours|units|km|miles"
+    r"|m?l|mmhg|bpm|kcal|y|n|\d+)"
+)
 _OTHER_MEASURES = (
-    r"weight|gewicht|peso|poids|puls|heart|press|tolic|hours|mood|stress|score|pain|exercise|walk"
-    r"|sleep|steps|activity|calor|water|week|visit|\b(age|kg|lbs?|bp|hr|bpm|km|miles|day|no|nr|id)\b"
+    rf"\b{_MEASURE}\b|hours|minutes|stress|score|pain|week|visit"
+    r"|\b(age|kg|lbs?|hr|bpm|km|miles|day|no|nr|id)\b"
 )
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
@@ -138,8 +144,19 @@ def names_other_medicine(text: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def names_no_reading(title: str) -> bool:
     """Whether a header says that its numbers are something other than glucose readings."""
+    moment = moment_in(title)[0]
+    if moment and moment.name in ("before", "after") and not names_other_medicine(title):
+        return False  # "After walk" is a time for a reading
     pattern = f"{_NOT_A_READING}|{_OTHER_MEASURES}|{_OTHER_MEDICINE}|{_SOUNDS_LIKE_A_DOSE}"
-    return re.search(pattern, words(title[:200])) is not None
+    return bool(
+        re.search(r"(?i)[(\[](min|h|std)\b", title) or re.search(pattern, words(title[:200]))
+    )
+
+
+def names_a_measure(title: str) -> bool:
+    """Whether a header says weight, steps or the like, and no more than its unit."""
+    form = f"({_OF_A_MEASURE} )*{_MEASURE}( {_OF_A_MEASURE})*"
+    return re.fullmatch(form, words(title[:200])) is not None
 
 
 def _kind(role: str) -> str:
@@ -185,13 +202,13 @@ def _described(title: str, rest: str) -> str | None:
     """The role of a header that is none of the usual names."""
     insulin = insulin_in(title)
     dosed = insulin or re.search(_SOUNDS_LIKE_A_DOSE + r"|inject|\binj\b", rest)
-    glucose = re.search(rf"\b({_GLUCOSE}|{_BLOOD}|readings?|tests?)\b", rest) or unit_in(title)
+    glucose = re.search(rf"\b({GLUCOSE}|{_BLOOD}|readings?|tests?)\b", rest) or unit_in(title)
     if re.search(r"\b(time|uhrzeit|heure|hora)\b", rest) and not re.search(r"\b(in|meal)\b", rest):
         return "own_time" if dosed or glucose or "taken" in rest else None
     if re.search(_NOT_A_DOSE, rest) or names_other_medicine(title):
         return None
     if glucose and not re.search(_SOUNDS_LIKE_A_DOSE, rest.removesuffix("g l")):
-        return None if re.search(_NOT_A_READING, rest) else "reading"
+        return None if re.search(rf"{_NOT_A_READING}|min\b", rest) else "reading"
     if dosed and re.search(_PLANNED, rest) and "carb" not in rest:
         return "planned"
     if insulin and not re.search(_NOT_UNITS_INJECTED, rest):

@@ -74,7 +74,7 @@ def _doses(times: SheetTimes, role: str, index: int, long_names: Texts) -> Itera
     unread = (cells.rest != "") & ~(skipped & (marks == Mark.NOT_TAKEN.value))
     if unread.any():
         tablets = each_distinct(cells.rest, names_other_medicine, bool) & ~np.isnan(times.t_min)
-        unread[tablets] = departures(cells.rest[tablets], times.days[tablets], times.days_logged)
+        unread[tablets] = departures(cells.rest[tablets], times.days[tablets], times.dates)
     for part, own_labels in zip(cells.parts, cells.labels, strict=True):
         dose_u = _amounts(part, index)
         labels = _labels(times, role, index, own_labels, long_names, t_min[dose_u > 0], dose_u)

@@ -16,7 +16,7 @@ from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.formats.sheet_prescription import key_of
 from dosefit.readers.insulin_kinds import kind_of
 from dosefit.readers.log import SourceLog
-from dosefit.readers.marks import TAKEN
+from dosefit.readers.marks import NOT_TAKEN, TAKEN
 from dosefit.readers.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.remarks import low_in
@@ -139,6 +139,8 @@ def _by_cells(table: TextTable, index: int, role: str | None, log: SourceLog) ->
     if kind in ("reading", "dose") and _holds_ticks(table.title(index), kind, cells):
         return None
     title = words(table.title(index))
+    if kind == "unclear" and re.fullmatch(f"{TAKEN}|{NOT_TAKEN}( y n)?", title) and not numeric:
+        return None
     if kind in ("", "reading") and mostly(lambda cell: CLOCK.fullmatch(cell.strip())):
         return None if role else "clock"
     if not numeric and re.fullmatch(_NAMES_INSULIN, title):

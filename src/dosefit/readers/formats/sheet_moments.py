@@ -83,6 +83,8 @@ _ABBREVIATED = {
     for chinese_when, when in (("前", "before"), ("后", "after"))
     for chinese_meal, meal in (("", ""), ("早", "breakfast"), ("午", "lunch"), ("晚", "dinner"))
 }
+_CHINESE = "空腹|睡前|[早午晚]?餐[前后]"
+"""No space parts these from the words beside them."""
 _JOINERS = (
     r"\b(at?|on|in the|the|with|de[lmr]?|du|l[ea]|en|al|meals?|food|eating|prandial|essen|mahlzeit"
     r"|repas|comida)\b"
@@ -105,6 +107,7 @@ def clock_min(text: str) -> float | None:
 def moment_in(title: str) -> tuple[TimeOfDay | None, str]:
     """The time of day that a header or a cell names, and its other `words`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", CLOCK.sub(" ", title[:200]))
+    spaced = re.sub(_CHINESE, lambda found: f" {_ABBREVIATED.get(found[0], found[0])} ", spaced)
     spaced = _ABBREVIATED.get(words(spaced), spaced)
     rest = re.sub(
         r"\b(pre|post)(?=breakf|lunch|dinner|supper|bed|meal|prand)", r"\1 ", words(spaced)

@@ -16,10 +16,10 @@ from dosefit.record.units import LOW_MMOL_L
 
 _IN_UNITS = "(i?u|units?)?"
 _TITLES = {
-    "weight_kg": r"(body)?(weight|wt|gewicht|peso|poids|体重)(in)?(kgs?|lbs?|pounds)?",
+    "weight_kg": r"(baseline|body)*(weight|wt|gewicht|peso|poids|体重)(in)?(kgs?|lbs?|pounds)?",
     "target_mmol_l": (
-        r"(fasting|glucose|bg|f[bp]g)*(target|goal|ziel(wert)?|objetivo|cible)"
-        r"(fasting|glucose|bg|f[bp]g|range)*(mmoll?|mg(dl)?)?"
+        r"(individual|personal|fasting|nuchtern|glucose|bg|f[bp]g)*"
+        r"(target|goal|ziel(wert)?|objetivo|cible)(fasting|glucose|bg|f[bp]g|range)*(mmoll?|mg(dl)?)?"
     ),
     "current_dose": rf"currentdoses?{_IN_UNITS}",
     "since": r"((current)?dose|prescribed)?since|prescribedon|prescriptiondate",

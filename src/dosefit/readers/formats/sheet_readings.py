@@ -16,7 +16,7 @@ from dosefit.readers.formats.sheet_remarks import add_cells, row_marks
 from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.log import LOW_AND_HIGH
 from dosefit.readers.marks import Mark, marks_in, meal_marks_in
-from dosefit.readers.remarks import add_meal_marks, has
+from dosefit.readers.remarks import RAISED_KETONES_MMOL_L, add_meal_marks, has
 from dosefit.readers.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY
@@ -96,11 +96,13 @@ def _read_meter(
     both = marks | own
     control, ketones = has(both, Mark.CONTROL_TEST), has(both, Mark.KETONES)
     log.note("Control tests of the meter left out: {}.", control.sum())
+    raised = np.zeros_like(ketones)
     for part in cells.parts:
         values = _values(part, index, _UNIT_WORDS[unit], meter=True)
+        raised |= values >= RAISED_KETONES_MMOL_L
         ketones &= ~(values > _MOST_KETONES_MMOL_L) & ~np.isinf(values)
         log.add_glucose(t_min, np.where(control | ketones, np.nan, values), unit, True, table)
-    add_cells(times, index, ketones, "Ketones")
+    add_cells(times, index, ketones & raised, "Ketones")
     unread = has(own, Mark.UNEXPLAINED | Mark.NOT_TAKEN) | (has(own, Mark.KETONES) & ~ketones)
     unread |= ~each_distinct(cells.rest, lambda rest: _agrees(moment, rest), bool)
     if moment and moment.name == "fasting":  # its own time may take it out of the fasting ones

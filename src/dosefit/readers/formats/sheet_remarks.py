@@ -6,15 +6,21 @@ import re
 import numpy as np
 
 from dosefit.arrays import Bools, Floats, Ints
+from dosefit.physiology.insulins import insulin_in
 from dosefit.readers.cells import ANY_TEXT, each_distinct, json_number, unit_in, words
-from dosefit.readers.formats.sheet_columns import UNITS, names_no_reading
+from dosefit.readers.formats.sheet_columns import (
+    UNITS,
+    names_a_measure,
+    names_no_reading,
+    names_other_medicine,
+)
 from dosefit.readers.formats.sheet_dates import moment_word
-from dosefit.readers.formats.sheet_moments import CLOCK, clock_min
+from dosefit.readers.formats.sheet_moments import clock_min
 from dosefit.readers.formats.sheet_times import SheetTimes
 from dosefit.readers.insulin_kinds import only_names_insulin
 from dosefit.readers.marks import KETONES, TAKEN, Mark, marks_in
 from dosefit.readers.merge import stream
-from dosefit.readers.remarks import RAISED_KETONES_MMOL_L, departures, is_no, is_yes, quoted
+from dosefit.readers.remarks import NOTES, RAISED_KETONES_MMOL_L, departures, is_no, is_yes, quoted
 from dosefit.record import GlucoseUnit
 from dosefit.record.metrics import is_below
 from dosefit.record.remarks import low_in
@@ -23,13 +29,19 @@ from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_
 _TAGGING = ("moment", "meal", "notes", "ignored")
 _NAMING = ("insulin_label", "insulin_name", "long_acting_name")
 _FOOD = (
-    r"(what i )?(foods?|meals?|diet|menu|ate|eaten|breakfast|lunch|dinner|supper|snacks?|essen"
-    r"|mahlzeit(en)?|fruhstuck|comidas?|repas|еда|饮食)"
+    r"(what i (ate|had) for |what i )?(foods?|meals?|diet|menu|ate|eaten|breakfast|lunch|dinner"
+    r"|supper|snacks?|essen|mahlzeit(en)?|fruhstuck|comidas?|repas|еда|饮食)"
     r"( (foods?|eaten|menu|descriptions?|details))?"
 )
-_WEEKDAY = (
+_AMOUNT = r"(\d+[\s.,:/]*(kg|lbs?|st|h|hrs?|hours?|m|mins?|km|k|l|bpm|mmhg)?\.?\s*)++"
+_OF_READINGS = r"\b(tags?|mark\w*|context|when|timing)\b"
+_OF_THE_DOSE = r"\b(targets?|goals?|\w*ziel\w*|objetivo|cible)\b"
+_TITLE = r"\b(diary|log|logbook|record|chart|sheet)\b"
+_STOPPED_DAYS = 3
+_CALENDAR = (
     r"(week ?day|day( of( the)? week)?|(wochen)?tag|jour|dia):"
     r"(m[oaie]|t[uh]|we|fr|s[auoá]|d[io]|lu|j[eu]|v[ei])\w{0,8}\.?"
+    r"|(study )?(visit|week|day)( no| number)?:(v|visit|w|week|d|day)? ?\d+(\.0)?"
 )
 _TREND = r".*(trend|direction|arrow).*"
 _MOST_TYPED_A_DAY, _MOST_MACHINE_WORDS = 20, 30
@@ -57,7 +69,7 @@ def _marks_under(title: str, role: str, text: str) -> int:
     if is_no(text) and re.fullmatch(TAKEN, words(title)):
         return Mark.NOT_TAKEN.value
     marks = marks_in(text)
-    if role == "ignored" and not re.search(r"\b(tags?|type|kind|status|mark\w*)\b", words(title)):
+    if role == "ignored" and not re.search(f"{_OF_READINGS}|type|kind|status", words(title)):
         marks &= Mark.CONTROL_TEST | Mark.UNEXPLAINED
     return marks.value
 
@@ -76,9 +88,14 @@ def add_cells(times: SheetTimes, index: int, rows: Bools, title: str | None = No
     times.log.add_remarks(t_min, quoted(title, texts), ~times.timed[rows])
 
 
-def read_remarks(times: SheetTimes, applied: Ints) -> None:
+def read_remarks(times: SheetTimes, above: str, applied: Ints) -> None:
     """`applied` has the marks of each row that a reading or a dose has taken up."""
     table, columns, log = times.table, times.columns, times.log
+    lines = [line for n, line in enumerate(above.splitlines()) if _is_a_note(line, first=not n)]
+    log.add_remarks(np.full(len(lines), np.nan), np.array(lines, object))
+    for index in columns.get("own_time", ()):
+        if low_in(table.title(index), GlucoseUnit.MMOL_L):  # "Hypo time" may have no reading
+            add_cells(times, index, table.filled(index))
     for index in columns.get("notes", ()):
         title = table.title(index)
         if log.written_by_dosefit and title == "remark":
@@ -94,6 +111,15 @@ def read_remarks(times: SheetTimes, applied: Ints) -> None:
     for role in ("moment", "meal", "ignored", "unit", *_NAMING):
         for index in columns.get(role, ()):
             add_cells(times, index, _unread(times, role, index, applied))
+
+
+def _is_a_note(line: str, first: bool) -> bool:
+    """Of the lines above the header. The others are a title, or particulars such as "Name: Ann"."""
+    label, colon, _ = line[:200].partition(":")
+    is_sentence = sum(word.islower() for word in label.split()) > 2 and "\t" not in line
+    if is_sentence and not (first or colon or insulin_in(label) or re.search(_TITLE, words(label))):
+        return True
+    return bool((colon and re.fullmatch(NOTES, words(label))) or low_in(line, GlucoseUnit.MMOL_L))
 
 
 def _unread(times: SheetTimes, role: str, index: int, applied: Ints) -> Bools:
@@ -113,12 +139,28 @@ def _unread(times: SheetTimes, role: str, index: int, applied: Ints) -> Bools:
         return rows
     texts, unit = table.texts(index)[rows], times.log.unit or GlucoseUnit.MMOL_L
     kept = each_distinct(texts, functools.partial(_is_never_routine, title, unit), bool)
-    if not re.fullmatch(_FOOD, words(title)) or role == "moment":
-        kept |= departures(texts, times.days[rows], times.days_logged)
+    if role == "moment" or re.search(_OF_READINGS, words(title)):
+        # However often it stands there, a tag may say that its reading was not a fasting one.
+        kept |= each_distinct(texts, lambda text: not json_number(text) >= 0, bool)
+    daily = len(set(times.days[rows].tolist())) > times.days_logged / 2
+    if not (daily and re.fullmatch(_FOOD, words(title))):  # no two menus are alike
+        kept |= departures(texts, times.days[rows], times.dates, not names_other_medicine(title))
+        _note_if_stopped(times, index, rows & ~kept.any())
     if role == "ignored" and times.is_diary and not names_no_reading(title):
         kept |= _may_be_lows(times, table.numbers(index, {ANY_TEXT: np.nan})[rows])
     rows[rows] = kept
     return rows
+
+
+def _note_if_stopped(times: SheetTimes, index: int, routine: Bools) -> None:
+    """A daily tick or tablet that is no longer written may no longer be taken."""
+    days, texts = np.unique(times.days[routine]), set(times.table.texts(index)[routine])
+    if len(days) <= times.days_logged / 2 or len(texts) > 1 or is_no(texts.pop()):
+        return
+    since = times.days > np.nanmax(times.days[times.table.filled(index)])
+    if len(set(times.days[since])) >= _STOPPED_DAYS:
+        text = f"{times.table.title(index)}: empty from this day on"
+        times.log.add_remarks(times.t_min[since].min(keepdims=True), np.array([text], object))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -130,22 +172,30 @@ def _is_understood(title: str, role: str, text: str) -> bool:
         return bool(bare or re.fullmatch(f"{UNITS}|", text.strip().lower()))
     if is_yes(text) and (role != "ignored" or re.fullmatch(TAKEN, words(title))):
         return True
-    if re.fullmatch(_WEEKDAY, f"{words(title)}:{text.strip().lower()}"):
+    if names_a_measure(title):
+        return is_yes(text) or is_no(text) or re.fullmatch(_AMOUNT, text.lower()) is not None
+    if re.fullmatch(_CALENDAR, f"{words(title)}:{text.strip().lower()}"):
         return True
     if re.search(KETONES, words(title)):
         return json_number(text) < RAISED_KETONES_MMOL_L or is_no(text) or words(text)[:3] == "neg"
     # "No" under "Hypo?" or "Control test" says that there is nothing to report.
-    asks = low_in(title, GlucoseUnit.MMOL_L) or Mark.UNEXPLAINED not in marks_in(title)
+    asks = low_in(title, GlucoseUnit.MMOL_L) or Mark.UNEXPLAINED not in marks_in(title.strip("?"))
+    asks = asks or "sympt" in words(title)
     return bool(title and asks and is_no(text))
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_never_routine(title: str, unit: GlucoseUnit, text: str) -> bool:
-    """A low, raised ketones or a dose not taken are kept, however often they are written."""
-    if re.search(KETONES, words(title)) or (is_no(text) and re.fullmatch(TAKEN, words(title))):
+    """Lows, symptoms, ketones, doses not taken and unread targets count, however often written."""
+    name = words(title)
+    if re.search(f"{KETONES}|sympt", name) or (is_no(text) and re.fullmatch(TAKEN, name)):
+        return True
+    if re.search(_OF_THE_DOSE, name) and not re.search(r"a1c|weight|step|bp|carb", name):
+        return json_number(text) > 1 or "-" in text
+    if is_yes(text) and Mark.NOT_TAKEN in marks_in(title):
         return True
     if not re.search(r"[^\W\d]", text) or is_yes(text):
-        return low_in(f"{title}: {text}", unit) is not None and not CLOCK.fullmatch(text)
+        return low_in(f"{title}: {text}", unit) is not None
     return words(text) not in ("low", "lo") and low_in(text, unit) is not None
 
 

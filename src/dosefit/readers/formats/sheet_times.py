@@ -10,7 +10,7 @@ import numpy as np
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import insulin_in
-from dosefit.readers.cells import each_distinct, words
+from dosefit.readers.cells import Texts, each_distinct, words
 from dosefit.readers.formats import sheet_moments as moments
 from dosefit.readers.formats import sheet_prescription
 from dosefit.readers.formats.sheet_columns import READINGS, ColumnRoles
@@ -29,9 +29,15 @@ _HEADING = (
     r"(week|wk|woche|kw|semana|semaine|month|page|january|february|march|april|may|june|july"
     r"|august|september|october|november|december) ?\d*"
 )
-_MOST_DIARY_ROWS_A_DAY = 20
+_MOST_DIARY_ROWS_A_DAY, _MOST_FOOTER_ROWS = 20, 10
 _SAME_MOMENT_MIN = 5 * MIN_PER_H
 _AFTER_A_MEAL_MIN = 2 * MIN_PER_H
+
+
+def _is_a_date(text: Texts) -> bool:
+    """A sentence that holds a date is none."""
+    is_sentence = len(re.findall(r"[^\W\d]{2,}", text[0][:200])) > 3
+    return not is_sentence and (has_dates(text) or _SERIAL.fullmatch(text[0]) is not None)
 
 
 @dataclass(frozen=True)
@@ -51,11 +57,14 @@ class SheetTimes:
             raise InputError("bad_time", message)
         texts, timed = full_times(table, columns, time)
         data = [i for role, found in columns.items() if role.startswith(_DATA) for i in found]
-        bare = ~np.any([np.zeros(len(table), bool), *map(table.filled, data)], axis=0)
-        bare[bare] = [
-            not (has_dates(t) or _SERIAL.fullmatch(t[0])) for t in texts[bare, np.newaxis]
-        ]
+        filled = np.any([np.zeros(len(table), bool), *map(table.filled, data)], axis=0)
+        bare, values = ~filled, table.only(data)
+        for row in range(len(table))[-_MOST_FOOTER_ROWS:]:  # a footer's words stand in any column
+            bare[row] |= not re.search(r"\d", "".join(values.row(row)))
+        bare[bare] = [not _is_a_date(text) for text in texts[bare, np.newaxis]]
         texts[bare], undated = "", table[bare] if bare.any() else None
+        if (footer := bare & filled).any():
+            table, texts, timed = table[~footer], texts[~footer], timed[~footer]
         # With its full time, a row that leaves its date to one above is a copy only on that day.
         rows, width = table.row_numbers, len(table.header)
         table, t_min = log.dated(table.with_column(width, texts), width)
@@ -75,7 +84,7 @@ class SheetTimes:
         return times
 
     def _keep_words_of(self, undated: TextTable) -> None:
-        """Words in a row without a date go with the row above. "Week 2" says nothing."""
+        """Words in a row without a date go with the row above, and a footer's with the latest."""
         known = [i for role, at in self.columns.items() if role in _NO_WORDS for i in at]
         wanted = {i for at in self.columns.values() for i in at}.difference(known)
         rows = (undated.only(sorted(wanted)).row(row) for row in range(len(undated)))
@@ -83,8 +92,10 @@ class SheetTimes:
         kept = each_distinct(texts, lambda text: not re.fullmatch(_HEADING, words(text)), bool)
         dated = np.flatnonzero(~np.isnan(self.t_min))
         above = self.table.row_numbers[dated].searchsorted(undated.row_numbers[kept]) - 1
-        if len(dated):
-            self.log.add_remarks(self.t_min[dated[above.clip(0)]], texts[kept])
+        if len(dated):  # a table may have its latest row first
+            outside = (above < 0) | (above == len(dated) - 1)
+            t_min = np.where(outside, np.nanmax(self.t_min), self.t_min[dated[above]])
+            self.log.add_remarks(t_min, texts[kept])
 
     @functools.cached_property
     def days(self) -> Floats:
@@ -92,8 +103,13 @@ class SheetTimes:
         return self.log.clock.wall_min(self.t_min) // MIN_PER_DAY
 
     @functools.cached_property
+    def dates(self) -> Floats:
+        """The days that have a row, in order."""
+        return np.unique(self.days[~np.isnan(self.days)])
+
+    @property
     def days_logged(self) -> int:
-        return len(np.unique(self.days[~np.isnan(self.days)]))
+        return len(self.dates)
 
     @functools.cached_property
     def is_diary(self) -> bool:
