@@ -1,39 +1,44 @@
-"""Break the basal dose's safety policy in one place at a time, and list what no test notices.
+"""Break the path from a record to a basal dose in one place at a time. List what no test notices.
 
-python benchmarks/policy_mutations.py [MODULE...]
+python benchmarks/policy_mutations.py [MODULE...] [--sample N] [--seed N] [--only FILE]
 
-The mutations are Cosmic Ray's. Besides, each limit is made a quarter higher and a fifth lower.
-Each mutant runs in a fork of one pytest process, which saves starting Python and compiling anew.
+Each rule of the policy is removed, and each limit is made a quarter higher and a fifth lower. The
+other mutants are Cosmic Ray's (the `benchmarks` extra). One run of the tests first notes the lines
+that each runs. A mutant is then patched into a fork of that process, and meets only the tests
+that run its lines, up to the first that fails.
 """
 
-import importlib.machinery
+import argparse
+import ast
+import inspect
 import os
+import random
 import re
 import signal
 import sys
+import time
+from collections import Counter, defaultdict
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from _pytest.runner import runtestprotocol
+from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator
-
-from dosefit import compiled
+from numba.extending import is_jitted
 
 ROOT = Path(__file__).parents[1]
-MODULES = (
-    "limits",
-    "policy",
-    "situation",
-    "lows",
-    "plan",
-    "regimen",
-    "injections",
-    "ambiguity",
-    "screening",
-)
-TESTS = [ROOT / f"tests/dosing/test_{name}.py" for name in ("policy", "therapy", "screening")]
+DOSING = "limits policy situation lows screening fasting injections ambiguity therapy regimen"
+MODULES = {
+    name: f"dosefit.dosing.{name}" for name in f"{DOSING} dose_rule sheet plan robust".split()
+}
+MODULES["remarks"] = "dosefit.record.remarks"
+TESTS = [ROOT / "tests/dosing", ROOT / "tests/record/test_remarks.py"]
+# The manual's table would notice any changed limit, and says nothing of its effect. Generated
+# cases, trials and real records take too long, so the counts are of the worked examples alone.
+LEFT_OUT = "the_manual test_properties test_slips test_paper any_file people_who careless real_type"
 SWAPS = {
     "Comparison": "Lt_GtE LtE_Gt Gt_LtE GtE_Lt Eq_NotEq NotEq_Eq Is_IsNot IsNot_Is",
     "Binary": "Add_Sub Sub_Add Mul_Div Div_Mul",
@@ -43,101 +48,204 @@ OPERATORS = [
     *("ReplaceAndWithOr", "ReplaceOrWithAnd", "AddNot", "ReplaceUnaryOperator_Delete_Not"),
     *("ReplaceTrueWithFalse", "ReplaceFalseWithTrue", "ZeroIterationForLoop"),
 ]
+LONGEST_TEST_S = 10
 
 
-def mutants(module, source):
-    if module == "limits":
-        for number in re.finditer(r'_limit\(\s*"[^"]+",\s*([\d.]+)', source):
-            for factor in (1.25, 0.8):
-                changed = f"{factor * float(number[1]):g}"
-                yield source[: number.start(1)] + changed + source[number.end(1) :]
-        return
-    for rule in re.finditer(r'Rule\(\s*"\w+",\s*(\w+)', source):
-        no_bound = "0.0" if rule.start() < source.index("PLAN_CEILINGS") else "_NO_CEILING"
-        yield f"{source[: rule.start(1)]}lambda *_: {no_bound}{source[rule.end(1) :]}"
-    for name in OPERATORS:
-        for occurrence in count():
-            mutant = mutate_code(source, get_operator(f"core/{name}")(), occurrence)
-            if mutant is None:
-                break
-            yield mutant
+class Mutant(NamedTuple):
+    line: int
+    source: str
+    """Of the whole module."""
 
 
-def import_with(module, mutant):
-    """Import `dosing` anew. Kernels that hold no limit stay compiled, and others run as Python."""
-    before = {name: sys.modules.pop(name) for name in list(sys.modules) if ".dosing" in name}
-
-    def kernel(function):
-        if function.__module__.endswith(("fasting", "insulin_action")):
-            return getattr(before[function.__module__], function.__name__)
-        return function
-
-    loader = importlib.machinery.SourceFileLoader
-    usual = loader.get_code
-    loader.get_code = lambda self, name: (
-        compile(mutant, self.path, "exec")
-        if name.endswith(f".{module}") and ".dosing." in name
-        else usual(self, name)
-    )
-    compiled.kernel = kernel
-    from dosefit.dosing import estimate_dose, injections, regimen, screening
-
-    return {
-        "estimate_dose": estimate_dose,
-        "screen": screening.screen,
-        "Regimen": regimen.Regimen,
-        "injections": injections,
-    }
+def moved_limits(source):
+    for number in re.finditer(r'_limit\(\s*"[^"]+",\s*([\d.]+)', source):
+        for factor in (1.25, 0.8):
+            before, after = source[: number.start(1)], source[number.end(1) :]
+            yield Mutant(before.count("\n") + 1, f"{before}{factor * float(number[1]):g}{after}")
 
 
-def first_failure(items):
-    for position, item in enumerate(items):
-        if any(report.failed for report in runtestprotocol(item, log=False)):
-            return position
-    return None
+def removed_rules(source):
+    policy, lines = sys.modules[MODULES["policy"]], source.splitlines(keepends=True)
+    functions = {node.name: node for node in ast.parse(source).body if hasattr(node, "name")}
+    for rule in policy.RULES:
+        first, name = functions[rule.bound_u.__name__].body[0].lineno, rule.bound_u.__name__
+        removed = f"    return {'0.0' if rule in policy.FLOORS else 'math.inf'}  # {name}\n"
+        yield Mutant(first, "".join([*lines[: first - 1], removed, *lines[first - 1 :]]))
 
 
-def is_noticed(module, mutant, items):
-    """The test that noticed is tried first for the next mutant."""
+def changed_operators(source, sample, seed):
+    nodes, places = list(ast_nodes(get_ast(source))), []
+    for operator in (get_operator(f"core/{name}")() for name in OPERATORS):
+        found = (position for node in nodes for position in operator.mutation_positions(node))
+        places += [(operator, n) for n, _ in zip(count(), found)]
+    for operator, occurrence in random.Random(seed).sample(places, min(sample, len(places))):
+        mutated = mutate_code(source, operator, occurrence)
+        if mutated.count("strict=True") < source.count("strict=True"):
+            continue  # it guards only against a fault elsewhere
+        pairs = zip(source.splitlines(), mutated.splitlines(), strict=False)
+        yield Mutant(next(n for n, (old, new) in enumerate(pairs, 1) if old != new), mutated)
+
+
+def statements_at(line, source):
+    """From the module's own statement that holds the line to the innermost."""
+    nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt))
+    return [node for node in nodes if node.lineno <= line <= node.end_lineno]
+
+
+def function_at(module, line, source):
+    """The live function, method or kernel that holds the line, and its definition."""
+    live = module
+    for node in statements_at(line, source)[:2]:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            live = vars(live)[node.name]
+        if isinstance(node, ast.FunctionDef):
+            live = getattr(live, "fget", None) or getattr(live, "func", live)
+            return (live if is_jitted(live) else inspect.unwrap(live)), node
+    return None, None
+
+
+def patch(module, mutant):
+    """A function gets new code. A constant or a kernel is defined anew, wherever it is imported."""
+    function, node = function_at(module, mutant.line, mutant.source)
+    node = node or statements_at(mutant.line, mutant.source)[0]
+    node.decorator_list, before = [], dict(vars(module))
+    names = dict(before) if inspect.isfunction(function) else vars(module)
+    exec(compile(ast.Module([node], []), module.__file__, "exec"), names)
+    if inspect.isfunction(function):
+        function.__code__ = names[node.name].__code__
+    changed = {name: old for name, old in before.items() if vars(module)[name] is not old}
+    for other in project_modules():
+        for name, value in list(vars(other).items()):
+            if name in changed and value is changed[name]:
+                vars(other)[name] = vars(module)[name]
+    if module.__name__.endswith("limits"):  # constants elsewhere may be worked out from a limit
+        for other in project_modules():
+            for statement in derived_constants(other, changed):
+                exec(statement, vars(other))
+    forget_cached_results()
+
+
+def derived_constants(module, limits):
+    lines = Path(module.__file__).read_text().splitlines() if "dosing" in module.__name__ else []
+    return [x for x in lines if re.match(r"\w+ = ", x) and any(f"limits.{n}" in x for n in limits)]
+
+
+def project_modules():
+    return [module for name, module in list(sys.modules.items()) if name.startswith("dosefit")]
+
+
+def forget_cached_results():
+    for value in vars(sys.modules[MODULES["remarks"]]).values():
+        getattr(value, "cache_clear", lambda: None)()
+
+
+def fails(item):
+    signal.alarm(LONGEST_TEST_S)
+    return any(report.failed for report in runtestprotocol(item, log=False))
+
+
+def first_failure(module, mutant, items):
+    """The position of the test that fails or hangs, in a fork; None if all pass."""
     reading, writing = os.pipe()
-    if not os.fork():
-        signal.alarm(30)
+    if not (child := os.fork()):
         try:
-            functions = import_with(module, mutant)
+            patch(module, mutant)
             for item in items:
-                vars(item.module).update(functions)
-            os.write(writing, str(first_failure(items)).encode())
+                os.write(writing, b".")
+                if fails(item):
+                    break
+            else:
+                os.write(writing, b"!")
         finally:
             os._exit(0)
     os.close(writing)
-    os.wait()
     with os.fdopen(reading) as pipe:
-        answer = pipe.read()
-    if answer.isdigit():
-        items.insert(0, items.pop(int(answer)))
-    return answer != "None"
+        progress = pipe.read()
+    os.waitpid(child, 0)
+    if not progress:
+        raise RuntimeError(f"Line {mutant.line} of {module.__name__} could not be patched.")
+    return None if progress.endswith("!") else len(progress) - 1
 
 
-class Mutate:
+class Check:
+    def __init__(self, options):
+        self.options = options
+        self.tests_of = defaultdict(set)  # by file and line
+        self.seconds, self.kills = {}, defaultdict(Counter)
+
+    def note_coverage(self, item):
+        def on_line(frame, *_):
+            self.tests_of[frame.f_code.co_filename, frame.f_lineno].add(item)
+            return on_line
+
+        files = {sys.modules[name].__file__ for name in MODULES.values()}
+        forget_cached_results()
+        start_s = time.process_time()
+        sys.settrace(lambda frame, *_: on_line if frame.f_code.co_filename in files else None)
+        failed = any(report.failed for report in runtestprotocol(item, log=False))
+        sys.settrace(None)
+        self.seconds[item] = time.process_time() - start_s
+        if failed:
+            pytest.exit(f"{item.nodeid} fails without any mutant. Mend that first.", 1)
+
+    def tests_for(self, module, source, line):
+        """Those that run the statement. For a constant or a kernel, those that run its users."""
+        function, _ = function_at(module, line, source)
+        outer, *_, inner = statements_at(line, source) * 2
+        if inspect.isfunction(function):
+            lines = range(inner.lineno, inner.end_lineno + 1)
+            return set().union(*(self.tests_of[module.__file__, n] for n in lines))
+        name, tests = (
+            re.match(r"(?:def |class )?(\w*)", source.splitlines()[outer.lineno - 1])[1],
+            set(),
+        )
+        for other in map(sys.modules.get, MODULES.values()):
+            for n, text in enumerate(Path(other.__file__).read_text().splitlines(), 1):
+                tests |= self.tests_of[other.__file__, n] if name in text else set()
+        # A limit may also bear on an alert, whose lines are not followed.
+        return tests if tests and not module.__name__.endswith("limits") else set(self.seconds)
+
+    def run(self, title, module, source, mutants):
+        tried = noticed = 0
+        for mutant in sorted(mutants):
+            shown = f"{title}: {mutant.source.splitlines()[mutant.line - 1].strip()}"
+            if self.options.only and shown not in self.options.only.read_text():
+                continue
+            # The tests that noticed a mutant nearby come first, and then the quickest.
+            near, anywhere = self.kills[title, mutant.line // 15], self.kills[title]
+            tests = self.tests_for(module, source, mutant.line)
+            tests = sorted(tests, key=lambda t: (-near[t], -anywhere[t], self.seconds[t]))
+            failed = first_failure(module, mutant, tests)
+            tried, noticed = tried + 1, noticed + (failed is not None)
+            if failed is None:
+                print(f"  survives in {shown}", flush=True)
+            else:
+                near[tests[failed]] += 1
+                anywhere[tests[failed]] += 1
+        print(f"{title}: {noticed} of {tried} noticed", flush=True)
+
     def pytest_runtestloop(self, session):
-        items = list(session.items)
-        assert first_failure(items) is None
-        for module in sys.argv[1:] or MODULES:
-            source = (ROOT / f"src/dosefit/dosing/{module}.py").read_text()
-            assert not is_noticed(module, source, items)
-            all_mutants, survivors = list(mutants(module, source)), 0
-            for mutant in all_mutants:
-                if not is_noticed(module, mutant, items):
-                    survivors += 1
-                    lines = zip(source.splitlines(), mutant.splitlines(), strict=False)
-                    print("  survives:", next(new for old, new in lines if old != new).strip())
-            print(
-                f"{module}: {len(all_mutants) - survivors} of {len(all_mutants)} noticed",
-                flush=True,
-            )
+        for item in session.items:
+            self.note_coverage(item)
+        for name in self.options.modules or MODULES:
+            module = sys.modules[MODULES[name]]
+            source = Path(module.__file__).read_text()
+            if name == "policy":
+                self.run("rules", module, source, removed_rules(source))
+            operators = changed_operators(source, self.options.sample, self.options.seed)
+            self.run(name, module, source, moved_limits(source) if name == "limits" else operators)
         return True
 
 
 if __name__ == "__main__":
-    # The test of the manual's table would notice any changed limit, and says nothing of its effect.
-    pytest.main([*map(str, TESTS), "-qs", "--tb=no", "-k", "not the_manual"], plugins=[Mutate()])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("modules", nargs="*", metavar="MODULE", help=", ".join(MODULES))
+    parser.add_argument("--sample", type=int, default=10**6, help="operator mutants a module")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", type=Path, help="an earlier output, whose survivors to try again")
+    options = parser.parse_args()
+    if unknown := set(options.modules) - set(MODULES):
+        parser.error(f"{unknown.pop()} is not one of {', '.join(MODULES)}")
+    chosen = f"not ({' or '.join(LEFT_OUT.split())})"
+    arguments = [*map(str, TESTS), "-qs", "--tb=no", "--assert=plain", "-k", chosen]
+    sys.exit(pytest.main(arguments, plugins=[Check(options)]))

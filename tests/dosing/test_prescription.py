@@ -237,3 +237,8 @@ def test_a_weekly_prescription_keeps_the_diarys_weekday_and_has_one_injection():
 def test_the_papers_method_takes_no_prescription():
     with pytest.raises(InputError, match="Only the default method"):
         answer(pump_record(), "paper", most_u=30)
+
+
+def test_injections_are_not_taken_to_have_been_given_while_a_pump_ran():
+    result = answer(pump_record(72, 0, 1), current_dose={"22:00": 24})
+    assert (result.start_u_per_day, result.recent_injections) == (24, ())

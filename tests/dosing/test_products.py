@@ -132,3 +132,9 @@ def test_a_fixed_combination_in_any_of_the_days_injections_is_refused_until_it_h
     assert named(answer(switched(diary(30), "Xultophy"))) == [("22:00", 30, "glargine")]
     told = Prescription(insulin="Lantus", current_dose={"22:00": 24})
     assert answer(diary(30, insulin="Xultophy"), prescription=told).start_u_per_day == 24
+
+
+def test_a_loading_dose_that_was_repeated_is_not_taken_for_the_usual_one():
+    record = diary([30] * 10 + [None] * 14, insulin="icodec")
+    record = switched(with_injections(record, (14, 22, 320), (7, 22, 320)), "glargine", last=2)
+    assert answer(record).reason == "unclear_regimen"

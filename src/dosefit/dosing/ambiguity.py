@@ -6,14 +6,13 @@ from itertools import pairwise
 from statistics import median
 
 from dosefit.dosing import limits
-from dosefit.dosing.injections import Entry, Kind, Slot, agreeing, on_time_min
+from dosefit.dosing.injections import Dose, Entry, Kind, Slot, agree, is_new, on_time_min
 from dosefit.dosing.regimen import clock_difference_min, largest_rise_u
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import Insulin
 from dosefit.record.units import MIN_PER_DAY
 
 _WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
-_HOW_MANY = "The diary does not show how many injections a day are meant."
 
 
 def unclear(cause: str) -> NoAnswerError:
@@ -24,36 +23,40 @@ def unclear(cause: str) -> NoAnswerError:
     )
 
 
-def check_settled(slots: Sequence[Slot], days: int, most_first_u: float) -> None:
+def check_settled(slots: list[Slot], entries: list[Entry], days: int, most_first_u: float) -> None:
     """`most_first_u` is the highest dose that is believed of the first few entries."""
     for slot in slots:
         _check_dose(slot, days)
     if len(slots) > 1:
         _check_total(slots)
-        times = sorted(sum(dose.units != 0 for dose in slot.doses) for slot in slots)
-        may_repeat = times[0] == 1 and len({slot.usual_u for slot in slots}) < len(slots)
-        if may_repeat or times[0] < min(limits.SETTLED_TIMES, times[-1] / 2):
-            raise unclear(_HOW_MANY)
 
     taken = sorted(dose for slot in slots for dose in slot.doses[-20:] if dose.units != 0)
     usual_u = sum(slot.usual_u for slot in slots)
     if len(taken) < limits.SETTLED_TIMES and usual_u > most_first_u:
         raise unclear(f"A dose of {usual_u:g} U is high for a first one, or is a loading dose.")
+    if _has_extra_injections(taken, slots, days) or _lacks_a_habit(slots, entries, days):
+        raise unclear("The diary does not show how many injections a day are meant.")
+
+
+def _has_extra_injections(taken: list[Dose], slots: list[Slot], days: int) -> bool:
+    """Many, and of late; or any other injection at all beside a new insulin."""
     week = [dose for dose in taken if dose.t_min > taken[-1].t_min - 6.9 * MIN_PER_DAY * days]
     extras_min = [dose.t_min for dose in week if dose.kind is Kind.EXTRA]
     last = int(limits.SETTLED_TIMES)
+    if any(dose.insulin != slot.insulin for slot in slots for dose in slot.doses[-last:]):
+        return len(extras_min) + len(slots) > 1
     many = len(extras_min) >= limits.MOST_EXTRA_SHARE * len(week)
-    lately = many and round((week[-1].t_min - extras_min[-1]) / MIN_PER_DAY / days) < last
-    new_insulin = any(dose.insulin != s.insulin for s in slots for dose in s.doses[-last:])
-    if lately or (new_insulin and len(extras_min) + len(slots) > 1):
-        raise unclear(_HOW_MANY)
+    return many and round((week[-1].t_min - extras_min[-1]) / MIN_PER_DAY / days) < last
 
 
-def check_first_days(slots: Sequence[Slot]) -> None:
-    """With no habit to go by, an injection at another time may be a second one."""
-    apart_min = [clock_difference_min(d.t_min, slot.due_min) for slot in slots for d in slot.doses]
-    if max(map(abs, apart_min)) > on_time_min(1):
-        raise unclear(_HOW_MANY)
+def _lacks_a_habit(slots: list[Slot], entries: list[Entry], days: int) -> bool:
+    """In the first days, a late injection may be a second one, and a second one a slip."""
+    apart_min = (clock_difference_min(d.t_min, slot.due_min) for slot in slots for d in slot.doses)
+    if days == 1 and is_new(entries) and max(map(abs, apart_min)) > on_time_min(days):
+        return True
+    times = [sum(dose.units != 0 for dose in slot.doses) for slot in slots] if slots[1:] else [0]
+    may_repeat = min(times) == 1 and len({slot.usual_u for slot in slots}) < len(slots)
+    return may_repeat or min(times) < min(limits.SETTLED_TIMES, max(times) / 2)
 
 
 def _check_dose(slot: Slot, days: int) -> None:
@@ -63,7 +66,7 @@ def _check_dose(slot: Slot, days: int) -> None:
     _, units, insulin = slot.unsettled[-1]
     if insulin != slot.insulin:
         raise unclear(f"The insulin seems to have just changed from {slot.insulin} to {insulin}.")
-    repeated = len(list(agreeing(slot.unsettled[::-1], days))) > 1
+    repeated = len(slot.unsettled) > 1 and agree(slot.unsettled[-2:], days)
     if repeated or limits.LEAST_MEANT_SHARE * slot.usual_u <= units < slot.usual_u:
         raise unclear(f"The dose has just gone from {slot.usual_u:g} U to {units:g} U.")
 

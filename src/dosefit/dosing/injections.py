@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from itertools import groupby
 from statistics import median_low
@@ -132,8 +132,20 @@ def on_time_min(days: int) -> float:
     return limits.ON_TIME_H * MIN_PER_H if days == 1 else limits.ON_TIME_WEEKLY_DAYS * MIN_PER_DAY
 
 
-def classify(
-    entries: list[Entry], time_min: float, days: int, now_min: float, lows_min: Sequence[float]
+def slots_at(
+    entries: list[Entry], times_min: list[float], days: int, now_min: float, lows_min: list[float]
+) -> list[Slot | None]:
+    """Each entry belongs to the nearest of these times of day. None where there is no entry."""
+    groups: list[list[Entry]] = [entries] if len(times_min) == 1 else [[] for _ in times_min]
+    for entry in entries if len(times_min) > 1 else ():
+        apart_min = [abs(clock_difference_min(entry[0], time_min)) for time_min in times_min]
+        groups[apart_min.index(min(apart_min))].append(entry)
+    pairs = zip(groups, times_min, strict=True)
+    return [_classify(group, t, days, now_min, lows_min) if group else None for group, t in pairs]
+
+
+def _classify(
+    entries: list[Entry], time_min: float, days: int, now_min: float, lows_min: list[float]
 ) -> Slot:
     """Classify the entries of an injection that is due every so many `days` from `time_min`."""
     period_min, reach_min = days * MIN_PER_DAY, on_time_min(days)
@@ -184,11 +196,7 @@ def _timing(entries: list[Entry], due_min: float, days: int, usual_u: float) -> 
 
 
 def _is_near(
-    entry: Entry,
-    before: list[Dose],
-    usual: tuple[float, str],
-    days: int,
-    lows_min: Sequence[float],
+    entry: Entry, before: list[Dose], usual: tuple[float, str], days: int, lows_min: list[float]
 ) -> bool:
     """Whether a new dose is so near the last days' that it is believed at once."""
     (t_min, units, insulin), (usual_u, usual_insulin) = entry, usual
@@ -206,16 +214,13 @@ def _is_near(
 
 def _is_settled(entries: list[Entry], days: int) -> bool:
     times = math.ceil(limits.SETTLED_TIMES / min(days, 2))
-    return len(list(agreeing(entries[:times], days))) == times
+    return len(entries) >= times and agree(entries[:times], days)
 
 
-def agreeing(entries: Sequence[Entry], days: int) -> Iterator[Entry]:
-    """The entries from the first on, for as long as they are within a step of it."""
-    for entry in entries:
-        smaller_u, larger_u = sorted((entries[0][1], entry[1]))
-        if not larger_u <= min(_one_step_up_u(smaller_u, days), 2 * smaller_u):
-            return
-        yield entry
+def agree(entries: Sequence[Entry], days: int) -> bool:
+    """Whether they are all within a step of the first."""
+    pairs_u = (sorted((entries[0][1], units)) for _, units, _ in entries)
+    return all(high <= min(_one_step_up_u(low, days), 2 * low) for low, high in pairs_u)
 
 
 def _one_step_up_u(units: float, days: int) -> float:

@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,14 +12,7 @@ import numpy as np
 from dosefit.dosing import ambiguity, injections, limits, pump
 from dosefit.dosing.injections import Dose, Entry, Kind, Slot
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
-from dosefit.dosing.regimen import (
-    BEDTIME_MIN,
-    Injection,
-    Regimen,
-    clock_difference_min,
-    minute_of_day,
-    rounded_down,
-)
+from dosefit.dosing.regimen import BEDTIME_MIN, Injection, Regimen, minute_of_day, rounded_down
 from dosefit.dosing.screening import day_start_min
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
@@ -31,6 +25,7 @@ _OVERLAP_MIN = 12 * MIN_PER_H
 _PREMIX_TIMES_MIN = (7 * MIN_PER_H, 18 * MIN_PER_H)
 _ONE_DAY_MIN = MIN_PER_DAY - limits.ON_TIME_H * MIN_PER_H
 _DAY_ENDS_MIN = 3 * MIN_PER_H
+_SlotsAt = Callable[[list[Entry], list[float]], list[Slot | None]]
 
 
 @dataclass(frozen=True)
@@ -108,7 +103,7 @@ def read_therapy(
         mealtime_insulin=_takes_mealtime_insulin(record, now_min),
     )
     if prescription.current_dose or injecting:
-        return _on_injections(therapy, record, now_min, prescription, lows_min)
+        return _on_injections(therapy, record, prescription, now_min, list(lows_min))
     if stopped and not (prescription.new_to_insulin or _ends_with_zero(record, last_min)):
         raise _unknown_basal(record, last_min)
     if not stopped and therapy.mealtime_insulin and pump.is_closed_loop(rates, pump_until_min):
@@ -173,63 +168,77 @@ def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescri
 
 
 def _on_injections(
-    therapy: Therapy,
-    record: Record,
-    now_min: float,
-    prescription: Prescription,
-    lows_min: Sequence[float],
+    therapy: Therapy, record: Record, told: Prescription, now_min: float, lows_min: list[float]
 ) -> Therapy:
     insulin, days, entries = therapy.insulin, therapy.days, list(therapy.earlier)
     after_pump = bisect_right(entries, (therapy.pump_until_min - _OVERLAP_MIN,))
     first = max(after_pump, _first_of_its_kind(entries, insulin))
-    earlier, entries = entries[:first], entries[first:]
-    named = bool(record.long_acting_insulin or prescription.insulin)
-    ambiguity.check_spacing(entries, insulin, named)
-
-    if prescription.current_dose:
-        usual = [
-            Injection(minute_of_day(time), units, insulin.name)
-            for time, units in prescription.current_dose.items()
-        ]
-        slots = _prescribed_slots(usual, entries, record, now_min, prescription, lows_min)
+    therapy, entries = replace(therapy, earlier=entries[:first]), entries[first:]
+    ambiguity.check_spacing(entries, insulin, bool(record.long_acting_insulin or told.insulin))
+    slots_at = partial(injections.slots_at, days=days, now_min=now_min, lows_min=lows_min)
+    if told.current_dose:
+        pairs = _as_prescribed(therapy, record, told, entries, slots_at, now_min)
     else:
-        if not any(units > 0 for _, units, _ in entries):
-            raise _unknown_basal(record, -np.inf)
-        times_min = injections.usual_times_min(entries, days, bool(insulin.fast_share))
-        slots = [
-            injections.classify(group, time_min, days, now_min, lows_min)
-            for time_min, group in zip(times_min, _nearest(entries, times_min), strict=True)
-        ]
-        if days > 1 and earlier and len(entries) == 1:
-            slots = [_without_loading_dose(slots[0], earlier)]
-        ambiguity.check_settled(slots, days, _most_first_u(therapy, earlier, len(entries)))
-        if days == 1 and injections.is_new(entries):
-            ambiguity.check_first_days(slots)
-        minutes = 5 * (record.clock.minute_of_day(np.array(times_min)) / 5).round() % MIN_PER_DAY
-        usual = [
-            Injection(minute, slot.usual_u, slot.insulin)
-            for minute, slot in zip(minutes.tolist(), slots, strict=True)
-        ]
-        if len(prescription.inject_at) == len(usual) == 1:
-            usual = [replace(usual[0], minute_of_day=minute_of_day(prescription.inject_at[0]))]
-        elif prescription.inject_at and len(prescription.inject_at) != len(usual):
-            message = f"The diary has {len(usual)} injections a day. To change their number or "
-            raise InputError("bad_option", message + "times, give --current-dose for each.")
-
-    pairs = sorted(zip(usual, slots, strict=True), key=lambda pair: _order_in_the_day(pair[0]))
+        pairs = _as_logged(therapy, record, told, entries, slots_at)
+    usual, slots = zip(*sorted(pairs, key=lambda pair: _order_in_the_day(pair[0])), strict=True)
     next_min = min(_next_injection_min(record, days, *pair) for pair in pairs)
-    usual = [injection for injection, _ in pairs]
-    told = prescription.current_dose or prescription.inject_at
-    if not (record.injection_times_known or told) and len(usual) == 1:
-        usual = [replace(usual[0], minute_of_day=None)]
-    return replace(
-        therapy,
-        route="pen",
-        regimen=Regimen(tuple(usual), days),
-        next_injection_min=next_min,
-        slots=tuple(slot for _, slot in pairs),
-        earlier=earlier,
-    )
+    if len(usual) == 1 and not (
+        record.injection_times_known or told.current_dose or told.inject_at
+    ):
+        usual = (replace(usual[0], minute_of_day=None),)
+    regimen = Regimen(usual, days)
+    return replace(therapy, route="pen", regimen=regimen, next_injection_min=next_min, slots=slots)
+
+
+def _as_logged(
+    therapy: Therapy, record: Record, told: Prescription, entries: list[Entry], slots_at: _SlotsAt
+) -> list[tuple[Injection, Slot]]:
+    if not any(units > 0 for _, units, _ in entries):
+        raise _unknown_basal(record, -np.inf)
+    times_min = injections.usual_times_min(entries, therapy.days, bool(therapy.insulin.fast_share))
+    slots = [slot for slot in slots_at(entries, times_min) if slot]
+    if therapy.days > 1 and therapy.earlier and len(entries) == 1:
+        slots = [_without_loading_dose(slots[0], 7 * _u_per_day(therapy.earlier))]
+    ambiguity.check_settled(slots, entries, therapy.days, _most_first_u(therapy, len(entries)))
+    minutes = 5 * (record.clock.minute_of_day(np.array(times_min)) / 5).round() % MIN_PER_DAY
+    if len(told.inject_at) not in (0, len(slots)):
+        message = f"The diary has {len(slots)} injections a day. To change their number or "
+        raise InputError("bad_option", message + "times, give --current-dose for each.")
+    if len(told.inject_at) == 1:
+        minutes[0] = minute_of_day(told.inject_at[0])
+    pairs = zip(minutes.tolist(), slots, strict=True)
+    return [(Injection(minute, slot.usual_u, slot.insulin), slot) for minute, slot in pairs]
+
+
+def _as_prescribed(
+    therapy: Therapy,
+    record: Record,
+    told: Prescription,
+    entries: list[Entry],
+    slots_at: _SlotsAt,
+    now_min: float,
+) -> list[tuple[Injection, Slot]]:
+    """A diary with no injections in it at all is taken to follow the prescription."""
+    days, name, doses_u = therapy.days, therapy.insulin.name, told.current_dose
+    if days > 1 and len(doses_u) > 1:
+        raise InputError("bad_option", "A weekly insulin has one injection. Give one dose.")
+    usual = [Injection(minute_of_day(time), units, name) for time, units in doses_u.items()]
+    times_min = [_next_at(minute_of_day(time), now_min, record) for time in doses_u]
+    if not (entries or len(record.long_acting_u)):
+        first_min = day_start_min(record, told.since) if told.since else record.span_min[0]
+        first_min = max(first_min, therapy.pump_until_min)
+        times_min = [_next_at(minute_of_day(time), first_min, record) for time in doses_u]
+        entries = sorted(
+            (t_min, one.units, name)
+            for one, from_min in zip(usual, times_min, strict=True)
+            for t_min in np.arange(from_min, now_min, days * MIN_PER_DAY)[-200:].tolist()
+        )
+    elif days > 1 and entries:
+        times_min = injections.usual_times_min(entries, days)
+    return [
+        (one, slot or Slot([Dose(-math.inf, 0.0, name, Kind.USUAL, one.units)], name, due_min, []))
+        for one, slot, due_min in zip(usual, slots_at(entries, times_min), times_min, strict=True)
+    ]
 
 
 def _first_of_its_kind(entries: list[Entry], insulin: Insulin) -> int:
@@ -250,62 +259,17 @@ def _order_in_the_day(injection: Injection) -> float:
     return ((injection.minute_of_day or 0) - _DAY_ENDS_MIN) % MIN_PER_DAY
 
 
-def _nearest(entries: list[Entry], times_min: list[float]) -> list[list[Entry]]:
-    """The entries that lie nearest to each of these times of day."""
-    if len(times_min) == 1:
-        return [entries]
-    groups: list[list[Entry]] = [[] for _ in times_min]
-    for entry in entries:
-        apart_min = [abs(clock_difference_min(entry[0], time_min)) for time_min in times_min]
-        groups[apart_min.index(min(apart_min))].append(entry)
-    return groups
-
-
-def _prescribed_slots(
-    usual: list[Injection],
-    entries: list[Entry],
-    record: Record,
-    now_min: float,
-    prescription: Prescription,
-    lows_min: Sequence[float],
-) -> list[Slot]:
-    """A diary with no insulin in it at all is taken to follow the prescription."""
-    days = 7 if long_acting_insulin(usual[0].insulin).weekly else 1
-    if days > 1 and len(usual) > 1:
-        raise InputError("bad_option", "A weekly insulin has one injection. Give one dose.")
-    times_min = [_next_at(one.minute_of_day or 0, now_min, record) for one in usual]
-    if days > 1 and entries:
-        times_min = injections.usual_times_min(entries, days)
-    first_min = record.span_min[0]
-    if prescription.since:
-        first_min = day_start_min(record, prescription.since)
-    slots = []
-    for one, time_min, group in zip(usual, times_min, _nearest(entries, times_min), strict=True):
-        if not (entries or len(record.long_acting_u)):
-            from_min = _next_at(one.minute_of_day or 0, first_min, record)
-            times = np.arange(from_min, now_min, days * MIN_PER_DAY)[-200:].tolist()
-            group, time_min = [(t_min, one.units, one.insulin) for t_min in times], from_min
-        if group:
-            slots.append(injections.classify(group, time_min, days, now_min, lows_min))
-        else:
-            none_yet = Dose(-math.inf, 0.0, one.insulin, Kind.USUAL, one.units)
-            slots.append(Slot([none_yet], one.insulin, time_min, []))
-    return slots
-
-
-def _without_loading_dose(slot: Slot, earlier: list[Entry]) -> Slot:
+def _without_loading_dose(slot: Slot, weekly_u: float) -> Slot:
     """The first weekly injection after daily ones may hold half as much again, once."""
-    weekly_u = 7 * _u_per_day(earlier)
     first, *missed = slot.doses
-    if first.units <= weekly_u + long_acting_insulin(first.insulin).pen_step_u:
+    if first.units <= weekly_u + (step_u := long_acting_insulin(first.insulin).pen_step_u):
         return slot
-    usual_u = min(first.units / limits.LOADING_FACTOR, weekly_u)
-    usual_u = rounded_down(usual_u, long_acting_insulin(first.insulin).pen_step_u)
+    usual_u = rounded_down(min(first.units / limits.LOADING_FACTOR, weekly_u), step_u)
     doses = [first._replace(kind=Kind.SUSPECT), *missed]
     return slot._replace(doses=[dose._replace(usual_u=usual_u) for dose in doses])
 
 
-def _u_per_day(entries: list[Entry]) -> float:
+def _u_per_day(entries: Sequence[Entry]) -> float:
     """Over their last week."""
     week = [entry for entry in entries if entry[0] > entries[-1][0] - 6.75 * MIN_PER_DAY]
     days = math.ceil((week[-1][0] - week[0][0]) / MIN_PER_DAY + 0.25)
@@ -314,16 +278,16 @@ def _u_per_day(entries: list[Entry]) -> float:
     return sum(units for _, units, _ in week if units > 0) / days
 
 
-def _most_first_u(therapy: Therapy, earlier: list[Entry], entries: int) -> float:
+def _most_first_u(therapy: Therapy, entries: int) -> float:
     """The highest dose that is believed of the first entries of a therapy."""
     per_basal_u = therapy.days / (1 - therapy.insulin.fast_share)
     if therapy.pump_u_per_day:
         return per_basal_u * limits.LARGEST_MULTIPLE * therapy.pump_u_per_day
-    if earlier and therapy.days == 1:
-        return per_basal_u * limits.LOADING_FACTOR * _u_per_day(earlier)
-    if therapy.known_start and not earlier:
+    if therapy.earlier:
+        return per_basal_u * limits.LOADING_FACTOR * _u_per_day(therapy.earlier)
+    if therapy.known_start:
         return therapy.days * limits.HIGHEST_FIRST_DOSE_U
-    may_be_loading = therapy.days > 1 and entries == 1 and not earlier
+    may_be_loading = therapy.days > 1 and entries == 1
     return therapy.days * limits.FIRST_DOSE_U if may_be_loading else math.inf
 
 
