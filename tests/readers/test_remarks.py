@@ -123,6 +123,7 @@ def test_a_daily_column_changes_nothing(diary, title, cell):
         ("Tag", in_turn("po jídle"), ["Tag: po jídle"] * DAYS, False),
         ("Own goal", in_turn(8.5), ["Own goal: 8.5"] * DAYS, False),
         ("Diet", once("fast begins"), ["Diet: fast begins"], False),
+        ("Hypos", once("?", 0), ["Hypos: ?"], True),
         ("Hypo time", once("03:00"), ["Hypo time: 03:00"], True),
         ("After walk", once(2.9, 7.1), ["After walk: 2.9"], False),
         ("", once("fell over"), ["fell over"], False),
@@ -148,6 +149,7 @@ def test_what_is_no_routine_is_kept(diary, title, cell, kept, low):
         ("low battery", [], True),
         ("not well", [], True),
         ("shaky 2.9", [], True),
+        ("９．４", [9.4], False),
         ("0.1 ketones", [], False),
         ("1.2 ketones", [], True),
         ("2.6 (control solution)", [], False),
@@ -181,7 +183,8 @@ def test_a_dose_with_words(diary, cell, dose_u, kept):
 
 
 @pytest.mark.parametrize(
-    "cells", [("about 9", 26), ("9.3 2.9", 26), ("1O.2", 26), (9.3, "2 x 13"), (9.3, "26 mg")]
+    "cells",
+    [("about 9", 26), ("9.3 2.9", 26), ("1O.2", 26), ("9·4", 26), (9.3, "2 x 13"), (9.3, "26 mg")],
 )
 def test_a_cell_that_could_be_misread_is_refused(sheet, refusal, cells):
     assert refusal(sheet, with_last_row(*cells)).reason == "bad_number"

@@ -72,6 +72,7 @@ _UNIT = r" ?(mmol(/l)?|mg ?/? ?dl|g/l)\b"
 _NUMBER = rf"(?<![\d.,:/])(\d\d?(?:[.,]\d\d?)?)(?![\d:/]|[.,]\d)({_UNIT})?"
 _CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - (?!none$)|\b(?:but|and|then|so)\b"
 _NEAR_A_DOSE_U = 4
+_BESIDE = 80  # the characters on each side that can say what a number is
 LONGEST_REMARK = 4000
 
 
@@ -135,13 +136,17 @@ def _low_numbers(
     """The numbers under 3.9 mmol/L that no word beside them makes something else."""
     lows = []
     for found in re.finditer(_NUMBER, clause):
-        before, after = clause[: found.start()], clause[found.end() :]
+        before, after = clause[: found.start()][-_BESIDE:], clause[found.end() :][:_BESIDE]
         named = re.search(rf"({_HYPO}|{_LOW}|{_GLUCOSE})({_LINKS}|{_WHEN}|\W)*$", before)
         ends = re.match(rf"\W*$|\s*({_WHEN}|{_HYPO}|{_LOW})", after) and "%" not in after[:2]
         timed = "@" in after
         # Medicines and meals have their numbers by day, and "down 1.5" is a change.
         alone = _only_about_glucose(before) or re.match(r" (at|um|a las|@)? +@@", after)
-        if re.search(r"keto|(?<!woke )\b(up|down) \d", clause) or not (named or alone):
+        if (
+            "keto" in clause
+            or re.search(r"(?<!woke )\b(up|down) $", before)
+            or not (named or alone)
+        ):
             continue
         value = float(found[1].replace(",", "."))
         if found[2]:

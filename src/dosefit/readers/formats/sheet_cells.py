@@ -46,7 +46,9 @@ _NEXT_READING = re.compile(
 _AMOUNT = re.compile(rf"\s*({_NUMBER})(?:\s*{UNITS}\b\.?|\s*单位)?", re.I)
 _DOSE_WORD = re.compile(rf"\s*({'|'.join(DOSE_WORDS)}){_BREAK}", re.I)
 _NEXT_DOSE = r"([;+&\n]|\band\b|(?<=\D),(?! ?\d+ ?\w{0,5}$)|, (?=\D))"
-_GOES_ON = re.compile(r"[a-z]|[\s.,/:+x\u00d7*&;=>→\u2013-]*\d[\d.,\s]*+(?:$|[^\w\s(]|i?u\b)", re.I)
+_GOES_ON = re.compile(
+    r"[a-z]|[^\w\s(]\d|[\s.,/:+x\u00d7*&;=>→\u2013-]*\d[\d.,\s]*+(?:$|[^\w\s(]|i?u\b)", re.I
+)
 """What follows a number and may be part of it, as in "1O.2", "20+4" and "2 x 15"."""
 _OTHER_UNIT = re.compile(r"\s*(%|/|(m[lg]|mcg|g|cc|clicks?|mmol|pens?|x|times)\b)", re.I)
 _LONGEST = 2000

@@ -109,7 +109,7 @@ def _settle_by_neighbours(table: TextTable, columns: ColumnRoles) -> None:
 def _holds_named_doses(table: TextTable, index: int) -> bool:
     """As a column of notes does that says "Lantus 20 U" and no more on most days."""
     cells = table.texts(index)[table.filled(index)]
-    doses = (_has_amount(c) and len(c.split()) <= 4 and insulin_in(c) for c in set(cells))
+    doses = (amounts_in(c) and len(c.split()) <= 4 and insulin_in(c) for c in set(cells))
     return len(cells) >= max(2, len(table) / 5) and all(doses)
 
 
@@ -147,7 +147,7 @@ def _by_cells(table: TextTable, index: int, role: str | None, log: SourceLog) ->
         if role == "insulin_name" and len(cells) == 1 and insulin_in(cells[0]) in FAST:
             return role
         if any(kind_of(cell, log.options) for cell in cells):
-            return "dose" if mostly(_has_amount) else "insulin_label"
+            return "dose" if mostly(amounts_in) else "insulin_label"
     if role in (None, "meal") and mostly(
         lambda cell: moment_in(cell)[0] and not moment_in(cell)[1] and "hypo" not in cell.lower()
     ):
@@ -169,13 +169,10 @@ def _by_cells(table: TextTable, index: int, role: str | None, log: SourceLog) ->
 def _holds_ticks(title: str, kind: str, cells: list[str]) -> bool:
     """As "After meal: 1" and "Taken?: no" do. Whole numbers under "Hypos" are counts."""
     if kind == "dose":
-        return re.fullmatch(TAKEN, words(title)) is not None and not any(map(_has_amount, cells))
+        return re.fullmatch(TAKEN, words(title)) is not None and not any(map(amounts_in, cells))
     most = 5 if low_in(title, GlucoseUnit.MMOL_L) else 1
-    return all(json_number(cell) in range(most + 1) for cell in cells)
-
-
-def _has_amount(cell: str) -> bool:
-    return bool(amounts_in(cell))
+    numbers = [json_number(cell) for cell in cells if re.search(r"\d", cell)]
+    return bool(numbers) and all(number in range(most + 1) for number in numbers)
 
 
 def _refuse_unclear(table: TextTable, columns: ColumnRoles) -> None:
