@@ -55,10 +55,6 @@ class Insulin:
         )
         return MIN_PER_DAY * (second - first) / (second_min - first_min)
 
-    @property
-    def daily_peak(self) -> float:
-        return float(self.daily_profile(np.arange(0, MIN_PER_DAY, 30)).max())
-
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split(", "))
