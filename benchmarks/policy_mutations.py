@@ -48,6 +48,7 @@ OPERATORS = [
     *("ReplaceAndWithOr", "ReplaceOrWithAnd", "AddNot", "ReplaceUnaryOperator_Delete_Not"),
     *("ReplaceTrueWithFalse", "ReplaceFalseWithTrue", "ZeroIterationForLoop"),
 ]
+GUARDS = "(strict|frozen)=True"
 LONGEST_TEST_S = 10
 
 
@@ -80,7 +81,7 @@ def changed_operators(source, sample, seed):
         places += [(operator, n) for n, _ in zip(count(), found)]
     for operator, occurrence in random.Random(seed).sample(places, min(sample, len(places))):
         mutated = mutate_code(source, operator, occurrence)
-        if mutated.count("strict=True") < source.count("strict=True"):
+        if len(re.findall(GUARDS, mutated)) < len(re.findall(GUARDS, source)):
             continue  # it guards only against a fault elsewhere
         pairs = zip(source.splitlines(), mutated.splitlines(), strict=False)
         yield Mutant(next(n for n, (old, new) in enumerate(pairs, 1) if old != new), mutated)
@@ -108,7 +109,9 @@ def patch(module, mutant):
     """A function gets new code. A constant or a kernel is defined anew, wherever it is imported."""
     function, node = function_at(module, mutant.line, mutant.source)
     node = node or statements_at(mutant.line, mutant.source)[0]
-    node.decorator_list, before = [], dict(vars(module))
+    before = dict(vars(module))
+    if function:
+        node.decorator_list = []
     names = dict(before) if inspect.isfunction(function) else vars(module)
     exec(compile(ast.Module([node], []), module.__file__, "exec"), names)
     if inspect.isfunction(function):
@@ -207,6 +210,7 @@ class Check:
 
     def run(self, title, module, source, mutants):
         tried = noticed = 0
+        checked = set()
         for mutant in sorted(mutants):
             shown = f"{title}: {mutant.source.splitlines()[mutant.line - 1].strip()}"
             if self.options.only and shown not in self.options.only.read_text():
@@ -215,6 +219,14 @@ class Check:
             near, anywhere = self.kills[title, mutant.line // 15], self.kills[title]
             tests = self.tests_for(module, source, mutant.line)
             tests = sorted(tests, key=lambda t: (-near[t], -anywhere[t], self.seconds[t]))
+            # Patching must break nothing by itself, or every mutant would seem to be noticed.
+            kind = type(function_at(module, mutant.line, source)[0])
+            if (
+                kind not in checked
+                and first_failure(module, Mutant(mutant.line, source), tests) is not None
+            ):
+                raise RuntimeError(f"A test fails on line {mutant.line} of {title}, unchanged.")
+            checked.add(kind)
             failed = first_failure(module, mutant, tests)
             tried, noticed = tried + 1, noticed + (failed is not None)
             if failed is None:

@@ -12,6 +12,7 @@ from dosing.cases import (
     answer,
     at,
     diary,
+    during_study,
     highest,
     named,
     pump_record,
@@ -242,3 +243,16 @@ def test_the_papers_method_takes_no_prescription():
 def test_injections_are_not_taken_to_have_been_given_while_a_pump_ran():
     result = answer(pump_record(72, 0, 1), current_dose={"22:00": 24})
     assert (result.start_u_per_day, result.recent_injections) == (24, ())
+
+
+def test_a_prescribed_dose_of_a_premix_stays_one_after_a_pump():
+    record = replace(
+        during_study(pump_record(), "long_acting_u", 14, -10), long_acting_insulin="NovoMix 30"
+    )
+    assert named(answer(record, current_dose={"08:00": 20})) == [
+        ("08:00", 20, "premixed aspart 70/30")
+    ]
+
+
+def test_a_diary_that_logs_only_zeros_has_not_followed_the_prescription():
+    assert highest(diary([0] * 14), current_dose={"22:00": 30}) == (30, "wait_for_steady_state")

@@ -138,3 +138,16 @@ def test_a_loading_dose_that_was_repeated_is_not_taken_for_the_usual_one():
     record = diary([30] * 10 + [None] * 14, insulin="icodec")
     record = switched(with_injections(record, (14, 22, 320), (7, 22, 320)), "glargine", last=2)
     assert answer(record).reason == "unclear_regimen"
+
+
+def test_only_a_premixs_basal_part_is_held_against_the_insulin_before_it():
+    def refused(basal_u):
+        record = diary([20] * 10 + [basal_u] * 2, insulin="NovoMix 30")
+        return answer(switched(record, "glargine", last=2)).reason == "unclear_regimen"
+
+    assert (refused(29.4), refused(30.8)) == (False, True)
+
+
+def test_a_fixed_combination_of_the_day_before_has_ended():
+    record = with_injections(diary([30] * 9 + [None]), (1, 19, 30))
+    assert answer(switched(record, "Xultophy")).usual_u_per_day == 30

@@ -221,4 +221,4 @@ def test_no_morning_of_any_real_injector_breaks_the_policy(shared):
             sticks = record.meter_mmol_l.between(morning_min - 7 * 1440, morning_min)
             if (sticks.values < 2.99).any():
                 assert result.maintenance_u_per_day <= result.usual_u_per_day
-    assert answers >= 253
+    assert answers >= 300

@@ -200,3 +200,7 @@ def test_doses_dated_in_the_future_were_not_taken():
 def test_an_injection_without_an_amount_in_the_future_was_not_taken_either():
     record = plus(diary(30), "unsized_doses", (-1, 22, 1), (-2, 22, 1))
     assert (screened(record).now_min, codes(record, TODAY)) == (at(0, 7), ["future_dose"])
+
+
+def test_a_chosen_period_limits_the_readings_that_are_learned_from():
+    assert screened(diary(30).window(last="3d")).record.span_min == (at(2, 7), at(0, 7))

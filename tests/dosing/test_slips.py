@@ -4,7 +4,11 @@ import csv
 
 import numpy as np
 import pytest
-from dosing.cases import TODAY, at, series
+from dosing.cases import (
+    TODAY,
+    at,
+    series,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -16,7 +16,9 @@ from dosing.cases import (
     pump_record,
     series,
     situation,
+    switched,
     twice_daily,
+    weekly,
     with_injections,
     with_sticks,
 )
@@ -353,3 +355,86 @@ def test_an_evening_and_a_morning_of_a_premix_are_two_injections_if_they_differ(
         return read_as(twice_daily([None, morning_u], [7, None], "NovoMix 30").until(at(1, 12)))
 
     assert (usual(14), usual(7)) == ((30,), UNCLEAR)
+
+
+def test_an_injections_time_is_the_middle_of_its_usual_ones():
+    hours = [21, 21.5, 15, 21.25, 21.5, 21, 22.75]
+    record = with_injections(
+        diary([None] * 8), *[(7 - n, hour, 30) for n, hour in enumerate(hours)]
+    )
+    assert regimen(record) == [("21:15", 30, "glargine")]
+
+
+@pytest.mark.parametrize(("first", "second"), [(2.5, 14.5), (11, 23.75), (12, 25)])
+def test_the_night_may_hold_an_injection_and_the_later_goes_by_fasting(first, second):
+    wander = [0, 0.9, -0.7, 0.4, -0.9, 0.8, -0.3, 0.6]
+    rows = [
+        (n + 1, hour + h, u)
+        for n, h in enumerate(wander)
+        for hour, u in ((first, 24), (second, 16))
+    ]
+    units = [units for _, units, _ in regimen(with_injections(diary([None] * 8), *rows))]
+    assert units == ([16, 24] if first < 3 else [24, 16])
+
+
+def test_a_second_injection_is_counted_on_whole_days():
+    added = twice_daily([None] * 9 + [10] * 4, [20] * 13)
+    assert len(regimen(added)) == 2
+    begun_at_night = twice_daily([None, 10, 10], [20] * 3)
+    assert len(regimen(with_injections(begun_at_night, (0, 7.5, 10)))) == 2
+
+
+@pytest.mark.parametrize("insulin", ["NovoMix 30", "glargine"])
+def test_after_four_days_a_late_injection_is_only_late(insulin):
+    record = with_injections(diary([14, 14, None, 16.8], insulin=insulin), (1, 8, 14))
+    assert (len(regimen(record)), read_as(record)[1]) == (1, "late")
+
+
+def test_only_a_premix_is_taken_to_be_twice_daily_from_one_evening_and_morning():
+    assert read_as(twice_daily([None, 14], [7, None], "glargine").until(at(1, 12))) == UNCLEAR
+
+
+def test_a_distant_weekly_dose_is_believed_the_second_time():
+    assert read_as(weekly([140] * 3 + [280] * 2))[0] == 40
+
+
+def test_a_weekly_insulin_that_is_logged_twice_in_several_weeks_is_unclear():
+    again = [(days, 22.2, 140) for days in (21, 28, 35)]
+    assert read_as(with_injections(weekly([140] * 7), *again)) == UNCLEAR
+
+
+def test_a_new_insulin_beside_another_injection_is_unclear_even_at_the_same_dose():
+    assert read_as(switched(twice_daily([20] * 8, [20] * 8, "detemir"), "nph", last=2)) == UNCLEAR
+
+
+def test_an_injection_that_is_a_little_overdue_is_still_the_next():
+    record = diary(30, hour=6).until(at(1, 12))
+    now = situation(with_sticks(record, (0, 7, 13)), inject_at="05:00")
+    assert now.therapy.next_injection_min == at(0, 5)
+
+
+def test_a_diary_without_times_has_its_injections_at_the_prescribed_one():
+    record = replace(diary(30), injection_times_known=False)
+    assert situation(record, current_dose={"08:00": 30}).therapy.last_taken_min == at(1, 8)
+
+
+def test_a_pump_log_of_zeros_says_that_no_insulin_is_taken():
+    def route(*rates):
+        steps = series((at(20 - n, 7), rate) for n, rate in enumerate(rates))
+        result = answer(replace(diary([None] * 20), basal_u_per_h=steps))
+        return result.regimen_from or result.reason
+
+    assert route(0) == "none"
+    assert route(0, np.nan) == route(1, 0) == "unknown_basal"
+
+
+def test_a_pumps_basal_is_shared_between_two_first_injections():
+    assert [one[:2] for one in regimen(pump_record(72, 0, 1), inject_at=["08:00", "20:00"])] == [
+        ("08:00", 12),
+        ("20:00", 12),
+    ]
+
+
+def test_several_slips_in_a_short_diary_make_no_second_injection():
+    slips = with_injections(diary([34, 34, 34, 34, None]), (3, 12, 17), (2, 10, 34))
+    assert read_as(slips) == UNCLEAR

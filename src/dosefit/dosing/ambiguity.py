@@ -54,9 +54,14 @@ def _lacks_a_habit(slots: list[Slot], entries: list[Entry], days: int) -> bool:
     apart_min = (clock_difference_min(d.t_min, slot.due_min) for slot in slots for d in slot.doses)
     if days == 1 and is_new(entries) and max(map(abs, apart_min)) > on_time_min(days):
         return True
-    times = [sum(dose.units != 0 for dose in slot.doses) for slot in slots] if slots[1:] else [0]
+    if len(slots) == 1:
+        return False
+    times = [sum(dose.units != 0 for dose in slot.doses) for slot in slots]
+    slips = sum(dose.kind in (Kind.MISSED, Kind.EXTRA) for slot in slots for dose in slot.doses)
     may_repeat = min(times) == 1 and len({slot.usual_u for slot in slots}) < len(slots)
-    return may_repeat or min(times) < min(limits.SETTLED_TIMES, max(times) / 2)
+    return min(times) < limits.SETTLED_TIMES and (
+        may_repeat or slips > 1 or 2 * min(times) < max(times)
+    )
 
 
 def _check_dose(slot: Slot, days: int) -> None:
