@@ -69,6 +69,7 @@ def test_lows_are_listed_for_two_weeks_and_then_as_uncut_for_two_more():
         (diary(30, days=28), {"most_u": 30}, "as high as it may go"),
         (diary(30, 7.1, days=28), {}, None),
         (diary(30, days=20), {}, None),
+        (diary(30, [6.5] * 8 + [13] * 28, days=35), {}, "has not been raised"),
         (diary(30, [13] * 15 + [6.5] * 7 + [13] * 7, days=28), {}, None),
         (diary(30, [13] * 22 + [11.4] * 7, days=28), {}, None),
     ],

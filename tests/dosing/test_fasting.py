@@ -66,6 +66,7 @@ def test_before_dinner_is_the_afternoons_lowest_or_one_that_is_marked():
     assert before_dinner(sticks((18.5, 10))) == [10]
     assert before_dinner(plus(sticks((20, 9)), "before_dinner", (0, 20, 1))) == [9]
     assert before_dinner(sensor({14: 5, 15: 7, 17: 6.5, 18: 5})) == [6.5]
+    assert readings(sensor({})).before_dinners.t_min.tolist() == [at(1, 17)]
     assert before_dinner(with_sticks(sensor({}), (1, 17, 10))) == [10]
 
 
@@ -90,8 +91,8 @@ def test_a_steep_rise_into_the_last_hour_is_a_breakfast():
 
 
 def test_a_sensors_high_counts_as_the_top_of_its_range():
-    record = Record(out_of_range=series([(at(0, 5.5), 1), (at(0, 6.5), -1)]))
-    assert readings(record).mornings.values.tolist() == [22.2]
+    record = Record(out_of_range=series([(at(0, 5.5), 1), (at(1, 6.5), -1)]))
+    assert readings(record).mornings == series([(at(0, 5.5), 22.2)])
 
 
 def test_a_day_without_food_is_fasting_in_every_hour():
@@ -101,6 +102,8 @@ def test_a_day_without_food_is_fasting_in_every_hour():
     assert hours(sensor({})) == hours(sensor({13: 9.6})) == 24
     assert hours(sensor({13: 9.8})) == hours(plus(sensor({}), "carbs_g", (1, 12, 50))) == 3
     assert hours(plus(sensor({}), "carbs_g", (1, 4.1, 50))) == 3
+    high = dict.fromkeys(range(24), 15.0)
+    assert [hours(sensor(high | {13: mmol_l})) for mmol_l in (17.5, 17.6)] == [24, 3]
     late = sensor({}).glucose_mmol_l
     assert [hours(replace(Record(), glucose_mmol_l=late[12 * n :])) for n in (11, 12)] == [13, 3]
 

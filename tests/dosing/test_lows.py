@@ -239,3 +239,21 @@ def test_a_low_on_the_pump_holds_down_the_injections_after_it():
     assert highest(replace(record, long_acting_u=diary([28] * 4).long_acting_u))[0] == 20
     premixed = replace(record, long_acting_insulin="NovoMix 30")  # 24 U of basal are in 34 U
     assert highest(premixed)[0] == 29
+
+
+def test_the_last_three_mornings_near_a_low_cut_the_evenings_injection_at_once():
+    record = twice_daily([24] * 8, [16] * 8, fasting=[6] * 6 + [4.3] * 3, dinner=6)
+    assert each_allowed(record) == [24, 13]
+
+
+def test_a_low_on_the_pump_holds_down_a_weeks_dose_of_a_weekly_insulin():
+    record = with_sticks(
+        with_injections(diary([None] * 9, insulin="icodec"), (4, 22, 160)), (5, 3, 2.8)
+    )
+    rates = series([(at(9, 7), 1.0), (at(4, 22), 0.0)])
+    assert highest(replace(record, basal_u_per_h=rates))[0] == 140
+
+
+def test_extra_injections_after_a_low_are_no_part_of_its_dose():
+    record = with_injections(diary(40), (3, 12, 10), (2, 12, 10))
+    assert highest(with_sticks(record, (6, 3, 2.8)), current_dose={"22:00": 40})[0] == 34

@@ -220,6 +220,7 @@ def entered_again(usual_u, again_u, *days_ago):
     [
         (entered_again(30, 30, 1), False),
         (entered_again(30, 30, 1, 4), False),
+        (with_injections(diary([30] * 12 + [None, 30]), (1, 22.1, 30), (4, 22.1, 30)), False),
         (entered_again(30, 30, 1, 4, 6), True),
         (entered_again(40, 40, *range(1, 15)), True),
         (entered_again(41, 40, *range(1, 15)), False),
