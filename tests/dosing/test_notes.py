@@ -101,3 +101,9 @@ def test_a_low_in_a_note_has_no_time_of_day_so_it_cuts_every_injection():
 def test_an_old_low_in_a_note_stops_rises_and_a_denial_is_only_a_note():
     assert highest(with_notes(diary(40, days=30), (20, "hypo"))) == (40, "low_without_cut")
     assert highest(with_notes(diary(40), (2, "no hypos this week"))) == (40, "unread_notes")
+
+
+def test_notes_can_be_read_up_to_a_day():
+    record = with_notes(diary(30), (5, "cough"), (1, STEROID))
+    message = alerts_of(record, notes_read=date(2026, 5, 24))["unread_notes"]
+    assert ("cough" in message, STEROID in message) == (False, True)

@@ -213,6 +213,13 @@ def test_a_prescription_settles_a_diary_that_would_be_refused():
 def test_a_prescribed_injection_that_the_diary_lacks_stays_and_is_not_raised():
     result = answer(diary(16, insulin="nph"), current_dose={"22:00": 16, "07:30": 24})
     assert named(result) == [("07:30", 24, "nph"), ("22:00", 16, "nph")]
+    assert "24 U of nph at 07:30, but the diary has no such" in result.alerts[0].message
+
+
+@pytest.mark.parametrize(("since", "differs"), [("2026-05-25", True), ("2026-05-26", False)])
+def test_an_injection_that_was_only_just_prescribed_is_not_missing(since, differs):
+    told = {"current_dose": {"22:00": 16, "07:30": 24}, "dose_since": since}
+    assert ("unlike_prescription" in alerts_of(diary(16), **told)) == differs
 
 
 def test_a_diary_with_no_insulin_is_taken_to_follow_the_prescription_from_its_date():

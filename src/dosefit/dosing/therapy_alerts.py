@@ -9,6 +9,7 @@ from dosefit.dosing import limits, plan
 from dosefit.dosing.alerts import MOST_OF_A_KIND, notes_alert, when
 from dosefit.dosing.injections import Dose, Kind
 from dosefit.dosing.result import Alert
+from dosefit.dosing.screening import day_start_min
 from dosefit.dosing.situation import Situation
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, grid
@@ -25,6 +26,7 @@ _IRREGULAR = {
     ),
 }
 _IF_STOPPED = "If insulin was taken, log it. If not, ask a clinician before starting again."
+_BY_PRESCRIPTION = "This answer goes by the prescription. Find out which is right before using it."
 _REVIEW = "More basal insulin is not the remedy: review the treatment with a clinician."
 _LEAST_FALL_MMOL_L, _MANY_MISSED = 1.5, 0.15
 
@@ -77,9 +79,17 @@ def _injections(now: Situation) -> Iterator[Alert]:
         yield Alert(
             code="unlike_prescription",
             message=f"The prescription is {usual.units:g} U of {usual.insulin}, but the diary has "
-            f"{logged} of {last.insulin} at {when(last.t_min, record)}. This answer goes by the "
-            "prescription. Find out which is right before using it.",
+            f"{logged} of {last.insulin} at {when(last.t_min, record)}. {_BY_PRESCRIPTION}",
         )
+    since = now.prescription.since
+    first_min = day_start_min(record, since) + therapy.days * MIN_PER_DAY if since else -math.inf
+    for usual, slot in zip(therapy.regimen.injections, therapy.slots, strict=False):
+        if slot.last_taken_min == -math.inf and (record.long_acting_u.t_min >= first_min).any():
+            yield Alert(
+                code="unlike_prescription",
+                message=f"The prescription has {usual.units:g} U of {usual.insulin} at "
+                f"{usual.time_of_day}, but the diary has no such injection. {_BY_PRESCRIPTION}",
+            )
     if now.pump_has_stopped:
         message = f"No basal insulin is logged since {when(therapy.pump_until_min, record)}."
         yield Alert(code="injections_stopped", message=f"{message} {_IF_STOPPED}")
