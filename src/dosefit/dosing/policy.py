@@ -5,14 +5,14 @@ ceiling binds. Doses are what the pen dials. docs/safety-policy.md says the same
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import fmean
 from typing import NamedTuple
 
 from dosefit.dosing import limits
 from dosefit.dosing.injections import Kind
 from dosefit.dosing.regimen import largest_rise_u, rounded_down
-from dosefit.dosing.situation import InjectionFacts, Situation, is_cut
+from dosefit.dosing.situation import InjectionFacts, SeriousLow, Situation, is_cut
 from dosefit.record.units import FASTING_RANGE_MMOL_L, MIN_PER_H
 
 _NO_CEILING = math.inf
@@ -28,7 +28,7 @@ class Rule(NamedTuple):
 def _keep_usual_dose(now: Situation, one: InjectionFacts) -> float:
     if now.therapy.route != "pen" or now.had_mild_low:
         return 0.0
-    least_mmol_l = one.target_mmol_l - limits.AT_TARGET_MMOL_L
+    least_mmol_l = now.prescription.target_mmol_l - limits.AT_TARGET_MMOL_L
     return one.usual.units * (fmean(one.recent_mmol_l or [math.inf]) >= least_mmol_l)
 
 
@@ -36,28 +36,47 @@ def _largest_fall(now: Situation, one: InjectionFacts) -> float:
     share = limits.FALL_FROM_PUMP_SHARE if now.on_pump else limits.FALL_SHARE
     if now.therapy.mealtime_insulin:
         share = limits.MEALTIME_INSULIN_SHARE
-    return min(one.usual.units, -rounded_down((share - 1) * one.usual.units, one.pen_step_u))
+    from_u = now.highest_lately_u(one)
+    return min(one.usual.units, -rounded_down((share - 1) * from_u, one.pen_step_u))
 
 
-def cut_u(dose_u: float, pen_step_u: float) -> float:
+def cut_u(dose_u: float, pen_step_u: float, mild: bool = False) -> float:
     """What is left of a dose after a low."""
-    down_u = rounded_down((1 - limits.CUT_SHARE) * dose_u, pen_step_u)
+    share = limits.LEAST_CUT_SHARE if mild else limits.CUT_SHARE
+    down_u = rounded_down((1 - share) * dose_u, pen_step_u)
     too_deep = down_u < (1 - limits.MOST_CUT_SHARE) * dose_u - 1e-6
     return down_u + pen_step_u * (too_deep and is_cut(down_u + pen_step_u, dose_u))
 
 
-def _cut_after_low(_: Situation, one: InjectionFacts) -> float:
+def _ceiling_after_u(lows: Iterable[SeriousLow], one: InjectionFacts) -> float:
     usual_u = one.usual.units
     ceilings_u = [
-        usual_u if is_cut(usual_u, low.dose_u) else cut_u(low.dose_u, one.pen_step_u)
-        for low in one.lows
+        usual_u
+        if is_cut(usual_u, low.dose_u)
+        else cut_u(low.dose_u, one.pen_step_u, low.mild_on_sensor)
+        for low in lows
         if low.age_days <= (limits.PAUSE_DAYS if low.was_cut else limits.CUT_WITHIN_DAYS)
     ]
     return min(ceilings_u, default=_NO_CEILING)
 
 
+def _cut_after_low(_: Situation, one: InjectionFacts) -> float:
+    return _ceiling_after_u(one.lows, one)
+
+
+def _stays_down(_: Situation, one: InjectionFacts) -> float:
+    return _ceiling_after_u((low for low in one.lows if not low.mild_on_sensor), one)
+
+
 def _low_without_cut(now: Situation, one: InjectionFacts) -> float:
-    return _hold(one, any(not low.was_cut for each in now.injections for low in each.lows))
+    uncut = any(not low.was_cut for each in now.injections for low in each.lows)
+    return _hold(one, uncut and _cut_after_low(now, one) >= one.usual.units)
+
+
+def days_between_reviews(now: Situation, one: InjectionFacts) -> int:
+    """On a sheet. After a cut, the first review waits for the end of the pause."""
+    pausing = _stays_down(now, one) > _cut_after_low(now, one)
+    return max(now.therapy.days_between_steps, int(pausing * limits.PAUSE_DAYS))
 
 
 def _below_dose_of_low(_: Situation, one: InjectionFacts) -> float:
@@ -96,7 +115,8 @@ def _label_maximum(now: Situation, _: InjectionFacts) -> float:
 
 
 def _prescribed_maximum(now: Situation, one: InjectionFacts) -> float:
-    return _part_of(now.prescription.most_u or _NO_CEILING, now, one)
+    on_table_u = (one.table and one.table.most_u) or _NO_CEILING
+    return min(on_table_u, _part_of(now.prescription.most_u or _NO_CEILING, now, one))
 
 
 def _part_of(total_u: float, now: Situation, one: InjectionFacts) -> float:
@@ -193,7 +213,9 @@ def _no_recent_reading(now: Situation, one: InjectionFacts) -> float:
 def _at_target(now: Situation, one: InjectionFacts) -> float:
     if now.therapy.route != "pen" or not one.recent_mmol_l:
         return _NO_CEILING
-    near_target = fmean(one.recent_mmol_l) < one.target_mmol_l + limits.AT_TARGET_MMOL_L
+    near_target = (
+        fmean(one.recent_mmol_l) < now.prescription.target_mmol_l + limits.AT_TARGET_MMOL_L
+    )
     return _hold(one, near_target or min(one.recent_mmol_l) < FASTING_RANGE_MMOL_L[0])
 
 
@@ -206,7 +228,7 @@ FLOORS = (
     Rule("largest_fall", _largest_fall, "Less insulin may do. The dose falls one step at a time."),
 )
 SHEET_CEILINGS = (
-    Rule("cut_after_low", _cut_after_low, "The dose is held down because glucose has been low."),
+    Rule("stays_down", _stays_down, "After this low, the dose stays down until the next visit."),
     Rule(
         "low_without_cut",
         _low_without_cut,
@@ -235,6 +257,7 @@ SHEET_CEILINGS = (
     Rule("prescribed_maximum", _prescribed_maximum, "This is the highest dose that is prescribed."),
 )
 NEXT_DOSE_CEILINGS = (
+    Rule("cut_after_low", _cut_after_low, "The dose is held down because glucose has been low."),
     Rule("recent_low", _recent_low, "The dose is not raised yet, because of a recent low."),
     Rule(
         "irregular_doses",
@@ -297,7 +320,7 @@ class Bounds:
             # A cut is named even where the estimate alone would have lowered the dose as far.
             if dose_u < max(self.dialled(free_u), self.dialled(self._one.usual.units)):
                 names += [name for name, u in rules.items() if self.dialled(u) == dose_u]
-        if "cut_after_low" in names:
+        if {"cut_after_low", "stays_down"}.intersection(names):
             return ["cut_after_low"]
         if next_u > self.dialled(wanted_u):
             return [name for name, u in self._floors.items() if self.dialled(u) == next_u][:1]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from dosefit.dosing.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U
+from dosefit.dosing.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U, WEEKLY_RISE_U
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 BEDTIME_MIN = 22 * MIN_PER_H
@@ -56,4 +56,5 @@ def rounded_down(units: float, pen_step_u: float) -> float:
 
 def largest_rise_u(units: float, days: int) -> float:
     """One step of titration, for a dose that is injected every so many days."""
-    return min(max(days * RISE_U, RISE_SHARE * units), days * LARGEST_RISE_U)
+    least_u = RISE_U if days == 1 else WEEKLY_RISE_U
+    return min(max(least_u, RISE_SHARE * units), days * LARGEST_RISE_U)

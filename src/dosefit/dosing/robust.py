@@ -14,15 +14,17 @@ from dosefit.dosing.insulin_action import daily_exposure, insulin_action
 from dosefit.dosing.observations import observations
 from dosefit.dosing.posterior import fit_dose_response
 from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.regimen import BEDTIME_MIN
 from dosefit.dosing.result import DoseResult, LoggedInjection, RegimenSource, SinceLastVisit
 from dosefit.dosing.screening import HISTORY_DAYS, Screened, day_start_min
 from dosefit.dosing.sheet import Steps
 from dosefit.dosing.situation import Situation
 from dosefit.dosing.summary import dose_curve, summarise_posterior
 from dosefit.dosing.therapy import read_therapy
-from dosefit.dosing.titration_table import Sheet
+from dosefit.dosing.titration_table import Sheet, TitrationTable
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import insulin_in
+from dosefit.record.units import MIN_PER_H
 
 _MOST_U_PER_DAY = 300
 _CONTRADICTED_ABOVE = 1.1
@@ -67,7 +69,7 @@ class Advice:
         action = insulin_action(now.record, now.therapy, now.fasting.edges_min)
         data = observations(now.fasting, action, now.screened.now_min)
         posterior = fit_dose_response(data, now.prescription.weight_kg)
-        return response_of(posterior, now.fasting, now.therapy, now.prescription.target_mmol_l)
+        return response_of(posterior, now)
 
     @cached_property
     def _steps(self) -> list[Steps]:
@@ -97,15 +99,21 @@ class Advice:
     def result(self) -> DoseResult:
         now, response, next_u, days = self.now, self._response, self.next_u, self.now.therapy.days
         best_u = self._unless_unfounded([steps.best_u for steps in self._steps])
-        parts = zip(self._bounds, self._wanted_u, best_u, strict=True)
-        limited_by = [name for b, wanted, best in parts for name in b.binding(wanted, best)]
+        reach_u = [
+            min(best, steps.reach_u(start_u, sum(next_u)))
+            for steps, best, start_u in zip(self._steps, best_u, next_u, strict=True)
+        ]
+        parts = zip(self._bounds, self._wanted_u, reach_u, strict=True)
+        limited_by = [name for b, wanted, reach in parts for name in b.binding(wanted, reach)]
         free_u = [b.on_sheet_u(u) for b, u in zip(self._bounds, best_u, strict=True)]
         limited_by += ["three_quarters"] * (self._allowed_u(free_u) != free_u)
-        most_u = self._allowed_u([b.on_sheet_u(self._highest_u) for b in self._bounds])
+        most_u = self._allowed_u(
+            [b.on_sheet_u(steps.most_u) for b, steps in zip(self._bounds, self._steps, strict=True)]
+        )
         if self._has_no_response or not any(next_u):
             most_u = next_u
         tables = [
-            steps.table(start_u, max(start_u, highest_u), sum(next_u))
+            steps.table(start_u, highest_u, sum(next_u))
             for steps, start_u, highest_u in zip(self._steps, next_u, most_u, strict=True)
         ]
         steps = plan.steps(now, tables, list(map(max, next_u, self._allowed_u(free_u))))
@@ -154,6 +162,7 @@ class Advice:
             data_end=to_datetime(now.screened.now_min),
             warnings=(
                 *now.prescription.high_dose_warning(maintenance_u),
+                *_short_of_target(now, tables, response),
                 *_notes(now, unexplained_none=not (start_u or limited_by)),
             ),
             curve=None
@@ -161,11 +170,6 @@ class Advice:
             else dose_curve(response.posterior, highest_u, response.at_fasting),
             fit=summarise_posterior(response.posterior, start_min),
         )
-
-    @property
-    def _highest_u(self) -> float:
-        """The readings steer a sheet, so only a dose that is unlikely to be needed is barred."""
-        return max(self._response.most_u * self.now.therapy.days, 1.2 * self.now.usual_u)
 
     def _if_notes_were_read(self) -> list[float]:
         prescription = self.now.prescription.model_copy(update={"notes_read": date.max})
@@ -251,12 +255,10 @@ def _suggested_reading(now: Situation) -> str | None:
     """With finger-sticks alone, nobody sees the hour at which the insulin acts most."""
     if now.on_pump or now.fasting.by_sensor or now.injections[0].reading != "fasting":
         return None
-    by_hour = daily_exposure(now.therapy.regimen)
-    hour = 3 if np.ptp(by_hour) < 0.1 else int(by_hour.argmax())
-    if 9 <= hour < 21:
-        when = "before lunch" if hour < 14 else "before dinner"
-    else:
-        when = "at about 03:00"
+    when = "at about 03:00"
+    hour = (now.therapy.regimen.injections[-1].minute_of_day or BEDTIME_MIN) / MIN_PER_H
+    if 3 <= hour < 14 and np.ptp(by_hour := daily_exposure(now.therapy.regimen)) > 0.1:
+        when = "before lunch" if 9 <= by_hour.argmax() < 14 else "before dinner"
     return (
         f"One finger-stick {when}, once or twice a week, would tell most. Glucose is likely to be "
         "lowest then, and fasting readings do not show it."
@@ -275,6 +277,18 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
     ]
 
 
+def _short_of_target(now: Situation, tables: list[TitrationTable], response: Response) -> list[str]:
+    rises_mmol_l = [row.above_mmol_l for row in tables[-1].rows if row.above_mmol_l]
+    is_short = response.aim_mmol_l > now.prescription.target_mmol_l + limits.AT_TARGET_MMOL_L
+    if not (is_short and rises_mmol_l) or now.prescription.tables:
+        return []
+    why = "finger-sticks do not show how low glucose goes at other hours"
+    if now.fasting.by_sensor:
+        why = "glucose is much lower at other hours"
+    show = now.record.unit.show
+    return [f"Rises stop at {show(min(rises_mmol_l))}, short of the target, because {why}."]
+
+
 def _notes(now: Situation, unexplained_none: bool) -> list[str]:
     therapy, notes = now.therapy, []
     if unexplained_none:
@@ -286,6 +300,10 @@ def _notes(now: Situation, unexplained_none: bool) -> list[str]:
         notes.append("The basal insulin is taken as glargine U100. Name it with --long-acting.")
     if therapy.route == "pen" and therapy.regimen.injections[0].minute_of_day is None:
         notes.append("The injection is taken to be at bedtime. Give its time with --inject-at.")
+    elif len(therapy.slots) > 1 and not (
+        now.record.injection_times_known or now.prescription.current_dose
+    ):
+        notes.append("The times of the injections are assumed. Give them with --current-dose.")
     if now.prescription.current_dose and not len(now.record.long_acting_u):
         notes.append("The diary logs no injections, so they are taken to have been as prescribed.")
     if any(dose.kind is Kind.MISSED for dose in therapy.doses_since(now.days_ago_min(7))):

@@ -1,6 +1,6 @@
 """Each injection's titration table, sized from the person's response and kept to the policy."""
 
-from math import inf
+from math import ceil, inf
 from statistics import fmean
 from typing import Any
 
@@ -10,124 +10,140 @@ from dosefit.dosing.insulin_action import delay_days, exposure
 from dosefit.dosing.regimen import rounded_down
 from dosefit.dosing.situation import READINGS, InjectionFacts, Situation
 from dosefit.dosing.titration_table import Row, TitrationTable
-from dosefit.errors import InputError
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 
-_ROWS_APART_MMOL_L = (0.0, 1.0, 2.5, 4.5)
+_ROWS_APART_MMOL_L = (0.0, 0.8, 2.0, 3.8)
 """Each rising row's threshold above the first."""
 _DINNER_HOUR = 17
+_LEAST_HEADROOM, _LARGEST_CHANGE_U = 1.1, 200.0
 
 
 class Steps:
     """How one injection would be changed at each level of its readings, before the policy."""
 
     def __init__(self, now: Situation, one: InjectionFacts, response: Response) -> None:
-        self._now, self._one, self._own = now, one, _clinics_table(now, one)
-        tuning, therapy = dose_rule.TUNING, now.therapy
-        aim_mmol_l = response.aim_mmol_l + one.target_mmol_l - now.prescription.target_mmol_l
-        self._hold_mmol_l, lower_mmol_l = (
-            round(max(FASTING_RANGE_MMOL_L[0], aim_mmol_l - margin_mmol_l), 1)
-            for margin_mmol_l in (tuning.hold_margin_mmol_l, tuning.lower_margin_mmol_l)
-        )
-        first_mmol_l = max(
-            aim_mmol_l + tuning.rise_margin_mmol_l, one.target_mmol_l + limits.AT_TARGET_MMOL_L
-        )
-        levels = [round(first_mmol_l + apart, 1) for apart in _ROWS_APART_MMOL_L]
+        self._now, self._one, self._aim_mmol_l = now, one, response.aim_mmol_l
+        therapy, aim_mmol_l, usual_u = now.therapy, response.aim_mmol_l, one.usual.units
+        lower_mmol_l = now.prescription.target_mmol_l - limits.AT_TARGET_MMOL_L
+        lower_mmol_l = round(max(FASTING_RANGE_MMOL_L[0], lower_mmol_l), 1)
+        hold_mmol_l = round(aim_mmol_l - dose_rule.TUNING.hold_margin_mmol_l, 1)
+        self._hold_mmol_l = max(lower_mmol_l, hold_mmol_l)
+        levels = [round(aim_mmol_l + limits.AT_TARGET_MMOL_L + d, 1) for d in _ROWS_APART_MMOL_L]
         self._level_mmol_l = fmean(one.recent_mmol_l or [aim_mmol_l])
 
         # The insulin that each level is short of the aim, in units of this injection.
-        fasting = one.reading == "fasting"
-        hour = response.fasting_hour if fasting else _DINNER_HOUR
+        hour = response.fasting_hour if one.reading == "fasting" else _DINNER_HOUR
         units_per_acting_u = therapy.days / float(exposure(one.usual)[hour])
         for_aim, *others = response.acting_u(
             [aim_mmol_l, self._level_mmol_l, lower_mmol_l, *levels]
         )
         present_u, excess_u, *short_u = ((for_aim - u) * units_per_acting_u for u in others)
-        # A slow insulin has shown less of one step by the time of the next.
-        every_days = therapy.days_between_steps
-        share = tuning.step_share * min(1, every_days / delay_days(therapy.insulin) / 2) ** 0.5
-
-        def step_u(units: float) -> float:
-            return one.pen_step_u * max(1, round(share * units / one.pen_step_u))
-
-        self._rows = [Row(below_mmol_l=lower_mmol_l, change_u=-step_u(-excess_u))]
-        if one.reading:
+        if one.table:
+            self._rows, self._hold_mmol_l = list(one.table.rows), one.table.hold_below_mmol_l
+        else:
+            fall_u = self._step_u(-excess_u, limits.LEAST_CUT_SHARE * usual_u)
+            self._rows = [Row(below_mmol_l=lower_mmol_l, change_u=-fall_u)]
+            # The last of the way is in the pen's least steps, or noise would ratchet the dose up.
             self._rows += [
-                Row(above_mmol_l=level, change_u=min(step_u(units), 200.0))
+                Row(above_mmol_l=level, change_u=self._step_u(units - short_u[0]))
                 for level, units in zip(levels, short_u, strict=True)
+                if one.reading
             ]
-        if self._own:
-            self._rows = list(self._own.rows)
 
-        self.best_u = one.usual.units + share * present_u
-        """Where the plan would end."""
+        totals_u = response.best_u, response.median_u, response.most_u
         if therapy.route != "pen":
-            self.best_u = therapy.days * response.best_u / len(now.injections)
-        elif fasting:
-            change_u = response.at_fasting * (response.best_u - therapy.regimen.u_per_day)
-            self.best_u = one.usual.units + change_u * units_per_acting_u
-            if not self._own:  # insulin that is on its way counts
-                self._level_mmol_l = min(self._level_mmol_l, response.settles_at_mmol_l)
+            # A smaller start would take weeks to show anything.
+            start_u = min(now.per_kg_u(limits.SMALL_FIRST_DOSE_U_PER_KG), therapy.days * for_aim)
+            doses_u = [therapy.days * u for u in totals_u]
+            doses_u[0] = max(doses_u[0], start_u * (not now.on_pump))
+            doses_u = [u / len(now.injections) for u in doses_u]
+        elif one.reading == "fasting":
+            changes_u = (response.at_fasting * (u - therapy.regimen.u_per_day) for u in totals_u)
+            doses_u = [usual_u + change_u * units_per_acting_u for change_u in changes_u]
+        else:  # the model knows only mornings, so it is followed with more care
+            doses_u = [usual_u + share * present_u for share in (0.25, 0.5, 1.0)]
+        self.best_u, self._likely_u, most_u = doses_u
+        """Where the plan would end, and the dose that is as likely to be too much as too little."""
+        self.most_u = max(most_u, ceil(_LEAST_HEADROOM * usual_u / one.pen_step_u) * one.pen_step_u)
+        """The readings steer a sheet, so only a dose that is unlikely to be needed is barred."""
+
+    def _step_u(self, units: float, most_u: float = inf) -> float:
+        """A slow insulin has shown less of one step by the time of the next."""
+        therapy, pen_step_u = self._now.therapy, self._one.pen_step_u
+        shown = min(1, therapy.days_between_steps / delay_days(therapy.insulin) / 2) ** 0.5
+        step_u = min(dose_rule.TUNING.step_share * shown * units, most_u, _LARGEST_CHANGE_U)
+        return pen_step_u * max(1, round(step_u / pen_step_u))
 
     @property
     def wanted_u(self) -> float:
-        """The next dose: a step as large as the table would take, towards the best dose."""
-        usual_u = self._one.usual.units
-        if self._now.therapy.route != "pen":
-            if self._own and self._own.start_u:
-                return self._own.start_u
+        """The next dose: the step that the table would take, unless it is likely to be too much."""
+        now, one, usual_u = self._now, self._one, self._one.usual.units
+        if now.therapy.route != "pen":
+            if one.table and one.table.start_u:
+                return one.table.start_u
             # An injection has a peak that a pump had not.
-            peak = exposure(self._one.usual).max() if self._now.on_pump else 1.0
+            peak = exposure(one.usual).max() if now.on_pump else 1.0
             return min(self.best_u, max(usual_u, self.best_u / peak))
         level = self._level_mmol_l
         passed = [r for r in self._rows if (r.above_mmol_l or 0) < level < (r.below_mmol_l or inf)]
-        change_u = max(passed, key=lambda row: row.precedence).change_u if passed else 0.0
-        if self._own:
-            held = min(self._one.recent_mmol_l, default=0) < self._own.hold_below_mmol_l
-            return min(usual_u + min(change_u, 0 if held else change_u), self._own.most_u or inf)
+        row = max(passed, key=lambda row: row.precedence, default=None)
+        change_u = self._change_u(row, now.usual_u) if row else 0.0
+        if one.table:
+            held = min(one.recent_mmol_l, default=0) < self._hold_mmol_l
+            return usual_u + min(change_u, 0 if held else change_u)
         if change_u < 0:
             return min(usual_u, self.best_u)
-        return max(usual_u, min(usual_u + change_u, self.best_u))
+        return max(usual_u, min(usual_u + change_u, self._likely_u))
+
+    def _change_u(self, row: Row, total_u: float) -> float:
+        """A rise is no larger a share of the day's dose than its readings are above the aim."""
+        if self._one.table or not row.above_mmol_l:
+            return row.change_u
+        most_u, pen_step_u = (
+            total_u * (row.above_mmol_l / self._aim_mmol_l - 1),
+            self._one.pen_step_u,
+        )
+        return min(row.change_u, pen_step_u * max(1, ceil(most_u / pen_step_u)))
+
+    @property
+    def _every_days(self) -> int:
+        least_days, own = policy.days_between_reviews(self._now, self._one), self._one.table
+        return max(least_days, own.every_days) if own else least_days
+
+    def _rise_u(self, row: Row, total_u: float) -> float:
+        """`total_u` is the day's first dose in all, which limits each step."""
+        largest_u = policy.largest_step_u(self._now, self._one, total_u)
+        return rounded_down(min(self._change_u(row, total_u), largest_u), self._one.pen_step_u)
+
+    def reach_u(self, start_u: float, total_u: float) -> float:
+        """The dose after the largest step at every review before the next visit."""
+        reviews = (self._now.prescription.next_visit_days - 1) // self._every_days
+        return start_u + reviews * max([0, *(self._rise_u(row, total_u) for row in self._rows)])
 
     def table(self, start_u: float, most_u: float, total_u: float) -> TitrationTable:
-        """`total_u` is the day's first dose in all, which limits each step."""
-        now, one = self._now, self._one
-        largest_u = policy.largest_step_u(now, one, total_u) * (most_u > start_u)
-        rows: list[Row] = []
+        one, rows = self._one, list[Row]()
+        most_u = max(start_u, min(most_u, self.reach_u(start_u, total_u)))
         for row in sorted(self._rows, key=lambda row: row.precedence):
-            change_u = rounded_down(min(row.change_u, largest_u), one.pen_step_u)
-            if row.below_mmol_l or change_u != (rows[-1].change_u if rows else 0):
+            change_u = self._rise_u(row, total_u)
+            is_further_rise = most_u > start_u and change_u != (rows[-1].change_u if rows else 0)
+            if row.below_mmol_l or is_further_rise:
                 rows.append(row.model_copy(update={"change_u": change_u}))
-        every_days = now.therapy.days_between_steps
         keys: dict[str, Any] = {
             "reading": one.reading or "before_dinner",
             "readings": READINGS,
-            "every_days": every_days,
-            "hold_below_mmol_l": self._hold_mmol_l,
             "cut_share": limits.LEAST_CUT_SHARE,
             "pause_days": int(limits.PAUSE_DAYS),
         }
-        if own := self._own:
-            keys |= own.model_dump(include=own.model_fields_set & keys.keys())
-            keys["every_days"] = max(keys["every_days"], every_days)
-            most_u = max(start_u, min(most_u, rounded_down(own.most_u or most_u, one.pen_step_u)))
-        reviews = (now.prescription.next_visit_days - 1) // keys["every_days"]
+        if one.table:
+            keys |= one.table.model_dump(include=one.table.model_fields_set & keys.keys())
         return TitrationTable(
             time_of_day=one.usual.time_of_day,
             insulin=one.usual.insulin,
             pen_step_u=one.pen_step_u,
             start_u=start_u,
-            most_u=min(most_u, start_u + reviews * max([0, *(row.change_u for row in rows)])),
+            most_u=most_u,
+            every_days=self._every_days,
             rows=tuple(sorted(rows, key=lambda row: -(row.above_mmol_l or row.below_mmol_l or 0))),
+            hold_below_mmol_l=self._hold_mmol_l,
             **keys,
         )
-
-
-def _clinics_table(now: Situation, one: InjectionFacts) -> TitrationTable | None:
-    """One table serves every injection. Otherwise there is one for each, in order of time."""
-    tables = now.prescription.tables
-    if len(tables) not in (0, 1, len(now.injections)):
-        message = f"The prescription has {len(tables)} tables. Give one, or one for each injection."
-        raise InputError("bad_prescription", message)
-    tables = tuple(sorted(tables, key=lambda table: table.time_of_day or ""))
-    return tables[now.injections.index(one) % len(tables)] if tables else None

@@ -14,6 +14,8 @@ from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.regimen import BEDTIME_MIN, Injection, clock_difference_min
 from dosefit.dosing.screening import Screened, day_start_min
 from dosefit.dosing.therapy import Therapy
+from dosefit.dosing.titration_table import TitrationTable
+from dosefit.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.remarks import Remark
@@ -33,6 +35,8 @@ class SeriousLow(NamedTuple):
     dose_u: float
     """Of that injection at the time."""
     was_cut: bool
+    mild_on_sensor: bool
+    """Only a sensor saw it, and not under 3.0 mmol/L."""
 
 
 class InjectionFacts(NamedTuple):
@@ -42,10 +46,11 @@ class InjectionFacts(NamedTuple):
     pen_step_u: float
     reading: Reading | None
     """What it goes by. The first of three injections has nothing."""
-    target_mmol_l: float
     recent_mmol_l: list[float]
     """The last of those readings."""
     lows: list[SeriousLow]
+    table: TitrationTable | None
+    """The clinic's own."""
 
 
 def is_cut(dose_u: float, from_u: float) -> bool:
@@ -95,11 +100,15 @@ class Situation:
 
     @cached_property
     def injections(self) -> list[InjectionFacts]:
-        usual, target_mmol_l = self.therapy.regimen.injections, self.prescription.target_mmol_l
+        usual = self.therapy.regimen.injections
         readings: list[Reading | None] = [None, "before_dinner", "fasting"]
         is_morning = 3 <= (usual[-1].minute_of_day or BEDTIME_MIN) / MIN_PER_H < 14
         if len(usual) == 1 and is_morning and self.therapy.insulin.fast_share:
             readings.pop()
+        tables = sorted(self.prescription.tables, key=lambda table: table.time_of_day or "")
+        if len(tables) not in (0, 1, len(usual)):
+            message = f"The prescription has {len(tables)} tables. Give one, or one for each "
+            raise InputError("bad_prescription", message + "injection.")
         facts = []
         for position, reading in enumerate(readings[-len(usual) :]):
             fasting = reading == "fasting"
@@ -110,32 +119,39 @@ class Situation:
                     usual[position],
                     long_acting_insulin(usual[position].insulin).pen_step_u,
                     reading,
-                    target_mmol_l + (not fasting) * limits.BEFORE_DINNER_MMOL_L,
                     recent.values[-READINGS:].tolist() if reading else [],
                     [
-                        self._low_of(position, t_min, first_min)
-                        for t_min, first_min, timed in self.serious_lows_min
+                        SeriousLow(*self._low_of(position, t_min, first_min), mild_on_sensor)
+                        for t_min, first_min, timed, mild_on_sensor in self.serious_lows_min
                         if not timed or self._was_acting(position, t_min)
                     ],
+                    tables[position % len(tables)] if tables else None,
                 )
             )
         return facts
 
     @cached_property
-    def serious_lows_min(self) -> list[tuple[float, float, bool]]:
-        """The time of each, when it began to build up, and whether its time of day is known."""
+    def serious_lows_min(self) -> list[tuple[float, float, bool, bool]]:
+        """The time of each, when it began to build up, whether its time of day is known, and
+        whether it was a mild one on a sensor."""
         found, last_very_low_min = [], -np.inf
         for low in self.screened.lows:
             if low.by_sensor:
-                long_min = limits.LONG_NIGHT_LOW_MIN if low.at_night else limits.LONG_LOW_MIN
+                clear = low.at_night and low.nadir_mmol_l < limits.CLEAR_LOW_MMOL_L
+                long_min = limits.LONG_NIGHT_LOW_MIN if clear else limits.LONG_LOW_MIN
                 again = low.t_min - last_very_low_min <= limits.REPEATED_LOW_DAYS * MIN_PER_DAY
                 serious = low.minutes >= long_min or (low.very_low and again)
                 last_very_low_min = low.t_min if low.very_low else last_very_low_min
             else:  # by day, a mild low may be the doing of a bolus
                 serious = low.very_low or low.at_night or not self.therapy.mealtime_insulin
             if serious:
-                found.append((low.t_min, low.t_min, low.note is None))
-        found += [(last_min, first_min, True) for first_min, last_min in self.low_mornings_min]
+                mild_on_sensor = low.by_sensor and not low.very_low
+                # One soon after a cut is still the work of the dose before it.
+                first_min = (
+                    low.t_min - mild_on_sensor * self.therapy.days_between_steps * MIN_PER_DAY
+                )
+                found.append((low.t_min, first_min, low.note is None, mild_on_sensor))
+        found += [(last, first, True, False) for first, last in self.low_mornings_min]
         return [low for low in found if low[0] >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
 
     def _was_acting(self, position: int, t_min: float) -> bool:
@@ -148,15 +164,16 @@ class Situation:
         lasting = long_acting_insulin(usual[position].insulin).steady_days >= limits.LEAST_WAIT_DAYS
         return lasting or since_min[position] == min(since_min)
 
-    def _low_of(self, position: int, t_min: float, first_min: float) -> SeriousLow:
+    def _low_of(self, position: int, t_min: float, first_min: float) -> tuple[float, float, bool]:
+        """Its age in days, the dose that it followed, and whether that has been cut."""
         age_days = (self.screened.lows_age_from_min - t_min) / MIN_PER_DAY
         usual_u = self.therapy.regimen.injections[position].units
         if not self.therapy.slots:
-            return SeriousLow(age_days, usual_u, was_cut=not usual_u)
+            return age_days, usual_u, not usual_u
         slot = self.therapy.slots[position]
         dose_u = max(self._dose_u_at(slot, usual_u, t) for t in (first_min, t_min))
         least_u = min([usual_u, *(dose.usual_u for dose in slot.since(t_min))])
-        return SeriousLow(age_days, dose_u, is_cut(least_u, dose_u))
+        return age_days, dose_u, is_cut(least_u, dose_u)
 
     def _dose_u_at(self, slot: Slot, usual_u: float, t_min: float) -> float:
         """If the regimen was another then, this injection's present share of that day's dose."""
@@ -194,6 +211,16 @@ class Situation:
             low.t_min >= first_min and (low.very_low or not low.overruled)
             for low in self.screened.lows
         )
+
+    def highest_lately_u(self, one: InjectionFacts) -> float:
+        """That injection's usual dose before any fall that has not yet had time to act."""
+        if not self.therapy.slots:
+            return one.usual.units
+        slot = self.therapy.slots[self.injections.index(one)]
+        if (slot.usual_u, slot.insulin) != (one.usual.units, one.usual.insulin):
+            return one.usual.units
+        lately = slot.doses[-1 - (self.therapy.days_between_steps - 1) // self.therapy.days :]
+        return max(dose.usual_u for dose in lately)
 
     def mean_morning_mmol_l(self, days: float = limits.READING_WITHIN_DAYS) -> float | None:
         mornings = self.fasting.mornings.between(self.days_ago_min(days), np.inf)
@@ -234,8 +261,8 @@ class Situation:
     @cached_property
     def overnight_fall_mmol_l(self) -> float | None:
         """The last week's median fall from bedtime to morning, if it is large."""
-        if self.therapy.route != "pen":
-            return None
+        if self.therapy.route != "pen" or self.usual_u < self.per_kg_u(limits.LOW_DOSE_U_PER_KG):
+            return None  # on a low dose, such a fall is the end of dinner
         mornings = self.fasting.mornings
         first = mornings.t_min.searchsorted(self.days_ago_min(7))
         mmol_l = mornings.values[first:].tolist(), self.fasting.bedtimes_mmol_l[first:].tolist()
@@ -243,9 +270,6 @@ class Situation:
         if len(nights) < 2:
             return None
         fall_mmol_l, morning_mmol_l = (median_low(column) for column in zip(*nights, strict=True))
-        low_dose = self.usual_u < self.per_kg_u(limits.LOW_DOSE_U_PER_KG)
-        if low_dose and morning_mmol_l > limits.HIGH_MORNING_MMOL_L:
-            return None  # such a fall is the end of dinner, and not the work of the basal insulin
         # The higher the morning, the further glucose falls after dinner by itself.
         high_dose = self.usual_u > self.per_kg_u(limits.HIGH_DOSE_U_PER_KG)
         share = limits.HIGH_DOSE_FALL_SHARE if high_dose else limits.OVERNIGHT_FALL_SHARE

@@ -19,7 +19,7 @@ WEIGHT_EXPONENT = 0.5
 UNTRIED_SD = 0.5
 """Of the logarithm of each unit's effect, above the most insulin that has acted. In some people
 secretion stops near the target, and no reading from above that bend shows it."""
-_REFERENCE_MMOL_L = 11.0
+_REFERENCE_MMOL_L, _USUAL_DOSE_SCALE_U = 11.0, 46
 _COHORTS = "the simulated type 2 cohorts and published trials"
 _REAL = "between the simulated cohorts and the Shanghai records"
 _ASSUMED = "assumption"
@@ -33,7 +33,7 @@ def _free(
 
 
 PARAMETERS = (
-    _free("dose_scale", "U/day", 46, 0.5, _COHORTS),
+    _free("dose_scale", "U/day", _USUAL_DOSE_SCALE_U, 0.5, _COHORTS),
     _free("curvature", "1", 0.02, 0.5, _COHORTS, positive=False),
     _free("day_to_day_sd", "1", 0.07, 0.65, _REAL),
     _free("slow_action_logit", "1", -0.7, 1.3, _COHORTS, positive=False),
@@ -108,7 +108,8 @@ def _observe(x: Named, u: Named, p: Named) -> tuple[Value, list[Value], Value]:
     variance = (
         u.sensor_weight * p.sensor_sd**2
         + u.meter_weight * p.meter_cv**2
-        + (p.doubtful_sd * u.doubtful_u_per_day / p.dose_scale / slope) ** 2
+        # On a fixed scale, or else doubt would itself be evidence of a weak insulin.
+        + (p.doubtful_sd * u.doubtful_u_per_day / _USUAL_DOSE_SCALE_U / slope) ** 2
     )
     return expected, [1 / slope, *loadings], variance
 
