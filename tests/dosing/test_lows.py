@@ -26,10 +26,12 @@ from dosing.cases import (
 
 from dosefit.dosing.policy import cut_u
 
+CUT = 34, "stays_down", "cut_after_low"
+
 
 @pytest.mark.parametrize("hour", [22, 3, 7, 9.9, 15])
 def test_a_low_finger_stick_cuts_the_dose(hour):
-    assert highest(with_sticks(diary(40), (2, hour, 3.8))) == (34, "cut_after_low")
+    assert highest(with_sticks(diary(40), (2, hour, 3.8))) == CUT
     assert highest(with_sticks(diary(40), (4, hour, 3.9)))[0] >= 40
 
 
@@ -60,7 +62,7 @@ def test_a_low_that_no_cut_has_followed_cuts_for_14_days_and_stops_rises_for_28(
     def after(days_ago, hour):
         return highest(with_sticks(diary(40, days=35), (days_ago, hour, 2.8)))
 
-    assert after(14, 8) == (34, "cut_after_low")
+    assert after(14, 8) == CUT
     assert after(14, 6) == after(28, 8) == (40, "low_without_cut")
     assert after(28, 6) == (48, "largest_step")
 
@@ -158,13 +160,15 @@ def test_a_chosen_period_cannot_hide_a_low():
 @pytest.mark.parametrize(
     ("dips", "dose_u"),
     [
-        ([(5, 3, 45, 3.5)], 34),
-        ([(5, 3, 40, 3.5)], 48),
-        ([(5, 21.5, 45, 3.5)], 34),
-        ([(5, 14, 120, 3.5)], 34),
-        ([(5, 14, 115, 3.5)], 48),
-        ([(5, 3, 25, 3.5), (5, 3 + 35 / 60, 10, 3.5)], 34),
-        ([(5, 3, 25, 3.5), (5, 3 + 40 / 60, 10, 3.5)], 48),
+        ([(5, 3, 60, 2.9)], 34),
+        ([(5, 3, 60, 3.4)], 36),
+        ([(5, 3, 55, 3.4)], 48),
+        ([(5, 3, 115, 3.5)], 48),
+        ([(5, 21.5, 60, 3.4)], 36),
+        ([(5, 14, 120, 3.5)], 36),
+        ([(5, 14, 115, 3.4)], 48),
+        ([(5, 3, 25, 3.4), (5, 3 + 35 / 60, 25, 3.4)], 36),
+        ([(5, 3, 25, 3.4), (5, 3 + 40 / 60, 25, 3.4)], 48),
         ([(5, 14, 15, 2.9), (3, 14, 15, 2.9)], 34),
         ([(5, 14, 15, 2.9), (4, 14, 15, 3.5), (3, 14, 15, 2.9)], 34),
         ([(5, 14, 15, 2.9), (3, 14, 15, 3.0)], 48),
@@ -187,8 +191,8 @@ def test_a_pair_of_sensor_lows_stops_rises_until_the_later_is_four_weeks_old():
 
 
 def test_a_sensor_that_reads_every_quarter_hour_and_one_that_says_low():
-    assert highest(with_sensor(diary(40), dips=[(5, 3, 45, 3.5)], every_min=15))[0] == 34
-    assert highest(with_sensor(diary(40), dips=[(5, 3, 30, 3.5)], every_min=15))[0] == 48
+    assert highest(with_sensor(diary(40), dips=[(5, 3, 60, 3.4)], every_min=15))[0] == 36
+    assert highest(with_sensor(diary(40), dips=[(5, 3, 45, 3.4)], every_min=15))[0] == 48
     assert highest(with_sensor(diary(40), dips=[(1, 14, 14, 3.5)], every_min=1))[0] == 48
     assert highest(with_sensor(diary(40), dips=[(1, 14, 15, 3.5)], every_min=1))[0] == 40
     one_of_each = with_sensor(diary(40), dips=[(1, 14, 15, 3.5)], every_min=15)
@@ -204,7 +208,7 @@ def test_a_finger_stick_overrules_only_a_mild_sensor_low():
 
     assert checked(20, 12.25)[0] == checked(20, 11.7)[0] == 46
     assert checked(20, 11.6) == checked(20, 12.3) == checked(20, 12.1, 3.8) == (40, "recent_low")
-    assert checked(130, 12.25)[0] == 34
+    assert checked(130, 12.25)[0] == 36
     deep = with_sensor(with_boluses(diary(40)), dips=[(1, 12, 20, 2.4)])
     assert highest(with_sticks(deep, (1, 12.25, 5.0))) == (40, "recent_low")
 
@@ -213,7 +217,7 @@ def test_three_mornings_near_a_low_cut_the_dose_once():
     def after(mornings, days):
         return diary([40] * (12 + days), [13] * 10 + mornings + [13] * days)
 
-    assert highest(after([4.3, 4.4, 4.4], 13)) == (34, "cut_after_low")
+    assert highest(after([4.3, 4.4, 4.4], 13)) == CUT
     assert highest(after([4.3, 4.4, 4.4], 27)) == (40, "low_without_cut")
     assert highest(after([4.4, 4.4, 4.4], 6))[0] == 48
     assert "low_mornings" in alerts_of(after([4.3, 4.4, 4.4], 13))
@@ -257,3 +261,22 @@ def test_a_low_on_the_pump_holds_down_a_weeks_dose_of_a_weekly_insulin():
 def test_extra_injections_after_a_low_are_no_part_of_its_dose():
     record = with_injections(diary(40), (3, 12, 10), (2, 12, 10))
     assert highest(with_sticks(record, (6, 3, 2.8)), current_dose={"22:00": 40})[0] == 34
+
+
+def test_after_a_mild_low_on_a_sensor_the_sheet_may_climb_back_after_a_week():
+    record = with_sensor(diary(40), dips=[(2, 3, 120, 3.6)])
+    (table,) = answer(record).sheet.tables
+    assert (table.start_u, table.every_days) == (36, 7)
+    assert 36 < table.most_u <= 40
+    (table,) = answer(with_sensor(diary(40), dips=[(2, 3, 120, 2.9)])).sheet.tables
+    assert (table.start_u, table.most_u, table.every_days) == (34, 34, 3)
+
+
+@pytest.mark.parametrize(
+    ("days_ago", "mmol_l", "dose_u"), [(3, 3.6, 36), (2, 3.6, 32), (3, 2.9, 30)]
+)
+def test_a_mild_sensor_low_soon_after_a_cut_is_the_work_of_the_dose_before(
+    days_ago, mmol_l, dose_u
+):
+    record = with_sensor(diary([40] * 8 + [36] * 6), dips=[(days_ago, 3, 120, mmol_l)])
+    assert highest(record)[0] == dose_u

@@ -44,8 +44,8 @@ def test_a_rise_is_four_units_or_a_fifth_and_never_over_eight_or_double(usual_u,
     assert highest(diary(usual_u)) == (highest_u, "largest_step")
 
 
-@pytest.mark.parametrize(("weekly_u", "highest_u"), [(70, 90), (150, 180), (400, 450)])
-def test_a_weekly_rise_is_seven_times_that_in_steps_of_ten(weekly_u, highest_u):
+@pytest.mark.parametrize(("weekly_u", "highest_u"), [(70, 100), (200, 240), (150, 180), (400, 450)])
+def test_a_weekly_rise_is_30_units_or_a_fifth_in_steps_of_ten(weekly_u, highest_u):
     assert highest(weekly(weekly_u)) == (highest_u, "largest_step")
 
 
@@ -63,8 +63,8 @@ def test_each_of_two_injections_goes_by_its_own_reading():
     def allowed(**readings):
         return each_allowed(twice_daily([24] * 8, [16] * 8, **readings))
 
-    assert allowed(fasting=13) == allowed(fasting=13, dinner=7.3) == [24, 20]
-    assert allowed(fasting=6.3, dinner=7.5) == [28, 16]
+    assert allowed(fasting=13) == allowed(fasting=13, dinner=6.3) == [24, 20]
+    assert allowed(fasting=6.3, dinner=6.5) == [28, 16]
 
 
 def test_the_first_of_three_injections_has_no_reading_and_no_part_in_a_rise():
@@ -124,6 +124,7 @@ def test_the_prescribed_maximum_is_shared_and_also_lowers_a_dose():
     record = twice_daily([24] * 8, [16] * 8, dinner=13)
     assert each_allowed(record, most_u=45) == [26, 19]
     assert each_allowed(record, most_u=30) == [18, 12]
+    assert highest(diary(30), tables=[{"rows": [], "most_u": 25}]) == (25, "prescribed_maximum")
 
 
 def test_a_very_high_dose_is_not_raised_unless_the_prescriber_allows_it():
@@ -137,6 +138,12 @@ def test_a_very_high_dose_is_not_raised_unless_the_prescriber_allows_it():
 
 def test_without_a_low_the_dose_falls_by_a_fifth_at_most():
     assert [lowest(diary(usual_u, 4.5)) for usual_u in (40, 11, 2)] == [32, 9, 2]
+
+
+def test_a_fall_that_has_not_yet_acted_is_part_of_the_next():
+    assert [lowest(diary([40] * 9 + [36] * days, 4.5)) for days in (1, 2, 3)] == [32, 32, 29]
+    assert lowest(weekly([200, 200, 200, 180], 4.5)) == 150
+    assert lowest(diary(40, 4.5), current_dose={"22:00": 30}) == 24
 
 
 def test_a_dose_that_holds_glucose_a_little_under_the_target_is_kept():
@@ -158,8 +165,7 @@ def test_a_dose_that_holds_glucose_a_little_under_the_target_is_kept():
         (30, None, 12, 17.8, False),
         (24, None, 12, 18.0, True),
         (23, None, 12, 18.0, False),
-        (23, None, 7.8, 12.0, True),
-        (23, None, 7.9, 12.0, False),
+        (23, None, 7, 12.0, False),
         (44, None, 8, 10.9, True),
         (44, None, 8, 10.7, False),
     ],

@@ -118,7 +118,7 @@ def test_days_that_dip_far_under_their_nights_get_less_insulin():
     record = diary(30)
     dips = [(n, 16, 120, 4.2 + n / 100) for n in range(1, 14)]
     even, dipping = (answer(with_sensor(record, 7.4, d)) for d in ((), dips))
-    assert dipping.maintenance_u_per_day <= 31 < even.maintenance_u_per_day
+    assert dipping.maintenance_u_per_day < min(34, 0.85 * even.maintenance_u_per_day)
 
 
 def test_nobody_is_started_on_insulin_whose_days_dip_near_a_low_and_the_answer_says_why():

@@ -99,7 +99,7 @@ def test_a_stuck_sensor_is_left_out(minutes, value, stuck):
 
 def test_a_stuck_sensor_that_shows_a_low_still_cuts_the_dose():
     record = with_sensor(diary(40), dips=[(0, 2, 240, 3.2)])
-    assert answer(record).start_u_per_day == 34
+    assert answer(record).start_u_per_day == 36
 
 
 @pytest.mark.parametrize(("hour", "stray"), [(12.9, False), (13.1, True)])

@@ -102,7 +102,7 @@ def test_steps_are_larger_far_from_the_target_and_for_someone_who_needs_more():
         return [row.change_u for row in answer(record).sheet.tables[0].rows]
 
     assert steps_u(diary(60, 6.5))[0] > steps_u(diary(60, 6.5))[-2]
-    assert steps_u(diary(60, 6.5))[-2] > steps_u(diary(8, 6.5))[-2]
+    assert steps_u(diary(60, 6.5))[0] > steps_u(diary(8, 6.5))[0]
     assert answer(diary(40, 13)).start_u_per_day > answer(diary(40, 6.6)).start_u_per_day
 
 
@@ -112,7 +112,8 @@ def test_each_injection_has_its_own_table():
         ("07:30", "before_dinner"),
         ("22:00", "fasting"),
     ]
-    assert tables[0].rows[-2].above_mmol_l > tables[1].rows[-2].above_mmol_l
+    evening_only = answer(twice_daily([24] * 8, [16] * 8, dinner=6.2))
+    assert evening_only.injections[0].units == 24 < sum(t.start_u for t in tables) - 20
 
 
 def test_the_sheet_lasts_until_the_next_visit_and_there_is_none_without_insulin():

@@ -154,9 +154,9 @@ def test_a_regimen_is_scaled_in_proportion():
     assert [one.units for one in regimen.scaled_to(30).injections] == [18, 12]
 
 
-def test_a_weekly_step_is_believed_only_up_to_seven_daily_ones():
-    assert read_as(diary([140] * 3 + [160], insulin="icodec", every=7))[1:] == ("change",)
-    assert read_as(diary([140] * 3 + [170], insulin="icodec", every=7))[1:] == ("suspect",)
+def test_a_weekly_step_is_believed_only_up_to_the_largest_rise():
+    assert read_as(diary([140] * 3 + [170], insulin="icodec", every=7))[1:] == ("change",)
+    assert read_as(diary([140] * 3 + [180], insulin="icodec", every=7))[1:] == ("suspect",)
 
 
 def test_three_injections_a_day():
@@ -439,3 +439,9 @@ def test_a_pumps_basal_is_shared_between_two_first_injections():
 def test_several_slips_in_a_short_diary_make_no_second_injection():
     slips = with_injections(diary([34, 34, 34, 34, None]), (3, 12, 17), (2, 10, 34))
     assert read_as(slips) == UNCLEAR
+
+
+def test_assumed_times_are_whole_hours():
+    record = replace(twice_daily([24] * 8, [16] * 8), injection_times_known=False)
+    assert [time for time, _, _ in regimen(record)] == ["07:00", "22:00"]
+    assert any("are assumed" in note for note in answer(record).warnings)

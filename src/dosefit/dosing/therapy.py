@@ -201,6 +201,8 @@ def _as_logged(
         slots = [_without_loading_dose(slots[0], 7 * _u_per_day(therapy.earlier))]
     ambiguity.check_settled(slots, entries, therapy.days, _most_first_u(therapy, len(entries)))
     minutes = 5 * (record.clock.minute_of_day(np.array(times_min)) / 5).round() % MIN_PER_DAY
+    if not record.injection_times_known:  # so that they do not pass for times that were given
+        minutes -= minutes % MIN_PER_H
     if len(told.inject_at) not in (0, len(slots)):
         message = f"The diary has {len(slots)} injections a day. To change their number or "
         raise InputError("bad_option", message + "times, give --current-dose for each.")
