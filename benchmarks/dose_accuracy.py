@@ -46,12 +46,16 @@ def straight_line_u(record, with_meals):
     return (5.8 - intercept) / slope if slope < 0 else last_day_basal_u(record)
 
 
-def shares(people, doses_u):
+def percents(people, doses_u):
     """Per cent overdosed and in range. A refusal (NaN) is out of range."""
     doses_u = np.array(doses_u, dtype=float)
     settled = people.steady_glucose_mmol_l(np.nan_to_num(doses_u).clip(0, 5000))
     in_range = (settled >= 4.4) & (settled <= 7.2) & ~np.isnan(doses_u)
-    return f"{100 * (settled < 3.9).mean():.1f} / {100 * in_range.mean():.0f}"
+    return 100 * (settled < 3.9).mean(), 100 * in_range.mean()
+
+
+def shares(people, doses_u):
+    return "{:.1f} / {:.0f}".format(*percents(people, doses_u))
 
 
 def studied(study, settings, count, seed):
