@@ -32,7 +32,8 @@ from numba.extending import is_jitted
 ROOT = Path(__file__).parents[1]
 DOSING = "limits policy situation lows screening fasting injections ambiguity therapy regimen"
 MODULES = {
-    name: f"dosefit.dosing.{name}" for name in f"{DOSING} dose_rule sheet plan robust".split()
+    name: f"dosefit.dosing.{name}"
+    for name in f"{DOSING} dose_rule sheet plan advice robust".split()
 }
 MODULES["remarks"] = "dosefit.record.remarks"
 TESTS = [ROOT / "tests/dosing", ROOT / "tests/record/test_remarks.py"]

@@ -24,7 +24,7 @@ from hypothesis import strategies as st
 
 from dosefit import read
 from dosefit.dosing import DoseResult, Prescription
-from dosefit.dosing.estimate import next_doses_u
+from dosefit.dosing.estimate import advice_for
 from dosefit.record import Series
 
 STEADY_DAYS = {"nph": 3, "detemir": 3, "glargine": 3, "degludec": 4, "icodec": 7}
@@ -170,12 +170,11 @@ def test_the_next_dose_alone_is_that_of_the_whole_answer(record, options, extra)
         "note": with_notes(record, (1, "flu")),
         "columns": replace(record, prescribed={"max_step_u": 1, "target_mmol_l": 7}),
     }.get(extra, record)
-    result, alone_u = (
-        answer(record, **options),
-        next_doses_u(record, Prescription(**options), TODAY),
-    )
-    assert (alone_u is None) == (result.status == "refused")
-    assert [u for u in alone_u or () if u] == [one.units for one in result.injections or ()]
+    result, advice = answer(record, **options), advice_for(record, Prescription(**options), TODAY)
+    assert (advice is None) == (result.status == "refused")
+    if advice:
+        assert [u for u in advice.next_u if u] == [one.units for one in result.injections]
+        assert advice.sheet == result.sheet
 
 
 @given(diaries())

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from dosefit import InputError, Record, read
 from dosefit.dosing import Prescription
-from dosefit.dosing.estimate import next_doses_u
+from dosefit.dosing.estimate import advice_for
 
 HOURS = {1: ([22], [7.5], [19]), 2: ([7.5, 18], [8, 22], [8, 20])}
 SLIPS = {
@@ -63,10 +63,10 @@ def test_several_slips_cost_a_step_at_most_and_lose_no_injection(injections, sli
     rng, count, refused = np.random.default_rng([injections, slips]), 250, 0
     for _ in range(count):
         record, doses_u = slipped_diary(rng, injections, slips)
-        next_u, usual_u = next_doses_u(record, Prescription(), TODAY), sum(doses_u)
-        if next_u is None:
+        if not (advice := advice_for(record, Prescription(), TODAY)):
             refused += 1
             continue
+        next_u, usual_u = advice.next_u, sum(doses_u)
         assert 0.75 * usual_u <= sum(next_u) <= usual_u + min(max(4, usual_u / 5), 8)
         assert np.count_nonzero(next_u) == injections
     assert refused <= count / 10
@@ -90,7 +90,8 @@ def test_adding_text_to_a_recent_row_never_raises_the_dose(
     def next_u():
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([["Date", "Fasting", "Lantus", "Notes"], *rows])
-        return next_doses_u(read(path), Prescription(), TODAY)
+        advice = advice_for(read(path), Prescription(), TODAY)
+        return advice and advice.next_u
 
     (plain_u,) = next_u()
     rows[-back][cell] += f" {text}"

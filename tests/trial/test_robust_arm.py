@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from dosefit import run_trial
-from dosefit.dosing import DoseResult, estimate_dose
+from dosefit.dosing import estimate_dose
+from dosefit.dosing.estimate import advice_for
 from dosefit.trial import Scenario, robust
 
 
@@ -18,16 +19,15 @@ def record_of(options, weeks=3, people=1, **arm):
 
 @pytest.fixture
 def visits(monkeypatch):
-    """The day, the record, the prescription and the result of each, none by the short cut."""
+    """The day, the record, the prescription and the whole result of each."""
     seen = []
 
-    def watched(record, *, prescription, today):
+    def watched(record, prescription, today):
         result = estimate_dose(record, prescription=prescription, today=today)
         seen.append(((today - date(2025, 1, 9)).days, record, prescription, result))
-        return result
+        return advice_for(record, prescription, today)
 
-    monkeypatch.setattr(robust, "estimate_dose", watched)
-    monkeypatch.setattr(robust, "next_doses_u", lambda *_: None)
+    monkeypatch.setattr(robust, "advice_for", watched)
     return seen
 
 
@@ -73,26 +73,9 @@ def test_a_premix_is_started_with_a_table_for_each_injection(visits):
 
 
 def test_a_refusal_leaves_the_dose_as_it_was(monkeypatch):
-    def only_at_first(record, **options):
-        if len(record.long_acting_u):
-            return DoseResult(source="", status="refused", method="robust")
-        return estimate_dose(record, **options)
+    def only_at_first(record, *told):
+        return None if len(record.long_acting_u) else advice_for(record, *told)
 
-    monkeypatch.setattr(robust, "estimate_dose", only_at_first)
-    monkeypatch.setattr(robust, "next_doses_u", lambda *_: None)
+    monkeypatch.setattr(robust, "advice_for", only_at_first)
     taken_u = record_of({})[0].long_acting_u.values
     assert len(taken_u) == 21 and len(set(taken_u)) == 1
-
-
-@pytest.mark.parametrize(
-    "arm",
-    [
-        {},
-        {"insulin": "icodec"},
-        {"insulin": "premixed aspart 70/30", "inject_at": ["07:00", "18:00"]},
-    ],
-)
-def test_daily_use_gives_the_doses_of_whole_estimates(request, arm):
-    brief = record_of({}, people=3, **arm)
-    request.getfixturevalue("visits")
-    assert record_of({}, people=3, **arm) == brief

@@ -71,7 +71,7 @@ def test_results_depend_on_the_seed_and_on_nothing_else():
 
 def test_processes_give_identical_results(monkeypatch):
     monkeypatch.setattr("dosefit.trial.runner._ESTIMATES_FOR_PROCESSES", 1)
-    options = {"people": 4, "settings": SHORT, "chunk_people": 2, "keep_records": [3]}
+    options = {"people": 4, "chunk_people": 2, "keep_records": [3]}
     near = run_trial("fasting-24h", **options)
     monkeypatch.setattr("dosefit.trial.workers.ThreadPoolExecutor", None)
     far = run_trial("fasting-24h", **options, threads=2, processes=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 from dosefit.compiled import map_in_threads
 from dosefit.dosing import alerts, paper
+from dosefit.dosing.advice import Advice
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.result import Alert, DoseResult, Method
-from dosefit.dosing.robust import Advice
+from dosefit.dosing.robust import result_of
 from dosefit.dosing.screening import screen
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
@@ -72,7 +73,7 @@ def estimate_dose(
         if method == "paper":
             result = paper.estimate(screened, told)
         else:
-            result, notes = Advice(screened, told).result(), []  # its own alert says more
+            result, notes = result_of(Advice(screened, told)), []  # its own alert says more
     except NoAnswerError as error:
         urgent = [a.message for a in alerts.in_order(found) if a.code in alerts.ABOUT_GLUCOSE]
         result = DoseResult(
@@ -109,13 +110,13 @@ def estimate_doses(
     return map_in_threads(one, range(len(records)), threads or 1)
 
 
-def next_doses_u(record: Record, prescription: Prescription, today: date) -> list[float] | None:
-    """`estimate_dose`'s next units, with a 0 for an injection not started; None for a refusal."""
+def advice_for(record: Record, prescription: Prescription, today: date) -> Advice | None:
+    """`estimate_dose`'s doses and sheet, without the words and figures; None for a refusal."""
     if record.prescribed:
         prescription = _prescription(record, prescription, {})
     try:
         _check_target(prescription.target_mmol_l)
-        return Advice(screen(record, today), prescription).next_u
+        return Advice(screen(record, today), prescription)
     except NoAnswerError:
         return None
 

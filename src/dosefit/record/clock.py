@@ -36,7 +36,7 @@ class Clock:
 
     def wall_min(self, t_min: Floats) -> Floats:
         """Minutes since 1970 as the person's own clock counts them."""
-        return t_min + self.offset_min(t_min)
+        return t_min + self.offset_min(t_min) if self.has_zone else t_min.copy()
 
     def minute_of_day(self, t_min: Floats) -> Floats:
         return self.wall_min(t_min) % MIN_PER_DAY
@@ -72,7 +72,9 @@ class Clock:
         The hour that is repeated when clocks go back is told apart by the step back in the log.
         A time that occurs in it only once is taken as the first of the two.
         """
-        if len(self.offsets_min) < 2:
+        if not self.has_zone:
+            return wall_min.copy()
+        if len(self.offsets_min) == 1:
             return wall_min - self.offset_min(wall_min)
         changes_min, offsets_min = self.offsets_min.t_min[1:], self.offsets_min.values
         before = (changes_min + offsets_min[:-1]).searchsorted(wall_min, side="right")

@@ -8,15 +8,18 @@ import numpy as np
 import pydantic
 
 from dosefit import dosing
-from dosefit.dosing import DoseResult, estimate_dose
-from dosefit.dosing.estimate import next_doses_u
+from dosefit.dosing import DoseResult
+from dosefit.dosing.advice import Advice
+from dosefit.dosing.estimate import advice_for
 from dosefit.dosing.prescription import WEIGHT_RANGE_KG
 from dosefit.dosing.regimen import Regimen
+from dosefit.dosing.robust import result_of
 from dosefit.record import Record
 from dosefit.trial.follower import Follower
 from dosefit.trial.morning import Estimate, Morning, Prescription
 
 _USUAL_SHEET_DAYS = 28
+_REFUSED = DoseResult(source="", status="refused", method="robust")
 
 
 @pydantic.dataclasses.dataclass
@@ -57,25 +60,22 @@ class Robust:
         days = self._days_to_next_visit(morning.day, morning.regimen)
         # Nobody reads a sheet if the next injection has a visit of its own.
         reads_sheet = days > morning.regimen.days_between_injections or self.follow_up == "plan"
-        results = {}
+        results, refused = [], []
         for person in self._waiting:
             record, told = self._case(morning, person, days)
-            if morning.day and not reads_sheet:
-                units = next_doses_u(record, told, morning.today)
-                if units and len(units) == doses_u.shape[1]:
-                    doses_u[person] = [u / morning.regimen.days_between_injections for u in units]
-                    continue
-            result = results[person] = estimate_dose(record, prescription=told, today=morning.today)
-            if result.status == "refused":
-                doses_u[person] = morning.last_doses_u[person]
+            advice = advice_for(record, told, morning.today)
+            if not morning.day:
+                results.append(result_of(advice) if advice else _REFUSED)
+            if advice:
+                doses_u[person] = self._doses_u(advice, morning)
+                self._follower.hand_out(person, advice.sheet if reads_sheet else None, morning.day)
             else:
-                doses_u[person] = self._doses_u(result, morning)
-                self._follower.hand_out(person, result.sheet if reads_sheet else None, morning.day)
+                doses_u[person] = morning.last_doses_u[person]
+                refused.append(person)
         if self.follow_up == "plan":  # they come back only until they have an answer
-            self._waiting = [person for person, r in results.items() if r.status == "refused"]
-            days = morning.regimen.days_between_injections
+            self._waiting, days = refused, morning.regimen.days_between_injections
         self._visit_day = morning.day + days
-        return Prescription(doses_u, None if morning.day else estimates_of([*results.values()]))
+        return Prescription(doses_u, None if morning.day else estimates_of(results))
 
     def _days_to_next_visit(self, day: int, regimen: Regimen) -> int:
         """Visits fall on days with an injection."""
@@ -108,11 +108,11 @@ class Robust:
         }
         return record, dosing.Prescription.of(told, "bad_scenario")
 
-    def _doses_u(self, result: DoseResult, morning: Morning) -> list[float]:
-        advised, doses_u = result.injections or (), [0.0] * len(morning.regimen.injections)
-        injections = self._follower.injections_of([one.time_of_day for one in advised])
-        for injection, one in zip(injections, advised, strict=True):
-            doses_u[injection] += one.units / (result.days_between_injections or 1)
+    def _doses_u(self, advice: Advice, morning: Morning) -> list[float]:
+        regimen, doses_u = advice.now.therapy.regimen, [0.0] * len(morning.regimen.injections)
+        injections = self._follower.injections_of([one.time_of_day for one in regimen.injections])
+        for injection, units in zip(injections, advice.next_u, strict=True):
+            doses_u[injection] += units / regimen.days_between_injections
         return doses_u
 
 
