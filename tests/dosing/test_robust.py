@@ -11,8 +11,11 @@ from dosing.cases import (
     pump_frame,
     pump_record,
     settles_at,
+    twice_daily,
+    weekly,
     with_boluses,
     with_events,
+    with_notes,
     with_sensor,
     with_sticks,
 )
@@ -172,11 +175,18 @@ def test_without_fasting_readings_the_dose_is_kept_and_lows_still_cut_it():
 def test_no_estimate_is_shown_that_a_low_contradicts():
     result = answer(with_sticks(diary(40), (1, 3, 2.8)))
     assert (result.reason, result.estimate_u_per_day, result.curve) == ("contradicted", 34, None)
+    for usual in (weekly(280), twice_daily([20] * 14, [20] * 14, fasting=7.5)):
+        assert answer(with_sticks(usual, (1, 3, 2.8))).reason == "contradicted"
+    for usual in (diary(40, 5.6), twice_daily([20] * 14, [20] * 14, fasting=5.6)):
+        assert answer(with_sticks(usual, (1, 3, 2.8))).status == "estimated"
 
 
 def test_insulin_that_seems_to_do_nothing_gets_no_estimate():
-    result = answer(diary([0] * 5 + list(np.repeat(range(10, 200, 8), 4)), 14.0))
+    record = diary([0] * 5 + list(np.repeat(range(10, 200, 8), 4)), 14.0)
+    result = answer(record)
     assert (result.reason, result.start_u_per_day) == ("no_response", 194)
+    allowed = answer(record, most_u=400)
+    assert allowed.start_u_per_day == allowed.sheet.tables[0].most_u == 194
 
 
 @pytest.mark.parametrize(
@@ -233,3 +243,41 @@ def test_real_type_1_closed_loops_are_refused(shared):
     for subject in (1, 13, 15):
         record = read(shared / f"data/azt1d/CGM Records/Subject {subject}")
         assert answer(record).reason == "automated_delivery"
+
+
+def test_every_dose_of_a_weekly_insulin_is_per_day_but_for_what_the_pen_dials():
+    result = answer(with_notes(weekly(280, 9.0), (1, "flu")), max_step_u=10)
+    assert (result.injections[0].units, result.days_between_injections) == (280, 7)
+    assert result.start_u_per_day == result.usual_u_per_day == result.last_day_basal_u == 40
+    assert result.maintenance_u_per_day == result.plan[0].dose_u_per_day == 40
+    assert 7 * result.plan[0].cut_to_u_per_day == pytest.approx(230)
+    assert 7 * result.if_notes_read_u_per_day == pytest.approx(290)
+    assert result.estimate_u_per_day < result.curve.dose_u_per_day[-1] < 200
+    assert len(result.recent_injections) == 4
+    limited = answer(weekly(280, 6.0), three_quarters=True)
+    assert 0.7 < limited.start_u_per_day / limited.estimate_u_per_day <= 0.75
+    checked = answer(replace(pump_record(), long_acting_insulin="icodec"), check_on_pump=True)
+    assert f"at {checked.maintenance_u_per_day / 24:.2f} U/h" in checked.plan[0].instruction
+
+
+@pytest.mark.parametrize(
+    ("record", "options", "says"),
+    [
+        (diary(30), {}, None),
+        (diary(30), {"current_dose": {"22:00": 30}}, None),
+        (twice_daily([14] * 8, [16] * 8), {}, None),
+        (diary(30, insulin=None), {}, "taken as glargine U100"),
+        (replace(diary(30), injection_times_known=False), {}, "taken to be at bedtime"),
+        (diary([30] * 9 + [None, 30]), {}, "Log every injection"),
+    ],
+)
+def test_what_is_assumed_is_said(record, options, says):
+    notes = answer(record, target_mmol_l=10, weight_kg=350, **options).warnings
+    assert [says in note for note in notes if "short of" not in note] == [True] * bool(says)
+
+
+def test_the_brand_is_named_only_if_it_is_that_of_every_injection():
+    assert answer(replace(diary(30), brand="Lantus")).brand == "Lantus"
+    record = replace(twice_daily([24] * 8, [16] * 8, "glargine"), brand="Lantus")
+    mornings = dict.fromkeys(record.long_acting_u.t_min[::2].tolist(), "nph")
+    assert answer(replace(record, other_long_acting=mornings)).brand is None

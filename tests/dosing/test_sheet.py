@@ -177,4 +177,6 @@ def test_each_step_of_the_plan_says_what_to_inject_and_when():
     checked = answer(pump_record(), check_on_pump=True)
     assert f"at {checked.maintenance_u_per_day / 24:.2f} U/h" in checked.plan[0].instruction
     assert [step.day for step in checked.plan[:2]] == [1, 2]
+    rising = answer(diary(30))
+    assert rising.plan[0].hold_below_mmol_l == rising.sheet.tables[0].rows[-2].above_mmol_l
     assert answer(diary(40), max_step_u=0).plan[0].cut_to_u_per_day == 34
