@@ -49,7 +49,7 @@ PARAMETERS = (
     Parameter("stick_offset_sd", "1", 0.1, _REAL),
     Parameter("sensor_sd", "mmol/L", 0.3, _COHORTS),
     Parameter("meter_cv", "1", 0.06, _ASSUMED),
-    Parameter("doubtful_sd", "1", 0.3, _ASSUMED),
+    Parameter("doubtful_sd", "1", 1.0, _ASSUMED),
 )
 
 
