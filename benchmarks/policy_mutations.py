@@ -116,7 +116,8 @@ def patch(module, mutant):
     names = dict(before) if inspect.isfunction(function) else vars(module)
     exec(compile(ast.Module([node], []), module.__file__, "exec"), names)
     if inspect.isfunction(function):
-        function.__code__ = names[node.name].__code__
+        new = names[node.name]
+        function.__code__, function.__defaults__ = new.__code__, new.__defaults__
     changed = {name: old for name, old in before.items() if vars(module)[name] is not old}
     for other in project_modules():
         for name, value in list(vars(other).items()):

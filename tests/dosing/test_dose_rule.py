@@ -1,6 +1,7 @@
 """From the posterior to an aim and to steps, by comparisons that hold whatever the tuning."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ from dosing.cases import (
     diary,
     pump_record,
     settles_at,
+    situation,
     weekly,
     with_sensor,
 )
+
+from dosefit.dosing.sheet import Steps
 
 
 def rises(record, **options):
@@ -73,19 +77,49 @@ def test_no_row_oversteps_a_planted_need(true_dose_u):
     assert answer(record).estimate_u_per_day == pytest.approx(true_dose_u, rel=0.25)
 
 
-def test_a_rise_is_no_larger_a_share_of_the_dose_than_its_readings_are_above_the_target():
-    for record in (diary(8, 15.0), diary(12, 15.0, "Tresiba U200")):
-        (table,) = answer(record).sheet.tables
-        for level, change_u in rises(record).items():
-            assert change_u <= table.start_u * (level / 5.8 - 1) + table.pen_step_u
+def planted_steps(record, u_per_mmol_l, best_u=0.0, **prescribed):
+    """For a straight response from 12 mmol/L without insulin, and an aim of 6."""
+    response = SimpleNamespace(
+        acting_u=lambda levels: [u_per_mmol_l * (12 - level) for level in levels],
+        **{"aim_mmol_l": 6.0, "fasting_hour": 7, "at_fasting": 1.0},
+        **{"best_u": best_u, "median_u": 99.0, "most_u": 99.0},
+    )
+    now = situation(record, **prescribed)
+    return Steps(now, now.injections[-1], response)
 
 
-def test_a_weekly_insulin_takes_a_smaller_share_of_the_way_at_each_step():
-    def share(record, days):
-        (table,) = answer(record).sheet.tables
-        return list(rises(record).values())[1] / days / (table.start_u / days)
+def planted_rises(record, u_per_mmol_l):
+    usual_u = situation(record).usual_u
+    rows = planted_steps(record, u_per_mmol_l).table(usual_u, 2 * usual_u, usual_u).rows
+    assert rows[-1].below_mmol_l
+    return {row.above_mmol_l: row.change_u for row in reversed(rows[:-1])}
 
-    assert share(weekly(280, 7.6), 7) < share(diary(40, 7.6, days=28), 1)
+
+@pytest.mark.parametrize(("insulin", "pen_step_u"), [("glargine", 1), ("Toujeo Max", 2)])
+def test_a_rise_is_no_larger_a_share_of_the_dose_than_its_readings_are_above_the_aim(
+    insulin, pen_step_u
+):
+    level, change_u = list(planted_rises(diary(8, insulin=insulin), 50).items())[1]
+    assert 0 <= change_u - 8 * (level / 6 - 1) < pen_step_u
+
+
+def test_a_slow_insulin_takes_a_smaller_share_of_the_way_at_each_step():
+    level, change_u = max(planted_rises(weekly(560), 2).items())
+    assert 0.15 < change_u / (7 * 2 * (level - 6)) < 0.5
+
+
+def test_an_insulin_that_acts_less_when_glucose_is_read_takes_larger_steps():
+    spent, acting = (
+        max(planted_rises(diary(60, insulin="nph", hour=h), 1.5).values()) for h in (7.5, 22)
+    )
+    assert spent > acting
+
+
+def test_the_least_first_dose_goes_by_weight_and_need():
+    record = diary([0] * 3)
+    assert planted_steps(record, 5, weight_kg=100).wanted_u == pytest.approx(10)
+    assert planted_steps(record, 1, weight_kg=100).wanted_u == pytest.approx(6)
+    assert planted_steps(pump_record(72, 0, 0.15), 5, best_u=3, weight_kg=100).wanted_u == 3
 
 
 def test_a_first_dose_is_large_enough_to_show_an_effect_but_only_where_it_is_needed():

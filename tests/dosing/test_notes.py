@@ -1,5 +1,6 @@
 """Words in a record: they hold the dose until read, and the lows among them cut it."""
 
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -15,6 +16,8 @@ from dosing.cases import (
     with_boluses,
     with_notes,
 )
+
+from dosefit.record import GlucoseUnit
 
 STEROID = "Prednisolon abgesetzt"
 
@@ -107,3 +110,11 @@ def test_notes_can_be_read_up_to_a_day():
     record = with_notes(diary(30), (5, "cough"), (1, STEROID))
     message = alerts_of(record, notes_read=date(2026, 5, 24))["unread_notes"]
     assert ("cough" in message, STEROID in message) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "low"), [("sugar 2.8", True), ("2.8", False), ("sugar 54", True), ("54", False)]
+)
+def test_among_readings_in_mg_dl_a_number_is_a_low_only_if_it_is_named(text, low):
+    record = replace(with_notes(diary(40), (2, text)), unit=GlucoseUnit.MG_DL)
+    assert highest(record)[0] == (34 if low else 40)

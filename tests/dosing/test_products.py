@@ -40,6 +40,10 @@ def test_premix_is_answered_in_its_own_units():
     assert named(result) == [("07:30", 24, mix), ("22:00", 16, mix)]
 
 
+def test_a_basal_insulin_is_started_at_bedtime():
+    assert [time for time, _, _ in named(answer(diary([0] * 5)))] == ["22:00"]
+
+
 def test_premix_is_started_before_breakfast_and_dinner_or_at_the_times_given():
     record = diary([0] * 5, insulin="NovoMix 30")
     assert [one[:2] for one in named(answer(record))] == [("07:00", 5), ("18:00", 5)]

@@ -104,7 +104,7 @@ def test_a_mistyped_or_unlogged_dose_does_not_pass_for_a_weak_insulin():
     clean = answer(diary([30] * 14, 8.0))
     for doses_u in ([30] * 11 + [82, 30, 30], [30] * 9 + [None] * 3 + [30] * 2):
         result = answer(diary(doses_u, 8.0))
-        assert result.estimate_u_per_day < 1.25 * clean.estimate_u_per_day
+        assert result.estimate_u_per_day < 1.08 * clean.estimate_u_per_day
         assert result.start_u_per_day == 30
 
 
@@ -129,6 +129,7 @@ def test_nobody_is_started_on_insulin_whose_days_dip_near_a_low_and_the_answer_s
     result = answer(with_sensor(diary([0] * 4), 10, dips, days=4))
     assert result.start_u_per_day == 0
     assert result.warnings[0].startswith("Even a small dose could cause lows")
+    assert not answer(with_notes(diary([0] * 4), (1, "flu"))).warnings
 
 
 def test_a_finger_stick_before_dinner_tells_how_far_the_days_dip():

@@ -445,3 +445,16 @@ def test_assumed_times_are_whole_hours():
     record = replace(twice_daily([24] * 8, [16] * 8), injection_times_known=False)
     assert [time for time, _, _ in regimen(record)] == ["07:00", "22:00"]
     assert any("are assumed" in note for note in answer(record).warnings)
+
+
+def test_a_weekly_injection_keeps_its_day_after_one_that_was_late():
+    record = with_injections(weekly([140, 140, 140, None]), (4, 22, 140))
+    assert situation(record).therapy.next_injection_min == at(0, 22)
+
+
+def test_an_injections_time_is_that_of_the_largest_group():
+    hours = [22, 22, 22, 8, 8.5, 14, 15]
+    record = with_injections(
+        diary([30] * 7 + [None] * 7), *[(7 - n, h, 30) for n, h in enumerate(hours)]
+    )
+    assert regimen(record, inject_at=[])[0][0] == "22:00"
