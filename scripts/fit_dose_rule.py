@@ -30,7 +30,8 @@ STEPS = {
     "chance_of_overshoot": (1.04, ()),
     "price_of_unseen_low_mmol_l": (1.15, ARMS[:1]),
     "price_of_seen_low_mmol_l": (2.0, ARMS[1:]),
-    "peak_share": (1.3, ARMS),
+    "peak_share": (1.3, ARMS[:1]),
+    "unmet_fast_share": (1.3, ARMS[:1]),
     "step_share": (1.3, ARMS),
     "hold_margin_mmol_l": (1.3, ARMS),
 }
@@ -40,7 +41,7 @@ STUDIES = {
     ("Dalla Man", "meals-72h"): 9.5,
     ("Dalla Man", "fasting-24h"): 9.5,
 }
-MOST_LOWS_RATIO, MOST_LOWS_BESIDES, LEAST_RANGE_GAIN = 1.05, 0.3, -0.5
+MOST_LOWS_RATIO, MOST_LOWS_BESIDES, LEAST_RANGE_GAIN = 0.9, 0.3, -0.5
 PENALTY, LEAST_IMPROVEMENT = 10, 0.15  # in points of time in range
 
 

@@ -35,7 +35,9 @@ class Tuning(NamedTuple):
     price_of_unseen_low_mmol_l: float
     """The same without a sensor, where no cut follows and the lows go on."""
     peak_share: float
-    """Of an insulin's peak, and a premix's fast part, the share that meets no meal."""
+    """Of an insulin's peak above its level at fasting, the share that meets no meal."""
+    unmet_fast_share: float
+    """The same for a premix's fast part."""
     step_share: float
     """Of the way to a sheet's first row, the share that one step covers if its effect is prompt."""
     hold_margin_mmol_l: float
@@ -90,8 +92,9 @@ def response_of(posterior: DosePosterior, now: Situation) -> Response:
     low_u, median_u, most_u, high_u = quantiles_u(target_mmol_l, 0.05, 0.5, _HIGHEST_SHARE, 0.95)
     # Where a sensor shows the lowest hour, it shows the usual dose's peak too.
     dip, dip_sd, seen = _usual_dip(fasting)
-    peak = by_hour.max() - at_fasting + therapy.insulin.fast_share
-    peak_u = TUNING.peak_share * peak * max(0.0, median_u - seen * usual_u)
+    peak = TUNING.peak_share * (by_hour.max() - at_fasting)
+    peak += TUNING.unmet_fast_share * therapy.insulin.fast_share
+    peak_u = peak * max(0.0, median_u - seen * usual_u)
     acting_u = at_fasting * median_u + np.array([[0], [peak_u]])
     morning, at_peak = map(median_low, posterior.glucose_mmol_l(acting_u, _EVERY).tolist())
     log_sd = np.hypot(posterior.draws.day_to_day_sd[::_EVERY], dip_sd)
