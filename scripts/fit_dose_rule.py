@@ -4,7 +4,7 @@
 
 Each number takes a step up or down for as long as its score improves. The chance of overshoot is
 scored on pump studies, and the others on titration with monthly visits. The held-out real people
-and both Hovorka cohorts take no part. docs/dose-methods.md says what each number means.
+and the Hovorka body take no part. docs/dose-methods.md says what each number means.
 """
 
 import argparse
@@ -31,7 +31,6 @@ STEPS = {
     "price_of_unseen_low_mmol_l": (1.15, ARMS[:1]),
     "price_of_seen_low_mmol_l": (2.0, ARMS[1:]),
     "peak_share": (1.3, ARMS[:1]),
-    "unmet_fast_share": (1.3, ARMS[:1]),
     "step_share": (1.3, ARMS),
     "hold_margin_mmol_l": (1.3, ARMS),
 }

@@ -36,8 +36,6 @@ class Tuning(NamedTuple):
     """The same without a sensor, where no cut follows and the lows go on."""
     peak_share: float
     """Of an insulin's peak above its level at fasting, the share that meets no meal."""
-    unmet_fast_share: float
-    """The same for a premix's fast part."""
     step_share: float
     """Of the way to a sheet's first row, the share that one step covers if its effect is prompt."""
     hold_margin_mmol_l: float
@@ -51,6 +49,9 @@ _EVERY = 8  # draws; a mean needs fewer of them than a quantile in the tail
 _ABOVE_TARGET_MMOL_L = np.arange(0, 4.01, 0.1)[:, None]
 _HIGHEST_SHARE, _HIGHEST_AIM_MMOL_L = 0.8, 14.0
 _SENSOR_HOUR = 5
+# Of a premix's fast part. With less, real days have more lows than under the clinic's rule. With
+# more, the calibrated cohorts have less time in range.
+_UNMET_FAST_SHARE = 0.25
 # A day's lowest glucose over its fasting glucose, among people on real and lifelike days.
 _USUAL_DIP, _DIP_LOG_SD = 0.78, 0.22
 
@@ -93,7 +94,7 @@ def response_of(posterior: DosePosterior, now: Situation) -> Response:
     # Where a sensor shows the lowest hour, it shows the usual dose's peak too.
     dip, dip_sd, seen = _usual_dip(fasting)
     peak = TUNING.peak_share * (by_hour.max() - at_fasting)
-    peak += TUNING.unmet_fast_share * therapy.insulin.fast_share
+    peak += _UNMET_FAST_SHARE * therapy.insulin.fast_share
     peak_u = peak * max(0.0, median_u - seen * usual_u)
     acting_u = at_fasting * median_u + np.array([[0], [peak_u]])
     morning, at_peak = map(median_low, posterior.glucose_mmol_l(acting_u, _EVERY).tolist())
