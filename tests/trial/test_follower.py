@@ -199,3 +199,8 @@ def test_a_felt_low_by_day_cuts_the_mornings_injection():
 def test_a_sheet_that_does_not_fit_its_arm_is_refused(options, complaint):
     with pytest.raises(InputError, match=complaint):
         records({"strategy": "sheet", "options": options})
+
+
+def test_a_single_morning_injection_can_go_by_the_reading_before_dinner():
+    arm = {"strategy": "sheet", "inject_at": "07:00", "options": TWICE[1] | {"start_u": 2}}
+    assert max(record.long_acting_u.values[-1] for record in records(arm)) > 10

@@ -102,6 +102,8 @@ class ArmRun:
         self._start_step = run_in_days * STEPS_PER_DAY
         insulin = long_acting_insulin(self.regimen.injections[0].insulin)
         fast = insulin.fast_part if insulin.fast_part and not uses_pump else scenario.insulin
+        asked = getattr(strategy, "reads_before_dinner", False)
+        self._reads_before_dinner = bool(asked or len(self._split) > 1 or insulin.fast_share)
         conditions = scenario.model_copy(update={"long_acting": insulin.name, "insulin": fast})
         hours = 24 * (run_in_days + scenario.days)
         self.simulation = Simulation(people, conditions, pump, hours, run_in_days)
@@ -114,10 +116,6 @@ class ArmRun:
         self.simulation.measure_felt_lows(np.ones(len(people)))  # logged, but in no outcome
         _through_study(self.simulation, scenario, pump)
         self._sensor_until_step = self.simulation.step if uses_pump else -1
-
-    @property
-    def _reads_before_dinner(self) -> bool:
-        return len(self.regimen.injections) > 1
 
     @property
     def glucose_mmol_l(self) -> Floats:

@@ -46,7 +46,7 @@ class Morning:
     felt_lows_mmol_l: Floats | None = None
     """Like `fasting_mmol_l`: the lowest reading for symptoms in the day up to each morning."""
     before_dinner_mmol_l: Floats | None = None
-    """Likewise, so yesterday's is the last. Only arms with several injections take them."""
+    """Likewise, so yesterday's is the last. None in an arm that does not take them."""
     last_doses_u: Floats | None = None
     """[people, injections]: `last_dose_u` by injection, in the order of the regimen."""
     new_lows: Lows | None = None

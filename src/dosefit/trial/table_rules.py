@@ -34,6 +34,7 @@ class FixedSheet:
             raise ValueError("Give each table its start_u.")
         self._sheet = Sheet(valid_days=valid_days, tables=checked)
         self.every_days = checked[0].every_days
+        self.reads_before_dinner = any(one.reading == "before_dinner" for one in checked)
 
     def prescribe(self, morning: Morning) -> Floats:
         if morning.day:
