@@ -28,7 +28,7 @@ _IRREGULAR = {
 _IF_STOPPED = "If insulin was taken, log it. If not, ask a clinician before starting again."
 _BY_PRESCRIPTION = "This answer goes by the prescription. Find out which is right before using it."
 _REVIEW = "More basal insulin is not the remedy: review the treatment with a clinician."
-_LEAST_FALL_MMOL_L, _MANY_MISSED = 1.5, 0.15
+_LEAST_FALL_MMOL_L, MANY_MISSED_SHARE = 1.5, 0.15
 
 
 def of(now: Situation, if_notes_read_u: Sequence[float] | None) -> Iterator[Alert]:
@@ -140,7 +140,7 @@ def _stuck(now: Situation) -> Iterator[Alert]:
     missed = sum(dose.kind is Kind.MISSED for dose in doses)
     before_u = sum(slot.usual_u_at(edges_min[0]) for slot in now.therapy.slots)
     most_u = now.prescription.most_u
-    if missed >= _MANY_MISSED * len(doses) > 0:
+    if missed >= MANY_MISSED_SHARE * len(doses) > 0:
         why = f"{missed} of {len(doses)} injections were missed or not logged."
     elif any(one.lows for one in now.injections):
         why = "Lows have held the dose down, so look for their cause."

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dosefit.dosing.result import DoseResult
+from dosefit.dosing.therapy_alerts import MANY_MISSED_SHARE
 from dosefit.record import GlucoseUnit
 from dosefit.results import Refusal
 
@@ -19,6 +20,7 @@ _REASONS = {
     "refused": "No dose",
     "unlike_prescription": "The diary disagrees with the prescription",
     "option_conflict": "An option contradicts the file",
+    "overruled_column": "An option overrules this person's own column",
     "injections_stopped": "Insulin seems to have stopped",
     "stale_record": "The record is out of date",
     "missed_doses": "Missed injections",
@@ -35,7 +37,6 @@ _REASONS = {
     "other_alert": "Another alert to read",
 }
 _RANKS = {code: rank for rank, code in enumerate(_REASONS)}
-_MANY_MISSED = 0.15
 
 
 class WorklistEntry(NamedTuple):
@@ -76,7 +77,7 @@ def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
         reasons["refused"] = _why_refused(message)
     if since := result.since_last_visit:
         missed, due = since.missed_doses, since.doses_due
-        if missed and (missed >= _MANY_MISSED * due or "irregular_dose" in reasons):
+        if missed and (missed >= MANY_MISSED_SHARE * due or "irregular_dose" in reasons):
             reasons["missed_doses"] = f"Missed {missed} of {due} injections"
             reasons.pop("irregular_dose", None)
         if "stuck_above_target" in reasons and since.last_week_fasting_mmol_l:
