@@ -6,7 +6,7 @@ python benchmarks/dose_accuracy.py [--people 1000] [--cohorts NAME...] [--sensor
 from functools import partial
 
 import numpy as np
-from dose_cohorts import NAMES, REAL, parser, print_header, print_row, settings_of
+from dose_cohorts import CALIBRATED, NAMES, REAL, parser, print_header, print_row, settings_of
 
 from dosefit import estimate_doses
 from dosefit.dosing.paper import bare_dose_u_per_day
@@ -36,7 +36,8 @@ def straight_line_u(record, with_meals):
     start_min, end_min = record.span_min
     ends_min = np.arange(start_min, end_min + 1, 1440 if with_meals else 60)
     glucose = record.sensor_mmol_l()
-    readings = [glucose.between(t - 60, t + 15).values.mean() for t in ends_min]
+    windows = (glucose.between(t - 60, t + 15).values for t in ends_min)
+    readings = [values.mean() if len(values) else np.nan for values in windows]
     doses_u = [
         np.nan_to_num(grid.basal_u(record.basal_u_per_h, np.array([t - 240, t - 120]))[0]) * 12
         for t in ends_min
@@ -91,6 +92,8 @@ if __name__ == "__main__":
     for cohort in given.cohorts:
         settings = settings_of(cohort, given.data)
         settings = settings | ({"sensor.model": given.sensor} if given.sensor else {})
-        for study in ["meals-72h"] if cohort in REAL else STUDIES:
+        # The days of real people and of the calibrated cohorts are irregular already.
+        studies = list(STUDIES)[: 4 if cohort in CALIBRATED else None]
+        for study in ["meals-72h"] if cohort in REAL else studies:
             people, records = studied(study, settings, given.people, given.seed)
             print_row(cohort, study, *row(people, records, "meals" in study))

@@ -11,7 +11,7 @@ import casadi as ca
 import numpy as np
 from scipy.optimize import minimize
 
-from dosefit import estimate_dose, estimate_doses, run_trial
+from dosefit import estimate_dose, estimate_doses
 from dosefit.dosing.paper import fit_paper_model
 from dosefit.simulation import simulate
 from dosefit.trial import load_scenario
@@ -123,23 +123,6 @@ def compare_with_casadi(study, objective):
         print(f"paper, {job}, one core: {ms:.2f} ms, {peer / ms:.1f} times faster")
 
 
-def time_follow_up(people=16, weeks=26):
-    """What the daily estimates add to a trial, over the same trial by the ADA rule."""
-
-    def cpu_s(arm, weeks):
-        settings = {"weeks": weeks, "schedule.run_in_days": 3, "lifestyle": "lifelike"}
-        settings["arms"] = [arm | {"inject_at": "22:00"}]
-        start = time.process_time()
-        run_trial("meals-72h", people=people, settings=settings, threads=1)
-        return time.process_time() - start
-
-    for follow_up in ("meter", "sensor"):
-        arm = {"strategy": "robust", "options": {"pump": False, "follow_up": follow_up}}
-        cpu_s(arm, 1)
-        ms = 1000 * (cpu_s(arm, weeks) - cpu_s({"strategy": "ada"}, weeks)) / (people * weeks * 7)
-        print(f"robust, each day of {weeks} weeks by {follow_up}: {ms:.2f} ms")
-
-
 def main():
     objective = casadi_objective()
     for study in ("fasting-48h", "paper-48h"):
@@ -148,7 +131,6 @@ def main():
         studies = records_of("meals-72h", 30, {"pump.hours": 24 * days})
         ours = ms_each(estimate_doses, studies)
         print(f"robust, {days} days with meals: {ours:.1f} ms on one core")
-    time_follow_up()
 
 
 if __name__ == "__main__":
