@@ -75,9 +75,9 @@ class Advice:
             return doses_u
         return [one.usual.units for one in self.now.injections]
 
-    @property
+    @cached_property
     def has_no_response(self) -> bool:
-        return self.now.therapy.route != "none" and self.response.median_u > _MOST_U_PER_DAY
+        return self.now.therapy.route != "none" and self.response.usual_target_u() > _MOST_U_PER_DAY
 
     def _allowed_u(self, doses_u: list[float]) -> list[float]:
         """With --three-quarters, which goes by the estimate and so is no rule of the policy."""

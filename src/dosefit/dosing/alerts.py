@@ -43,7 +43,11 @@ def of_record(record: Record, screened: Screened, today: date) -> list[Alert]:
     if very_low := [low for low in lows if low.very_low]:
         message = f"Glucose was dangerously low: {_listed(very_low, record)}. Tell a clinician "
         alerts.append(Alert(code="very_low_glucose", message=message + "today."))
-    if mild := [low for low in lows if not low.very_low]:
+    earlier_min = screened.lows_age_from_min - limits.SEVERE_CEILING_DAYS * MIN_PER_DAY
+    earlier = [
+        low for low in screened.lows if low.very_low and earlier_min <= low.t_min < first_min
+    ]
+    if mild := earlier + [low for low in lows if not low.very_low]:
         alerts.append(
             Alert(code="recent_lows", message=f"Glucose was low: {_listed(mild, record)}.")
         )
@@ -136,7 +140,7 @@ def _listed(lows: list[Low], record: Record) -> str:
 
     more = len(lows) - _MOST_NAMED
     named = "; ".join(map(one, reversed(lows[-_MOST_NAMED:])))
-    return f"{named}; and {more} more in the last two weeks" if more > 0 else named
+    return f"{named}; and {more} more" if more > 0 else named
 
 
 def when(t_min: float, record: Record) -> str:

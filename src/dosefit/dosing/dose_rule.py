@@ -72,6 +72,10 @@ class Response(NamedTuple):
     most_u: float
     """A higher dose is unlikely to be needed for the target."""
 
+    def usual_target_u(self) -> float:
+        """The estimate for the default target, whatever this person's is."""
+        return self.acting_u([FASTING_TARGET_MMOL_L])[0] / self.at_fasting
+
     def acting_u(self, glucose_mmol_l: list[float]) -> list[float]:
         """The insulin that would have to act at the hour of a reading for each of these."""
         doses_u = self.posterior.doses_u_per_day(glucose_mmol_l)

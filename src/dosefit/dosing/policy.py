@@ -80,8 +80,21 @@ def days_between_reviews(now: Situation, one: InjectionFacts) -> int:
 
 
 def _below_dose_of_low(_: Situation, one: InjectionFacts) -> float:
-    doses_u = [low.dose_u for low in one.lows if low.age_days <= limits.CEILING_DAYS]
+    doses_u = [
+        low.dose_u
+        for low in one.lows
+        if low.age_days <= (limits.SEVERE_CEILING_DAYS if low.severe else limits.CEILING_DAYS)
+    ]
     return max(one.usual.units, min(doses_u, default=_NO_CEILING) - 0.01)
+
+
+def _sensor_lows(now: Situation, one: InjectionFacts) -> float:
+    return _hold(one, now.has_sensor_lows)
+
+
+def _own_cut(now: Situation, one: InjectionFacts) -> float:
+    taken_u = now.taken_after_low_u(one)
+    return taken_u if taken_u and taken_u < one.usual.units else _NO_CEILING
 
 
 def _unread_notes(now: Situation, one: InjectionFacts) -> float:
@@ -141,6 +154,13 @@ def largest_step_u(now: Situation, one: InjectionFacts, total_u: float) -> float
     if now.therapy.insulin.fast_share:
         rise_u = min(rise_u, _share_u(now, total_u, limits.PREMIX_RISE_SHARE))
     return _part_of_rise(min(rise_u, _largest_on_any_route_u(now, total_u)), now, one)
+
+
+def largest_sheet_rise_u(now: Situation, one: InjectionFacts) -> float:
+    """In all, before the next visit."""
+    weeks = math.ceil(now.prescription.next_visit_days / 7)
+    rise_u = _part_of_rise(weeks * now.therapy.days * limits.SHEET_RISE_U, now, one)
+    return rounded_down(rise_u, one.pen_step_u)
 
 
 def _largest_on_any_route_u(now: Situation, total_u: float) -> float:
@@ -237,8 +257,10 @@ SHEET_CEILINGS = (
     Rule(
         "below_dose_of_low",
         _below_dose_of_low,
-        "The dose may not rise to one that was followed by a low in the last two weeks.",
+        "The dose may not rise to one that was followed by a recent low.",
     ),
+    Rule("sensor_lows", _sensor_lows, "The dose is not raised while the sensor shows lows."),
+    Rule("own_cut", _own_cut, "The diary shows a cut after a low, and that cut is kept."),
     Rule("unread_notes", _unread_notes, "The dose is not raised until the notes have been read."),
     Rule(
         "option_conflict",

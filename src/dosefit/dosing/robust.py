@@ -164,6 +164,11 @@ def _recent_injections(now: Situation) -> list[LoggedInjection]:
 
 
 def _short_of_target(now: Situation, tables: list[TitrationTable], response: Response) -> list[str]:
+    frozen = all(table.most_u == table.start_u for table in tables)
+    high_mmol_l = now.prescription.target_mmol_l + limits.STUCK_MMOL_L
+    is_long = now.prescription.next_visit_days > _USUAL_REVIEW_DAYS
+    if frozen and is_long and (now.mean_morning_mmol_l(7) or 0) > high_mmol_l:
+        return ["Mornings are high, and this sheet cannot rise. Review it within four weeks."]
     rises_mmol_l = [row.above_mmol_l for row in tables[-1].rows if row.above_mmol_l]
     is_short = response.aim_mmol_l > now.prescription.target_mmol_l + limits.AT_TARGET_MMOL_L
     if not (is_short and rises_mmol_l) or now.prescription.tables:

@@ -10,6 +10,7 @@ from dosefit.dosing.insulin_action import delay_days, exposure
 from dosefit.dosing.regimen import rounded_down
 from dosefit.dosing.situation import READINGS, InjectionFacts, Situation
 from dosefit.dosing.titration_table import Row, TitrationTable
+from dosefit.errors import InputError
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 
 _ROWS_APART_MMOL_L = (0.0, 0.8, 2.0, 3.8)
@@ -39,6 +40,7 @@ class Steps:
         )
         present_u, excess_u, *short_u = ((for_aim - u) * units_per_acting_u for u in others)
         if one.table:
+            _check_dialled(one.table, one)
             self._rows, self._hold_mmol_l = list(one.table.rows), one.table.hold_below_mmol_l
         else:
             fall_u = self._step_u(-excess_u, limits.LEAST_CUT_SHARE * usual_u)
@@ -117,8 +119,10 @@ class Steps:
 
     def reach_u(self, start_u: float, total_u: float) -> float:
         """The dose after the largest step at every review before the next visit."""
-        reviews = (self._now.prescription.next_visit_days - 1) // self._every_days
-        return start_u + reviews * max([0, *(self._rise_u(row, total_u) for row in self._rows)])
+        days = self._now.prescription.next_visit_days
+        step_u = max([0, *(self._rise_u(row, total_u) for row in self._rows)])
+        rise_u = step_u * ((days - 1) // self._every_days)
+        return start_u + min(rise_u, policy.largest_sheet_rise_u(self._now, self._one))
 
     def table(self, start_u: float, most_u: float, total_u: float) -> TitrationTable:
         one, rows = self._one, list[Row]()
@@ -146,4 +150,13 @@ class Steps:
             rows=tuple(sorted(rows, key=lambda row: -(row.above_mmol_l or row.below_mmol_l or 0))),
             hold_below_mmol_l=self._hold_mmol_l,
             **keys,
+        )
+
+
+def _check_dialled(table: TitrationTable, one: InjectionFacts) -> None:
+    if lost_u := [row.change_u for row in table.rows if 0 < row.change_u < one.pen_step_u]:
+        raise InputError(
+            "bad_prescription",
+            f"The prescription's table adds {lost_u[0]:g} U, but {one.usual.insulin} is dialled in "
+            f"steps of {one.pen_step_u:g} U. Give a table for this insulin.",
         )

@@ -37,6 +37,8 @@ class SeriousLow(NamedTuple):
     was_cut: bool
     mild_on_sensor: bool
     """Only a sensor saw it, and not under 3.0 mmol/L."""
+    severe: bool
+    """A finger-stick under 3.0 mmol/L, or a note of a severe low."""
 
 
 class InjectionFacts(NamedTuple):
@@ -121,8 +123,8 @@ class Situation:
                     reading,
                     recent.values[-READINGS:].tolist() if reading else [],
                     [
-                        SeriousLow(*self._low_of(position, t_min, first_min), mild_on_sensor)
-                        for t_min, first_min, timed, mild_on_sensor in self.serious_lows_min
+                        SeriousLow(*self._low_of(position, t_min, first_min), mild, severe)
+                        for t_min, first_min, timed, mild, severe in self.serious_lows_min
                         if not timed or self._was_acting(position, t_min)
                     ],
                     tables[position % len(tables)] if tables else None,
@@ -131,9 +133,9 @@ class Situation:
         return facts
 
     @cached_property
-    def serious_lows_min(self) -> list[tuple[float, float, bool, bool]]:
+    def serious_lows_min(self) -> list[tuple[float, float, bool, bool, bool]]:
         """The time of each, when it began to build up, whether its time of day is known, and
-        whether it was a mild one on a sensor."""
+        the last two fields of a `SeriousLow`."""
         found, last_very_low_min = [], -np.inf
         for low in self.screened.lows:
             if low.by_sensor:
@@ -150,8 +152,9 @@ class Situation:
                 first_min = (
                     low.t_min - mild_on_sensor * self.therapy.days_between_steps * MIN_PER_DAY
                 )
-                found.append((low.t_min, first_min, low.note is None, mild_on_sensor))
-        found += [(last, first, True, False) for first, last in self.low_mornings_min]
+                severe = low.very_low and not low.by_sensor
+                found.append((low.t_min, first_min, low.note is None, mild_on_sensor, severe))
+        found += [(last, first, True, False, False) for first, last in self.low_mornings_min]
         return [low for low in found if low[0] >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
 
     def _was_acting(self, position: int, t_min: float) -> bool:
@@ -212,6 +215,26 @@ class Situation:
             for low in self.screened.lows
         )
 
+    @cached_property
+    def has_sensor_lows(self) -> bool:
+        """Whether the last week had a very low one or several clear ones, however short."""
+        first_min = self.low_days_ago_min(limits.REPEATED_LOW_DAYS)
+        lows = [low for low in self.screened.lows if low.by_sensor and low.t_min >= first_min]
+        clear = sum(
+            low.nadir_mmol_l < limits.CLEAR_LOW_MMOL_L and not low.overruled for low in lows
+        )
+        return clear >= limits.FREQUENT_LOWS or any(low.very_low for low in lows)
+
+    def taken_after_low_u(self, one: InjectionFacts) -> float | None:
+        """The diary's dose, if there was a low that the prescription cannot have allowed for."""
+        since = self.prescription.since
+        if not (self.prescription.current_dose and one.lows):
+            return None
+        last_min = self.low_days_ago_min(min(low.age_days for low in one.lows))
+        slot = self.therapy.slots[self.injections.index(one)]
+        is_new = since is None or last_min >= day_start_min(self.record, since)
+        return slot.usual_u if is_new and slot.insulin == one.usual.insulin else None
+
     def highest_lately_u(self, one: InjectionFacts) -> float:
         """That injection's usual dose before any fall that has not yet had time to act."""
         if not self.therapy.slots:
@@ -249,14 +272,16 @@ class Situation:
             return []
         since = self.prescription.since
         first_min = day_start_min(self.record, since) if since else -np.inf
-        lasts = [
-            (usual, taken[-1])
-            for usual, slot in zip(self.therapy.regimen.injections, self.therapy.slots, strict=True)
-            if (taken := [d for d in slot.since(first_min) if d.units and d.kind is not Kind.EXTRA])
-        ]
-        return [
-            (u, last) for u, last in lasts if (u.units, u.insulin) != (last.units, last.insulin)
-        ]
+        unlike = []
+        for usual, slot in zip(self.therapy.regimen.injections, self.therapy.slots, strict=True):
+            taken = [dose for dose in slot.doses if dose.units and dose.kind is not Kind.EXTRA]
+            for last in taken[-1:]:
+                differs = (usual.units, usual.insulin) != (last.units, last.insulin)
+                # A new prescription is meant to differ, but not as much as an added digit does.
+                is_leap = usual.units > limits.LARGEST_MULTIPLE * slot.usual_u
+                if differs and (last.t_min >= first_min or is_leap):
+                    unlike.append((usual, last))
+        return unlike
 
     @cached_property
     def overnight_fall_mmol_l(self) -> float | None:

@@ -12,7 +12,14 @@ import numpy as np
 from dosefit.dosing import ambiguity, injections, limits, pump
 from dosefit.dosing.injections import Dose, Entry, Kind, Slot
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
-from dosefit.dosing.regimen import BEDTIME_MIN, Injection, Regimen, minute_of_day, rounded_down
+from dosefit.dosing.regimen import (
+    BEDTIME_MIN,
+    Injection,
+    Regimen,
+    clock_difference_min,
+    minute_of_day,
+    rounded_down,
+)
 from dosefit.dosing.screening import day_start_min
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
@@ -135,7 +142,7 @@ def _entries(record: Record, prescription: Prescription) -> list[Entry]:
     if record.long_acting_insulin and (latest.fast_share or record.other_long_acting):
         units = (units / [1 - insulin.fast_share for insulin in insulins]).round(3)
     stated = [*prescription.current_dose] or prescription.inject_at
-    if not record.injection_times_known and len(stated) == 1 and len(t_min):
+    if len(stated) == 1 and len(t_min) and _has_no_time_of_day(record):
         t_min = t_min + minute_of_day(stated[0]) - record.clock.minute_of_day(t_min[-1:])
     names = [insulin.name for insulin in insulins]
     entries = list(zip(t_min.tolist(), units.tolist(), names, strict=True))
@@ -147,6 +154,14 @@ def _entries(record: Record, prescription: Prescription) -> list[Entry]:
         if total_u > limits.LARGEST_SHOT_U and name == other and meant:
             entries[i : i + 2] = [(first_min, total_u, name)]
     return entries
+
+
+def _has_no_time_of_day(record: Record) -> bool:
+    """Readers put such injections at bedtime, but follow a heading such as "NPH morning"."""
+    if record.injection_times_known:
+        return False
+    minutes = record.clock.minute_of_day(record.long_acting_u.t_min[-1:]).tolist()
+    return all(abs(clock_difference_min(m, BEDTIME_MIN)) <= 2 * MIN_PER_H for m in minutes)
 
 
 def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescription) -> None:
@@ -182,9 +197,8 @@ def _on_injections(
         pairs = _as_logged(therapy, record, told, entries, slots_at)
     usual, slots = zip(*sorted(pairs, key=lambda pair: _order_in_the_day(pair[0])), strict=True)
     next_min = min(_next_injection_min(record, days, *pair) for pair in pairs)
-    if len(usual) == 1 and not (
-        record.injection_times_known or told.current_dose or told.inject_at
-    ):
+    is_told = told.current_dose or told.inject_at
+    if len(usual) == 1 and not is_told and _has_no_time_of_day(record):
         usual = (replace(usual[0], minute_of_day=None),)
     regimen = Regimen(usual, days)
     return replace(therapy, route="pen", regimen=regimen, next_injection_min=next_min, slots=slots)
@@ -224,6 +238,7 @@ def _as_prescribed(
     days, name, doses_u = therapy.days, therapy.insulin.name, told.current_dose
     if days > 1 and len(doses_u) > 1:
         raise InputError("bad_option", "A weekly insulin has one injection. Give one dose.")
+    _check_switch(therapy, sum(doses_u.values()), len(entries), now_min)
     usual = [Injection(minute_of_day(time), units, name) for time, units in doses_u.items()]
     times_min = [_next_at(minute_of_day(time), now_min, record) for time in doses_u]
     if not (entries or len(record.long_acting_u)):
@@ -241,6 +256,27 @@ def _as_prescribed(
         (one, slot or Slot([Dose(-math.inf, 0.0, name, Kind.USUAL, one.units)], name, due_min, []))
         for one, slot, due_min in zip(usual, slots_at(entries, times_min), times_min, strict=True)
     ]
+
+
+def _check_switch(therapy: Therapy, dose_u: float, entries: int, now_min: float) -> None:
+    """A prescription for a change between daily and weekly insulin must not overlap or repeat."""
+    if not therapy.earlier:
+        return
+    last_min, _, name = therapy.earlier[-1]
+    was_weekly, insulin = long_acting_insulin(name).weekly, therapy.insulin
+    if was_weekly and not insulin.weekly and now_min < last_min + 6 * MIN_PER_DAY:
+        raise NoAnswerError(
+            "weekly_insulin",
+            f"This week's {name} is still acting, and {insulin.name} would come on top of it. Ask "
+            "the prescriber when to begin, and estimate again a week after that injection.",
+        )
+    weekly_u = 7 * _u_per_day(therapy.earlier)
+    if insulin.weekly and not was_weekly and entries < 2 and dose_u > weekly_u + insulin.pen_step_u:
+        raise NoAnswerError(
+            "unclear_regimen",
+            f"{dose_u:g} U is more than a week of the daily insulin, {weekly_u:.0f} U. If it is a "
+            "loading dose, it is taken only once. Give the dose that follows it as --current-dose.",
+        )
 
 
 def _first_of_its_kind(entries: list[Entry], insulin: Insulin) -> int:

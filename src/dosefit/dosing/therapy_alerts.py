@@ -93,6 +93,10 @@ def _injections(now: Situation) -> Iterator[Alert]:
     if now.pump_has_stopped:
         message = f"No basal insulin is logged since {when(therapy.pump_until_min, record)}."
         yield Alert(code="injections_stopped", message=f"{message} {_IF_STOPPED}")
+    if therapy.route == "none" and therapy.earlier:
+        t_min, units, _ = therapy.earlier[-1]
+        message = f"The last injection was {units:g} U at {when(t_min, record)}, so this is a new "
+        yield Alert(code="injections_stopped", message=f"{message}start. {_IF_STOPPED}")
     doses = therapy.doses_since(now.days_ago_min(max(7, 2 * therapy.days)))
     if (missed := therapy.missed_at_end) * therapy.days > len(therapy.slots):
         last_min = therapy.last_taken_min

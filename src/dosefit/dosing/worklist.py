@@ -13,7 +13,7 @@ from dosefit.results import Refusal
 _REASONS = {
     "very_low_glucose": "Dangerously low glucose",
     "very_high_glucose": "Very high glucose",
-    "recent_lows": "Lows in the last two weeks",
+    "recent_lows": "Recent lows",
     "low_mornings": "Mornings close to a low",
     "low_without_cut": "An earlier low, with no cut since",
     "unread_notes": "Unread notes",

@@ -29,7 +29,6 @@ _ALERTS = {
     "recent_lows": "You have had low glucose lately.",
     "low_mornings": "Your morning readings have been close to a low.",
     "unread_notes": "Have your nurse or doctor read your diary's notes before you use this page.",
-    "unlike_prescription": "Your diary and prescription differ: first ask which is right.",
     "option_conflict": "Check the name of your insulin with your nurse or doctor before you start.",
     "injections_stopped": "If you have stopped your insulin, ask before you start it again.",
 }
@@ -112,6 +111,8 @@ def why_none(result: DoseResult | Refusal) -> str:
     if any(alert.code == "stale_record" for alert in result.alerts):
         ends = f"ends on {_date(result.data_end)}" if result.data_end else "is not up to date"
         return f"Your diary {ends}. A dose needs your readings up to today."
+    if any(alert.code == "unlike_prescription" for alert in result.alerts):
+        return "Your diary and your prescription differ. Ask which is right."
     if result.start_u_per_day == 0:
         return "No long-acting insulin is advised for you now. Go on measuring before breakfast."
     if not (result.sheet and result.today):
