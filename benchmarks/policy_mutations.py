@@ -1,6 +1,7 @@
 """Break the path from a record to a basal dose in one place at a time. List what no test notices.
 
 python benchmarks/policy_mutations.py [MODULE...] [--sample N] [--seed N] [--only FILE]
+    [--since COMMIT]
 
 Each rule of the policy is removed, and each limit is made a quarter higher and a fifth lower. The
 other mutants are Cosmic Ray's (the `benchmarks` extra). One run of the tests first notes the lines
@@ -15,10 +16,10 @@ import os
 import random
 import re
 import signal
+import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,11 +76,19 @@ def removed_rules(source):
         yield Mutant(first, "".join([*lines[: first - 1], removed, *lines[first - 1 :]]))
 
 
-def changed_operators(source, sample, seed):
+def lines_to_mutate(path, source, commit):
+    if not commit:
+        return range(source.count("\n") + 2)
+    diff = subprocess.check_output(["git", "diff", "-U0", commit, "--", path], cwd=ROOT, text=True)
+    hunks = re.findall(r"^@@ \S+ \+(\d+),?(\d*)", diff, re.M)
+    return {int(first) + n for first, length in hunks for n in range(int(length or 1))}
+
+
+def changed_operators(source, lines, sample, seed):
     nodes, places = list(ast_nodes(get_ast(source))), []
     for operator in (get_operator(f"core/{name}")() for name in OPERATORS):
         found = (position for node in nodes for position in operator.mutation_positions(node))
-        places += [(operator, n) for n, _ in zip(count(), found)]
+        places += [(operator, n) for n, ((line, _), _) in enumerate(found) if line in lines]
     for operator, occurrence in random.Random(seed).sample(places, min(sample, len(places))):
         mutated = mutate_code(source, operator, occurrence)
         if len(re.findall(GUARDS, mutated)) < len(re.findall(GUARDS, source)):
@@ -244,10 +253,13 @@ class Check:
         for name in self.options.modules or MODULES:
             module = sys.modules[MODULES[name]]
             source = Path(module.__file__).read_text()
+            lines = lines_to_mutate(module.__file__, source, self.options.since)
             if name == "policy":
                 self.run("rules", module, source, removed_rules(source))
-            operators = changed_operators(source, self.options.sample, self.options.seed)
-            self.run(name, module, source, moved_limits(source) if name == "limits" else operators)
+            mutants = changed_operators(source, lines, self.options.sample, self.options.seed)
+            if name == "limits":
+                mutants = (mutant for mutant in moved_limits(source) if mutant.line in lines)
+            self.run(name, module, source, mutants)
         return True
 
 
@@ -257,6 +269,7 @@ if __name__ == "__main__":
     parser.add_argument("--sample", type=int, default=10**6, help="operator mutants a module")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", type=Path, help="an earlier output, whose survivors to try again")
+    parser.add_argument("--since", metavar="COMMIT", help="only the lines changed since then")
     options = parser.parse_args()
     if unknown := set(options.modules) - set(MODULES):
         parser.error(f"{unknown.pop()} is not one of {', '.join(MODULES)}")

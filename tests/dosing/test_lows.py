@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from dosing.cases import (
+    TODAY,
     alerts_of,
     answer,
     at,
@@ -20,6 +21,7 @@ from dosing.cases import (
     weekly,
     with_boluses,
     with_injections,
+    with_notes,
     with_sensor,
     with_sticks,
 )
@@ -60,7 +62,7 @@ def test_a_cut_never_ends_on_nothing_nor_on_more():
 
 def test_a_low_that_no_cut_has_followed_cuts_for_14_days_and_stops_rises_for_28():
     def after(days_ago, hour):
-        return highest(with_sticks(diary(40, days=35), (days_ago, hour, 2.8)))
+        return highest(with_sticks(diary(40, days=35), (days_ago, hour, 3.2)))
 
     assert after(14, 8) == CUT
     assert after(14, 6) == after(28, 8) == (40, "low_without_cut")
@@ -79,7 +81,7 @@ def test_the_cut_is_made_once_and_from_the_dose_of_the_low():
 
 def test_a_cut_dose_stays_down_for_a_week_and_under_that_of_the_low_for_two():
     def after(days, hour):
-        return with_sticks(diary([40] * 8 + [34] * days), (days, hour, 2.8))
+        return with_sticks(diary([40] * 8 + [34] * days), (days, hour, 3.2))
 
     assert highest(after(7, 8))[0] == highest_on_sheet(after(7, 8)) == 34
     assert highest(after(7, 6)) == highest(after(14, 8)) == (39, "below_dose_of_low")
@@ -171,11 +173,11 @@ def test_a_chosen_period_cannot_hide_a_low():
         ([(5, 3, 25, 3.4), (5, 3 + 40 / 60, 25, 3.4)], 48),
         ([(5, 14, 15, 2.9), (3, 14, 15, 2.9)], 34),
         ([(5, 14, 15, 2.9), (4, 14, 15, 3.5), (3, 14, 15, 2.9)], 34),
-        ([(5, 14, 15, 2.9), (3, 14, 15, 3.0)], 48),
-        ([(5, 14, 15, 3.0), (3, 14, 15, 2.9)], 48),
-        ([(5, 14, 15, 2.9), (3, 14, 20, 3.5), (3, 14, 10, 2.9)], 48),
+        ([(5, 14, 15, 2.9), (3, 14, 15, 3.0)], 40),
+        ([(5, 14, 15, 3.0), (3, 14, 15, 2.9)], 40),
+        ([(5, 14, 15, 2.9), (3, 14, 20, 3.5), (3, 14, 10, 2.9)], 40),
         ([(10, 15, 15, 2.9), (3, 14, 15, 2.9)], 34),
-        ([(10, 13, 15, 2.9), (3, 14, 15, 2.9)], 48),
+        ([(10, 13, 15, 2.9), (3, 14, 15, 2.9)], 40),
         ([(2, 8, 15, 3.5)], 40),
         ([(2, 8, 10, 3.5)], 48),
         ([(2, 6, 15, 3.5)], 48),
@@ -210,7 +212,7 @@ def test_a_finger_stick_overrules_only_a_mild_sensor_low():
     assert checked(20, 11.6) == checked(20, 12.3) == checked(20, 12.1, 3.8) == (40, "recent_low")
     assert checked(130, 12.25)[0] == 36
     deep = with_sensor(with_boluses(diary(40)), dips=[(1, 12, 20, 2.4)])
-    assert highest(with_sticks(deep, (1, 12.25, 5.0))) == (40, "recent_low")
+    assert highest(with_sticks(deep, (1, 12.25, 5.0))) == (40, "sensor_lows", "recent_low")
 
 
 def test_three_mornings_near_a_low_cut_the_dose_once():
@@ -227,7 +229,7 @@ def test_three_mornings_near_a_low_cut_the_dose_once():
 
 def test_nobody_is_started_on_insulin_within_two_weeks_of_a_low():
     def after(days_ago):
-        return highest(with_sticks(diary([0] * 20), (days_ago, 3, 2.8)))
+        return highest(with_sticks(diary([0] * 20), (days_ago, 3, 3.2)))
 
     assert (after(2)[0], after(13), after(15)[0]) == (0, (0, "below_dose_of_low"), 10)
 
@@ -280,3 +282,43 @@ def test_a_mild_sensor_low_soon_after_a_cut_is_the_work_of_the_dose_before(
 ):
     record = with_sensor(diary([40] * 8 + [36] * 6), dips=[(days_ago, 3, 120, mmol_l)])
     assert highest(record)[0] == dose_u
+
+
+def test_the_dose_of_a_severe_low_is_not_reached_again_for_four_weeks():
+    def eased(days):
+        return diary([40] * 8 + [34] * days)
+
+    assert highest(with_sticks(eased(28), (28, 8, 2.9))) == (39, "below_dose_of_low")
+    assert highest(with_notes(eased(20), (20, "severe hypo")), notes_read=TODAY)[0] == 39
+    assert highest(with_sticks(eased(28), (28, 6, 2.9)))[0] == 40
+    assert highest(with_sensor(eased(20), dips=[(20, 3, 120, 2.9)], days=28))[0] == 40
+    assert highest(diary([40] * 8 + [34] * 20, [13] * 6 + [4.2] * 3 + [13] * 20))[0] == 40
+    assert "2.9 mmol/L" in alerts_of(with_sticks(eased(28), (28, 8, 2.9)))["recent_lows"]
+    assert "recent_lows" not in alerts_of(with_sticks(eased(28), (28, 6, 2.9)))
+
+
+@pytest.mark.parametrize(
+    ("days_ago", "hour", "mmol_l", "holds"),
+    [
+        ([7], 8, 2.9, True),
+        ([7], 6, 2.9, False),
+        ([3, 4, 5], 14, 3.4, True),
+        ([3, 4], 14, 3.4, False),
+        ([3, 4, 5], 14, 3.5, False),
+    ],
+)
+def test_short_sensor_lows_hold_the_sheet_if_very_low_or_frequent(days_ago, hour, mmol_l, holds):
+    record = with_sensor(diary(40), dips=[(days, hour, 15, mmol_l) for days in days_ago])
+    assert (highest_on_sheet(record) == 40) == holds
+    checked = with_sticks(record, (days_ago[0], hour, 6))
+    assert (highest_on_sheet(checked) == 40) == (holds and mmol_l < 3)
+
+
+def test_a_patients_own_cut_after_a_low_outlasts_an_older_prescription():
+    record, told = with_sticks(diary([40] * 8 + [30] * 9), (9, 3, 3.2)), {"22:00": 40}
+    assert highest(record, current_dose=told)[:2] == (30, "own_cut")
+    assert highest_on_sheet(record, current_dose=told, since="2026-05-18") == 30
+    assert highest(record, current_dose=told, since="2026-05-19")[0] > 30
+    assert highest(diary([40] * 8 + [30] * 9), current_dose=told)[0] == 40
+    assert highest(record, current_dose=told, insulin="Tresiba")[0] > 30
+    assert highest(record, current_dose={"22:00": 30}) == (36, "largest_step")

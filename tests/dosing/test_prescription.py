@@ -263,3 +263,9 @@ def test_a_prescribed_dose_of_a_premix_stays_one_after_a_pump():
 
 def test_a_diary_that_logs_only_zeros_has_not_followed_the_prescription():
     assert highest(diary([0] * 14), current_dose={"22:00": 30}) == (30, "wait_for_steady_state")
+
+
+@pytest.mark.parametrize(("units", "differs"), [(48, False), (49, True)])
+def test_a_new_prescription_of_over_twice_the_diarys_dose_is_an_alert(units, differs):
+    told = {"current_dose": {"22:00": units}, "dose_since": TODAY}
+    assert ("unlike_prescription" in alerts_of(diary(24), **told)) == differs

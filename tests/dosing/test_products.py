@@ -155,3 +155,22 @@ def test_only_a_premixs_basal_part_is_held_against_the_insulin_before_it():
 def test_a_fixed_combination_of_the_day_before_has_ended():
     record = with_injections(diary([30] * 9 + [None]), (1, 19, 30))
     assert answer(switched(record, "Xultophy")).usual_u_per_day == 30
+
+
+@pytest.mark.parametrize(("days_ago", "refused"), [(6, True), (7, False)])
+def test_a_daily_insulin_is_not_prescribed_on_top_of_this_weeks_weekly_one(days_ago, refused):
+    record = with_injections(diary([None] * 14, insulin="icodec"), (days_ago, 22, 210))
+    told = Prescription(insulin="Lantus", current_dose={"22:00": 30})
+    assert (answer(record, prescription=told).reason == "weekly_insulin") == refused
+
+
+def test_a_prescribed_loading_dose_is_not_taken_for_the_weekly_one():
+    def reason(record, units):
+        told = Prescription(insulin="Awiqli", current_dose={"22:00": units})
+        return answer(record, prescription=told).reason
+
+    assert (reason(diary(30), 220), reason(diary(30), 230)) == (None, "unclear_regimen")
+    assert (reason(to_icodec(320), 210), reason(to_icodec(320), 320)) == (None, "unclear_regimen")
+    record = diary([30] * 10 + [None] * 14, insulin="icodec")
+    record = switched(with_injections(record, (14, 22, 320), (7, 22, 230)), "glargine", last=2)
+    assert reason(record, 230) is None

@@ -191,6 +191,7 @@ def test_insulin_that_seems_to_do_nothing_gets_no_estimate():
     record = diary([0] * 5 + list(np.repeat(range(10, 200, 8), 4)), 14.0)
     result = answer(record)
     assert (result.reason, result.start_u_per_day) == ("no_response", 194)
+    assert answer(record, target_mmol_l=10).reason == "no_response"
     allowed = answer(record, most_u=400)
     assert allowed.start_u_per_day == allowed.sheet.tables[0].most_u == 194
 

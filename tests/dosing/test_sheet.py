@@ -180,3 +180,29 @@ def test_each_step_of_the_plan_says_what_to_inject_and_when():
     rising = answer(diary(30))
     assert rising.plan[0].hold_below_mmol_l == rising.sheet.tables[0].rows[-2].above_mmol_l
     assert answer(diary(40), max_step_u=0).plan[0].cut_to_u_per_day == 34
+
+
+@pytest.mark.parametrize(("days", "rise_u"), [(7, 8), (14, 16), (15, 24)])
+def test_a_sheet_rises_by_eight_units_a_week_at_most(days, rise_u):
+    told = Prescription(next_visit_days=days, tables=[RECKLESS])
+    (table,) = answer(diary(40), prescription=told).sheet.tables
+    assert table.most_u - table.start_u == rise_u
+
+
+def test_a_weekly_sheets_limit_is_seven_times_that():
+    (table,) = with_table(weekly(280), RECKLESS).sheet.tables
+    assert table.most_u - table.start_u == 3 * 50
+
+
+def test_a_clinics_rise_that_the_pen_cannot_dial_is_refused():
+    with pytest.raises(InputError, match="steps of 10 U"):
+        with_table(weekly(200), ADA)
+    assert with_table(diary(30, insulin="Toujeo Max"), ADA).start_u_per_day == 32
+
+
+def test_a_long_sheet_that_cannot_rise_asks_for_an_earlier_review():
+    def asks(record, days):
+        notes = answer(record, next_visit_days=days, max_step_u=0).warnings
+        return any("cannot rise" in note for note in notes)
+
+    assert [asks(diary(30, 7.3), 29), asks(diary(30), 28), asks(diary(30, 7.1), 29)] == [1, 0, 0]

@@ -458,3 +458,14 @@ def test_an_injections_time_is_that_of_the_largest_group():
         diary([30] * 7 + [None] * 7), *[(7 - n, h, 30) for n, h in enumerate(hours)]
     )
     assert regimen(record, inject_at=[])[0][0] == "22:00"
+
+
+def test_a_morning_that_only_a_heading_gives_is_kept():
+    record = replace(diary(30, hour=7.1), injection_times_known=False)
+    assert regimen(record) == [("07:00", 30, "glargine")]
+    assert highest(record, inject_at="22:00")[:2] == (30, "irregular_doses")
+
+
+def test_a_new_start_after_injections_that_stopped_is_an_alert():
+    result = answer(diary([40] * 5 + [0] * 15))
+    assert "was 40 U" in {a.code: a.message for a in result.alerts}["injections_stopped"]
