@@ -93,6 +93,8 @@ def changed_operators(source, lines, sample, seed):
         mutated = mutate_code(source, operator, occurrence)
         if len(re.findall(GUARDS, mutated)) < len(re.findall(GUARDS, source)):
             continue  # it guards only against a fault elsewhere
+        if re.search(r"\bnot \w+ :=", mutated):
+            continue  # that is no Python
         pairs = zip(source.splitlines(), mutated.splitlines(), strict=False)
         yield Mutant(next(n for n, (old, new) in enumerate(pairs, 1) if old != new), mutated)
 
