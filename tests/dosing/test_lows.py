@@ -322,3 +322,8 @@ def test_a_patients_own_cut_after_a_low_outlasts_an_older_prescription():
     assert highest(diary([40] * 8 + [30] * 9), current_dose=told)[0] == 40
     assert highest(record, current_dose=told, insulin="Tresiba")[0] > 30
     assert highest(record, current_dose={"22:00": 30}) == (36, "largest_step")
+
+
+def test_a_sheet_that_climbs_back_after_a_mild_sensor_low_stays_under_its_dose():
+    (table,) = answer(with_sensor(diary(40), dips=[(1, 2, 130, 3.6)])).sheet.tables
+    assert (table.start_u, table.most_u, table.every_days) == (36, 39, 7)

@@ -131,7 +131,6 @@ def test_nobody_is_started_on_insulin_whose_days_dip_near_a_low_and_the_answer_s
     assert result.warnings[0].startswith("Even a small dose could cause lows")
 
 
-@pytest.mark.xfail(reason="limited_by misses the sheet's ceilings at a dose of 0")
 def test_the_rule_that_keeps_someone_off_insulin_is_named():
     result = answer(with_notes(diary([0] * 4), (1, "flu")))
     assert (result.limited_by, result.warnings) == (("unread_notes",), ())

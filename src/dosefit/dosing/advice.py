@@ -118,7 +118,8 @@ class Advice:
         for bounds, steps, next_u, wanted_u, best_u in zip(
             self._bounds, self._steps, self.next_u, self._wanted_u, self._best_u, strict=True
         ):
-            names += bounds.binding(wanted_u, min(best_u, steps.reach_u(next_u, total_u)))
+            reach_u = max(wanted_u, steps.reach_u(next_u, total_u))
+            names += bounds.binding(wanted_u, min(best_u, reach_u))
         free_u = self._on_sheet_u(self._best_u)
         names += ["three_quarters"] * (self._allowed_u(free_u) != free_u)
         return list(dict.fromkeys(names))

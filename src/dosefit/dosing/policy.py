@@ -79,13 +79,14 @@ def days_between_reviews(now: Situation, one: InjectionFacts) -> int:
     return max(now.therapy.days_between_steps, int(pausing * limits.PAUSE_DAYS))
 
 
-def _below_dose_of_low(_: Situation, one: InjectionFacts) -> float:
+def _below_dose_of_low(now: Situation, one: InjectionFacts) -> float:
     doses_u = [
         low.dose_u
         for low in one.lows
         if low.age_days <= (limits.SEVERE_CEILING_DAYS if low.severe else limits.CEILING_DAYS)
     ]
-    return max(one.usual.units, min(doses_u, default=_NO_CEILING) - 0.01)
+    kept_u = min(one.usual.units, _cut_after_low(now, one))
+    return max(kept_u, min(doses_u, default=_NO_CEILING) - 0.01)
 
 
 def _sensor_lows(now: Situation, one: InjectionFacts) -> float:
