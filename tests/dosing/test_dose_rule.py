@@ -77,12 +77,12 @@ def test_no_row_oversteps_a_planted_need(true_dose_u):
     assert answer(record).estimate_u_per_day == pytest.approx(true_dose_u, rel=0.25)
 
 
-def planted_steps(record, u_per_mmol_l, best_u=0.0, **prescribed):
+def planted_steps(record, u_per_mmol_l, best_u=0.0, seen=False, **prescribed):
     """For a straight response from 12 mmol/L without insulin, and an aim of 6."""
     response = SimpleNamespace(
         acting_u=lambda levels: [u_per_mmol_l * (12 - level) for level in levels],
         **{"aim_mmol_l": 6.0, "fasting_hour": 7, "at_fasting": 1.0},
-        **{"best_u": best_u, "median_u": 99.0, "most_u": 99.0},
+        **{"best_u": best_u, "median_u": 99.0, "most_u": 99.0, "lows_are_seen": seen},
     )
     now = situation(record, **prescribed)
     return Steps(now, now.injections[-1], response)
@@ -139,3 +139,11 @@ def test_at_the_target_the_sheet_leaves_a_little_room():
     for record in (diary(40, 5.6, days=40), diary(40, 5.6, "Toujeo Max", days=40)):
         (table,) = answer(record).sheet.tables
         assert table.start_u == 40 < table.most_u <= 50
+
+
+@pytest.mark.parametrize(
+    ("lowest", "seen", "rises"), [(5.9, False, False), (6.0, False, True), (5.9, True, True)]
+)
+def test_without_a_sensor_one_reading_under_the_aim_holds_the_next_dose(lowest, seen, rises):
+    record = diary(30, [8.0] * 13 + [lowest, 8.0])
+    assert (planted_steps(record, 5, seen=seen).wanted_u > 30) == rises

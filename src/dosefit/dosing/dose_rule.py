@@ -51,7 +51,7 @@ _HIGHEST_SHARE, _HIGHEST_AIM_MMOL_L = 0.8, 14.0
 _SENSOR_HOUR = 5
 # Of a premix's fast part. With less, real days have more lows than under the clinic's rule. With
 # more, the calibrated cohorts have less time in range.
-_UNMET_FAST_SHARE = 0.25
+_UNMET_FAST_SHARE = 0.2
 # A day's lowest glucose over its fasting glucose, among people on real and lifelike days.
 _USUAL_DIP, _DIP_LOG_SD = 0.78, 0.22
 
@@ -71,6 +71,8 @@ class Response(NamedTuple):
     best_u: float
     most_u: float
     """A higher dose is unlikely to be needed for the target."""
+    lows_are_seen: bool
+    """Whether a sensor has shown each day's lowest hour."""
 
     def usual_target_u(self) -> float:
         """The estimate for the default target, whatever this person's is."""
@@ -110,7 +112,7 @@ def response_of(posterior: DosePosterior, now: Situation) -> Response:
     level_mmol_l = target_mmol_l if therapy.route == "pump" else aim_mmol_l
     (best_u,) = quantiles_u(level_mmol_l, TUNING.chance_of_overshoot)
     return Response(
-        posterior, hour, at_fasting, low_u, median_u, high_u, aim_mmol_l, best_u, most_u
+        posterior, hour, at_fasting, low_u, median_u, high_u, aim_mmol_l, best_u, most_u, seen
     )
 
 

@@ -30,6 +30,7 @@ class Steps:
         hold_mmol_l = round(aim_mmol_l - dose_rule.TUNING.hold_margin_mmol_l, 1)
         self._hold_mmol_l = max(lower_mmol_l, hold_mmol_l)
         levels = [round(aim_mmol_l + limits.AT_TARGET_MMOL_L + d, 1) for d in _ROWS_APART_MMOL_L]
+        self._lows_are_seen = response.lows_are_seen
         self._level_mmol_l = fmean(one.recent_mmol_l or [aim_mmol_l])
 
         # The insulin that each level is short of the aim, in units of this injection.
@@ -95,6 +96,9 @@ class Steps:
             return usual_u + min(change_u, 0 if held else change_u)
         if change_u < 0:
             return min(usual_u, self.best_u)
+        # Someone may ask every day, which gives noise more chances than a sheet's reviews do.
+        if not self._lows_are_seen and min(one.recent_mmol_l, default=0) < self._aim_mmol_l:
+            return usual_u
         return max(usual_u, min(usual_u + change_u, self._likely_u))
 
     def _change_u(self, row: Row, total_u: float) -> float:
