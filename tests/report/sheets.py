@@ -7,7 +7,7 @@ from dosefit.dosing.result import Alert, DoseResult, PlannedInjection
 from dosefit.dosing.titration_table import Row, Sheet, TitrationTable
 
 TODAY = date(2026, 9, 2)
-URGENT = "very_low_glucose", "very_high_glucose", "unread_notes", "unlike_prescription"
+URGENT = "very_low_glucose", "very_high_glucose", "unread_notes"
 URGENT += "option_conflict", "injections_stopped"
 
 
@@ -116,7 +116,7 @@ def any_result(seed):
     return result(
         *tables,
         valid_days=draw.choice([7, 14, 28, 28, 91, 183]),
-        alerts=draw.sample(URGENT, draw.choice([0, 0, 1, 2, 6])),
+        alerts=draw.sample(URGENT, draw.choice([0, 0, 1, 2, len(URGENT)])),
         brand=draw.choice([None, "Lantus", "Humalog Mix25 KwikPen 100 units/mL suspension"]),
         regimen_from=draw.choice(["diary"] * 5 + ["pump"]),
         next_injection_at=datetime(2026, 9, draw.choice([2, 3]), 22),

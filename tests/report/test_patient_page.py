@@ -230,6 +230,7 @@ ON_PUMP = PlanStep(
 REFUSED = {"source": "p1.csv", "status": "refused", "method": "robust", "message": "No."}
 NO_SHEET = {
     "Your diary ends on 2 September": sheets.result(alerts=["stale_record"]),
+    "your prescription differ": sheets.result(alerts=["unlike_prescription"]),
     "a second medicine": DoseResult(**REFUSED, reason="fixed_combination"),
     "No safe dose": Refusal(source="p1.csv", reason="empty_file", message="Empty."),
     "No long-acting insulin is advised": sheets.result(start_u_per_day=0, sheet=None),
