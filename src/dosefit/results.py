@@ -99,3 +99,12 @@ class Refusal(Result):
     @classmethod
     def from_error(cls, source: str, error: DosefitError) -> Self:
         return cls(source=source_name(source), reason=error.reason, message=error.message)
+
+
+def alerts_and_cause(refusal: Result) -> tuple[list[str], str]:
+    """A refusal's message repeats its urgent alerts, for readers who look at nothing else."""
+    alerts = [alert.message for alert in getattr(refusal, "alerts", ())]
+    cause = getattr(refusal, "message", None) or ""
+    for alert in alerts:
+        cause = cause.replace(alert, "")
+    return alerts, cause.strip()

@@ -183,7 +183,7 @@ def answer_each(
 
 
 def _refusal_text(result: "Result") -> str:
-    from dosefit.report.section import alerts_and_cause
+    from dosefit.results import alerts_and_cause
 
     alerts, cause = alerts_and_cause(result)
     if alerts:

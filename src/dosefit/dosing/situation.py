@@ -41,6 +41,17 @@ class SeriousLow(NamedTuple):
     """A finger-stick under 3.0 mmol/L, or a note of a severe low."""
 
 
+class _LowEvent(NamedTuple):
+    """A serious low, before it is put down to an injection."""
+
+    t_min: float
+    first_min: float
+    """When it began to build up."""
+    time_is_known: bool = True
+    mild_on_sensor: bool = False
+    severe: bool = False
+
+
 class InjectionFacts(NamedTuple):
     """One of the day's injections. Its doses are what the pen dials."""
 
@@ -123,9 +134,9 @@ class Situation:
                     reading,
                     recent.values[-READINGS:].tolist() if reading else [],
                     [
-                        SeriousLow(*self._low_of(position, t_min, first_min), mild, severe)
-                        for t_min, first_min, timed, mild, severe in self.serious_lows_min
-                        if not timed or self._was_acting(position, t_min)
+                        self._low_of(position, low)
+                        for low in self._serious_lows
+                        if not low.time_is_known or self._was_acting(position, low.t_min)
                     ],
                     tables[position % len(tables)] if tables else None,
                 )
@@ -133,9 +144,7 @@ class Situation:
         return facts
 
     @cached_property
-    def serious_lows_min(self) -> list[tuple[float, float, bool, bool, bool]]:
-        """The time of each, when it began to build up, whether its time of day is known, and
-        the last two fields of a `SeriousLow`."""
+    def _serious_lows(self) -> list[_LowEvent]:
         found, last_very_low_min = [], -np.inf
         for low in self.screened.lows:
             if low.by_sensor:
@@ -153,9 +162,11 @@ class Situation:
                     low.t_min - mild_on_sensor * self.therapy.days_between_steps * MIN_PER_DAY
                 )
                 severe = low.very_low and not low.by_sensor
-                found.append((low.t_min, first_min, low.note is None, mild_on_sensor, severe))
-        found += [(last, first, True, False, False) for first, last in self.low_mornings_min]
-        return [low for low in found if low[0] >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
+                found.append(
+                    _LowEvent(low.t_min, first_min, low.note is None, mild_on_sensor, severe)
+                )
+        found += [_LowEvent(last, first) for first, last in self.low_mornings_min]
+        return [low for low in found if low.t_min >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
 
     def _was_acting(self, position: int, t_min: float) -> bool:
         """The last injection before a low was, and so was any that lasts all day."""
@@ -167,16 +178,16 @@ class Situation:
         lasting = long_acting_insulin(usual[position].insulin).steady_days >= limits.LEAST_WAIT_DAYS
         return lasting or since_min[position] == min(since_min)
 
-    def _low_of(self, position: int, t_min: float, first_min: float) -> tuple[float, float, bool]:
-        """Its age in days, the dose that it followed, and whether that has been cut."""
+    def _low_of(self, position: int, low: _LowEvent) -> SeriousLow:
+        t_min = low.t_min
         age_days = (self.screened.lows_age_from_min - t_min) / MIN_PER_DAY
         usual_u = self.therapy.regimen.injections[position].units
         if not self.therapy.slots:
-            return age_days, usual_u, not usual_u
+            return SeriousLow(age_days, usual_u, not usual_u, low.mild_on_sensor, low.severe)
         slot = self.therapy.slots[position]
-        dose_u = max(self._dose_u_at(slot, usual_u, t) for t in (first_min, t_min))
+        dose_u = max(self._dose_u_at(slot, usual_u, t) for t in (low.first_min, t_min))
         least_u = min([usual_u, *(dose.usual_u for dose in slot.since(t_min))])
-        return age_days, dose_u, is_cut(least_u, dose_u)
+        return SeriousLow(age_days, dose_u, is_cut(least_u, dose_u), low.mild_on_sensor, low.severe)
 
     def _dose_u_at(self, slot: Slot, usual_u: float, t_min: float) -> float:
         """If the regimen was another then, this injection's present share of that day's dose."""

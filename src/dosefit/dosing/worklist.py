@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dosefit.dosing.result import DoseResult
 from dosefit.dosing.therapy_alerts import MANY_MISSED_SHARE
 from dosefit.record import GlucoseUnit
-from dosefit.results import Refusal
+from dosefit.results import Refusal, alerts_and_cause
 
 # Most urgent first. All but `refused`, `missed_doses` and `other_alert` are the codes of alerts.
 _REASONS = {
@@ -71,10 +71,7 @@ def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
     codes = [alert.code if alert.code in _REASONS else "other_alert" for alert in result.alerts]
     reasons = {code: _REASONS[code] for code in codes}
     if result.status == "refused":
-        message = result.message or ""
-        for alert in result.alerts:  # it repeats the urgent ones
-            message = message.replace(alert.message, "")
-        reasons["refused"] = _why_refused(message)
+        reasons["refused"] = _why_refused(alerts_and_cause(result)[1])
     if since := result.since_last_visit:
         missed, due = since.missed_doses, since.doses_due
         if missed and (missed >= MANY_MISSED_SHARE * due or "irregular_dose" in reasons):

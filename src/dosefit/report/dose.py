@@ -7,6 +7,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.dosing.fasting import fasting_readings
 from dosefit.dosing.lows import recent_lows
+from dosefit.dosing.regimen import minute_of_day
 from dosefit.dosing.screening import HISTORY_DAYS
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import long_acting_insulin
@@ -114,8 +115,8 @@ def _fasting_and_dose(result: "DoseResult", view: View) -> list[Figure]:
         at = view.wall_min(result.next_injection_at, np.zeros(len(next_u)))
         for position, one in enumerate(result.injections):
             if one.time_of_day:
-                hour, minute = map(int, one.time_of_day.split(":"))
-                at[position] += (60 * hour + minute - at[position]) % MIN_PER_DAY * (len(at) > 1)
+                minute = minute_of_day(one.time_of_day)
+                at[position] += (minute - at[position]) % MIN_PER_DAY * (len(at) > 1)
         doses.append(
             plot.points("Next dose", at, next_u, plot.ORANGE, symbol="triangle-up", size=11)
         )
@@ -134,7 +135,7 @@ def _fasting_and_dose(result: "DoseResult", view: View) -> list[Figure]:
 def _dialled_u(record: Record) -> Series:
     """A record holds only the slow part of a premixed insulin among its basal injections."""
     injected = record.long_acting_u
-    names = (record.other_long_acting.get(t, record.long_acting_insulin) for t in injected.t_min)
+    names = map(record.long_acting_at, injected.t_min)
     fast_shares = np.array([long_acting_insulin(name).fast_share for name in names])
     return Series(injected.t_min, injected.values / (1 - fast_shares))
 

@@ -15,6 +15,7 @@ from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.report import titration_text
+from dosefit.report.dose_text import is_stale
 from dosefit.report.section import counted
 from dosefit.report.titration_text import READINGS, can_rise, in_units
 from dosefit.results import Refusal
@@ -108,7 +109,7 @@ def why_none(result: DoseResult | Refusal) -> str:
         return _REFUSALS.get(
             result.reason or "", "No safe dose could be worked out from your diary."
         )
-    if any(alert.code == "stale_record" for alert in result.alerts):
+    if is_stale(result):
         ends = f"ends on {_date(result.data_end)}" if result.data_end else "is not up to date"
         return f"Your diary {ends}. A dose needs your readings up to today."
     if any(alert.code == "unlike_prescription" for alert in result.alerts):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dosefit.arrays import Floats
 from dosefit.record import Clock, GlucoseUnit, Record
-from dosefit.results import Result
 
 if TYPE_CHECKING:
     from dosefit.report.patient_page import PatientPage
@@ -125,15 +124,6 @@ class Section:
     def has_figures(self) -> bool:
         parts = *self.body, *self.diagnostics, *(self.profile.percentiles if self.profile else ())
         return any(isinstance(part, Figure) for part in parts)
-
-
-def alerts_and_cause(refusal: Result) -> tuple[list[str], str]:
-    """A refusal's message repeats its urgent alerts, for readers who look at nothing else."""
-    alerts = [alert.message for alert in getattr(refusal, "alerts", ())]
-    cause = getattr(refusal, "message", "")
-    for alert in alerts:
-        cause = cause.replace(alert, "")
-    return alerts, cause.strip()
 
 
 def percent(share: float | None, digits: int = 0) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.report.record import reading_notes, record_figures
-from dosefit.report.section import Section, Table, View, alerts_and_cause, counted
-from dosefit.results import Refusal, Result
+from dosefit.report.section import Section, Table, View, counted
+from dosefit.results import Refusal, Result, alerts_and_cause
 from dosefit.version import __version__
 
 if TYPE_CHECKING:
