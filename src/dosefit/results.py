@@ -37,6 +37,13 @@ def _abridged(value: Any) -> Any:
     return value
 
 
+class Alert(Frozen):
+    """A warning that is shown before the answer. `code` is documented, and stays the same."""
+
+    code: str
+    message: str
+
+
 @dataclass(frozen=True)
 class _Origin:
     """Stays out of JSON, and counts for nothing in comparisons."""

@@ -3,8 +3,9 @@
 import random
 from datetime import date, datetime
 
-from dosefit.dosing.result import Alert, DoseResult, PlannedInjection
+from dosefit.dosing.result import DoseResult, PlannedInjection
 from dosefit.dosing.titration_table import Row, Sheet, TitrationTable
+from dosefit.results import Alert
 
 TODAY = date(2026, 9, 2)
 URGENT = "very_low_glucose", "very_high_glucose", "unread_notes"

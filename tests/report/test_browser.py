@@ -8,9 +8,8 @@ import pytest
 from report import sheets
 
 from dosefit import estimate_dose, read, run_trial, write_sheet
-from dosefit.dosing.result import Alert
 from dosefit.readers.inspection import inspect_record
-from dosefit.results import Refusal
+from dosefit.results import Alert, Refusal
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")

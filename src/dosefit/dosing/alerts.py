@@ -9,12 +9,12 @@ import numpy as np
 from dosefit.dosing import limits
 from dosefit.dosing.lows import Low
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.result import Alert
 from dosefit.dosing.screening import Screened
 from dosefit.record import Record
 from dosefit.record.record import ABOVE_RANGE, METER_RANGE_MMOL_L
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY
+from dosefit.results import Alert
 
 ABOUT_GLUCOSE = "very_low_glucose", "very_high_glucose", "recent_lows", "low_mornings"
 ORDER = (

@@ -9,12 +9,13 @@ from dosefit.compiled import map_in_threads
 from dosefit.dosing import alerts, paper
 from dosefit.dosing.advice import Advice
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.result import Alert, DoseResult, Method
+from dosefit.dosing.result import DoseResult, Method
 from dosefit.dosing.robust import result_of
 from dosefit.dosing.screening import screen
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
 from dosefit.record.window import Moment, parse_moment
+from dosefit.results import Alert
 
 TARGET_RANGE_MMOL_L = (4.4, 10.0)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dosefit.dosing.injections import Kind
 from dosefit.dosing.titration_table import Sheet
-from dosefit.results import Frozen, Result
+from dosefit.results import Alert, Frozen, Result
 from dosefit.statespace import InnovationChecks, Stop
 
 if TYPE_CHECKING:
@@ -18,11 +18,6 @@ NOT_FOR = (
     "Research software, not a medical device. Not for type 1 diabetes, pregnancy, children, "
     "acute illness, steroid treatment or kidney failure."
 )
-
-
-class Alert(Frozen):
-    code: str
-    message: str
 
 
 class PlannedInjection(Frozen):

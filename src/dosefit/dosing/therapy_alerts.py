@@ -8,12 +8,12 @@ import numpy as np
 from dosefit.dosing import limits, plan
 from dosefit.dosing.alerts import MOST_OF_A_KIND, notes_alert, when
 from dosefit.dosing.injections import Dose, Kind
-from dosefit.dosing.result import Alert
 from dosefit.dosing.screening import day_start_min
 from dosefit.dosing.situation import Situation
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, grid
 from dosefit.record.units import MIN_PER_DAY
+from dosefit.results import Alert
 
 _IRREGULAR = {
     Kind.MISSED: "No injection is logged for {when}. If it was missed, do not take a double dose.",
