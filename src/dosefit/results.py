@@ -60,12 +60,21 @@ class Result(Frozen):
     format_version: Literal[1] = FORMAT_VERSION
     source: str
     status: str = "ok"
+    excluded_days: tuple[str, ...] = ()
+    """What `--exclude` left out of what was learned, each as a date or as "FROM..TO"."""
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     def about(self, record: "Record") -> Self:
         """Remember the record, so that reports and notebooks draw it and use its glucose unit."""
-        self._origin = _Origin(record)
-        return self
+        days = record.excluded_days()
+        result = self.model_copy(update={"excluded_days": days}) if days else self
+        result._origin = _Origin(record)
+        return result
+
+    @property
+    def exclusion_note(self) -> str:
+        days = ", ".join(self.excluded_days).replace("..", " to ")
+        return days and f"Left out of what is learned: {days}. Lows in that time still count."
 
     @property
     def record(self) -> "Record | None":

@@ -70,6 +70,11 @@ def test_the_note_counts_the_lows_that_are_left_out():
     [
         {"since": "3/1/1970"},
         {"until": "1970-02-30"},
+        {"exclude": "1970-01-04..1970-01-02"},
+        {"exclude": "1970-01-04.."},
+        {"exclude": "1970-01-04T10:00"},
+        {"exclude": ["1970-01-02..1970-01-03..1970-01-04"]},
+        {"exclude": "Tuesday"},
         {"last": "14"},
         {"last": "0d"},
         {"last": "3m"},
@@ -93,3 +98,42 @@ def test_a_command_sees_only_the_window(dosefit, tmp_path):
     assert [json.loads(run.out)[key] for key in ("readings", "bolus_u")] == [864, 0]
     assert dosefit("convert", path, "--last", "1d", "--out", tmp_path / "day.csv").status == 0
     assert len((tmp_path / "day.csv").read_text().splitlines()) < 291
+
+
+@pytest.mark.parametrize(
+    "exclude",
+    [
+        "1970-01-01..1970-01-03",
+        [date(1970, 1, 3), "1970-01-01", "1970-01-02T10:00..1970-01-02T11:00", "1970-01-02"],
+        [(date(1970, 1, 1), "1970-01-03")],
+    ],
+)
+def test_excluded_days_keep_their_lows_insulin_and_food_but_teach_nothing(exclude):
+    record = RECORD.window(exclude=exclude)
+    assert record == RECORD
+    assert record.excluded_days() == ("1970-01-01..1970-01-03",)
+    later = RECORD.glucose_mmol_l[3 * 288 :]
+    assert record.to_learn_from() == replace(RECORD, glucose_mmol_l=later)
+
+
+def test_excluded_days_are_the_persons_own_and_hold_before_the_window_too():
+    record = replace(RECORD, clock=Clock(Series(np.zeros(1), np.array([120.0]))))
+    earlier = record.window(last="2d", exclude="1970-01-02").to_learn_from().with_earlier
+    missing_min = np.setdiff1d(T_MIN, earlier.glucose_mmol_l.t_min)
+    assert (missing_min[0], missing_min[-1]) == (1320, 2755)
+
+
+def test_excluding_every_reading_is_refused():
+    with pytest.raises(NoAnswerError, match="Exclude fewer days"):
+        RECORD.window(last="1d", exclude="1970-01-10")
+
+
+def test_a_command_names_the_days_left_out_and_a_mistyped_one(dosefit, tmp_path):
+    write_table(RECORD, path := tmp_path / "record.csv")
+    options = "--exclude", "1970-01-02..1970-01-03", "--exclude", "1971-01-05"
+    text = dosefit("inspect", path, *options, "--report", tmp_path / "page.html").out
+    assert "no reading in 1971-01-05" in text
+    for shown in (text, (tmp_path / "page.html").read_text()):
+        assert "Left out of what is learned: 1970-01-02 to 1970-01-03." in shown
+    result = json.loads(dosefit("inspect", path, *options, "--json").out)
+    assert result["excluded_days"] == ["1970-01-02..1970-01-03"]

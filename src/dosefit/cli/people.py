@@ -61,6 +61,10 @@ class Shared:
     last: Annotated[
         str | None, option("14d", "Use only the last days, hours (h) or weeks (w).")
     ] = None
+    exclude: Annotated[
+        list[str] | None,
+        option("FROM..TO", "Learn nothing from these days; their lows still count. Repeatable."),
+    ] = None
     today: Annotated[str | None, option("DATE", "Stands in for this computer's clock.")] = None
     units: Annotated[
         str | None, option("mmol/L|mg/dL", "Show glucose in this unit, not the file's own.")
@@ -112,7 +116,7 @@ class Shared:
         from dosefit.record import GlucoseUnit
 
         unit = GlucoseUnit.named(self.units) if self.units else record.unit
-        return replace(record.window(self.since, self.until, self.last), unit=unit)
+        return replace(record.window(self.since, self.until, self.last, self.exclude), unit=unit)
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -172,6 +176,8 @@ def answer_each(
             say_error("\n" * bool(outcomes and not shared.json) + _refusal_text(result))
         elif not shared.json:
             say("\n" * bool(outcomes) + describe(cast(R, result), record))
+            if notes := _exclusion_notes(record, result):
+                say(f"\n{notes}")
         outcomes.append(outcome)
     finish([cast(R, outcome.result) for outcome in outcomes if not outcome.exit_status])
     if len(outcomes) > 1 and not (shared.json or overview_first):
@@ -180,6 +186,13 @@ def answer_each(
     write(people)
     _write_shared_outputs(people, shared)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
+
+
+def _exclusion_notes(record: "Record", result: "Result") -> str:
+    from dosefit.record.window import UNUSED_EXCLUSION
+
+    unused = [note for note in record.notes if note.startswith(UNUSED_EXCLUSION)]
+    return "\n".join([result.exclusion_note, *unused]).strip()
 
 
 def _refusal_text(result: "Result") -> str:

@@ -20,7 +20,7 @@ from dosefit.readers.reading import collector_paused, read, read_documents, read
 from dosefit.readers.sources import Document, documents, files_at
 from dosefit.readers.table import TextTable
 from dosefit.record import Record
-from dosefit.record.window import Moment, Window
+from dosefit.record.window import Moment, Periods, Window
 
 
 class _Rows(NamedTuple):
@@ -43,13 +43,14 @@ def read_people(
     since: Moment | None = None,
     until: Moment | None = None,
     last: str | timedelta | None = None,
+    exclude: Periods = (),
 ) -> list[Record]:
     """Read everyone in a table with a person column, or in a folder of such tables.
 
     Each `source` is PATH#PERSON. Any other input gives the one record that `read` gives, whose
     options these are. Raises `InputError` if anyone's rows are unusable.
     """
-    window = Window.parse(since, until, last)
+    window = Window.parse(since, until, last, exclude)
     outcomes = read_each_person(
         path,
         timezone=timezone,

@@ -43,7 +43,7 @@ from dosefit.readers.sources import HEAD_ROWS, Document, documents, files_at
 from dosefit.readers.times import UTC_CLOCK
 from dosefit.record import GlucoseUnit, Record
 from dosefit.record.remarks import low_in
-from dosefit.record.window import Moment, Window
+from dosefit.record.window import Moment, Periods, Window
 
 
 class Format(Protocol):
@@ -71,16 +71,18 @@ def read(
     since: Moment | None = None,
     until: Moment | None = None,
     last: str | timedelta | None = None,
+    exclude: Periods = (),
 ) -> Record:
     """Read one person: a file, a folder or zip of their files, or a Nightscout URL.
 
     `timezone` is a name such as Europe/Berlin, `date_order` is dmy, mdy or ymd, and `columns` maps
     the plain table's column names to a sheet's. `insulin` (in the pump and the boluses) and
-    `long_acting` override what the files say. `since`, `until` and `last` choose a period, as in
-    `Record.window`. Raises `InputError` for unusable input.
+    `long_acting` override what the files say. `since`, `until` and `last` choose a period, and
+    `exclude` days not to learn from, as in `Record.window`. Raises `InputError` for unusable
+    input.
     """
     options = checked_options(timezone, date_order, columns, insulin, long_acting)
-    window = Window.parse(since, until, last)
+    window = Window.parse(since, until, last, exclude)
     if is_url(path):
         from dosefit.readers.site import download  # httpx takes a while to import
 

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dosefit.arrays import Bools, Floats
+from dosefit.errors import NoAnswerError
 from dosefit.record.clock import Clock
+from dosefit.record.exclusion import Excluded, within
 from dosefit.record.pump_settings import PumpSettings
 from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import METER_RANGE_MMOL_L as METER_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY, GlucoseUnit
-from dosefit.record.window import Moment, Window
+from dosefit.record.window import Moment, Periods, Window
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +25,10 @@ if TYPE_CHECKING:
 BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
 BOLUS, LONG_ACTING = 0.0, 1.0
 SENSOR_RANGE_MMOL_L = (2.2, 22.2)
+_GLUCOSE_STREAMS = (
+    "glucose_mmol_l", "out_of_range", "meter_mmol_l", "other_unit_mmol_l", "after_meal",
+    "before_dinner",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +84,8 @@ class Record:
     """What was dropped or repaired in reading, and why."""
     with_earlier: "Record | None" = field(default=None, compare=False, repr=False)
     """For a `window`, the record up to its end, so that choosing a period cannot hide a low."""
+    excluded: tuple[Excluded, ...] = field(default=(), compare=False)
+    """The periods of `--exclude`. Their data is still here: see `to_learn_from`."""
 
     # The readers are a layer above the record, and pyproject.toml declares this one exception.
     @staticmethod
@@ -124,9 +133,35 @@ class Record:
         since: Moment | None = None,
         until: Moment | None = None,
         last: str | timedelta | None = None,
+        exclude: Periods = (),
     ) -> "Record":
-        """The part from `since` to `until`, or the `last` length of it, such as "14d"."""
-        return Window.parse(since, until, last).of(self)
+        """The part from `since` to `until`, or the `last` length of it, such as "14d".
+
+        `exclude` has dates, "FROM..TO" texts or (from, to) pairs, of days that nothing is learned
+        from. Their lows still count.
+        """
+        return Window.parse(since, until, last, exclude).of(self)
+
+    def is_excluded(self, t_min: Floats) -> Bools:
+        return within(self.excluded, t_min)
+
+    def excluded_days(self) -> tuple[str, ...]:
+        """The excluded periods, each as a date or as "FROM..TO"."""
+        return tuple(period.label(self.clock) for period in self.excluded)
+
+    def to_learn_from(self) -> Self:
+        """Without the excluded periods' glucose. Their insulin and food stay, since they act on."""
+        if not self.excluded:
+            return self
+        kept: dict[str, Any] = {
+            name: getattr(self, name)[~self.is_excluded(getattr(self, name).t_min)]
+            for name in _GLUCOSE_STREAMS
+        }
+        if not any(map(len, kept.values())):
+            message = f"--exclude leaves {self.source} with no reading. Exclude fewer days."
+            raise NoAnswerError("empty_window", message)
+        earlier = self.with_earlier and self.with_earlier.to_learn_from()
+        return replace(self, **kept, with_earlier=earlier)
 
     def until(self, end_min: float) -> Self:
         """The record as it stood at `end_min`."""

@@ -1,7 +1,8 @@
-"""The period of a record that `--since`, `--until` and `--last` choose."""
+"""The period of a record that `--since`, `--until` and `--last` choose, and `--exclude`."""
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError, NoAnswerError
+from dosefit.record.exclusion import END_OF_DAY, Excluded, joined, within
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
     from dosefit.record.record import Record
 
 Moment = str | date | datetime
+Periods = Moment | Iterable[Moment | tuple[Moment, Moment]] | None
 
 _MINUTES_IN = {"min": 1.0, "h": MIN_PER_H, "d": MIN_PER_DAY, "w": 7 * MIN_PER_DAY}
 _LENGTH = re.compile(r"(\d+(?:\.\d+)?) *(min(?:utes?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)")
 _INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the rounding of a time
 _MOST_STRAY_READINGS = 5
 _RECENT_DAYS = 14
+UNUSED_EXCLUSION = "--exclude leaves nothing out, for there is no reading in"
 
 
 @dataclass(frozen=True)
@@ -31,22 +35,32 @@ class Window:
     since: datetime | None = None
     until: datetime | None = None
     last_min: float | None = None
+    exclude: tuple[tuple[datetime, datetime], ...] = ()
 
     @classmethod
     def parse(
-        cls, since: Moment | None, until: Moment | None, last: str | timedelta | None
+        cls,
+        since: Moment | None,
+        until: Moment | None,
+        last: str | timedelta | None,
+        exclude: Periods = (),
     ) -> Self:
         """A date without a time stands for that whole day, at either end."""
         if since is not None and last is not None:
             raise InputError("bad_option", "--since and --last both set the start. Give only one.")
         return cls(
             None if since is None else parse_moment(since, "--since", time.min),
-            None if until is None else parse_moment(until, "--until", time(23, 59, 59, 990_000)),
+            None if until is None else parse_moment(until, "--until", END_OF_DAY),
             None if last is None else _minutes(last),
+            tuple(map(_ends, [exclude] if isinstance(exclude, str | date) else exclude or ())),
         )
 
     def of(self, record: "Record") -> "Record":
         """The record's part in this window, with a note on what that leaves out."""
+        if self.exclude:
+            part = replace(self, exclude=()).of(self._with_exclusions(record))
+            part.to_learn_from()  # refuses if nothing is left
+            return part
         if self == Window():
             return record
         start_min, end_min = self._span_min(record)
@@ -65,6 +79,20 @@ class Window:
             np.max(record.clock.offsets_min.t_min[:1], initial=start_min), end_min
         )
         return replace(part, clock=clock, notes=(_note(record, part, start_min), *record.notes))
+
+    def _with_exclusions(self, record: "Record") -> "Record":
+        """A period without a reading is most often a mistyped date, so a note names it."""
+        periods, notes = list(record.excluded), []
+        for ends in self.exclude:
+            period = Excluded(*map(record.clock.to_minutes, ends))
+            if any(within([period], series.t_min).any() for series in _glucose(record)):
+                periods.append(period)
+            else:
+                notes.append(f"{UNUSED_EXCLUSION} {period.label(record.clock)}.")
+        excluded = joined(periods)
+        earlier = record.with_earlier and replace(record.with_earlier, excluded=excluded)
+        notes += record.notes
+        return replace(record, excluded=excluded, with_earlier=earlier, notes=tuple(notes))
 
     def _span_min(self, record: "Record") -> tuple[float, float]:
         """Both ends are included. `last` counts back from `until`, or from the last reading."""
@@ -147,6 +175,22 @@ def parse_moment(value: Moment, option: str, time_of_day: time) -> datetime:
     except ValueError:
         message = f"{option} {text}: write it as 2025-03-14 or 2025-03-14T08:30."
         raise InputError("bad_option", message) from None
+
+
+def _ends(period: Moment | tuple[Moment, Moment]) -> tuple[datetime, datetime]:
+    ends = period.split("..") if isinstance(period, str) else period
+    ends = list(ends) if isinstance(ends, list | tuple) else [ends]
+    if len(ends) not in (1, 2) or "" in ends:
+        message = f"--exclude {period}: write it as 2025-03-14 or 2025-03-14..2025-03-16."
+        raise InputError("bad_option", message)
+    start = parse_moment(ends[0], "--exclude", time.min)
+    end = parse_moment(ends[-1], "--exclude", END_OF_DAY)
+    if start.replace(tzinfo=start.tzinfo or end.tzinfo) >= end.replace(
+        tzinfo=end.tzinfo or start.tzinfo
+    ):
+        message = f"--exclude {period}: give a date, or FROM..TO with the earlier one first."
+        raise InputError("bad_option", message)
+    return start, end
 
 
 def _minutes(length: str | timedelta) -> float:

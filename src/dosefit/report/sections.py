@@ -43,7 +43,9 @@ def sections_of(
     sections = []
     for record, result in people:
         section = _describe(result, View(record, unit or unit_of(record), detail_days))
-        sections.append(replace(section, settings={**section.settings, **_origin(record, result)}))
+        settings = {**section.settings, **_origin(record, result)}
+        rests_on = f"{section.rests_on} {result.exclusion_note}".strip()
+        sections.append(replace(section, settings=settings, rests_on=rests_on))
     return _with_worklist(sections, people, unit)
 
 
