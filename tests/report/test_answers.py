@@ -78,7 +78,7 @@ def test_the_fan_starts_at_the_reading_asked_for_and_warns_of_a_low(type1, repor
     result = fit_forecaster(type1.until(type1.glucose_mmol_l.t_min[3000])).forecast(bolus_u=15)
     page = report([(type1, result)])
     fan = page.trace("The next hours", "As usual")
-    assert fan["x"][0] == page.trace("The record", "Sensor")["x"][-1] == f"{at:%Y-%m-%dT%H:%M}"
+    assert fan["x"][0] == page.trace("Day view", "Sensor")["x"][-1] == f"{at:%Y-%m-%dT%H:%M}"
     assert fan["y"][0] == pytest.approx(18.016 * type1.glucose_mmol_l.values[3000])
     assert fan["y"][-1] < page.trace("The next hours", "Without what-if")["y"][-1]
     assert page.trace("The next hours", "Bolus")["text"][-1] == "15 U (what-if)"

@@ -3,12 +3,17 @@
 import re
 import shutil
 from dataclasses import replace
+from itertools import combinations
 
+import numpy as np
 import pytest
 from report import sheets
+from report.test_day_view import at
+from report.test_record_figures import steady
 
 from dosefit import estimate_dose, read, run_trial, write_sheet
 from dosefit.readers.inspection import inspect_record
+from dosefit.record import Boluses
 from dosefit.results import Alert, Refusal
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -209,3 +214,25 @@ def test_users_text_stays_text_in_a_dose_and_its_sheet(type2, page, report, visi
     tab = visit(page.path)
     assert tab.locator("img").count() == 0
     assert tab.locator(".insulin strong, .top small").all_text_contents() == [name] * 2
+
+
+LABELS = """[...document.querySelectorAll('.annotation-text')].map((label) =>
+    [label.textContent, label.parentNode.querySelector('rect').getBoundingClientRect().toJSON()])"""
+
+
+def test_the_day_view_steps_through_the_days_and_no_amount_covers_another(report, visit):
+    crowded = Boluses.at_once(at(*(32 + np.arange(40) / 12), 60), np.arange(1, 42) / 4)
+    tab = visit(report(inspect_record(steady(3, bolus_u=crowded))).path)
+    assert [text for text, _ in tab.evaluate(LABELS)] == ["10.25"]
+    assert tab.get_by_role("button", name="Later").is_disabled()
+    tab.get_by_role("button", name="Earlier").click()
+    tab.wait_for_selector(".crowded:not(:empty)")
+    assert tab.get_by_label("Day", exact=True).input_value() == "2024-10-05"
+    texts, boxes = zip(*tab.evaluate(LABELS), strict=True)
+    assert "10" in texts
+    assert f"label: {40 - len(texts)}." in tab.locator(".crowded").inner_text()
+    for a, b in combinations(boxes, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        assert across < 2 or abs(a["top"] - b["top"]) >= 11
+    tab.get_by_label("Day", exact=True).fill("2024-10-04")
+    tab.wait_for_selector(".annotation-text", state="detached")

@@ -71,7 +71,8 @@ def test_any_sparse_record_shows_its_last_reading(show, minutes):
         bolus_u=Boluses.at_once(bolus.t_min, bolus.values),
         carbs_g=carbs,
     )
-    plot = show(record).figures["The record"]
+    figures = show(record).figures
+    plot = figures.get("Day view") or figures["The record"]
     first, last = plot["layout"]["xaxis"]["range"]
     moment = record.clock.to_datetime(record.span_min[1]).isoformat(timespec="minutes")
     assert first < moment < last

@@ -96,6 +96,11 @@ def stems(name: str, x: ArrayLike, y: ArrayLike, colour: str, symbol: str) -> Sp
     return points(name, x, y, colour, symbol=symbol, size=6) | {"error_y": stem}
 
 
+def labelled(trace: Spec, labels: Sequence[str]) -> Spec:
+    """With a label for each mark. Whatever draws the figure places those that have room."""
+    return trace | {"hovertext": list(labels), "hoverinfo": "x+text+name", "meta": "labelled"}
+
+
 def whiskers(middle: ArrayLike, low: ArrayLike, high: ArrayLike) -> Spec:
     """The value of a trace's `error_x` or `error_y`."""
     middle, low, high = (np.asarray(values, float) for values in (middle, low, high))

@@ -7,20 +7,18 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.record import Record, Series, grid
-from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
+from dosefit.record.metrics import BRIDGED_GAP_MIN
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
+from dosefit.report.day_view import RANGE_MMOL_L as RANGE_MMOL_L
+from dosefit.report.day_view import day_view
+from dosefit.report.day_view import shaded_range as shaded_range
 from dosefit.report.plot import Panel, Spec
 from dosefit.report.section import Figure, Table, View, counted, duration
 
-RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L
 _FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
 _LONG_DAYS, _MOST_BINS = 10, 400
 _PROFILE_TOP_MMOL_L = 19.43  # 350 mg/dL
-
-
-def shaded_range(view: View, limits: tuple[float, float] = RANGE_MMOL_L) -> str:
-    return f"The green strip is {view.unit.number(limits[0])} to {view.unit.show(limits[1])}."
 
 
 def reading_notes(view: View) -> Table:
@@ -30,7 +28,7 @@ def reading_notes(view: View) -> Table:
 
 def record_figures(
     view: View,
-    title: str = "The record",
+    title: str = "",
     caption: str = "",
     overlay: Sequence[Spec] = (),
     until_min: float = math.inf,
@@ -42,84 +40,26 @@ def record_figures(
     first_min, last_min = view.record.span_min
     end_min = min(last_min, until_min)
     start_min = max(first_min, end_min - view.detail_days * MIN_PER_DAY)
-    shown_min = np.array([start_min, end_min])
-    if end_min - start_min > _LONG_DAYS * MIN_PER_DAY:
-        shown_min[0] = end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY
-        caption += f" The last week: double-click for {duration(end_min - start_min)}."
-    shown_min += np.array([-1, 1]) * max(10, np.ptp(shown_min) / 200)
-    figures = [
-        plot.figure(
-            title,
-            f"{shaded_range(view)} {caption}",
-            "",
-            *_panels(view.record, view, start_min, end_min, overlay),
-            x_axis=plot.DATES | {"range": plot.dates(view.record.clock.wall_min(shown_min))},
-        )
-    ]
+    opens_min = start_min, end_min
+    if by_day := not overlay and view.record.sensor_mmol_l() and view.record.bolus_u:
+        opens_min = _last_day_min(view.record, start_min, end_min)
+    elif end_min - start_min > _LONG_DAYS * MIN_PER_DAY:
+        opens_min = end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY, end_min
+    if start_min > first_min:
+        caption += f" It holds the last {duration(end_min - start_min)}; --until goes back."
+    title = title or ("Day view" if by_day else "The record")
+    figures = [day_view(view, start_min, end_min, title, caption, overlay, opens_min=opens_min)]
     if last_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
         figures.append(_day_by_day(view.record, view))
     return figures + daily_profile(view.record, view) if with_profile else figures
 
 
-def _panels(
-    record: Record, view: View, start_min: float, end_min: float, overlay: Sequence[Spec] = ()
-) -> list[Panel]:
-    def shown(series: Series) -> tuple[Floats, Floats]:
-        part = series.between(start_min - MIN_PER_H, end_min + MIN_PER_H)
-        return record.clock.wall_min(part.t_min), part.values
-
-    sensor = record.sensor_mmol_l()
-    x, mmol_l = shown(sensor)
-    apart = np.abs(np.diff(x, prepend=-np.inf, append=np.inf)) > BRIDGED_GAP_MIN
-    alone = apart[:-1] & apart[1:]  # a line cannot show these
-    meter = record.meter_mmol_l
-    low, low_stick = is_below(mmol_l), is_below(meter.values)
-    glucose = [
-        plot.line("Sensor", *plot.broken(x, mmol_l, BRIDGED_GAP_MIN), width=1.3),
-        plot.points("Sensor", x[alone], mmol_l[alone], size=4),
-        plot.points("Low", x[low], mmol_l[low], plot.RED, symbol="triangle-down", size=5),
-        plot.points(
-            "Finger-stick", *shown(meter[~low_stick]), plot.INK, symbol="diamond-open", size=6
-        ),
-        plot.points(
-            "Low finger-stick", *shown(meter[low_stick]), plot.RED, symbol="diamond", size=9
-        ),
-        *overlay,
-    ]
-    unsized = shown(record.unsized_doses)[0]
-    doses = [
-        plot.stems("Bolus", *shown(record.bolus_u), plot.PURPLE, "circle"),
-        plot.stems("Long-acting", *shown(record.long_acting_u), plot.INK, "square"),
-        plot.points("Dose, no size", unsized, 0 * unsized, plot.INK, symbol="cross-thin-open"),
-    ]
-    x, carbs_g = shown(record.carbs_g)
-    unsized = x[np.isnan(carbs_g)]
-    meals = [
-        plot.stems("Carbs", x[carbs_g > 0], carbs_g[carbs_g > 0], plot.ORANGE, "triangle-up"),
-        plot.points("Meal, no size", unsized, 0 * unsized, plot.RED, symbol="x-thin-open"),
-    ]
-    from_zero = {"rangemode": "tozero", "nticks": 4}
-    return [
-        plot.glucose_panel(view.unit, glucose, RANGE_MMOL_L),
-        Panel("Basal,\nU/h", _basal(record, start_min, end_min), 70, from_zero),
-        Panel("Doses,\nU", doses, 70, from_zero),
-        Panel("Carbs,\ng", meals, 70, from_zero)
-        if (carbs_g > 0).any()
-        else Panel("Meals", meals, 30, {"showticklabels": False, "showgrid": False}),
-    ]
-
-
-def _basal(record: Record, start_min: float, end_min: float) -> list[Spec]:
-    """Unknown basal is a gap in the line, never a zero."""
-    if not record.has_pump:
-        return []
-    t_min = np.union1d([start_min, end_min], record.basal_u_per_h.between(start_min, end_min).t_min)
-    rates = record.basal_u_per_h.held_at(t_min)
-    # A rate holds up to the start of a gap, which takes a point there.
-    ends = np.flatnonzero(np.isnan(rates[1:]) & ~np.isnan(rates[:-1])) + 1
-    t_min, rates = np.insert(t_min, ends, t_min[ends]), np.insert(rates, ends, rates[ends - 1])
-    x = record.clock.wall_min(t_min)
-    return [plot.line("Pump basal", x, rates, plot.GREEN, shape="hv", width=1.3)]
+def _last_day_min(record: Record, start_min: float, end_min: float) -> tuple[float, float]:
+    """From midnight to midnight, or the last 24 hours if the record ends before that evening."""
+    into_day_min = float(record.clock.minute_of_day(np.array([end_min]))[0])
+    if into_day_min > 0.75 * MIN_PER_DAY and end_min - start_min > MIN_PER_DAY:
+        return end_min - into_day_min, end_min - into_day_min + MIN_PER_DAY
+    return max(start_min, end_min - MIN_PER_DAY), end_min
 
 
 def _day_by_day(record: Record, view: View) -> Figure:

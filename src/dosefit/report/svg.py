@@ -91,9 +91,24 @@ def _trace(trace: Spec, x: Axis, y: Axis) -> str:
     if "markers" in mode:
         places = np.unique(np.rint([across[shown], down[shown]]).astype(int), axis=1)
         parts.append(_markers(places.T.tolist(), trace))
+    if trace.get("meta") == "labelled":
+        parts += _labels(across[shown], down[shown], np.array(trace["hovertext"])[shown].tolist())
     if "text" in mode:
         parts += map(_text, across, down, trace["text"])
     return "".join(parts)
+
+
+def _labels(across: Floats, down: Floats, texts: list[str]) -> list[str]:
+    """The highest marks come first, and a label that would cover another is left out."""
+    free, parts = np.ones(len(texts), bool), []
+    widths_px = 7 * np.array(list(map(len, texts)))
+    for i in down.argsort():
+        if free[i] and texts[i]:
+            parts.append(_text(across[i], down[i] - 6, texts[i]))
+            free &= (abs(across - across[i]) > (widths_px + widths_px[i]) / 2) | (
+                down > down[i] + 12
+            )
+    return parts
 
 
 def line_path(across: Floats, down: Floats) -> str:
