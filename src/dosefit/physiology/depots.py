@@ -1,11 +1,17 @@
 """Absorption from under the skin: two depots in a row, with the time constants of `insulins`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.compiled import Value
 from dosefit.physiology.insulins import Insulin
 from dosefit.record import Series
+
+if TYPE_CHECKING:  # a report draws insulin on board without loading Numba
+    from dosefit.compiled import Value
 
 
 def depot_rates(
