@@ -6,17 +6,20 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from dosefit.forecast import backtest_predictions
+from dosefit.forecast import Forecaster, backtest_predictions
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.history import since
 from dosefit.forecast.lows import LowEvents
+from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.forecast.scores import MAIN_HORIZONS_MIN
 from dosefit.forecast.storage import load_ensemble, save_ensemble
 from dosefit.record import Series
-from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY
+from dosefit.record.metrics import is_below
+from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L
 
 TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
 SHOWN_MIN = (30, 60, 120, 240)
@@ -127,6 +130,52 @@ def first_days(person, start):
     return np.sqrt(squares / pairs) * MG_DL_PER_MMOL_L
 
 
+def alerted_moments(name, record, start):
+    """Random readings, and those an hour before a low under 3.0, each after an earlier fit."""
+    readings, rng = record.sensor_mmol_l(), np.random.default_rng(0)
+    serious_min = readings.t_min[is_below(readings.values, VERY_LOW_MMOL_L)]
+    onsets_min = serious_min[np.diff(serious_min, prepend=-np.inf) > 120]
+    for first_min, last_min in np.quantile(readings.t_min, [(0.25, 0.7), (0.7, 1)]):
+        model = PersonalModel.fitted(record.until(first_min), start)
+        drawn_min = rng.choice(readings.between(first_min, last_min).t_min, 200, replace=False)
+        ahead_min = onsets_min[(first_min + 60 < onsets_min) & (onsets_min <= last_min)] - 59
+        for t_min in (*drawn_min, *ahead_min):
+            known = since(record.until(t_min), t_min - 30 * MIN_PER_DAY)
+            result = Forecaster(model, known).forecast(record.clock.to_datetime(t_min + 0.1))
+            if result.status == "ok":
+                codes = [alert.code for alert in result.alerts]
+                yield {
+                    "set": name,
+                    "person": record.source,
+                    "drawn": t_min in drawn_min,
+                    "low": "risk_of_low" in codes,
+                    "no_basal": "no_basal_insulin" in codes,
+                    "serious": ((t_min < serious_min) & (serious_min <= t_min + 60)).any(),
+                    "followed": is_below(readings.between(t_min + 1, t_min + 240).values).any(),
+                }
+
+
+def alert_figures(moments):
+    drawn, ahead = moments[moments.drawn], moments[~moments.drawn]
+    shares = {
+        "on": drawn.low.mean(),
+        "on, highest person": drawn.groupby("person").low.mean().max(),
+        "on 60 min before a low under 3.0": ahead.low.mean(),
+        "on, of moments with one within 60 min": drawn.low[drawn.serious].mean(),
+        "a low followed, alert on": drawn.followed[drawn.low].mean(),
+        "a low followed, alert off": drawn.followed[~drawn.low].mean(),
+        "no_basal_insulin on": drawn.no_basal.mean(),
+    }
+    counts = {"moments": len(drawn), "lows": len(ahead), "within 60 min": drawn.serious.sum()}
+    return {name: round(100 * share, 1) for name, share in shares.items()} | counts
+
+
+def show_alerts(cases):
+    moments = pd.DataFrame(m for c in cases if c[0] != "Shanghai" for m in alerted_moments(*c))
+    groups = {**dict(iter(moments.groupby("set"))), "Both": moments}
+    print(f"\nAlerts, in %\n\n{pd.DataFrame({n: alert_figures(g) for n, g in groups.items()})}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=TRAINING["DATA_FOLDER"])
@@ -137,6 +186,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         everyone, cache = TRAINING["people"](options.data), options.cache or Path(scratch)
         cases = list(held_out(everyone, options.folds, options.members, cache))
+    show_alerts(cases)
     runs = [
         (name, backtest_predictions(record, start=start), start) for name, record, start in cases
     ]

@@ -129,8 +129,8 @@ def test_a_stopped_pump_is_forecast_to_stay_stopped(fitted, person):
     now, _ = at(fitted, replace(person, glucose_mmol_l=readings, basal_u_per_h=rates), NIGHT_MIN)
     result = now.forecast()
     assert_both_paths_hold(result, readings.values[NIGHT_MIN // 5 + 36])
-    assert result.alerts[0].code == "risk_of_high"
-    assert "no basal since 00:30" in result.alerts[0].message
+    assert [alert.code for alert in result.alerts] == ["no_basal_insulin", "risk_of_high"]
+    assert "no basal since 00:30" in result.alerts[1].message
 
 
 def test_a_lack_of_basal_raises_an_alert_before_glucose_is_very_high(fitted, person):

@@ -94,7 +94,8 @@ def test_a_new_low_is_announced_and_glucose_stays_positive(replay):
 
 def test_stopping_insulin_never_warns_of_a_low(replay):
     result = replay("2023-06-01", basal_factor=0, bolus_factor=0)
-    assert (result.start, result.warnings) == (datetime(2024, 1, 1), ())
+    assert result.start == datetime(2024, 1, 1)
+    assert [alert.code for alert in result.alerts] == ["no_basal_insulin"]
     assert changes(result)[1].min() > -0.01
     assert max(point.high for point in result.trace) <= 33.3
 
@@ -180,3 +181,49 @@ def test_a_time_of_day_is_the_person_s_own_across_a_clock_change():
 def test_a_start_at_the_end_of_the_calendar_is_refused(replay):
     with pytest.raises(InputError, match="within the record"):
         replay("9999-12-31T23:00", bolus={"01:00": 1})
+
+
+def ketones(result):
+    assert result.warnings == tuple(alert.message for alert in result.alerts)
+    message = "".join(a.message for a in result.alerts if a.code == "no_basal_insulin")
+    assert not message or "ketones" in message
+    return message
+
+
+def test_hours_without_the_pumps_basal_name_ketones(replay):
+    message = ketones(replay(f"{DAY}T02:00", "05:00", basal_factor=0))
+    assert "no basal insulin for 3 hours from 2024-01-11 02:00" in message
+    assert "hardly any" in ketones(replay(DAY, DAY, basal_factor=0.2))
+    assert ketones(replay("2024-01-14T23:30", basal_factor=0))
+    assert not ketones(replay(f"{DAY}T02:00", "03:00", basal_factor=0))
+    assert not ketones(replay(DAY, DAY, basal_factor=0.5))
+
+
+@pytest.mark.parametrize(("rate", "factor"), [(np.nan, 0), (0, 1)], ids=["unknown", "stopped"])
+def test_a_stop_counts_where_basal_is_unknown_and_where_the_record_has_it(rate, factor):
+    rates = Series(T_MIN, np.where(TODAY & (T_MIN % 1440 < 300), rate, 0.9))
+    replay = Replayer(replace(RECORD, basal_u_per_h=rates)).replay
+    assert ketones(replay(DAY, "04:00", basal_factor=factor))
+    assert not ketones(replay(f"{DAY}T12:00", DAY))
+
+
+@pytest.mark.parametrize("logged", [14, 5])
+def test_a_long_acting_dose_that_is_taken_away_names_ketones(logged):
+    record = person(pen=True)
+    replay = Replayer(replace(record, long_acting_u=record.long_acting_u[:logged])).replay
+    assert "2024-01-11 22:00 is 0 U" in ketones(replay(f"{DAY}T21:30", "22:30", basal_factor=0))
+    assert not ketones(replay(DAY, DAY, basal_factor=0.7))
+
+
+def test_an_excluded_day_is_not_learned_from_and_can_be_replayed():
+    ill = Series(T_MIN, np.where(TODAY, 2, 1) * RECORD.glucose_mmol_l.values)
+    well, unwell = (
+        Replayer(record.window(exclude=[DAY])).replay
+        for record in (RECORD, replace(RECORD, glucose_mmol_l=ill))
+    )
+    later = (replay("2024-01-13", bolus={"15:00": 1}) for replay in (well, unwell))
+    np.testing.assert_allclose(*map(changes, later), atol=1e-6)
+    result = unwell(DAY, DAY, bolus={"15:00": 1})
+    assert result.trace[0].observed_mmol_l == ill.values[FIRST]
+    assert changes(result)[0].min() < -1
+    assert (result.days_learned_from, result.excluded_days) == (pytest.approx(13, abs=0.1), (DAY,))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
-from dosefit.cli.terminal import paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 from dosefit.errors import InputError
 from dosefit.files import PREDICTIONS, check_outputs
 
@@ -70,5 +70,6 @@ def describe(result: "BacktestResult", record: "Record") -> str:
     )
     if not result.accuracy:
         return f"{opening}\nNo forecast has a later reading to score. Test on a longer period."
+    alerts = alerts_text(alert.message for alert in result.alerts)
     tables = map(table_text, score_tables(result, View(None, record.unit, 0)))
-    return paragraphs(opening, *tables, "\n".join(result.notes))
+    return paragraphs(opening, alerts, *tables, "\n".join(result.notes))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
-from dosefit.cli.terminal import facts_text, paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -49,7 +49,8 @@ def _describe(result: "ReplayResult", record: "Record") -> str:
 
     unit = record.unit
     return paragraphs(
-        "\n".join([f"{result.source}: {headline(result, unit)}", *result.warnings]),
+        alerts_text(result.warnings),
+        f"{result.source}: {headline(result, unit)}",
         facts_text(extremes(result, unit)),
         table_text(metrics_of(result, unit)),
         table_text(hours_table(result, unit)),

@@ -6,7 +6,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.forecast.history import earlier_amounts, earlier_glucose, later_glucose
-from dosefit.record import Record, grid
+from dosefit.record import Record, Series, grid
 
 BASELINES = ("persistence", "linear", "ridge")
 _TREND_MIN = 15.0
@@ -18,7 +18,7 @@ _PENALTIES = (1.0, 10.0, 100.0, 1000.0)
 
 def baselines(record: Record, origins_min: Floats, horizons_min: Floats) -> dict[str, Floats]:
     """By name. The ridge is left out if there is too little to fit it on."""
-    fits = record.glucose_mmol_l.t_min.searchsorted(origins_min[0]) >= _LEAST_RIDGE_READINGS
+    fits = len(_learned_from(record, origins_min)) >= _LEAST_RIDGE_READINGS
     methods = (persistence, linear, ridge) if fits else (persistence, linear)
     return {method.__name__: method(record, origins_min, horizons_min) for method in methods}
 
@@ -40,7 +40,7 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
     It predicts the change in glucose from the reading, its rises over 5 to 120 minutes, and 4 hours
     of insulin and carbs in 15-minute bins. The last quarter of that data picks the penalty.
     """
-    past = record.glucose_mmol_l[record.glucose_mmol_l.t_min < origins_min[0]]
+    past = _learned_from(record, origins_min)
     known, asked = _ridge_inputs(record, past.t_min), _ridge_inputs(record, origins_min)
     changes = later_glucose(past, past.t_min, horizons_min) - past.values[:, None]
     forecast = persistence(record, origins_min, horizons_min).copy()
@@ -51,6 +51,11 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
             errors = _ridge_predictions(x[:cut], y[:cut], x[cut:]) - y[cut:]
             forecast[:, column] += _ridge_predictions(x, y, asked)[(errors**2).sum(1).argmin()]
     return forecast
+
+
+def _learned_from(record: Record, origins_min: Floats) -> Series:
+    t_min = record.glucose_mmol_l.t_min
+    return record.glucose_mmol_l[(t_min < origins_min[0]) & ~record.is_excluded(t_min)]
 
 
 def _ridge_inputs(record: Record, origins_min: Floats) -> Floats:

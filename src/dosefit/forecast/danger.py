@@ -1,18 +1,23 @@
 """Which of the two paths is more dangerous, and the alerts that they raise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import numpy as np
 
 from dosefit.forecast.causes import FALL, RISE
+from dosefit.forecast.outputs import AT_1_H
 from dosefit.forecast.paths import Paths, Points
-from dosefit.forecast.result import PATH_TITLES, ForecastAlert
+from dosefit.forecast.result import PATH_TITLES
+from dosefit.record.metrics import VERY_HIGH_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L
+from dosefit.results import Alert
 
 LIKELY_LOW = 0.2
-"""The chance of a low from which a forecast raises an alert."""
-VERY_HIGH_MMOL_L = 13.9
+"""The chance of a low within 4 hours that raises an alert after added insulin."""
+# The same without added insulin. Most hours with no food would end low, but people do eat.
+_LIKELY_AS_USUAL, _LIKELY_WITH_NO_ACTION = 0.5, 0.9
+_SOON_LIMITS, _LEAST_LATER = (0.02, 0.05), 0.1
 _LIKELY_HIGH = 0.4
 _NEGLIGIBLE_DANGER, _TIE = 0.02, 0.01
 
@@ -48,19 +53,25 @@ def _peak_mmol_l(path: Points) -> float:
     return max(point.glucose_mmol_l for point in path)
 
 
-def alerts(paths: Paths, causes: Mapping[int, str]) -> tuple[ForecastAlert, ...]:
-    """Of a low and of a high on either path, the more dangerous first."""
+def _low_alerts(paths: Paths, cause: str, usual_p_low: float) -> Iterator[Alert]:
+    """The next hour is judged by what is usual for this person, so that the alert stays rare."""
+    usual, no_action = paths.forecast[-1].p_low, paths.if_no_action[-1].p_low
+    soon = paths.forecast[AT_1_H].p_low >= np.clip(usual_p_low, *_SOON_LIMITS)
+    limits = (LIKELY_LOW,) * 2 if paths.adds_insulin else (_LIKELY_AS_USUAL, _LIKELY_WITH_NO_ACTION)
+    soon &= max(usual, no_action) >= _LEAST_LATER
+    if not (soon or usual >= limits[0] or no_action >= limits[1]):
+        return
+    opening, path = _AS_USUAL, paths.forecast
+    if no_action > usual - _TIE:
+        opening, path = _NO_ACTION, paths.if_no_action
+    message = f"{opening}, the chance of a low is {_percent(path[-1].p_low)} within 4 hours"
+    if (early := path[AT_1_H].p_low) >= _SOON_LIMITS[0]:
+        message += f", and {_percent(early)} within an hour"
+    yield Alert(code="risk_of_low", message=f"{message}. Cause: {cause or _NO_ENTRY}.")
+
+
+def _high_alerts(paths: Paths, cause: str) -> Iterator[Alert]:
     named = {_NO_ACTION: paths.if_no_action, _AS_USUAL: paths.forecast}
-    causes = {sign: cause or _NO_ENTRY for sign, cause in causes.items()}
-    found = []
-    opening = max(named, key=lambda name: named[name][-1].p_low + _TIE * (name == _NO_ACTION))
-    if (chance := named[opening][-1].p_low) >= LIKELY_LOW:
-        message = f"{opening}, the chance of a low is {_percent(chance)} within 4 hours"
-        early = next(p for p in named[opening] if p.p_low >= chance / 2)
-        if early is not named[opening][-1]:
-            message += f", and {_percent(early.p_low)} within {early.minutes} minutes"
-        alert = ForecastAlert(code="risk_of_low", message=f"{message}. Cause: {causes[FALL]}.")
-        found.append((chance, alert))
     opening = max(named, key=lambda name: _peak_mmol_l(named[name]))
     very_high = [p.minutes for p in named[opening] if p.glucose_mmol_l > VERY_HIGH_MMOL_L]
     # Without background insulin glucose goes on rising, so a smaller rise is enough for an alert.
@@ -70,10 +81,20 @@ def alerts(paths: Paths, causes: Mapping[int, str]) -> tuple[ForecastAlert, ...]
             if very_high
             else f"the chance of a high is {_percent(named[opening][-1].p_high)} within 4 hours"
         )
-        message = f"{opening}, {course}. Cause: {causes[RISE]}."
-        danger = _danger_of_high(named[opening])
-        found.append((danger, ForecastAlert(code="risk_of_high", message=message)))
-    return tuple(alert for _, alert in sorted(found, key=lambda pair: -pair[0]))
+        message = f"{opening}, {course}. Cause: {cause or _NO_ENTRY}."
+        yield Alert(code="risk_of_high", message=message)
+
+
+def alerts(
+    paths: Paths, causes: Mapping[int, str], usual_p_low: float, no_basal: list[Alert]
+) -> list[Alert]:
+    """The most urgent first: a likely low, then hours without basal, then the larger danger."""
+    low = list(_low_alerts(paths, causes[FALL], usual_p_low))
+    high = list(_high_alerts(paths, causes[RISE]))
+    both = paths.forecast, paths.if_no_action
+    if max(path[-1].p_low for path in both) >= max(LIKELY_LOW, *map(_danger_of_high, both)):
+        return low + no_basal + high
+    return no_basal + high + low
 
 
 def _percent(chance: float) -> str:

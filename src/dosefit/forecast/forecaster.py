@@ -14,7 +14,7 @@ from dosefit.forecast.causes import describe_causes, recent_entries
 from dosefit.forecast.features import MEMORY_MIN
 from dosefit.forecast.history import inserted, minutes_of, since
 from dosefit.forecast.model import PersonalModel
-from dosefit.forecast.notes import notes
+from dosefit.forecast.notes import doubts, notes
 from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L
 from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastResult, Reading
@@ -27,6 +27,7 @@ from dosefit.forecast.what_if import (
     check_amount,
 )
 from dosefit.record import Record, Series
+from dosefit.replay.without_basal import no_basal_alerts, with_brief_stop_ended
 from dosefit.results import Refusal
 
 STALE_MIN = 30.0
@@ -46,7 +47,9 @@ def fit_forecaster(record: Record, until: datetime | str | None = None) -> "Fore
     last_min = record.sensor_mmol_l().t_min.max(initial=-np.inf)
     history = record
     if record.with_earlier and np.isfinite(last_min):
-        history = replace(record.with_earlier, unit=record.unit, notes=record.notes)
+        history = replace(
+            record.with_earlier, unit=record.unit, notes=record.notes, excluded=record.excluded
+        )
     return Forecaster(
         PersonalModel.fitted(record, storage.population()),
         since(history, last_min - MEMORY_MIN),
@@ -119,9 +122,15 @@ class Forecaster:
         causes = describe_causes(paths.effects_mmol_l, record, origin_min, entries, what_if)
         leading = danger.more_dangerous(paths)
         shown = readings.between(origin_min - _SHOWN_MIN, origin_min)
+        ahead = what_if.logged_in(with_brief_stop_ended(record, origin_min), origin_min)
+        end_min = origin_min + max(basal_minutes, LONGEST_MIN)
+        no_basal = no_basal_alerts(record, ahead, origin_min, end_min, origin_min)
         return ForecastResult(
             source=record.source,
-            alerts=danger.alerts(paths, causes),
+            alerts=(
+                *danger.alerts(paths, causes, self.model.usual_p_low, no_basal),
+                *doubts(self.model, record, origin_min, bool(what_if)),
+            ),
             origin=record.clock.to_datetime(origin_min).isoformat(),
             last_glucose_mmol_l=readings.values[-1],
             bolus_u=bolus_u,

@@ -5,7 +5,7 @@ an entry that breaks the habit. The forecast is therefore a mixture: by some cha
 are right, and otherwise the entry acts in full, through the response curves.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,7 @@ from dosefit.forecast.effects import ACTING_MIN, Effects, Responses
 from dosefit.forecast.ensemble import FITTED_MIN, Ensemble
 from dosefit.forecast.history import since
 from dosefit.forecast.mixture import with_excess
-from dosefit.forecast.outputs import Outlook
+from dosefit.forecast.outputs import AT_1_H, Outlook
 from dosefit.forecast.usual import SAMPLED_MIN, Excess, Situations, UsualEffects
 from dosefit.physiology.type1 import MODEL, fit_type1
 from dosefit.physiology.type1.population import population_draws
@@ -31,6 +31,9 @@ DRAWS = 33
 _USUAL_MIN = 45 * MIN_PER_DAY
 # Assumptions: the factor by which an effect may be off, at its 5th and 95th percentiles.
 _PERSONAL_ERROR, _POPULATION_ERROR = 1.5, 3.0
+_RANKED_MIN, _RANKED_STEP_MIN, _CALM_SHARE = 28 * MIN_PER_DAY, 50.0, 0.8
+_FEWEST_RANKED = 48
+TYPICAL_P_LOW = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,8 @@ class PersonalModel:
     draws: Floats
     """Of the type 1 model's parameters. The first is the estimate."""
     usual: UsualEffects
+    usual_p_low: float = TYPICAL_P_LOW
+    """The chance of a low within an hour, which is lower at four in five of their readings."""
 
     @classmethod
     def fitted(cls, record: Record, population: Ensemble) -> Self:
@@ -58,12 +63,18 @@ class PersonalModel:
         except NoAnswerError:
             draws = population_draws(past if len(past.sensor_mmol_l()) else record, DRAWS)
             curves = curves or resting_curves(draws[0])
-        readings = past.sensor_mmol_l()
-        readings = readings.between(readings.t_min.max(initial=0) - _USUAL_MIN, np.inf)
-        sampled = readings[np.diff(readings.t_min // SAMPLED_MIN, prepend=-np.inf) > 0]
+        sampled = _sampled(past, _USUAL_MIN, SAMPLED_MIN)
         effects = _responses(curves, draws).still_acting(past, sampled.t_min)
         usual = UsualEffects.of(effects, Situations.at(past, sampled))
-        return cls(ensemble, curves, draws, usual)
+        return cls(ensemble, curves, draws, usual).ranking(past)
+
+    def ranking(self, past: Record) -> Self:
+        """With `usual_p_low` from the last 4 weeks of this record."""
+        ranked = _sampled(past, _RANKED_MIN, _RANKED_STEP_MIN)
+        if len(ranked) < _FEWEST_RANKED:
+            return self
+        p_low = self.outlook(past, ranked).p_low[:, AT_1_H]
+        return replace(self, usual_p_low=float(np.quantile(p_low, _CALM_SHARE)))
 
     @cached_property
     def responses(self) -> Responses:
@@ -86,12 +97,22 @@ class PersonalModel:
 
 
 def learnable(record: Record) -> Record:
-    """The last 90 days, without typing errors and without the doses that are still acting.
+    """The last 90 days, without excluded days, typing errors and the doses that are still acting.
 
-    Those stay out so that a refit cannot turn their direction, or take them for a habit.
+    The last stay out so that a refit cannot turn their direction, or take them for a habit.
     """
     end_min = record.sensor_mmol_l().t_min.max(initial=-np.inf) - ACTING_MIN
-    return without_implausible(since(record.until(end_min), end_min - FITTED_MIN))[0]
+    past = since(record.until(end_min), end_min - FITTED_MIN)
+    try:
+        return without_implausible(past.to_learn_from())[0]
+    except NoAnswerError:  # every reading is excluded, so the population stands in
+        return replace(past, glucose_mmol_l=Series(), out_of_range=Series(), excluded=())
+
+
+def _sampled(record: Record, last_min: float, step_min: float) -> Series:
+    readings = record.sensor_mmol_l()
+    readings = readings.between(readings.t_min.max(initial=0) - last_min, np.inf)
+    return readings[np.diff(readings.t_min // step_min, prepend=-np.inf) > 0]
 
 
 def _responses(curves: MeanCurves, draws: Floats) -> Responses:

@@ -1,4 +1,4 @@
-"""What a reader must know to judge one forecast."""
+"""What a reader must know to judge one forecast. What may hide a danger is an alert."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,26 @@ from dosefit.forecast.model import PersonalModel
 from dosefit.physiology.type1.injections import log_is_kept
 from dosefit.physiology.type1.intake import UNSIZED_MEAL_G
 from dosefit.record import Record, Series
+from dosefit.results import Alert
 
 _GAP_MIN = 25.0
 
 
 def notes(model: PersonalModel, record: Record, recent: Series) -> tuple[str, ...]:
     return (*_on_fit(model), *_on_data(record, recent))
+
+
+def doubts(model: PersonalModel, record: Record, origin_min: float, asked: bool) -> Iterator[Alert]:
+    """`asked` is whether there is a what-if."""
+    if len(record.unsized_doses.between(origin_min - ACTING_MIN, np.inf)):
+        message = "A recent injection has no amount and is left out, so glucose may go lower."
+        yield Alert(code="unsized_dose", message=message)
+    if origin_min in record.out_of_range.t_min[-1:]:
+        message = "The sensor is out of its range, so glucose may be well beyond the last value."
+        yield Alert(code="sensor_out_of_range", message=message)
+    if asked and not model.curves.personal:
+        message = "This what-if rests on the population's responses, and can be several times off."
+        yield Alert(code="mostly_prior", message=message)
 
 
 def _on_fit(model: PersonalModel) -> Iterator[str]:
@@ -26,8 +40,8 @@ def _on_fit(model: PersonalModel) -> Iterator[str]:
         )
     if not model.curves.personal:
         yield (
-            "The record does not show this person's own responses to insulin and food. What-ifs "
-            "and the path with no action use the population's, which can be several times off."
+            "The record does not show this person's own responses to insulin and food, so the "
+            "population's stand in."
         )
 
 
@@ -41,11 +55,7 @@ def _on_data(record: Record, recent: Series) -> Iterator[str]:
         yield "The log of long-acting insulin has gaps, so a missed dose may go unnoticed."
     if np.diff(recent.t_min.clip(origin_min - 60), prepend=origin_min - 60).max() > _GAP_MIN:
         yield "The last hour has a gap in the readings, so the trend is less sure."
-    if origin_min in record.out_of_range.t_min[-1:]:
-        yield "The sensor is out of its range, so glucose may be well beyond the last value."
     if np.isnan(meals.values).any():
         yield f"A recent meal of unknown size is taken as {UNSIZED_MEAL_G:.0f} g."
-    if len(record.unsized_doses.between(origin_min - ACTING_MIN, np.inf)):
-        yield "A recent injection has no amount and is left out, so glucose may go lower."
     if any((logged.t_min > origin_min).any() for logged in (record.bolus_u, meals)):
         yield "Insulin or food logged after the last reading is included."

@@ -12,6 +12,7 @@ from dosefit.record.metrics import is_above, is_below
 from dosefit.record.units import LOW_MMOL_L
 
 HORIZONS_MIN = np.array([15.0, 30, 45, 60, 90, 120, 180, 240])
+AT_1_H = 3
 USUAL_ERROR_MMOL_L = np.array([0.65, 1.1, 1.45, 1.7, 2.05, 2.25, 2.45, 2.55])
 """The unit in which the networks give changes in glucose."""
 ODDS_SCALE_MMOL_L = 0.3 * USUAL_ERROR_MMOL_L

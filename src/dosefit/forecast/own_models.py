@@ -72,6 +72,7 @@ def run_model(
             "bad_model", f"{name} is no function, and has no predict(record, minutes)."
         )
     if hasattr(model, "fit"):
+        training = training.to_learn_from()
         with _own_code(f"Fitting {name}"):
             model.fit(training)
     figures = np.full((len(FIGURES), len(origins), len(minutes)), np.nan)

@@ -18,7 +18,7 @@ from dosefit.forecast.what_if import WhatIf
 from dosefit.record import Record, Series
 
 Points = tuple[ForecastPoint, ...]
-_NOTABLE_CHANCE = 0.2
+_NOTABLE_CHANCE, _NOTABLE_MMOL_L = 0.2, 1.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Paths:
     """In 4 hours, named as in `Effects`, with the what-if. Long-acting counts if unusual."""
     lacks_background: bool
     """Whether there is unusually little basal or long-acting insulin, for this person."""
+    adds_insulin: bool
+    """Whether insulin is added by the what-if, or is logged and unusual for this person."""
 
     @classmethod
     def at(cls, model: PersonalModel, record: Record, origin: Series, what_if: WhatIf) -> Self:
@@ -58,6 +60,8 @@ class Paths:
         unusual = dict(zip(CAUSES, excess.chance[:, 0, -1] >= _NOTABLE_CHANCE, strict=True))
         if not unusual["long_acting"]:
             causes["long_acting"] = 0.0  # within what this person's log of it often shows
+        beyond = (excess.cautious_chance >= _NOTABLE_CHANCE) & (excess.mmol_l < -_NOTABLE_MMOL_L)
+        typed = min(added.bolus.min(), added.basal.min()) < 0
         now = float(origin.values[0])
         return cls(
             forecast=_points(usual.tidied(), total, now),
@@ -65,6 +69,7 @@ class Paths:
             without_what_if=_points(plain, logged, now) if what_if else None,
             effects_mmol_l=causes,
             lacks_background=any(unusual[name] and causes[name] > 0 for name in CAUSES[1:]),
+            adds_insulin=bool(typed or beyond[:, 0, -1].any()),
         )
 
 

@@ -22,9 +22,12 @@ from dosefit.forecast.result import BacktestResult
 from dosefit.forecast.scores import OURS, score_methods
 from dosefit.record import Record, Series
 from dosefit.record.metrics import is_below
+from dosefit.results import Alert
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,7 @@ class Predictions:
             if (share := np.mean(~np.isnan(forecasts.figures[0]))) < 1
         ]
         return BacktestResult(
+            alerts=tuple(_alerts(lows)),
             source=self.record.source,
             train_until=self.record.clock.to_datetime(self.train_until_min).isoformat(),
             origins=len(self.origins),
@@ -113,6 +117,15 @@ class Predictions:
             notes=tuple(notes),
             **scores,
         ).about(self.record)
+
+
+def _alerts(lows: LowEvents) -> Iterator[Alert]:
+    if lows.days < _ENOUGH_DAYS:
+        message = "The test period is short, so these scores may not hold on other days."
+        yield Alert(code="short_test", message=message)
+    if 0 < len(lows) < _ENOUGH_LOWS:
+        message = "There were too few lows to rank the methods' warnings with any certainty."
+        yield Alert(code="few_lows", message=message)
 
 
 def write_predictions(people: Iterable[Predictions], path: str | os.PathLike[str]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from dosefit.results import Frozen, Result
+from dosefit.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,16 +43,10 @@ class Entry(Frozen):
     amount: float
 
 
-class ForecastAlert(Frozen):
-    code: Literal["risk_of_low", "risk_of_high"]
-    message: str
-    """With the path and the cause."""
-
-
 class ForecastResult(Result):
     """The fields with defaults are empty in a result that an earlier version saved."""
 
-    alerts: tuple[ForecastAlert, ...] = ()
+    alerts: tuple[Alert, ...] = ()
     """The most urgent first."""
     origin: str
     """The time of the last reading."""
@@ -138,6 +132,7 @@ class CalibrationBin(Frozen):
 
 
 class BacktestResult(Result):
+    alerts: tuple[Alert, ...] = ()
     train_until: str
     origins: int
     days: float
@@ -168,9 +163,6 @@ class BacktestResult(Result):
 
     def warnings_frame(self) -> "pd.DataFrame":
         return _frame(self.warnings, "trade_off")
-
-    def calibration_frame(self) -> "pd.DataFrame":
-        return _frame(self.calibration)
 
 
 def _frame(rows: tuple[Frozen, ...], *left_out: str) -> "pd.DataFrame":

@@ -4,7 +4,7 @@ import functools
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,12 @@ from dosefit.errors import InputError
 from dosefit.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.fingerprint import fingerprint
-from dosefit.forecast.model import DRAWS, PersonalModel
+from dosefit.forecast.model import DRAWS, PersonalModel, learnable
 from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Clock, GlucoseUnit, Record, Series
+from dosefit.record.exclusion import Excluded, joined
 from dosefit.response import CURVE_MIN, MeanCurves
 
 FORMAT_VERSION = 2
@@ -65,6 +66,8 @@ def save_forecaster(model: PersonalModel, record: Record, live: bool, path: Path
             **_ensemble_arrays(model.ensemble),
             "parameter_names": list(MODEL.positions),
             "parameter_draws": model.draws,
+            "usual_p_low": model.usual_p_low,
+            "excluded_min": [astuple(period) for period in record.excluded],
             "usual_effects": model.usual.table,
             **{name: [getattr(s, f.name) for f in fields(s)] for name, s in streams.items()},
             "curves": [model.curves.insulin_mmol_l_per_u, model.curves.carbs_mmol_l_per_g],
@@ -96,7 +99,10 @@ def load_forecaster(path: Path) -> tuple[PersonalModel, Record, bool]:
         if not ((draws[:, positive] > 0).all() and draws[:, MODEL.positions["mean_insulin"]].all()):
             raise ValueError("a parameter has the wrong sign")
         usual = UsualEffects(_numbers(arrays, "usual_effects").reshape(TABLE_SHAPE))
-        return PersonalModel(ensemble, curves, draws, usual), record, live
+        model = PersonalModel(ensemble, curves, draws, usual)
+        if "usual_p_low" not in arrays:
+            return model.ranking(learnable(record)), record, live
+        return replace(model, usual_p_low=float(_numbers(arrays, "usual_p_low"))), record, live
 
 
 def _record(arrays: Arrays) -> Record:
@@ -108,6 +114,9 @@ def _record(arrays: Arrays) -> Record:
         streams["insulin"] = fast_insulin(str(arrays["insulin"])).name
         for name in streams["long_acting_insulin"], *others[1]:
             long_acting_insulin(name)
+    if "excluded_min" in arrays:
+        periods_min = _numbers(arrays, "excluded_min").reshape(-1, 2).tolist()
+        streams["excluded"] = joined(Excluded(*period) for period in periods_min)
     offsets_min = _stream(arrays, "offsets_min")
     if (abs(offsets_min.values) >= 1440).any():
         raise ValueError("a time zone is impossible")

@@ -1,4 +1,4 @@
-"""What a replay must say about itself: the lows that it brings, and what it holds fixed."""
+"""What a replay must say about itself: its alerts, and what it holds fixed."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,10 +7,12 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import Type1Fit
-from dosefit.record import Clock, GlucoseUnit
+from dosefit.record import Clock, GlucoseUnit, Record
 from dosefit.record.metrics import is_below
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.replay.therapy import TherapyChange
+from dosefit.replay.without_basal import HARDLY_ANY, LONGEST_WINDOW_MIN, no_basal_alerts
+from dosefit.results import Alert
 
 _WORTH_SAYING_MMOL_L = 0.3
 _UNTRIED = 0.1
@@ -19,7 +21,7 @@ _SHOWS_WITHIN_H = 4
 
 def new_lows(
     times: Sequence[datetime], observed: Floats, glucose: Floats, low: Floats, unit: GlucoseUnit
-) -> list[str]:
+) -> list[Alert]:
     """The gravest of what the replay or its band shows."""
     for values, threshold_mmol_l, text in (
         (glucose, VERY_LOW_MMOL_L, "brings a serious low, under {} from {}"),
@@ -29,13 +31,26 @@ def new_lows(
         lower = is_below(values, threshold_mmol_l) & (values < observed - _WORTH_SAYING_MMOL_L)
         if lower.any():
             when = times[int(np.argmax(lower))].strftime("%Y-%m-%d %H:%M")
-            return [f"This change {text.format(unit.show(threshold_mmol_l), when)}."]
+            message = f"This change {text.format(unit.show(threshold_mmol_l), when)}."
+            return [Alert(code="risk_of_low", message=message)]
     return []
+
+
+def missing_basal(
+    record: Record, asked: TherapyChange, period_min: tuple[float, float], last_min: float
+) -> list[Alert]:
+    """Whether the change or the record has it. A stop counts beyond the last reading too."""
+    start_min, end_min = period_min
+    if record.has_pump and asked.basal_factor <= HARDLY_ANY and end_min > last_min:
+        asked_min = record.clock.to_minutes(asked.end) if asked.end else np.inf
+        end_min = min(asked_min, max(end_min, start_min + LONGEST_WINDOW_MIN))
+    changed = asked.basal_in(record, (start_min, end_min))
+    return no_basal_alerts(record, changed, start_min, end_min)
 
 
 def unseen_effects(
     asked: TherapyChange, start_min: float, readings_min: Floats, clock: Clock
-) -> list[str]:
+) -> list[Alert]:
     """A replay has points only at readings, and must not look calm for want of them."""
     changes_min = [clock.to_minutes(moment) for moment, _ in asked.bolus_u + asked.carbs_g]
     if (asked.basal_factor, asked.bolus_factor) != (1, 1):
@@ -43,11 +58,12 @@ def unseen_effects(
     for first_min in sorted(changes_min):
         hours = (readings_min - first_min) // MIN_PER_H
         if not np.isin(np.arange(_SHOWS_WITHIN_H), hours).all():
-            return [
+            message = (
                 f"Readings are missing in the {_SHOWS_WITHIN_H} hours after "
                 f"{clock.to_datetime(first_min):%Y-%m-%d %H:%M}, so the replay may not show a low "
                 "or high that this change brings. `dosefit forecast` looks past the last reading."
-            ]
+            )
+            return [Alert(code="readings_missing", message=message)]
     return []
 
 

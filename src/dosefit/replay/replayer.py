@@ -27,7 +27,7 @@ class Replayer:
 
     def __init__(self, record: Record) -> None:
         self._record, self._sensor = record, record.sensor_mmol_l()
-        self._fit = fit_type1(record)
+        self._fit = fit_type1(record.to_learn_from())
         self._model = ChangeModel(self._fit)
         diary = self._fit.diary
         self._closed_loop = is_closed_loop(record, diary)
@@ -86,8 +86,14 @@ class Replayer:
                 for moment, amount in entries
             ]
 
+        alerts = [
+            *notes.new_lows(times, observed, glucose, low, record.unit),
+            *notes.missing_basal(record, asked, period_min, readings.t_min[-1]),
+            *notes.unseen_effects(asked, start_min, readings.t_min, clock),
+        ]
         return ReplayResult(
             source=record.source,
+            alerts=alerts,
             start=clock.to_datetime(start_min),
             end=clock.to_datetime(end_min),
             basal_factor=asked.basal_factor,
@@ -103,8 +109,7 @@ class Replayer:
             replayed_high=at_high,
             closed_loop=self._closed_loop,
             days_learned_from=self._fit.diary.days,
-            warnings=notes.new_lows(times, observed, glucose, low, record.unit)
-            + notes.unseen_effects(asked, start_min, readings.t_min, clock),
+            warnings=[alert.message for alert in alerts],
             notes=notes.limits_of(
                 self._fit,
                 asked,

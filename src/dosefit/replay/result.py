@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from dosefit.record.metrics import CgmMetrics
-from dosefit.results import Frozen, Result
+from dosefit.results import Alert, Frozen, Result
 
 
 class ReplayPoint(Frozen):
@@ -23,6 +23,8 @@ class ChangedAmount(Frozen):
 
 class ReplayResult(Result):
     status: Literal["ok"] = "ok"
+    alerts: tuple[Alert, ...] = ()
+    """The most urgent first."""
     start: datetime
     end: datetime
     basal_factor: float
@@ -42,7 +44,7 @@ class ReplayResult(Result):
     closed_loop: bool
     days_learned_from: float
     warnings: tuple[str, ...]
-    """The lows that the change brings, or may bring where there are no readings."""
+    """The messages of `alerts`. A result that version 0.2 saved has only these."""
     notes: tuple[str, ...]
 
     def summary_row(self) -> dict[str, Any]:

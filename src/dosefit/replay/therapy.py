@@ -18,6 +18,7 @@ from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Clock, Record, Series, grid
 from dosefit.record.window import Moment, parse_moment
+from dosefit.replay.without_basal import HARDLY_ANY, usual_u_per_h
 
 Amounts = Mapping[Moment, float] | Iterable[tuple[Moment, float] | str]
 """Times with their amounts, as a mapping, as pairs, or as texts such as `2025-03-14T12:30=-2`."""
@@ -125,6 +126,29 @@ class TherapyChange:
             food_g=logged.food_g + more_g + grid.totals(eaten, edges_min),
         )
 
+    def basal_in(self, record: Record, period_min: tuple[float, float]) -> Record:
+        """With the factors applied. What is unknown or not logged is scaled as the usual."""
+        factor, rates, doses = self.basal_factor, record.basal_u_per_h, record.long_acting_u
+
+        def scaled(log: Log, by: float) -> Log:
+            inside = (period_min[0] <= log.t_min) & (log.t_min < period_min[1])
+            return replace(log, values=np.where(inside, by, 1) * log.values)
+
+        if record.has_pump and factor != 1:
+            t_min = np.union1d(rates.t_min, period_min)
+            usual = usual_u_per_h(record, *period_min)
+            rates = Series(t_min, np.nan_to_num(rates.held_at(t_min), nan=usual))
+        if factor <= HARDLY_ANY:
+            logs = doses, *(log for _, log in _assumed(record, period_min))
+            t_min, dose_u = np.hstack([(log.t_min, log.values) for log in logs])
+            doses = Series(t_min, dose_u)[t_min.argsort()]
+        return replace(
+            record,
+            basal_u_per_h=scaled(rates, factor),
+            long_acting_u=scaled(doses, factor),
+            bolus_u=scaled(record.bolus_u, self.bolus_factor),
+        )
+
     def insulin_change_u(
         self, record: Record, pump_u: float, period_min: tuple[float, float]
     ) -> float:
@@ -210,8 +234,12 @@ def _injections(record: Record, period_min: tuple[float, float]) -> list[tuple[I
         (long_acting_insulin(name), logged[np.array([n == name for n in names])])
         for name in dict.fromkeys(names)
     ]
+    return doses + _assumed(record, period_min)
+
+
+def _assumed(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:
     assumed = assumed_injections(record, *period_min).items()
-    return doses + [(insulin, _within(series, period_min)) for insulin, series in assumed]
+    return [(insulin, _within(series, period_min)) for insulin, series in assumed]
 
 
 def _shown(clock: Clock, t_min: float) -> str:

@@ -23,7 +23,6 @@ from dosefit.report.section import (
 if TYPE_CHECKING:
     from dosefit.forecast.result import BacktestResult, Pairs, PointAccuracy, Warnings
 
-_ENOUGH_DAYS, _ENOUGH_LOWS = 3, 10
 _GRID_MG_DL = 400
 ZONE_BORDERS_MG_DL = (
     ((0, 70), (58.3, 70), (333.3, 400)),
@@ -64,14 +63,10 @@ def describe(result: "BacktestResult", view: View) -> Section:
         for a in result.accuracy
         if a.method in result.own_models and a.minutes in MAIN_MIN
     ]
-    warnings = list(result.notes)
-    if result.days < _ENOUGH_DAYS:
-        warnings.append("The test period is short, so these scores may not hold on other days.")
-    if 0 < result.low_events < _ENOUGH_LOWS:
-        warnings.append("There were too few lows to rank the methods' warnings with any certainty.")
     model = "tuned to this person" if result.personal_forecast else "the population's"
     return Section(
         topic="Forecast backtest",
+        alerts=[alert.message for alert in result.alerts],
         verdict="Tested on later data",
         headline=headline,
         facts=facts,
@@ -80,7 +75,7 @@ def describe(result: "BacktestResult", view: View) -> Section:
             f"from {local_time(result.train_until)} on, each made from earlier data only. "
             f"The model was {model}. Errors are root mean squares."
         ),
-        warnings=warnings,
+        warnings=result.notes,
         overview={fact.label: fact.value for fact in facts},
         body=[
             *([_errors(result, view)] if result.accuracy else []),

@@ -17,7 +17,11 @@ from dosefit.report.section import Fact, Figure, Section, Table, View, duration,
 if TYPE_CHECKING:
     from dosefit.forecast.result import ForecastPoint, ForecastResult
 
-_VERDICTS = {"risk_of_low": "Risk of a low", "risk_of_high": "Risk of a high"}
+_VERDICTS = {
+    "risk_of_low": "Risk of a low",
+    "risk_of_high": "Risk of a high",
+    "no_basal_insulin": "Risk of ketones",
+}
 
 
 def describe(result: "ForecastResult", view: View) -> Section:
@@ -44,8 +48,8 @@ def describe(result: "ForecastResult", view: View) -> Section:
     return Section(
         topic="Glucose forecast",
         alerts=[alert.message for alert in result.alerts],
-        verdict=_VERDICTS[result.alerts[0].code] if result.alerts else verdict,
-        tone="caution" if result.alerts or last.p_low >= 0.5 else "answer",
+        verdict=_VERDICTS.get(result.alerts[0].code, "Caution") if result.alerts else verdict,
+        tone="caution" if result.alerts else "answer",
         headline=headline(result, view),
         facts=facts,
         rests_on=(
@@ -84,7 +88,8 @@ def headline(result: "ForecastResult", view: View) -> str:
         point = next(p for p in path if p.glucose_mmol_l > SENSOR_RANGE_MMOL_L[1])
         level = f"over {view.unit.show(SENSOR_RANGE_MMOL_L[1])}"
     # An alert names its own cause.
-    cause = f"Cause: {result.cause}. " if result.cause and not result.alerts else ""
+    named = any(f"Cause: {result.cause}." in alert.message for alert in result.alerts)
+    cause = f"Cause: {result.cause}. " if result.cause and not named else ""
     return (
         f"{taken}{PATH_TITLES[result.more_dangerous]}, glucose is expected to be {level} in "
         f"{duration(point.minutes)}. {cause}The chance of a low within "
