@@ -6,7 +6,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from dosefit import read
+from dosefit import Record, read
 from dosefit.readers.inspection import inspect_record
 
 
@@ -19,6 +19,37 @@ def test_inputs_with_known_answers(shared, dosefit):
         answer = json.loads(dosefit("inspect", path.parent, "--json", *options).out)
         for key in expected.keys() - {"why", "args", "refuse"}:
             assert answer[key] == pytest.approx(expected[key], abs=1e-3), (path.parent.name, key)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "glucose_buddy_rows",
+        "ns_aaps_profile_edited_not_switched",
+        "ns_mixed_sensor_intervals",
+        "sheet_named_time_overruled",
+        "tidepool_correction_16_mmol",
+        "tidepool_export_split_settings",
+    ],
+)
+def test_further_inputs_with_known_answers(shared, name):
+    folder = shared / "exports/more-cases" / name
+    expected = json.loads((folder / "expected.json").read_text())
+    column = expected.pop("args", {}).get("column")
+    record = read(folder, columns=dict([column.split("=")]) if column else None)
+    answer = inspect_record(record).model_dump()
+    for key, value in expected.pop("pump_settings", {}).items():
+        assert getattr(record.pump_settings, key).values == pytest.approx([value])
+    for key, value in expected.pop("metrics", {}).items():
+        assert answer["metrics"][key] == pytest.approx(value, abs=1)
+    for key in expected.keys() - {"why"}:
+        assert answer[key] == pytest.approx(expected[key], abs=1e-3), key
+
+
+def test_camaps_is_a_closed_loop_also_as_the_plain_table(shared):
+    record = read(shared / "exports/samples/glooko/camaps_de_synthetic.zip")
+    assert record.pump_settings.closed_loop
+    assert Record.from_frame(record.to_frame()).pump_settings.closed_loop
 
 
 def test_every_sample_is_read_as_its_own_format(shared):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from dosefit import Record, read
+from dosefit import InputError, Record, read
 from dosefit.readers.inspection import inspect_record
 from dosefit.record import grid
 
@@ -186,3 +186,43 @@ def test_what_could_be_misread_is_refused(sheet, refusal, lines, reason, named):
 )
 def test_bad_options(sheet, refusal, option, reason):
     assert refusal(sheet, *CLEAN, **option).reason == reason
+
+
+def test_the_named_time_outranks_another_clock_but_not_a_doses_own_time(tmp_path):
+    (path := tmp_path / "log.csv").write_text(
+        "Sensor UTC time,Shown,Glucose mmol/L,Bolus U,Bolus time\n"
+        "2025-02-03 13:00,2025-02-03 08:00,6.2,4,08:20\n"
+    )
+    record = read(path, columns={"time": "Shown"})
+    assert [s.t_min[0] % 1440 for s in (record.glucose_mmol_l, record.bolus_u)] == [480, 500]
+
+
+def rows_of_values(tmp_path, *rows):
+    lines = [f"2025-02-03 {8 + hour:02}:00,{row}" for hour, row in enumerate(rows)]
+    (path := tmp_path / "log.csv").write_text("\n".join(["Time,Type,Name,Value,Unit", *lines]))
+    return path
+
+
+def test_a_row_for_each_value_may_name_its_medicine_or_food(tmp_path):
+    rows = "BG,,120,mg/dL", "Med,Humalog,3,U", "Med,Lantus,14,U", "Med,Metformin,500,mg"
+    record = read(rows_of_values(tmp_path, *rows, "Carbs,Juice for a hypo,15,g", "Med,Lantus,,"))
+    streams = record.bolus_u, record.long_acting_u, record.carbs_g
+    assert [series.values.tolist() for series in streams] == [[3], [14], [15]]
+    assert [remark.text for remark in record.remarks] == ["Juice for a hypo", "Med Lantus"]
+
+
+@pytest.mark.parametrize(
+    ("row", "title", "ours"),
+    [("M,Blue pen,6,units", "Blue pen U", "bolus_u"), ("F,Toast,6,grams", "F g", "carbs_g")],
+)
+def test_units_or_grams_of_something_unknown_are_asked_about(tmp_path, row, title, ours):
+    path = rows_of_values(tmp_path, "BG,,120,mg/dL", row)
+    with pytest.raises(InputError, match=f"OURS={title}"):
+        read(path)
+    assert getattr(read(path, columns={ours: title}), ours).values.tolist() == [6]
+
+
+def test_names_beside_readings_are_still_people(tmp_path):
+    rows = "Bolus,Ann,3,U", "BG,Ann,120,mg/dL", "Bolus,Bo,4,U", "BG,Bo,99,mg/dL"
+    with pytest.raises(InputError, match="several people"):
+        read(rows_of_values(tmp_path, *rows))

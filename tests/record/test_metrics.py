@@ -65,3 +65,9 @@ def test_a_long_gap_ends_an_event_and_is_not_covered():
 def test_an_extended_high_is_90_of_120_minutes_over_250_and_ends_at_180(runs, count):
     mg_dl = [value for value, minutes in [(100, 30), *runs, (100, 30)] for _ in range(minutes // 5)]
     assert cgm_metrics(readings(mg_dl)).extended_high_events == count
+
+
+def test_shares_are_of_time_whatever_the_sensors_interval():
+    t_min = np.concatenate([np.arange(0, 600, 15.0), np.arange(600, 2400, 1.0)])
+    m = cgm_metrics(Series(t_min, np.where(t_min < 600, 3.0, 7.0)))
+    assert (m.low_percent, m.mean_mmol_l, m.coverage_percent) == pytest.approx((25, 6, 100), 0.01)

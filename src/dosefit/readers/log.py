@@ -43,6 +43,7 @@ LIMITS = {
     "carbs_g": (1000.0, "meal", "g"),
     "bolus_minutes": (MIN_PER_DAY, "bolus duration", "minutes"),
 }
+_USUAL_CORRECTION_MMOL_L_PER_U = (0.2, 25.0)
 
 
 @dataclass
@@ -226,9 +227,20 @@ class SourceLog(TimeReader):
             settings = PumpSettings(
                 as_of_min=np.nanmax(t_min[(carb_ratios > 0) | (corrections > 0)]),
                 carb_ratio_g_per_u=ratio,
-                correction_mmol_l_per_u=schedules.in_mmol_l(correction, unit),
+                correction_mmol_l_per_u=self.in_mmol_l(correction, unit),
             )
             self.pump_settings.append(settings)
+
+    def in_mmol_l(self, corrections: Series | None, unit: GlucoseUnit | None) -> Series | None:
+        """Correction factors, or None if their unit is not given or does not fit them."""
+        if corrections is None:
+            return None
+        lowest, highest = _USUAL_CORRECTION_MMOL_L_PER_U
+        values = corrections.values / (unit.per_mmol_l if unit else 1)
+        if unit is None or ((values < lowest) | (values > highest)).any():
+            self.note("The pump's correction factors are left out: their unit is not clear.")
+            return None
+        return Series(corrections.t_min, values)
 
     def add_automatic_doses(self, t_min: Floats) -> None:
         """The times at which a closed loop is known to have run."""

@@ -66,6 +66,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
     last_min = max(streams[name].t_min[-1] for name in _READINGS if len(streams[name]))
     meter = series["meter_mmol_l"]
     notes = sum((log.notes for log in logs), Counter[str]()) + notes
+    settings = [s for log in logs for s in log.pump_settings]
     record = Record(
         glucose_mmol_l=readings,
         out_of_range=marks[~np.isin(marks.t_min, readings.t_min)],
@@ -87,7 +88,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
         long_acting_insulin=injected.latest,
         other_long_acting=injected.others,
         injection_times_known=times_known,
-        pump_settings=schedules.latest([s for log in logs for s in log.pump_settings]),
+        pump_settings=schedules.latest(settings + schedules.shown_by_rates(rates)),
         unit=_first(*(log.unit for log in logs)) or GlucoseUnit.MMOL_L,
         source=source,
         format="+".join(sorted({log.format for log in logs})),

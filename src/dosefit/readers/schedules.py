@@ -1,5 +1,6 @@
 """A pump's schedules: as an export lists them, or as its boluses and rates reveal them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,13 +8,16 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.readers import basal
-from dosefit.record import Clock, GlucoseUnit, PumpSettings, Series
+from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY
 
 STEP_MIN = 30.0
 """Pumps change a setting on the hour or the half hour."""
 RECENT_MIN = 14 * MIN_PER_DAY
-_USUAL_CORRECTION_MMOL_L_PER_U = (0.2, 25.0)
+_LOOPS = re.compile(
+    r"(?i)cam ?(aps|diab)|(open|android) ?aps|loopkit|diabeloop|control.?iq|omnipod\S{0,6} ?5\b|twiist"
+    r"|smartguard|\b(loop|trio|[ai]aps|freeaps|dblg\d|ilet)\b"
+)
 _SCHEDULES = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mmol_l_per_u")
 
 
@@ -52,17 +56,20 @@ def revealed(t_min: Floats, values: Floats, clock: Clock) -> Series | None:
     return basal.changes(Series(np.arange(0, MIN_PER_DAY, STEP_MIN, dtype=np.float64), day))
 
 
-def in_mmol_l(corrections: Series | None, unit: GlucoseUnit | None) -> Series | None:
-    """Correction factors, or None if their unit is not given or does not fit them."""
-    if corrections is None or unit is None:
-        return None
-    values = corrections.values / unit.per_mmol_l
-    lowest, highest = _USUAL_CORRECTION_MMOL_L_PER_U
-    return (
-        None
-        if ((values < lowest) | (values > highest)).any()
-        else Series(corrections.t_min, values)
-    )
+def names_a_loop(device: str) -> bool:
+    """Whether the name of a device or an app is that of a closed loop."""
+    return _LOOPS.search(device[:2000]) is not None
+
+
+def shown_by_rates(rates: Series) -> list[PumpSettings]:
+    """A closed loop, from the days on which no schedule could have given so many rates."""
+    known = rates[~np.isnan(rates.values)]
+    known = known[np.diff(known.values, prepend=np.nan) != 0]
+    days = np.split(known.values, np.flatnonzero(np.diff(known.t_min // MIN_PER_DAY)) + 1)
+    # Pulses of a fixed size make an even rate look restless, but with few values.
+    looping = [len(day) > MIN_PER_DAY / STEP_MIN and len(set(day)) > 10 for day in days[-14:]]
+    is_loop = 2 * sum(looping) >= len(looping)
+    return [PumpSettings(as_of_min=known.t_min[-1], closed_loop=True)] if is_loop else []
 
 
 def latest(settings: Sequence[PumpSettings]) -> PumpSettings | None:

@@ -17,13 +17,14 @@ EXTENDED_HIGH_MIN = 90.0
 """An extended high is this long over 13.9 mmol/L, in all, within `EXTENDED_MIN`."""
 BRIDGED_GAP_MIN = 45.0
 _STEP_MIN = 5.0
+_SLOWEST_SENSOR_MIN, _NEARBY_STEPS = 15.0, 12
 # The thresholds are 70 and 54 mg/dL, but 3.9 and 3.0 mmol/L, which is a little more.
 _IN_MG_DL = {LOW_MMOL_L: 70 / MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L: 54 / MG_DL_PER_MMOL_L}
 
 
 @dataclass(frozen=True)
 class CgmMetrics:
-    """Shares are of the readings, and cumulative: `low_percent` includes the very low ones."""
+    """Shares are of time, and cumulative: `low_percent` includes the very low ones."""
 
     coverage_percent: float
     mean_mmol_l: float
@@ -67,19 +68,29 @@ def is_above(mmol_l: Floats, threshold_mmol_l: float = HIGH_MMOL_L) -> Bools:
     return mmol_l > threshold_mmol_l + 1e-6
 
 
-def cgm_metrics(sensor_mmol_l: Series) -> CgmMetrics:
-    """The metrics of at least one reading, such as `record.sensor_mmol_l()`."""
-    g = sensor_mmol_l.values
-    very_low, low = (100 * float(is_below(g, x).mean()) for x in (VERY_LOW_MMOL_L, LOW_MMOL_L))
+def cgm_metrics(sensor_mmol_l: Series, left_out_min: float = 0.0) -> CgmMetrics:
+    """The metrics of at least one reading, such as `record.sensor_mmol_l()`.
+
+    `left_out_min` of their span were left out on purpose, and do not lower the coverage.
+    """
+    t_min, g = sensor_mmol_l.t_min, sensor_mmol_l.values
+    minutes, span_min = minutes_of_each(t_min), np.ptp(t_min) - left_out_min
+
+    def over_time(values: Floats | Bools) -> float:
+        return float((minutes * values).sum() / minutes.sum())
+
+    very_low, low = (100 * over_time(is_below(g, x)) for x in (VERY_LOW_MMOL_L, LOW_MMOL_L))
     loose, high, very_high = (
-        100 * float(is_above(g, x).mean()) for x in (TIGHT_MMOL_L, HIGH_MMOL_L, VERY_HIGH_MMOL_L)
+        100 * over_time(is_above(g, x)) for x in (TIGHT_MMOL_L, HIGH_MMOL_L, VERY_HIGH_MMOL_L)
     )
-    mean, sd = float(g.mean()), float(g.std(ddof=len(g) > 1))
+    mean = over_time(g)
+    sd = (over_time((g - mean) ** 2) * len(g) / max(len(g) - 1, 1)) ** 0.5
     risk = 1.509 * (np.log(g * MG_DL_PER_MMOL_L) ** 1.084 - 5.381)
     gri = 3.0 * very_low + 2.4 * (low - very_low) + 1.6 * very_high + 0.8 * (high - very_high)
+    coverage = float(_covered_min(t_min).sum() / span_min) if span_min > 0 else 1.0
     lows, very_highs = events(sensor_mmol_l), events(sensor_mmol_l, VERY_HIGH_MMOL_L, below=False)
     return CgmMetrics(
-        coverage_percent=100 * _coverage(sensor_mmol_l.t_min),
+        coverage_percent=100 * min(coverage, 1.0),
         mean_mmol_l=mean,
         sd_mmol_l=sd,
         cv_percent=100 * sd / mean,
@@ -91,8 +102,8 @@ def cgm_metrics(sensor_mmol_l: Series) -> CgmMetrics:
         high_percent=high,
         very_high_percent=very_high,
         gri=min(gri, 100.0),
-        lbgi=float(np.mean(10 * np.minimum(risk, 0) ** 2)),
-        hbgi=float(np.mean(10 * np.maximum(risk, 0) ** 2)),
+        lbgi=over_time(10 * np.minimum(risk, 0) ** 2),
+        hbgi=over_time(10 * np.maximum(risk, 0) ** 2),
         low_events=len(lows),
         very_low_events=len(events(sensor_mmol_l, VERY_LOW_MMOL_L)),
         extended_low_events=int((lows.longest_run_min > EXTENDED_MIN).sum()),
@@ -163,10 +174,24 @@ def grid_events(beyond: Bools, seen: Bools | None = None) -> GlucoseEvents:
     return GlucoseEvents(*np.array(found).reshape(-1, 3).T * _STEP_MIN)
 
 
-def _coverage(t_min: Floats) -> float:
-    """The share of the span that readings cover; each covers up to one usual interval."""
-    if len(t_min) < 2:
-        return 1.0
-    gaps_min = np.diff(t_min)
-    usual_min = min(float(np.quantile(gaps_min, 0.9)), 15.0)
-    return float(np.where(gaps_min < 1.5 * usual_min, gaps_min, usual_min).sum() / gaps_min.sum())
+def minutes_of_each(t_min: Floats) -> Floats:
+    """The time that each reading stands for, so that a faster sensor weighs no more."""
+    covered_min = np.maximum(_covered_min(t_min), 1e-6)
+    if not len(covered_min):
+        return np.full(len(t_min), _STEP_MIN)
+    return np.convolve(np.pad(covered_min, 1, "edge"), [0.5, 0.5], "valid")
+
+
+def _covered_min(t_min: Floats) -> Floats:
+    """Each step between readings. Of a gap, only the interval of the sensor beside it counts."""
+    steps_min = np.diff(t_min)
+    if not len(steps_min):
+        return steps_min
+    shortest_min = min(np.quantile(steps_min, 0.1), _SLOWEST_SENSOR_MIN)
+    long = np.flatnonzero(steps_min >= 1.5 * shortest_min)
+    padded = np.pad(steps_min, _NEARBY_STEPS, "reflect")
+    runs = np.lib.stride_tricks.sliding_window_view(padded, _NEARBY_STEPS)
+    sides = np.sort([runs[long], runs[long + _NEARBY_STEPS + 1]])
+    usual_min = sides[..., 3 * _NEARBY_STEPS // 4].max(axis=0).clip(max=_SLOWEST_SENSOR_MIN)
+    steps_min[long] = np.where(steps_min[long] < 1.5 * usual_min, steps_min[long], usual_min)
+    return steps_min

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.record import Record, Series, grid
-from dosefit.record.metrics import BRIDGED_GAP_MIN
+from dosefit.record import Record, grid
+from dosefit.record.metrics import BRIDGED_GAP_MIN, minutes_of_each
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.day_view import RANGE_MMOL_L as RANGE_MMOL_L
@@ -117,7 +117,7 @@ def daily_profile(record: Record, view: View, last_days: float = _PROFILE_DAYS) 
         caption = f"Percentiles by time of day, over {len(days)} days with readings up to {last}."
         x = np.arange(0, 24.5, 0.5)
         order = hour.argsort()
-        by_hour = Series(hour[order], sensor.values[order])
+        by_hour = np.array([hour, sensor.values, minutes_of_each(sensor.t_min)])[:, order]
         traces = plot.spread(x, np.transpose([_percentiles(by_hour, at) for at in x]))
     # One scale for everyone, as in a clinic's profile, unless glucose goes over it.
     top_mmol_l = max(_PROFILE_TOP_MMOL_L, *(np.nanmax(trace["y"]) + 0.5 for trace in traces))
@@ -130,11 +130,13 @@ def daily_profile(record: Record, view: View, last_days: float = _PROFILE_DAYS) 
     return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY)]
 
 
-def _percentiles(by_hour: Series, at_hour: float) -> Floats:
-    """Of the readings within half an hour, on either side of midnight too."""
-    parts = [by_hour.between(at - 0.5, at + 0.5) for at in (at_hour - 24, at_hour, at_hour + 24)]
-    near = np.sort(np.concatenate([part.values for part in parts]))
-    if not len(near):
+def _percentiles(by_hour: Floats, at_hour: float) -> Floats:
+    """Of the time within half an hour, across midnight too. Rows: hour, glucose and minutes."""
+    at = at_hour + np.array([-24, 0, 24])
+    ends = by_hour[0].searchsorted(at - 0.5), by_hour[0].searchsorted(at + 0.5, side="right")
+    near = np.hstack([by_hour[1:, first:past] for first, past in zip(*ends, strict=True)])
+    if not near.size:
         return np.full(5, np.nan)
-    ranks = np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(near) - 1)
-    return np.interp(ranks, np.arange(len(near)), near)
+    mmol_l, minutes = near[:, near[0].argsort()]
+    ranks = minutes.cumsum() - (minutes + minutes[0]) / 2
+    return np.interp(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * ranks[-1], ranks, mmol_l)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.errors import InputError
-from dosefit.readers import basal
+from dosefit.readers import basal, schedules
 from dosefit.readers.cells import unit_in
 from dosefit.readers.entries import is_sparse
 from dosefit.readers.insulin_kinds import add_injections
@@ -104,6 +104,8 @@ def _read_insulin(table: TextTable, t_min: Floats, dose_u: Floats, log: SourceLo
     labels = np.where(is_basal, "basal", "").astype(object)
     add_injections(log, table, t_min, np.where(injected, dose_u, np.nan), labels, editable=False)
     pumped = is_basal & ~brief & np.isfinite(dose_u + t_min)
+    looping = table.each("sourcename", schedules.names_a_loop, bool)
+    log.add_automatic_doses(t_min[(pumped | pulsed) & looping])
     rates = dose_u[pumped] / lasting_min[pumped] * MIN_PER_H
     delivered = basal.segments(t_min[pumped], lasting_min[pumped], rates, bridge_min=1)
     log.set_basal(basal.overlay(delivered, basal.pulses(t_min[pulsed], dose_u[pulsed])))

@@ -39,6 +39,7 @@ def _read(document: Document, log: SourceLog) -> None:
     log.add_boluses(t_min, log.once(t_min, table.numbers("totalbolusinsulindelivered")), table)
     log.expect(table, {"carbsize": "carbs"})
     log.add_carbs(t_min, log.once(t_min, table.numbers("carbsize")), table)
+    log.add_automatic_doses(t_min)  # everyone in the study wore a closed loop
     rates = table.numbers("basal")
     known = ~np.isnan(rates) & ~np.isnan(t_min)
     t_min, rates = t_min[known], rates[known]

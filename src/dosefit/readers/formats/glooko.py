@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.readers import basal
+from dosefit.readers import basal, schedules
 from dosefit.readers.cells import Texts, unit_in
 from dosefit.readers.entries import repeats
 from dosefit.readers.insulin_kinds import add_injections
@@ -149,6 +149,10 @@ def _read(document: Document, log: SourceLog) -> None:
         log.add_remarks(t_min[kept], texts[kept])
         return
     add_notes(log, table, t_min)
+    if kind in ("cgm", "basal", "bolus", "insulin"):  # the last column names the device
+        device = table.find(_SERIAL) or len(table.header) - 1
+        looping = table.each(device, schedules.names_a_loop, bool)
+        log.add_automatic_doses(t_min[looping | table.matches(1, "autom.*")])
     if kind in ("cgm", "bg"):
         unit, values = table.glucose_unit(at["value"]), table.numbers(at["value"], LOW_AND_HIGH)
         mmol_l = values / unit.per_mmol_l

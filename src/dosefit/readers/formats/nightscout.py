@@ -18,7 +18,7 @@ from dosefit.readers.cells import ANY_TEXT
 from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats.nightscout_basal import delivered_basal, duration_min
 from dosefit.readers.formats.nightscout_pens import read_pens
-from dosefit.readers.formats.nightscout_profiles import Profiles, profile_switches
+from dosefit.readers.formats.nightscout_profiles import AAPS, Profiles, profile_switches
 from dosefit.readers.json_stream import JsonObject
 from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.merge import strays
@@ -36,7 +36,7 @@ _TREATMENT_FIELDS = (
     "duration", "durationInMilliseconds", "absolute", "rate", "percent", "amount", "reason",
     "relative", "enteredinsulin", "splitExt", "isEmulatingTempBasal", "glucose", "glucoseType",
     "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
-    "insulinID", "programmed", "units", "enteredBy", "originalProfileName",
+    "insulinID", "programmed", "units", "enteredBy", "originalProfileName", "app",
 )  # fmt: skip
 _TREATMENT_TIMES = ("created at", "date", "timestamp")
 MACHINE_EVENTS = "profile switch|openaps offline"
@@ -121,11 +121,15 @@ def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Option
         switched_min = _times(
             TextTable.of_objects(name, found), TimeReader(name, options), *_TREATMENT_TIMES
         )
-        schedules = Profiles(profiles, switches, switched_min, all_min[~strays(all_min)], log)
+        by_aaps = table.matches("enteredby", AAPS) | table.matches("app", AAPS)
+        aaps_min = t_min[by_aaps | table.filled("originalprofilename")]
+        all_min = all_min[~strays(all_min)]
+        schedules = Profiles(profiles, switches, switched_min, all_min, aaps_min, log)
         log.clock, log.unit = schedules.clock(), schedules.unit or log.unit
         log.set_basal(delivered_basal(table[~injected], t_min[~injected], schedules, log))
         log.pump_settings += schedules.settings(has_pump=len(log.basal_u_per_h) > 0)
         automatic = table.matches("eventtype", "smb") | table.matches("type", "smb")
+        automatic |= table.matches("enteredby", ".*cam ?aps.*")  # it does not run as anything else
         log.add_automatic_doses(t_min[automatic | table.matches("automatic", "true")])
     _read_notes(table, t_min, named | table.filled("insulin"), log)
     return log

@@ -4,7 +4,7 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.errors import InputError
-from dosefit.readers import basal
+from dosefit.readers import basal, schedules
 from dosefit.readers.formats.nightscout_profiles import Profiles
 from dosefit.readers.log import SourceLog
 from dosefit.readers.merge import stream
@@ -47,6 +47,7 @@ def delivered_basal(table: TextTable, t_min: Floats, profiles: Profiles, log: So
     scheduled = profiles.rates()
     rates = _under_temps(table[temp], t_min[temp], scheduled, log)
     rates = _under_suspends(table, t_min, t_min[temp], rates, log)
+    log.add_automatic_doses(t_min[temp & table.each("enteredby", schedules.names_a_loop, bool)])
     if temp.sum() >= _LOOP_TEMPS and np.median(np.diff(t_min[temp])) < MIN_PER_H:
         log.add_automatic_doses(t_min[temp])
         # A loop that falls silent has stopped uploading, or its treatments were cut off.

@@ -18,6 +18,8 @@ from dosefit.readers.times import UTC_CLOCK
 from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
+AAPS = r".*\b(android ?|a)aps\b.*"
+
 
 @dataclass(frozen=True)
 class _Choice:
@@ -37,9 +39,10 @@ class Profiles:
         switches: list[JsonObject],
         switched_min: Floats,
         all_min: Floats,
+        aaps_min: Floats,
         log: SourceLog,
     ) -> None:
-        """`all_min` has the times of everything on the site."""
+        """`all_min` has the times of everything on the site, and `aaps_min` of AAPS's entries."""
         self.log, self.start_min, self.end_min = log, all_min.min(), all_min.max() + basal.PULSE_MIN
         stamps = dates.parse(
             [str(d.get("startDate") or d.get("created_at")) for d in documents], "mdy"
@@ -47,10 +50,7 @@ class Profiles:
         starts_min = np.nan_to_num(stamps.wall_min - np.nan_to_num(stamps.offset_min, posinf=0))
         order = starts_min.argsort(kind="stable")
         documents, starts_min = [documents[row] for row in order], starts_min[order]
-        choices = [
-            _Choice(start_min, _named(document, document.get("defaultProfile")))
-            for start_min, document in zip(starts_min, documents, strict=True)
-        ]
+        choices = _saved(documents, starts_min, aaps_min, switched_min, log)
         for row in switched_min.argsort(kind="stable")[: np.isfinite(switched_min).sum()]:
             latest = starts_min.searchsorted(switched_min[row], side="right") - 1
             document = documents[latest] if latest >= 0 else {}
@@ -115,7 +115,7 @@ class Profiles:
             as_of_min=self.end_min,
             basal_u_per_h=schedule("basal", choice.factor) if has_pump else None,
             carb_ratio_g_per_u=schedule("carbratio", 1 / choice.factor),
-            correction_mmol_l_per_u=schedules.in_mmol_l(schedule("sens", 1 / choice.factor), unit),
+            correction_mmol_l_per_u=self.log.in_mmol_l(schedule("sens", 1 / choice.factor), unit),
         )
         return [settings]
 
@@ -131,6 +131,39 @@ class Profiles:
             return Series(np.array([start_min]), np.array([np.nan]))
         due_min = (minute_of_day + choice.shift_min) % MIN_PER_DAY
         return basal.daily(due_min, rates * choice.factor, zone, start_min, end_min)
+
+
+def _saved(
+    documents: list[JsonObject],
+    starts_min: Floats,
+    aaps_min: Floats,
+    switched_min: Floats,
+    log: SourceLog,
+) -> list[_Choice]:
+    """A saved profile takes over at once, but AAPS saves every edit and runs only a switch."""
+    aaps_from_min = aaps_min.min(initial=np.inf)
+    choices: list[_Choice] = []
+    for start_min, document in zip(starts_min, documents, strict=True):
+        profile = _named(document, document.get("defaultProfile"))
+        uploader = words(str(document.get("enteredBy") or document.get("app") or ""))
+        has_switched = (switched_min <= start_min).any()
+        if re.fullmatch(AAPS, uploader):
+            runs = start_min <= aaps_from_min and not has_switched
+        else:
+            by_another_loop = "loopSettings" in document or schedules.names_a_loop(uploader)
+            runs = start_min <= aaps_from_min or by_another_loop
+        log.note("Profiles that AAPS saved, which count only from a switch to them: {}.", not runs)
+        if runs or not (choices or has_switched):  # its zone is still the best guess
+            choices.append(
+                _Choice(start_min, profile if runs else {"timezone": profile.get("timezone")})
+            )
+    log.note(
+        "Until the export shows a profile switch, AAPS is assumed to run the profile that was "
+        "saved last before its entries start. Check the schedules against the app.",
+        bool(len(aaps_min) and (starts_min <= aaps_from_min).any())
+        and not (switched_min <= aaps_from_min).any(),
+    )
+    return choices
 
 
 def profile_switches(treatments: list[JsonObject]) -> list[JsonObject]:

@@ -44,6 +44,10 @@ def check_named_columns(documents: Sequence[Document], options: Options) -> None
             theirs in row for d in documents for rows in d.batches() for row in rows
         ):
             continue
+        headers = ((d, find_header(d, options)) for d in documents)
+        made = (titled_table(d, row, options).header for d, row in headers if row is not None)
+        if any(words(theirs) in map(words, header) for header in made):  # as from Type and Unit
+            continue
         message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
         raise InputError("bad_option", f"{message} Give its header as it is written.")
 

@@ -159,6 +159,13 @@ def names_a_measure(title: str) -> bool:
     return re.fullmatch(form, words(title[:200])) is not None
 
 
+def times_the_readings(title: str) -> bool:
+    """Whether a header of times is of the main readings, and not of a dose, meter or moment."""
+    moment, rest = moment_in(title)
+    of_another = re.search(rf"{_SOUNDS_LIKE_A_DOSE}|inj|taken|{_METER}", rest) or insulin_in(title)
+    return not (moment or of_another)
+
+
 def _kind(role: str) -> str:
     return re.sub(r"_(mmol_l|mg_dl)$", "", role)
 

@@ -6,9 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from dosefit.arrays import Bools
+from dosefit.errors import InputError
 from dosefit.physiology.insulins import insulin_in
-from dosefit.readers.cells import words
-from dosefit.readers.formats.sheet_columns import READINGS, roles
+from dosefit.readers.cells import Texts, each_distinct, words
+from dosefit.readers.formats.sheet_columns import (
+    GRAMS,
+    READINGS,
+    UNITS,
+    names_a_measure,
+    names_other_medicine,
+    roles,
+)
 from dosefit.readers.formats.sheet_moments import AFTER_A_MEAL, BEFORE_A_MEAL, moment_in
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, TextRow
@@ -20,7 +29,9 @@ from dosefit.record.remarks import low_in
 _NO_DATA = {None, "unit", "person", "id", "entry", "own_time", "time", "date"}
 _WEAK = {"unclear", "reading", "dose", "basal", "planned", "value", "notes"}
 _KIND = "((event|entry|record|measurement) )?(type|kind|category)|event|parameter|measure(ment)?"
+_ITEM = "((item|medicine|medication|drug) )?name|item|medicine|medication|drug"
 _MOST_KINDS = 30
+_SEPARATOR = "\x1f"
 
 
 def find_header(document: Document, options: Options) -> int | None:
@@ -101,18 +112,58 @@ def _one_column_a_kind(table: TextTable, options: Options) -> TextTable:
     if kind is None or "value" not in found:
         return table
     value, unit = found.index("value"), found.index("unit") if "unit" in found else -1
-    titles = table.texts(kind) + " " + table.texts(unit)
-    kinds = tuple(dict.fromkeys(titles[table.filled(value)]))
-    if len(kinds) > _MOST_KINDS or not any(
-        role and role.startswith(READINGS) for role in roles(kinds, {})
-    ):
+    titles, valued = table.texts(kind) + " " + table.texts(unit), table.filled(value)
+    kinds = tuple(dict.fromkeys(titles[valued]))
+    found_kinds = zip(kinds, roles(kinds[:_MOST_KINDS], {}), strict=False)
+    readings = [title for title, role in found_kinds if role and role.startswith(READINGS)]
+    if len(kinds) > _MOST_KINDS or not readings:
         return table
-    kept = [index for index in range(len(found)) if index not in (kind, value, unit)]
+    others = ~np.isin(titles, readings)
+    item = _item_column(table, titles, others)
+    items = table.texts(item)
+    rows = table.texts(kind) + _SEPARATOR + items + _SEPARATOR + table.texts(unit)
+    titles[others] = each_distinct(rows[others], _title, object)
+    kinds = tuple(dict.fromkeys(titles[valued]))
+    if len(kinds) > 2 * _MOST_KINDS:
+        message = f"{table.name} names over {2 * _MOST_KINDS} kinds of entry. Delete some."
+        raise InputError("too_large", message)
+    kept = [index for index in range(len(found)) if index not in (kind, value, unit, item)]
     spread = table.only(kept)
     for title in kinds:
         cells = np.where(titles == title, table.texts(value), "")
         spread = spread.with_column(len(spread.header), cells, title.strip())
     # An event such as "Hypo" has no value.
-    events = np.where(table.filled(value), "", table.texts(kind))
-    events[np.isin(titles, kinds)] = ""
-    return spread.with_column(len(spread.header), events, "Notes")
+    events = np.where(valued | np.isin(titles, kinds), "", table.texts(kind))
+    # An item that is not in a title may tell of a low, and a dose may lack its amount.
+    told = each_distinct(items, lambda text: low_in(text, GlucoseUnit.MMOL_L) is not None, bool)
+    events = np.where(told | (~valued & (items != "")), events + " " + items, events)
+    return spread.with_column(len(spread.header), each_distinct(events, str.strip, object), "Notes")
+
+
+def _item_column(table: TextTable, titles: Texts, others: Bools) -> int:
+    """The column that names a row's medicine, food or activity, or -1.
+
+    A person's name would stand beside their readings too, or on only the first of their rows.
+    """
+    index = table.find(_ITEM)
+    if index is None:
+        return -1
+    names, named = table.texts(index), table.filled(index)
+    apart = set(names[named & others]).isdisjoint(names[~others])
+    usual = any(named[titles == title].mean() > 0.5 for title in set(titles[named & others]))
+    return index if apart and usual else -1
+
+
+def _title(row: str) -> str:
+    """Of a row that is no reading. Units or grams of something unknown must not be passed over."""
+    kind, item, unit = row.rsplit(_SEPARATOR, 2)
+    in_units, plain = re.fullmatch(UNITS, words(unit)), f"{kind} {unit}".strip()
+    if insulin_in(item[:200]):
+        role = roles((plain,), {})[0]
+        return plain if role == "basal_u_per_h" else f"{kind * bool(role)} {item} {unit}"
+    title = f"{item or kind} {unit}" if in_units and not roles((plain,), {})[0] else plain
+    if roles((title,), {})[0] or names_a_measure(title) or names_other_medicine(f"{item} {title}"):
+        return title
+    if in_units:
+        return f"{item or kind} U"
+    return f"{kind} g" if re.fullmatch(GRAMS, words(unit)) else title

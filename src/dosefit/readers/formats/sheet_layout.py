@@ -10,7 +10,7 @@ from dosefit.errors import InputError
 from dosefit.physiology.insulin_names import amounts_in
 from dosefit.physiology.insulins import FAST, insulin_in
 from dosefit.readers.cells import ANY_TEXT, json_number, words
-from dosefit.readers.formats.sheet_columns import ColumnRoles, roles
+from dosefit.readers.formats.sheet_columns import ColumnRoles, roles, times_the_readings
 from dosefit.readers.formats.sheet_dates import has_dates
 from dosefit.readers.formats.sheet_moments import CLOCK, moment_in
 from dosefit.readers.formats.sheet_prescription import key_of
@@ -47,6 +47,8 @@ def laid_out(table: TextTable, log: SourceLog) -> tuple[TextTable, ColumnRoles]:
         for index in undated if len(undated) < len(timing) else ():
             worded = not re.search(r"\d{5}", "".join(table[:_MOST_LABELS].texts(index)))
             found[index] = None if found[index] == "date" and worded else found[index]
+    if "time" in log.options.columns and "time" in found:
+        found = _without_rival_times(table, found)
     columns: ColumnRoles = {}
     for index, role in enumerate(found):
         if role == "ignore":
@@ -61,6 +63,16 @@ def laid_out(table: TextTable, log: SourceLog) -> tuple[TextTable, ColumnRoles]:
         note_ignored(table, index, log)
     _refuse_unclear(table, columns)
     return table, columns
+
+
+def _without_rival_times(table: TextTable, found: list[str | None]) -> list[str | None]:
+    """Clock times that the user names are the readings' own. Doses and moments keep theirs."""
+    if not re.search(r"\d:\d\d", "".join(table[:_MOST_LABELS].texts(found.index("time")))):
+        return found
+    return [
+        None if role == "own_time" and times_the_readings(title) else role
+        for role, title in zip(found, table.header, strict=True)
+    ]
 
 
 def _tells_of_a_low(row: tuple[str, ...]) -> bool:

@@ -14,7 +14,7 @@ from itertools import chain
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.readers import basal
+from dosefit.readers import basal, schedules
 from dosefit.readers.cells import number, unit_in, words
 from dosefit.readers.columns import ObjectCollector
 from dosefit.readers.formats import tidepool_settings
@@ -32,16 +32,17 @@ from dosefit.record.units import MIN_PER_DAY
 _FIELDS = {
     "cbg": ("value", "units", "annotations"),
     "smbg": ("value", "units", "annotations"),
-    "basal": ("deliveryType", "rate", "duration"),
-    "bolus": ("normal", "extended", "duration"),
+    "basal": ("deliveryType", "rate", "duration", "origin", "deviceId"),
+    "bolus": ("normal", "extended", "duration", "subType"),
     "wizard": ("carbInput", "carbUnits", "insulinCarbRatio", "insulinSensitivity", "units"),
     "food": ("nutrition",),
     "insulin": ("dose", "formulation"),
-    "pumpSettings": tidepool_settings.FIELDS,
+    **tidepool_settings.FIELDS,
     "bloodKetone": ("value",),
     "reportedState": ("notes", "states"),
 }
 _SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
+_SHEETS |= tidepool_settings.SPLIT_TYPES
 _NEEDED = {
     "cbg": "value",
     "smbg": "value",
@@ -118,11 +119,15 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
     rates = np.where(table.matches("delivery ?type", "suspend"), 0.0, table.numbers("rate"))
     duration_min, dated = np.nan_to_num(durations["basal"] / per_min), ~np.isnan(t_min)
     log.set_basal(basal.changes(basal.segments(t_min[dated], duration_min[dated], rates[dated], 1)))
-    if not len(table) and len(tables["wizard"]) + len(tables["pumpSettings"]):
+    if not len(table) and any(len(tables[k]) for k in ("wizard", *tidepool_settings.FIELDS)):
         log.set_unknown_basal("the export has a pump's entries but no basal")
 
-    log.add_automatic_doses(t_min[table.matches("delivery ?type", "automated")])
-    tidepool_settings.read_settings(tables["pumpSettings"], times["pumpSettings"], log)
+    looping = table.matches("delivery ?type", "automated")
+    for column in ("origin", "device ?id"):
+        looping |= table.each(column, schedules.names_a_loop, bool)
+    log.add_automatic_doses(t_min[looping])
+    log.add_automatic_doses(times["bolus"][tables["bolus"].matches("sub ?type", "automated")])
+    tidepool_settings.read_settings(tables, times, log)
 
     table = tables["insulin"]
     dose_u = _nested(table, "dose( total)?", "total")
@@ -179,20 +184,23 @@ def _read_glucose(table: TextTable, t_min: Floats, log: SourceLog, meter: bool) 
 def _read_carbs(tables: dict[str, TextTable], times: dict[str, Floats], log: SourceLog) -> None:
     wizard = tables["wizard"]
     exchanges = wizard.matches("carb ?units", "exchanges")
-    if tables["pumpSettings"].matches("units|carb ?units", ".*exchanges.*").any():
+    if tidepool_settings.in_exchanges(tables):
         exchanges |= ~wizard.filled("carb ?units")
     carbs_g = wizard.numbers("carb ?input")
     if not any(s.carb_ratio_g_per_u for s in log.pump_settings):
         ratios = np.where(exchanges, np.nan, wizard.numbers("(insulin ?)?carb ?ratio"))
-        unit = unit_in(max(wizard.texts("units"), default=""))
-        log.add_calculator_settings(
-            times["wizard"], ratios, wizard.numbers("insulin ?sensitivity"), unit
-        )
+        per_mmol_l = wizard.each("units", _per_mmol_l, float)
+        corrections = wizard.numbers("insulin ?sensitivity") / per_mmol_l
+        log.add_calculator_settings(times["wizard"], ratios, corrections, GlucoseUnit.MMOL_L)
     exchanges &= carbs_g > 0
     log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
     food_g = _nested(tables["food"], "nutrition.*", "net")
     t_min = np.append(times["wizard"], times["food"])
     log.add_carbs(t_min, log.once(t_min, np.append(np.where(exchanges, UNKNOWN, carbs_g), food_g)))
+
+
+def _per_mmol_l(text: str) -> float:
+    return unit.per_mmol_l if (unit := unit_in(text)) else np.nan
 
 
 def _nested(table: TextTable, column: str, key: str) -> Floats:
