@@ -1,0 +1,141 @@
+"""Each meal, bolus and unexplained rise that may have moved glucose, with its replayed effect."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dosefit.arrays import Floats
+from dosefit.episodes.background import Background
+from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, Course
+from dosefit.episodes.meals import Log, Meal
+from dosefit.episodes.result import Cause
+from dosefit.record.metrics import TIGHT_MMOL_L, is_below
+
+LATE_BINS, STACKED_BINS = 5, 3 * BINS_PER_H
+_MEAL_BINS, _SNACK_BINS, _EARLIEST_BINS = 4 * BINS_PER_H, 2 * BINS_PER_H, 20
+_HALF_HOUR = BINS_PER_H // 2
+_TREATMENT_G = 15.0
+_COUNT_WEIGHT = 60.0
+"""Holds a meal to its count, in (mmol/L)^2: as much as five hours of an effect of 1 mmol/L."""
+_EARLY_SHARE, _MISSING_SHARE = 0.4, 0.5
+# The size of a dose is judged by the model, which is less sure than a time or an absence in the log.
+_SIZE_TRUST = 0.7
+
+
+@dataclass(frozen=True)
+class Suspect:
+    cause: Cause
+    first: int
+    effect_mmol_l: Floats
+    """How much higher glucose was for it, in each of `FOLLOWED_BINS` from `first` on."""
+    meal: Meal | None = None
+
+
+def find_suspects(course: Course, log: Log, background: Background) -> list[Suspect]:
+    """In order of time."""
+    food = _Food(course, log, background)
+    return sorted([*food.suspects(), *_lone_boluses(course, log)], key=lambda one: one.first)
+
+
+class _Food:
+    def __init__(self, course: Course, log: Log, background: Background) -> None:
+        self._rises, self._at_low = background.rises, background.at_low
+        self._drop, self._rise = course.drop_mmol_l_per_u, course.rise_mmol_l_per_g
+        self._kept, self._ratio = course.kept, course.ratio_g_per_u
+        self._off = course.rest_mmol_l - background.level_mmol_l
+        self._low = is_below(course.diary.filled_mmol_l)
+        self._meals = {meal.food[0].bin: meal for meal in log.meals}
+        starts = {*self._meals, *(first for first, _ in self._rises), len(self._off)}
+        self._next = dict(pairwise(sorted(starts)))
+
+    def suspects(self) -> Iterator[Suspect]:
+        began = {}
+        for first, last in self._rises:
+            if self._is_next_meal(first):
+                began[self._next[first]] = first
+                continue
+            went = self._unexplained(first, first)[: last - first + _SNACK_BINS]
+            effect = np.append(went, went[-1] * self._kept[1:])[:FOLLOWED_BINS].clip(0)
+            yield Suspect(
+                "overtreated_low" if self._at_low[first] else "unlogged_food", first, effect
+            )
+        for logged, meal in self._meals.items():
+            if meal.is_covered:
+                yield from self._bolused(meal, began.get(logged, logged))
+            else:
+                yield self._not_bolused(meal, logged)
+
+    def _unexplained(self, first: int, logged: int) -> Floats:
+        """How far glucose left the course that the logs set, from `first` until the next food."""
+        off = self._off[first : min(self._next[logged] + 2, first + _MEAL_BINS)]
+        around = self._off[max(first - 1, 0) : first + 2]
+        return off - around.sum() / len(around) * self._kept[: len(off)]
+
+    def _is_next_meal(self, first: int) -> bool:
+        """Whether a rise is that of a meal logged after it: if so, it is missing after the entry."""
+        meal, lag = self._meals.get(self._next[first]), self._next[first] - first
+        if not (meal and meal.is_covered and LATE_BINS <= lag <= _EARLIEST_BINS):
+            return False
+        went = self._unexplained(first, first + lag)
+        if self._at_low[first] or len(went) < lag + _HALF_HOUR:
+            return False
+        shapes = np.array([self._rise, -_delayed(self._rise, lag)])[:, : len(went)]
+        early_g, missing_g = np.linalg.lstsq(shapes.T, went)[0]
+        return bool(
+            early_g > _EARLY_SHARE * meal.grams
+            and missing_g > _MISSING_SHARE * min(early_g, meal.grams)
+        )
+
+    def _eaten_g(self, meal: Meal, first: int) -> float:
+        """The meal's size as glucose shows it, up to a low, whose treatment would add to it."""
+        logged = meal.food[0].bin
+        went = self._unexplained(first, logged)
+        if (low := self._low[first + _HALF_HOUR : first + len(went)]).any():
+            went = went[: low.argmax() + _HALF_HOUR + 3]
+        shape = meal.grams * self._rise[: len(went)]
+        if first < logged:
+            went = went - shape + _delayed(shape, logged - first)
+        return meal.grams * max(1 + float(shape @ went / (shape @ shape + _COUNT_WEIGHT)), 0)
+
+    def _not_bolused(self, meal: Meal, first: int) -> Suspect:
+        eaten_g = self._eaten_g(meal, first)
+        if self._at_low[first]:
+            effect = max(eaten_g - _TREATMENT_G, 0) * self._rise
+            return Suspect("overtreated_low", first, effect, meal)
+        missing_u = (meal.usual_u - meal.units) * max(eaten_g / meal.grams, 1)
+        return Suspect("missed_bolus", first, missing_u * self._drop, meal)
+
+    def _bolused(self, meal: Meal, first: int) -> Iterator[Suspect]:
+        eaten = first if first < meal.food[0].bin else meal.main.bin
+        if (lag := meal.main_bolus.bin - eaten) >= LATE_BINS:
+            effect = meal.units * (self._drop - _delayed(self._drop, lag))
+            yield Suspect("late_bolus", eaten, effect, meal)
+        eaten_g = self._eaten_g(meal, first)
+        if eaten_g > meal.grams and self._low[max(first - _HALF_HOUR, 0) : first + 2].any():
+            yield Suspect("overtreated_low", first, (eaten_g - meal.grams) * self._rise, meal)
+            eaten_g = meal.grams
+        # Neither the model's ratio nor the person's is surely right, so this is midway.
+        missing_u = eaten_g * (meal.usual_u / meal.grams / self._ratio) ** 0.5 - meal.units
+        cause: Cause = "bolus_too_small" if missing_u > 0 else "bolus_too_large"
+        yield Suspect(cause, first, _SIZE_TRUST * missing_u * self._drop, meal)
+
+
+def _lone_boluses(course: Course, log: Log) -> Iterator[Suspect]:
+    """A correction is stacked if another bolus is still acting, or another correction follows."""
+    glucose, drop = course.diary.filled_mmol_l, course.drop_mmol_l_per_u
+    corrections = [b for b in log.lone_boluses if glucose[b.bin] > TIGHT_MMOL_L]
+    every = sorted([*log.lone_boluses, *(b for meal in log.meals for b in meal.boluses)])
+    stacked = {b for a, b in pairwise(every) if b.bin - a.bin <= STACKED_BINS}
+    stacked |= {a for a, b in pairwise(corrections) if b.bin - a.bin <= STACKED_BINS}
+    stacked &= set(corrections)
+    for bolus in log.lone_boluses:
+        if bolus in stacked:
+            yield Suspect("stacked_corrections", bolus.bin, -bolus.amount * drop)
+        else:
+            yield Suspect("bolus_too_large", bolus.bin, -_SIZE_TRUST * bolus.amount * drop)
+
+
+def _delayed(response: Floats, lag: int) -> Floats:
+    return np.append(np.zeros(lag), response)[: len(response)]

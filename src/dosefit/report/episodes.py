@@ -1,0 +1,76 @@
+"""The lows and highs with their likely causes, as a sentence and as tables."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dosefit.record import GlucoseUnit
+from dosefit.report.section import Table, clock_time, counted, duration
+
+if TYPE_CHECKING:
+    from dosefit.episodes import CauseSummary, Episode
+
+_NAMES = {
+    "late_bolus": "a late bolus",
+    "missed_bolus": "a missed bolus",
+    "bolus_too_large": "too large a bolus",
+    "bolus_too_small": "too small a bolus",
+    "stacked_corrections": "stacked corrections",
+    "overtreated_low": "an overtreated low",
+    "unlogged_food": "unlogged food",
+    "unknown": "unknown",
+}
+_BASAL = {"low": "too much basal", "high": "too little basal"}
+_CAUSES_IN_LEAD = 2
+
+
+def cause_name(one: "Episode | CauseSummary") -> str:
+    return _BASAL[one.kind] if one.cause == "basal" else _NAMES[one.cause]
+
+
+def lead(causes: Sequence["CauseSummary"]) -> str:
+    """The commonest causes of the lows, and then of the highs."""
+    sentences = []
+    for kind in ("low", "high"):
+        own = sorted((one for one in causes if one.kind == kind), key=lambda one: -one.count)
+        total = counted(sum(one.count for one in own), kind)
+        named = [f"{cause_name(one)} ({one.count})" for one in own if one.cause != "unknown"]
+        if named:
+            likely = " and ".join(named[:_CAUSES_IN_LEAD])
+            sentences.append(f"{total}, most often with {likely} as the likely cause.")
+        elif own:
+            sentences.append(f"{total}, with no clear cause.")
+    return " ".join(sentences)
+
+
+def cause_table(causes: Sequence["CauseSummary"]) -> Table:
+    rows = [
+        [
+            counted(one.count, one.kind),
+            cause_name(one),
+            f"{one.hours:.1f}",
+            " to ".join(map(clock_time, one.usual_hours or ())),
+            one.suggestion,
+        ]
+        for one in causes
+    ]
+    header = ["Episodes", "Likely cause", "Hours", "Mostly from", "What to try"]
+    caption = "A cause is a guess from the logs and the replay. Trust one that repeats."
+    return Table("Lows and highs by cause", header, rows, caption)
+
+
+def episode_table(episodes: Sequence["Episode"], unit: GlucoseUnit) -> Table:
+    """The latest first."""
+    rows = [
+        [
+            f"{one.start:%Y-%m-%d %H:%M}",
+            f"{one.kind}, {unit.number(one.extreme_mmol_l)}",
+            "finger-stick"
+            if one.seen_by == "meter"
+            else duration((one.end - one.start).total_seconds() / 60),
+            cause_name(one),
+            one.evidence,
+        ]
+        for one in reversed(episodes)
+    ]
+    header = ["Start", f"Extreme, {unit.value}", "Length", "Likely cause", "Evidence"]
+    return Table("Each low and high", header, rows)
