@@ -1,16 +1,16 @@
 """The sentence that says why a cause was named, with the logged times and amounts."""
 
 import math
+from collections.abc import Sequence
 
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import BINS_PER_H, Course
-from dosefit.episodes.meals import Meal
+from dosefit.episodes.meals import Entry, Meal
 from dosefit.episodes.result import Kind
 from dosefit.episodes.suspects import STACKED_BINS, Suspect
 from dosefit.episodes.verdict import CLEAR_MMOL_L, Verdict
 from dosefit.physiology.type1 import BIN_MIN
 from dosefit.record import Record, Series
-from dosefit.record.metrics import is_below
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _LOOKED_BACK_H, _MOST_LISTED, _UNLIKE_USUAL = 5, 4, 1.25
@@ -23,95 +23,93 @@ class Evidence:
 
     def sentence(self, kind: Kind, verdict: Verdict, first: int, start_min: float) -> str:
         if verdict.cause == "unknown":
-            if not self._course.diary.used[first]:
-                return self.unjudged("The logs or readings are incomplete here", start_min)
-            return self.unjudged("No one cause stands out", start_min)
+            used = self._course.diary.used[first]
+            reason = "No one cause stands out" if used else "The logs are incomplete here"
+            return self.with_logs(reason, start_min)
         if verdict.cause == "basal":
             return self._basal(kind, first, start_min)
         if verdict.cause == "stacked_corrections":
             return self._stack(verdict.suspects, start_min)
         suspect = verdict.suspects[0]
         if verdict.cause == "overtreated_low":
-            return self._treatment(suspect)
+            return self._treatment(suspect, start_min)
         if suspect.meal:
-            return self._meal(suspect, suspect.meal)
+            return self._meal(suspect, suspect.meal, start_min)
         at_min = self._t_min[suspect.first]
         if verdict.cause == "bolus_too_large":
             return f"{self._boluses(at_min, at_min + BIN_MIN)} was given with no food logged."
         boluses = self._boluses(at_min - MIN_PER_H / 2, start_min)
         return (
-            f"Glucose rose from about {self._clock(at_min)} as it does after food, but none was "
-            f"logged then{f' (only {boluses})' * bool(boluses)}."
+            f"Glucose rose from about {self._about(suspect.first)} as it does after food, but none "
+            f"was logged then{f' (bolus: {boluses})' * bool(boluses)}."
         )
 
-    def unjudged(self, reason: str, start_min: float) -> str:
+    def with_logs(self, reason: str, start_min: float) -> str:
         span_min = start_min - _LOOKED_BACK_H * MIN_PER_H, start_min
         food, boluses = self._food(*span_min) or "no food", self._boluses(*span_min) or "no bolus"
-        return f"{reason}; the {_LOOKED_BACK_H} hours before show {food}, with {boluses}."
+        return f"{reason} (in the {_LOOKED_BACK_H} hours before: {food}; {boluses})."
 
-    def _meal(self, suspect: Suspect, meal: Meal) -> str:
+    def _meal(self, suspect: Suspect, meal: Meal, start_min: float) -> str:
         food = self._food(meal.food[0].t_min, meal.food[-1].t_min)
-        boluses = self._listed([(b.t_min, f"{round(b.amount, 2):g} U") for b in meal.boluses])
+        had, boluses = f"{food[0].upper()}{food[1:]} had", self._doses(meal.boluses)
+        if suspect.cause == "unlogged_food":
+            return f"Glucose rose as it does after a meal, but only {food} was logged."
         if suspect.cause == "missed_bolus":
-            return f"{_capital(food)} had {f'only {boluses}' if boluses else 'no logged bolus'}."
-        had = f"{_capital(food)} had {boluses}"
+            if boluses:
+                return f"{had} only {boluses}, a small part of what is usual."
+            log = self._record.bolus_u.between(meal.main.t_min, start_min + 2 * MIN_PER_H)
+            later = self._entries(log[log.values > 0][:1], "U")
+            return f"{had} no logged bolus{f'; the next was {later}' * bool(later)}."
+        had = f"{had} {boluses}"
         if suspect.cause == "late_bolus":
             if suspect.first < meal.food[0].bin:
-                rose = self._clock(self._t_min[suspect.first])
-                return f"{had}, but glucose had been rising since about {rose}."
-            return f"{had}, so the insulin came {meal.main_bolus.t_min - meal.main.t_min:.0f} minutes late."
+                return (
+                    f"{had}, but glucose had been rising since about {self._about(suspect.first)}."
+                )
+            late_min = meal.main_bolus.t_min - meal.main.t_min
+            return f"{had}, so the insulin came {late_min:.0f} minutes late."
         large = suspect.cause == "bolus_too_large"
         if (meal.units / meal.usual_u) ** (1 if large else -1) > _UNLIKE_USUAL:
-            return f"{had}, where about {meal.usual_u:.1f} U is usual for that food."
+            # The usual dose is not given, for it would be read as the right one.
+            return f"{had}, which is {'more' if large else 'less'} than usual for so much food."
         if large:
             return f"{had}, and glucose fell as if the meal was smaller or the ratio too strong."
         return f"{had}, and glucose rose as if the meal was larger or the ratio too weak."
 
-    def _treatment(self, suspect: Suspect) -> str:
+    def _treatment(self, suspect: Suspect, start_min: float) -> str:
         near = slice(max(suspect.first - BINS_PER_H, 0), suspect.first + BINS_PER_H // 2)
-        low_min = self._t_min[near][is_below(self._course.diary.filled_mmol_l[near]).argmax()]
-        after = f"After the low at {self._clock(low_min)}"
-        food = self._food(low_min - MIN_PER_H / 4, self._t_min[near][-1])
-        if suspect.meal and not suspect.meal.is_covered:
-            return f"{after}, glucose overshot on {self._food(suspect.meal.food[0].t_min, suspect.meal.food[-1].t_min)}."
-        if food:
-            return f"{after}, glucose rose more than {food} explains."
+        lowest = near.start + int(self._course.diary.filled_mmol_l[near].argmin())
+        after = f"After a low point at about {self._about(lowest)}"
+        if food := self._food(self._t_min[lowest] - MIN_PER_H / 2, start_min):
+            return f"{after}, {food} was logged, and glucose overshot."
         return f"{after}, glucose rose as it does after much food, though none was logged."
 
-    def _stack(self, suspects: tuple[Suspect, ...], start_min: float) -> str:
-        bins = [one.first for one in suspects]
-        first_min, last_min = self._t_min[min(bins)], self._t_min[max(bins)] + BIN_MIN
-        earlier = self._boluses(first_min - (STACKED_BINS + 1) * BIN_MIN, first_min - 1e-6)
-        stack = self._boluses(first_min, last_min)
-        if earlier:
-            return f"{stack} came on top of {earlier}."
+    def _stack(self, suspects: Sequence[Suspect], start_min: float) -> str:
+        first_min = self._t_min[min(one.first for one in suspects)]
+        last_min = self._t_min[max(one.first for one in suspects)] + BIN_MIN
+        if earlier := self._boluses(first_min - (STACKED_BINS + 1) * BIN_MIN, first_min - 1e-6):
+            return f"{self._boluses(first_min, last_min)} came on top of {earlier}."
         return f"{self._boluses(first_min, max(last_min, start_min))} were acting together."
 
     def _basal(self, kind: Kind, first: int, start_min: float) -> str:
         diary, background = self._course.diary, self._background
         sign, onset = 1 if kind == "high" else -1, slice(first, first + BINS_PER_H)
-        injections = self._record.long_acting_u.between(start_min - 1.5 * MIN_PER_DAY, start_min)
-        injected = self._entries(injections[-2:], "U")
-        long_acting = f" (long-acting: {injected})" * bool(injected)
-        if (sign * background.changed_basal_mmol_l[onset]).max() > CLEAR_MMOL_L / 2:
-            before = slice(max(first - _LOOKED_BACK_H * BINS_PER_H, 0), first)
-            given_u = (diary.basal_u[before] + diary.long_acting_u[before]).sum()
-            usual_u = self._course.usual_basal_u[before].sum()
-            if sign * (usual_u - given_u) > 0.1 * usual_u:
-                return (
-                    f"Basal insulin came to {given_u:.1f} U in the {_LOOKED_BACK_H} hours before, "
-                    f"where {usual_u:.1f} U is usual{long_acting}."
-                )
-        if not background.basal_alone[onset].any():
-            return self.unjudged(
-                f"Glucose also runs {kind}er than the target when fasting", start_min
+        before = slice(max(first - _LOOKED_BACK_H * BINS_PER_H, 0), first)
+        given_u = (diary.basal_u[before] + diary.long_acting_u[before]).sum()
+        usual_u = self._course.usual_basal_u[before].sum()
+        changed = (sign * background.changed_basal_mmol_l[onset]).max() > CLEAR_MMOL_L / 2
+        if changed and sign * (usual_u - given_u) > 0.1 * usual_u:
+            log = self._record.long_acting_u.between(start_min - 2 * MIN_PER_DAY, start_min)
+            doses = ", ".join(f"{units:g}" for units in log.values.round(1))
+            return (
+                f"About {given_u:.1f} U of basal insulin came in the {_LOOKED_BACK_H} hours "
+                f"before, where {usual_u:.1f} U is usual"
+                f"{f' (long-acting doses of the last two days: {doses} U)' * bool(doses)}."
             )
-        log, what = self._record.bolus_u, "Hardly any bolus insulin was acting"
-        if kind == "high":
-            log, what = self._record.carbs_g, "Glucose drifted up with no sign of food"
-        last = log.between(start_min - MIN_PER_DAY, start_min)[-1:]
-        entry = self._entries(last, "g" if kind == "high" else "U")
-        return f"{what}{f'; the last was {entry}' * bool(entry)}{long_acting}."
+        if background.basal_alone[onset].any():
+            alone = "drifted up with no sign of food" if sign > 0 else "fell with no bolus acting"
+            return self.with_logs(f"Glucose {alone}", start_min)
+        return self.with_logs(f"Glucose also runs on the {kind} side when fasting", start_min)
 
     def _food(self, first_min: float, last_min: float) -> str:
         return self._entries(self._record.carbs_g.between(first_min, last_min), "g")
@@ -121,21 +119,24 @@ class Evidence:
         return self._entries(boluses[boluses.values > 0], "U")
 
     def _entries(self, log: Series, unit: str) -> str:
-        amounts = log.values.round(2 if unit == "U" else 0).tolist()
-        named = ["a meal" if math.isnan(amount) else f"{amount:g} {unit}" for amount in amounts]
-        if len(log) > _MOST_LISTED and not math.isnan(total := round(sum(amounts), 1)):
-            first, last = map(self._clock, log.t_min[[0, -1]])
-            return f"{total:g} {unit} in {len(log)} parts from {first} to {last}"
-        return self._listed(list(zip(log.t_min.tolist(), named, strict=True)))
+        return self._listed(log.t_min.tolist(), log.values.tolist(), unit)
 
-    def _listed(self, entries: list[tuple[float, str]]) -> str:
-        parts = [f"{what} at {self._clock(t_min)}" for t_min, what in entries]
+    def _doses(self, boluses: Sequence[Entry]) -> str:
+        return self._listed([b.t_min for b in boluses], [b.amount for b in boluses], "U")
+
+    def _listed(self, times_min: list[float], amounts: list[float], unit: str) -> str:
+        def named(amount: float) -> str:
+            return "food" if math.isnan(amount) else f"{round(amount, 2 * (unit == 'U')):g} {unit}"
+
+        if len(amounts) > _MOST_LISTED:
+            span = f"from {self._clock(times_min[0])} to {self._clock(times_min[-1])}"
+            return f"{named(sum(amounts))} in {len(amounts)} parts {span}"
+        parts = [f"{named(x)} at {self._clock(t)}" for t, x in zip(times_min, amounts, strict=True)]
         return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+    def _about(self, at: int) -> str:
+        return self._clock(BIN_MIN * round(self._t_min[at] / BIN_MIN))
 
     def _clock(self, t_min: float) -> str:
         moment = self._record.clock.to_datetime(t_min)
         return f"{moment.hour:02}:{moment.minute:02}"
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

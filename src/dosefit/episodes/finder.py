@@ -35,7 +35,7 @@ def find_episodes(
     since_min: float = -np.inf,
     unexplained: Unexplained | None = None,
 ) -> tuple[Episode, ...]:
-    """Those that last until `since_min` or later, in order of time. Habits are of those days too."""
+    """In order of time, from `since_min` on. What is usual is also taken from those days."""
     spans = sorted(span for span in _spans(record) if span.end_min >= since_min)
     if not spans:
         return ()
@@ -53,9 +53,9 @@ def find_episodes(
         first -= 1
         cause: Cause = "unknown"
         if excluded:
-            sentence = evidence.unjudged("This day is left out", span.start_min)
+            sentence = evidence.with_logs("This day is left out", span.start_min)
         elif first < 0 or span.start_min - diary.t_min[first] >= BIN_MIN:
-            sentence = evidence.unjudged("There are too few sensor readings", span.start_min)
+            sentence = evidence.with_logs("There are too few sensor readings", span.start_min)
         else:
             verdict = judge.verdict(span.kind, first, max(last - 1, first + 1))
             cause = verdict.cause

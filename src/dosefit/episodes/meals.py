@@ -12,7 +12,9 @@ from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _ONE_MEAL_MIN, _WITH_MEAL_MIN, _LATEST_MIN = 45.0, 45.0, 100.0
-_LEAST_COVERED, _FEWEST_MEALS, _LIKE_HOURS = 0.3, 5, 2
+# As shares of the usual dose. A later bolus that is smaller is a correction, and not the meal's.
+_LEAST_COVERED, _LEAST_LATE = 0.3, 0.7
+_FEWEST_MEALS, _LIKE_HOURS = 5, 2
 
 
 class Entry(NamedTuple):
@@ -79,7 +81,9 @@ def read_log(record: Record, diary: Diary, ratio_g_per_u: float) -> Log:
         if not meal.is_covered:
             t_min = meal.main.t_min
             later = lone[bisect_left(lone_min, t_min) : bisect_right(lone_min, t_min + _LATEST_MIN)]
-            for bolus in [b for b in later if b.amount >= meal.usual_u / 2 and b not in late][:1]:
+            for bolus in [
+                b for b in later if b.amount >= meal.usual_u * _LEAST_LATE and b not in late
+            ][:1]:
                 meal.boluses.append(bolus)
                 late.add(bolus)
     return Log(meals, [bolus for bolus in lone if bolus not in late])
@@ -103,5 +107,8 @@ def _set_usual_units(meals: list[Meal], diary: Diary, ratio_g_per_u: float) -> N
         alike = bolused & (abs((hour - h + 12) % 24 - 12) <= _LIKE_HOURS)
         chosen = np.sort(u_per_g[alike if alike.sum() >= _FEWEST_MEALS else bolused])
         by_hour[h] = float(chosen[len(chosen) // 2]) if len(chosen) else 1 / ratio_g_per_u
+    # Doses that follow the counts only loosely must not make a feast's dose look missed.
+    doses_u = [meal.units for meal, known in zip(meals, bolused, strict=True) if known]
+    most_u = max(doses_u) if len(doses_u) >= _FEWEST_MEALS else np.inf
     for meal, h in zip(meals, hour.tolist(), strict=True):
-        meal.usual_u = meal.grams * by_hour[h]
+        meal.usual_u = min(meal.grams * by_hour[h], most_u)

@@ -8,20 +8,21 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.episodes.background import Background
-from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, Course
+from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course
 from dosefit.episodes.meals import Log, Meal
 from dosefit.episodes.result import Cause
-from dosefit.record.metrics import TIGHT_MMOL_L, is_below
+from dosefit.record.metrics import is_below
 
-LATE_BINS, STACKED_BINS = 5, 3 * BINS_PER_H
-_MEAL_BINS, _SNACK_BINS, _EARLIEST_BINS = 4 * BINS_PER_H, 2 * BINS_PER_H, 20
+STACKED_BINS, AFTER_LOW_BINS = 3 * BINS_PER_H, 5 * BINS_PER_H
 _HALF_HOUR = BINS_PER_H // 2
-_TREATMENT_G = 15.0
+_MEAL_BINS, _SNACK_BINS = 4 * BINS_PER_H, 2 * BINS_PER_H
+_LATE_BINS, _EARLIEST_BINS = _HALF_HOUR, 20
+_TREATMENT_G, _LEAST_BOLUSED_G, _NEAR_LOW_MMOL_L = 15.0, 10.0, 4.4
 _COUNT_WEIGHT = 60.0
 """Holds a meal to its count, in (mmol/L)^2: as much as five hours of an effect of 1 mmol/L."""
-_EARLY_SHARE, _MISSING_SHARE = 0.4, 0.5
-# The size of a dose is judged by the model, which is less sure than a time or an absence in the log.
-_SIZE_TRUST = 0.7
+_EARLY_SHARE, _MISSING_SHARE, _PLAIN_RISE_MMOL_L = 0.4, 0.5, 2.5
+# Set on simulated people. Only the model judges a dose's size, while the log shows a delay.
+_SIZE_WEIGHT, _DELAY_WEIGHT = 0.7, 1.7
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class _Food:
         self._drop, self._rise = course.drop_mmol_l_per_u, course.rise_mmol_l_per_g
         self._kept, self._ratio = course.kept, course.ratio_g_per_u
         self._off = course.rest_mmol_l - background.level_mmol_l
-        self._low = is_below(course.diary.filled_mmol_l)
+        self._glucose = course.diary.filled_mmol_l
+        self._low = is_below(self._glucose)
         self._meals = {meal.food[0].bin: meal for meal in log.meals}
         starts = {*self._meals, *(first for first, _ in self._rises), len(self._off)}
         self._next = dict(pairwise(sorted(starts)))
@@ -57,7 +59,7 @@ class _Food:
                 began[self._next[first]] = first
                 continue
             went = self._unexplained(first, first)[: last - first + _SNACK_BINS]
-            effect = np.append(went, went[-1] * self._kept[1:])[:FOLLOWED_BINS].clip(0)
+            effect = self._lasting(went).clip(0)
             yield Suspect(
                 "overtreated_low" if self._at_low[first] else "unlogged_food", first, effect
             )
@@ -73,16 +75,24 @@ class _Food:
         around = self._off[max(first - 1, 0) : first + 2]
         return off - around.sum() / len(around) * self._kept[: len(off)]
 
+    def _lasting(self, went: Floats) -> Floats:
+        return np.append(went, went[-1] * self._kept[1:])[:FOLLOWED_BINS]
+
     def _is_next_meal(self, first: int) -> bool:
-        """Whether a rise is that of a meal logged after it: if so, it is missing after the entry."""
-        meal, lag = self._meals.get(self._next[first]), self._next[first] - first
-        if not (meal and meal.is_covered and LATE_BINS <= lag <= _EARLIEST_BINS):
+        """Whether a rise is that of a meal that was logged after it, together with its bolus."""
+        logged = self._next[first]
+        meal, lag = self._meals.get(logged), logged - first
+        if not (meal and meal.is_covered and _LATE_BINS <= lag <= _EARLIEST_BINS):
             return False
-        went = self._unexplained(first, first + lag)
-        if self._at_low[first] or len(went) < lag + _HALF_HOUR:
+        went = self._unexplained(first, logged)
+        if self._low[max(first - BINS_PER_H, 0) : logged].any() or len(went) < lag + _HALF_HOUR:
             return False
+        risen = self._glucose[logged] - self._glucose[first]
+        if lag <= BINS_PER_H and risen > _PLAIN_RISE_MMOL_L:
+            return True
+        # Unlike a snack's, the rise that came early is missing after the entry.
         shapes = np.array([self._rise, -_delayed(self._rise, lag)])[:, : len(went)]
-        early_g, missing_g = np.linalg.lstsq(shapes.T, went)[0]
+        early_g, missing_g = np.linalg.lstsq(shapes.T, went)[0].tolist()
         return bool(
             early_g > _EARLY_SHARE * meal.grams
             and missing_g > _MISSING_SHARE * min(early_g, meal.grams)
@@ -100,17 +110,17 @@ class _Food:
         return meal.grams * max(1 + float(shape @ went / (shape @ shape + _COUNT_WEIGHT)), 0)
 
     def _not_bolused(self, meal: Meal, first: int) -> Suspect:
-        eaten_g = self._eaten_g(meal, first)
-        if self._at_low[first]:
-            effect = max(eaten_g - _TREATMENT_G, 0) * self._rise
-            return Suspect("overtreated_low", first, effect, meal)
-        missing_u = (meal.usual_u - meal.units) * max(eaten_g / meal.grams, 1)
-        return Suspect("missed_bolus", first, missing_u * self._drop, meal)
+        """Food that may have treated or prevented a low never counts as lacking a bolus."""
+        effect = meal.grams * self._rise + self._lasting(self._unexplained(first, first))
+        if self._glucose[max(first - BINS_PER_H, 0) : first + 2].min() < _NEAR_LOW_MMOL_L:
+            return Suspect("overtreated_low", first, effect - _TREATMENT_G * self._rise, meal)
+        cause: Cause = "missed_bolus" if meal.grams >= _LEAST_BOLUSED_G else "unlogged_food"
+        return Suspect(cause, first, effect - meal.units * self._drop, meal)
 
     def _bolused(self, meal: Meal, first: int) -> Iterator[Suspect]:
         eaten = first if first < meal.food[0].bin else meal.main.bin
-        if (lag := meal.main_bolus.bin - eaten) >= LATE_BINS:
-            effect = meal.units * (self._drop - _delayed(self._drop, lag))
+        if (lag := meal.main_bolus.bin - eaten) >= _LATE_BINS:
+            effect = _DELAY_WEIGHT * meal.units * (self._drop - _delayed(self._drop, lag))
             yield Suspect("late_bolus", eaten, effect, meal)
         eaten_g = self._eaten_g(meal, first)
         if eaten_g > meal.grams and self._low[max(first - _HALF_HOUR, 0) : first + 2].any():
@@ -118,14 +128,19 @@ class _Food:
             eaten_g = meal.grams
         # Neither the model's ratio nor the person's is surely right, so this is midway.
         missing_u = eaten_g * (meal.usual_u / meal.grams / self._ratio) ** 0.5 - meal.units
-        cause: Cause = "bolus_too_small" if missing_u > 0 else "bolus_too_large"
-        yield Suspect(cause, first, _SIZE_TRUST * missing_u * self._drop, meal)
+        # More insulin is no answer to a late bolus, or to a meal with a low before or after it.
+        near_low = self._low[max(first - AFTER_LOW_BINS, 0) : first + _MEAL_BINS].any()
+        if missing_u < 0:
+            yield Suspect("bolus_too_large", first, _SIZE_WEIGHT * missing_u * self._drop, meal)
+        elif lag < _LATE_BINS and not near_low:
+            effect = _SIZE_WEIGHT * missing_u * self._ratio * self._rise
+            yield Suspect("bolus_too_small", first, effect, meal)
 
 
 def _lone_boluses(course: Course, log: Log) -> Iterator[Suspect]:
     """A correction is stacked if another bolus is still acting, or another correction follows."""
     glucose, drop = course.diary.filled_mmol_l, course.drop_mmol_l_per_u
-    corrections = [b for b in log.lone_boluses if glucose[b.bin] > TIGHT_MMOL_L]
+    corrections = [b for b in log.lone_boluses if glucose[b.bin] > TARGET_MMOL_L]
     every = sorted([*log.lone_boluses, *(b for meal in log.meals for b in meal.boluses)])
     stacked = {b for a, b in pairwise(every) if b.bin - a.bin <= STACKED_BINS}
     stacked |= {a for a, b in pairwise(corrections) if b.bin - a.bin <= STACKED_BINS}
@@ -134,7 +149,7 @@ def _lone_boluses(course: Course, log: Log) -> Iterator[Suspect]:
         if bolus in stacked:
             yield Suspect("stacked_corrections", bolus.bin, -bolus.amount * drop)
         else:
-            yield Suspect("bolus_too_large", bolus.bin, -_SIZE_TRUST * bolus.amount * drop)
+            yield Suspect("bolus_too_large", bolus.bin, -_SIZE_WEIGHT * bolus.amount * drop)
 
 
 def _delayed(response: Floats, lag: int) -> Floats:

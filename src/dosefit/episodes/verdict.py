@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.episodes.background import Background
-from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course
+from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course, within
 from dosefit.episodes.result import Cause, Kind
-from dosefit.episodes.suspects import Suspect
+from dosefit.episodes.suspects import AFTER_LOW_BINS, Suspect
+from dosefit.record.metrics import TIGHT_MMOL_L, is_below
 
-ONSET_BINS, REACH_BINS = 2 * BINS_PER_H, 7 * BINS_PER_H
+_ONSET_BINS, _REACH_BINS = 2 * BINS_PER_H, 7 * BINS_PER_H
 _LEAST_MMOL_L, _LEAST_SHARE, _MARGIN = 1.0, 0.4, 1.3
 CLEAR_MMOL_L = 1.5
 
@@ -31,13 +32,16 @@ class Judge:
     def __init__(self, course: Course, background: Background, suspects: list[Suspect]) -> None:
         self._diary, self._background, self._suspects = course.diary, background, suspects
         self._firsts = np.array([one.first for one in suspects], dtype=np.int64)
+        normal = course.diary.filled_mmol_l < TIGHT_MMOL_L
+        self._last_normal = np.maximum.accumulate(normal * np.arange(len(normal)))
+        self._after_low = within(is_below(course.diary.filled_mmol_l), 0, AFTER_LOW_BINS)
         self._running = np.zeros((len(suspects), FOLLOWED_BINS + 1))
         effects = np.reshape([one.effect_mmol_l for one in suspects], (-1, FOLLOWED_BINS))
         effects.cumsum(axis=1, out=self._running[:, 1:])
 
     def verdict(self, kind: Kind, first: int, last: int) -> Verdict:
         """The cause that did the most in the episode's first hours, if one stands out."""
-        last, sign = min(last, first + ONSET_BINS), 1 if kind == "high" else -1
+        last, sign = min(last, first + _ONSET_BINS), 1 if kind == "high" else -1
         off, basal, changed_basal = (
             sign * float(x[first:last].sum()) / (last - first)
             for x in (
@@ -46,7 +50,10 @@ class Judge:
                 self._background.changed_basal_mmol_l,
             )
         )
-        rows = np.arange(*self._firsts.searchsorted([first - REACH_BINS, first]))
+        earliest = first - _REACH_BINS
+        if kind == "high":  # food that glucose has since come back from did not cause this rise
+            earliest = max(earliest, self._last_normal[first] - _ONSET_BINS)
+        rows = np.arange(*self._firsts.searchsorted([earliest, first]))
         since = first - self._firsts[rows]
         sums = self._running[rows, since + last - first] - self._running[rows, since]
         effects = sorted(zip((sign * sums / (last - first)).tolist(), rows.tolist(), strict=True))
@@ -56,7 +63,9 @@ class Judge:
                 by_cause[cause] += effect
         # A level that is always high is no reason why glucose rose just then.
         event = kind == "high" and max(by_cause[cause] for cause in _EVENTS) > CLEAR_MMOL_L
-        by_cause["basal"] = 0 if event and changed_basal < CLEAR_MMOL_L else basal
+        # Nor is more basal the answer to a high that follows a low.
+        rebound = kind == "high" and self._after_low[first]
+        by_cause["basal"] = 0 if (event or rebound) and changed_basal < CLEAR_MMOL_L else basal
 
         second, cause = sorted(by_cause, key=by_cause.__getitem__)[-2:]
         needed = _LEAST_SHARE * (off - sign * TARGET_MMOL_L), _MARGIN * by_cause[second]
