@@ -5,9 +5,6 @@ from dosefit.forecast.forecaster import Forecaster, fit_forecaster
 from dosefit.forecast.predictions import Predictions, write_predictions
 from dosefit.forecast.result import BacktestResult, ForecastResult
 
-replay = backtest_predictions
-"""Its name in version 0.1."""
-
 __all__ = [
     "BacktestResult",
     "ForecastResult",
@@ -16,6 +13,5 @@ __all__ = [
     "backtest",
     "backtest_predictions",
     "fit_forecaster",
-    "replay",
     "write_predictions",
 ]

@@ -44,7 +44,7 @@ def missing_basal(
     if record.has_pump and asked.basal_factor <= HARDLY_ANY and end_min > last_min:
         asked_min = record.clock.to_minutes(asked.end) if asked.end else np.inf
         end_min = min(asked_min, max(end_min, start_min + LONGEST_WINDOW_MIN))
-    changed = asked.basal_in(record, (start_min, end_min))
+    changed = asked.applied_to(record, (start_min, end_min))
     return no_basal_alerts(record, changed, start_min, end_min)
 
 

@@ -16,7 +16,7 @@ from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import BIN_MIN, Intake
 from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import food_g
-from dosefit.record import Clock, Record, Series, grid
+from dosefit.record import Boluses, Clock, Record, Series, grid
 from dosefit.record.window import Moment, parse_moment
 from dosefit.replay.without_basal import HARDLY_ANY, usual_u_per_h
 
@@ -93,22 +93,34 @@ class TherapyChange:
             return math.inf
         return max(map(clock.to_minutes, [self.start, *times])) + _ENTRY_ACTS_MIN
 
+    def applied_to(self, record: Record, period_min: tuple[float, float]) -> Record:
+        """Amounts are first taken away, then the rest is scaled, and then amounts are added."""
+        factor, rates, doses = self.basal_factor, record.basal_u_per_h, record.long_acting_u
+        if record.has_pump and factor != 1:
+            t_min = np.union1d(rates.t_min, period_min)
+            rates = Series(t_min, rates.held_at(t_min))
+            inside = _within(rates, period_min).values
+            inside[np.isnan(inside)] = usual_u_per_h(record, *period_min)
+        if factor <= HARDLY_ANY:  # a usual dose that was not logged can be taken away too
+            doses = _joined(doses, *(log for _, log in _assumed(record, period_min)))
+        clock, boluses, meals = record.clock, record.bolus_u, record.carbs_g
+        boluses, given = _edit(boluses, self.bolus_u, "--bolus", "U", clock, period_min)
+        if self.carbs_g:
+            meals = _joined(*_edit(food_g(record), self.carbs_g, "--carbs", "g", clock, period_min))
+        boluses = _scaled(boluses, self.bolus_factor, period_min)
+        return replace(
+            record,
+            basal_u_per_h=_scaled(rates, factor, period_min),
+            long_acting_u=_scaled(doses, factor, period_min),
+            bolus_u=_joined(boluses, Boluses.at_once(given.t_min, given.values)),
+            carbs_g=meals,
+        )
+
     def intake(
         self, record: Record, logged: Intake, edges_min: Floats, period_min: tuple[float, float]
     ) -> Intake:
-        """Amounts are first taken away, then the rest is scaled, and then amounts are added."""
-        start_min, end_min = period_min
-        boluses = _within(record.bolus_u, period_min)
-        kept, added = _edit(boluses, self.bolus_u, "--bolus", "U", record.clock, period_min)
-        more = replace(boluses, values=self.bolus_factor * kept - boluses.values)
-        more_u, less_u = (
-            grid.bolus_u(replace(more, values=(sign * more.values).clip(0)), edges_min)
-            for sign in (1, -1)
-        )
-        meals = _within(food_g(record), period_min)
-        kept, eaten = _edit(meals, self.carbs_g, "--carbs", "g", record.clock, period_min)
-        more_g = grid.totals(replace(meals, values=kept - meals.values), edges_min)
-        share = np.diff(edges_min.clip(start_min, end_min)) / BIN_MIN
+        changed = self.applied_to(record, period_min)
+        share = np.diff(edges_min.clip(*period_min)) / BIN_MIN
         injected_u = np.zeros(len(share))
         if self.basal_factor != 1:
             for insulin, doses in _injections(record, period_min):
@@ -121,32 +133,9 @@ class TherapyChange:
                 )
         return Intake(
             basal_u=logged.basal_u * (1 + (self.basal_factor - 1) * share),
-            bolus_u=logged.bolus_u + more_u - less_u + grid.totals(added, edges_min),
+            bolus_u=grid.bolus_u(changed.bolus_u, edges_min),
             long_acting_u=logged.long_acting_u + (self.basal_factor - 1) * injected_u,
-            food_g=logged.food_g + more_g + grid.totals(eaten, edges_min),
-        )
-
-    def basal_in(self, record: Record, period_min: tuple[float, float]) -> Record:
-        """With the factors applied. What is unknown or not logged is scaled as the usual."""
-        factor, rates, doses = self.basal_factor, record.basal_u_per_h, record.long_acting_u
-
-        def scaled(log: Log, by: float) -> Log:
-            inside = (period_min[0] <= log.t_min) & (log.t_min < period_min[1])
-            return replace(log, values=np.where(inside, by, 1) * log.values)
-
-        if record.has_pump and factor != 1:
-            t_min = np.union1d(rates.t_min, period_min)
-            usual = usual_u_per_h(record, *period_min)
-            rates = Series(t_min, np.nan_to_num(rates.held_at(t_min), nan=usual))
-        if factor <= HARDLY_ANY:
-            logs = doses, *(log for _, log in _assumed(record, period_min))
-            t_min, dose_u = np.hstack([(log.t_min, log.values) for log in logs])
-            doses = Series(t_min, dose_u)[t_min.argsort()]
-        return replace(
-            record,
-            basal_u_per_h=scaled(rates, factor),
-            long_acting_u=scaled(doses, factor),
-            bolus_u=scaled(record.bolus_u, self.bolus_factor),
+            food_g=grid.totals(food_g(changed), edges_min),
         )
 
     def insulin_change_u(
@@ -190,16 +179,27 @@ def _within(log: Log, period_min: tuple[float, float]) -> Log:
     return log[slice(*log.t_min.searchsorted(period_min))]
 
 
+def _scaled(log: Log, factor: float, period_min: tuple[float, float]) -> Log:
+    inside = (period_min[0] <= log.t_min) & (log.t_min < period_min[1])
+    return replace(log, values=np.where(inside, factor, 1) * log.values)
+
+
+def _joined(*logs: Log) -> Log:
+    whole = type(logs[0])(*np.hstack([list(vars(log).values()) for log in logs]))
+    return whole[whole.t_min.argsort(kind="stable")]
+
+
 def _edit(
-    log: Series,
+    whole: Log,
     amounts: Iterable[tuple[datetime, float]],
     option: str,
     unit: str,
     clock: Clock,
     period_min: tuple[float, float],
-) -> tuple[Floats, Series]:
+) -> tuple[Log, Series]:
     """What is left of each entry once the negative amounts are taken, and the added ones."""
-    left, added = log.values.copy(), []
+    edited, added = replace(whole, values=whole.values.copy()), []
+    log, left = _within(whole, period_min), _within(edited, period_min).values
     for moment, amount in amounts:
         t_min = clock.to_minutes(moment)
         if not period_min[0] <= t_min <= period_min[1]:
@@ -223,7 +223,7 @@ def _edit(
                 f"Nearest in the period: {' and '.join(nearest) or 'none'}.",
             )
         left[near] = np.diff((left[near].cumsum() + amount).clip(0), prepend=0)
-    return left, Series(*np.array(sorted(added)).reshape(-1, 2).T)
+    return edited, Series(*np.array(sorted(added)).reshape(-1, 2).T)
 
 
 def _injections(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:

@@ -112,7 +112,7 @@ def _pump_gaps(
         changes = asked.basal_u_per_h.between(from_min - BIN_MIN, from_min + BIN_MIN)
         stops_min = changes.t_min[np.diff(changes.values, prepend=np.inf) < 0]
         from_min = stops_min[-1] if len(stops_min) else from_min
-        amount = "hardly any" if np.nansum(intake.basal_u[stopped]) > _ROUNDING else "no"
+        amount = "hardly any" if np.median(given_u[stopped]) > 0.01 * usual_u else "no"
         hours, when = round((to_min - from_min) / MIN_PER_H, 1), _when(asked, from_min)
         lasting = f"for {hours:g} hours{' or more' * bool(to_min == edges_min[-1])}"
         if from_min < now_min <= to_min:

@@ -1,17 +1,21 @@
 """The report of `dosefit replay`, whose words and tables the terminal shows too."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.errors import InputError
 from dosefit.record import Clock, GlucoseUnit
 from dosefit.record.metrics import BRIDGED_GAP_MIN, CgmMetrics
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.replay.therapy import TherapyChange
 from dosefit.report import plot
-from dosefit.report.record import RANGE_MMOL_L, reading_notes, record_figures, shaded_range
+from dosefit.report.day_view import day_view
+from dosefit.report.record import reading_notes
 from dosefit.report.section import Fact, Figure, Section, Table, View, counted
 
 if TYPE_CHECKING:
@@ -23,7 +27,6 @@ _MOST_ROWS = 16
 def describe(result: "ReplayResult", view: View) -> Section:
     unit, before, after = view.unit, result.observed, result.replayed
     facts = outcome_facts(before, after, unit)
-    until_min = view.clock.to_minutes(result.metrics_until)
     return Section(
         topic="Replay",
         alerts=result.warnings,
@@ -39,7 +42,7 @@ def describe(result: "ReplayResult", view: View) -> Section:
         warnings=result.notes,
         overview={fact.label: f"{fact.value} ({fact.detail})" for fact in facts},
         body=[_figure(result, view), metrics_of(result, unit), hours_table(result, unit)],
-        diagnostics=[*record_figures(view, until_min=until_min)[:1], reading_notes(view)],
+        diagnostics=[reading_notes(view)],
         settings={"Change": _change_in_words(result)},
     )
 
@@ -141,27 +144,33 @@ def _band(point: "ReplayPoint", unit: GlucoseUnit) -> str:
 
 
 def _figure(result: "ReplayResult", view: View) -> Figure:
-    points = _scored(result)
+    to_min, record = view.clock.to_minutes, view.record
+    start_min, _ = period_min = to_min(result.start), to_min(result.end)
+    last_min = min(to_min(result.metrics_until), start_min + view.detail_days * MIN_PER_DAY)
+    points = [point for point in result.trace if to_min(point.time) <= last_min] or result.trace[:1]
     x = np.array([wall_min(point.time) for point in points])
 
     def column(name: str) -> tuple[Floats, Floats]:
         return plot.broken(x, np.array([getattr(p, name) for p in points]), BRIDGED_GAP_MIN)
 
     traces = [
-        plot.band("90 % band", *column("low"), column("high")[1]),
-        plot.line("Observed", *column("observed_mmol_l"), plot.INK, width=1.2),
-        plot.line("Replayed", *column("glucose_mmol_l")),
+        plot.band("90 % band", *column("low"), column("high")[1], plot.INK),
+        plot.line("Replayed", *column("glucose_mmol_l"), plot.INK, dash="dash"),
     ]
-    panels = [plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=260)]
-    for name, entries, colour, symbol in (
-        ("U", result.bolus_changes, plot.PURPLE, "circle"),
-        ("g", result.carb_changes, plot.ORANGE, "triangle-up"),
-    ):
-        for side, sign in (("Added", 1), ("Removed", -1)):
-            chosen = [e for e in entries if sign * e.amount > 0]
-            times, amounts = [wall_min(e.time) for e in chosen], [abs(e.amount) for e in chosen]
-            stems = plot.stems("", times, amounts, colour, symbol)
-            panels.append(plot.Panel(f"{side},\n{name}", [stems], 70, plot.FROM_ZERO))
-    shown = plot.dates(x[[0, -1]] + np.array([-1, 1]) * MIN_PER_H / 4)
-    axis = plot.DATES | {"range": shown}
-    return plot.figure("The replay", shaded_range(view), "", *panels, x_axis=axis)
+    if record is None:
+        traces.append(plot.line("Observed", *column("observed_mmol_l"), width=1.5))
+    entries = [
+        tuple((entry.time, entry.amount) for entry in changes)
+        for changes in (result.bolus_changes, result.carb_changes)
+    ]
+    asked = TherapyChange(
+        result.start, result.end, result.basal_factor, result.bolus_factor, *entries
+    )
+    changed = None
+    with suppress(InputError):  # a saved result may be shown beside another record
+        changed = record and asked.applied_to(record, period_min)
+    cut = last_min < to_min(result.metrics_until)
+    caption = f"Only the first {view.detail_days} days are drawn." * cut
+    first_min = start_min - MIN_PER_H
+    opens_min = first_min, min(last_min, start_min + 1.5 * MIN_PER_DAY)
+    return day_view(view, first_min, last_min, "The replay", caption, traces, changed, opens_min)
