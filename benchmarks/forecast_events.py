@@ -13,12 +13,18 @@ import pandas as pd
 from type1_people import STEPS_PER_DAY, STEPS_PER_H, TIDY, UNTIDY, draw_person, live
 
 from dosefit import fit_forecaster
+from dosefit.forecast.history import inserted
 from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L
 from dosefit.record.metrics import is_below
+from dosefit.replay import Replayer
 
 TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
 FITTED_DAYS, TESTED_DAYS = 14, 3
 AT_3_H = 6
+
+
+def raises(result, code="no_basal_insulin"):
+    return any(alert.code == code for alert in result.alerts)
 
 
 def nobody_acts(days, step):
@@ -107,6 +113,9 @@ def simulated_rows(body, numbers):
                 low, middle, high = point.low, point.glucose_mmol_l, point.high
                 row[f"{path} holds, %"] = 100 * (low <= truth <= high)
                 row[f"{path} width"], row[f"{path} bias"] = high - low, middle - truth
+            row["ketones, %"] = 100 * raises(result)
+            if is_below(truths[1]):
+                row["lows"], row["lows alerted"] = 1, raises(result, "risk_of_low")
             yield row
 
 
@@ -137,7 +146,6 @@ def ordinary_rows(record, forecaster, count=150):
             len(log.between(t_min, t_min + 240)) for log in (record.bolus_u, record.carbs_g)
         )
         row = {"logs more": acted, "low followed": is_below(later.values).any()}
-        row["alert of a low"] = any(alert.code == "risk_of_low" for alert in result.alerts)
         truth = np.interp(t_min + 180, later.t_min, later.values)
         for name in "forecast", "if_no_action":
             path = getattr(result, name)
@@ -168,12 +176,42 @@ def night_rows(record, forecaster):
             yield {"size": size, "person": record.source, **row}
 
 
+def basal_rows(record, forecaster, count=20):
+    """Basal insulin is taken away at random times, and the readings stay as they were."""
+    readings, doses, time = record.glucose_mmol_l, record.long_acting_u, record.clock.to_datetime
+    rng, replayer, cases = np.random.default_rng(0), Replayer(record), []
+
+    def forecast(t_min, streams, **what_if):
+        known = replace(record, **streams).until(readings.between(0, t_min).t_min[-1])
+        return replace(forecaster, record=known).forecast(**what_if)
+
+    def replay(t_min, minutes):
+        return replayer.replay(time(t_min), time(t_min + minutes), basal_factor=0)
+
+    rates = record.basal_u_per_h
+    pumped_min = readings.t_min[rates.held_at(readings.t_min - 4 * 1440) >= 0]
+    pumped_min = pumped_min[rates.held_at(pumped_min) >= 0]
+    for t_min in rng.choice(pumped_min, count) if len(pumped_min) else ():
+        for minutes in 30, 120:
+            stopped = inserted(rates.between(0, t_min - minutes), t_min - minutes, 0)
+            cases += [(f"stopped {minutes} min ago", forecast(t_min, {"basal_u_per_h": stopped}))]
+        cases += [("what-if of a stop", forecast(t_min, {}, basal_u_per_h=0))]
+        cases += [("replay of a 3-hour stop", replay(t_min, 180))]
+    for row in rng.permutation(np.arange(3, len(doses)))[:count]:
+        if len(readings.between((t_min := doses.t_min[row]) - 15, t_min + 15)):
+            zero = inserted(doses[:row], t_min, 0)
+            cases += [("dose of 0", forecast(t_min + 360, {"long_acting_u": zero}))]
+            cases += [("dose not logged", forecast(t_min + 360, {"long_acting_u": doses[:row]}))]
+            cases += [("replay without a dose", replay(t_min - 15, 30))]
+    return [{"case": name, "alerted": raises(r)} for name, r in cases if r.status == "ok"]
+
+
 def main(folder):
     for body in "hovorka", "simglucose":
         rows = pd.DataFrame(simulated_rows(body, range(1, 30, 2)))  # tuned on the even numbers
-        print(
-            f"\n{body}: after 3 h, in mmol/L\n{rows.groupby('event').mean().round(1).to_string()}"
-        )
+        by_event, counts = rows.groupby("event"), ["lows", "lows alerted"]
+        table = by_event.mean().drop(columns=counts).round(1).join(by_event[counts].sum())
+        print(f"\n{body}: after 3 h, in mmol/L\n{table.to_string()}")
     people = [own[0] for name, own in TRAINING["people"](folder) if name != "Shanghai"]
     splits_min = [np.quantile(record.glucose_mmol_l.t_min, 0.7) for record in people]
     fitted = [(r, fit_forecaster(r.until(t))) for r, t in zip(people, splits_min, strict=True)]
@@ -189,8 +227,9 @@ def main(folder):
     groups = rows.groupby("logs more")
     print("\nReal days, in %: the band at 3 h, and lows within 4 h")
     print((100 * groups.mean()).round().assign(forecasts=groups.size()).to_string())
-    alerted = rows.groupby("alert of a low")["low followed"]
-    print(alerted.agg(["size", "sum"]).to_string())
+    rows = pd.DataFrame(row for pair in fitted for row in basal_rows(*pair))
+    print("\nReal people: the alert on hours without basal insulin")
+    print(rows.groupby("case").alerted.agg(["size", "sum"]).to_string())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from dosefit import InputError
 from dosefit.forecast import Forecaster
 from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.storage import POPULATION_FILE
+from dosefit.physiology.type1 import MODEL
 from dosefit.record import Series
 
 STORED = Path(__file__).parents[1] / "released/stored"
@@ -50,6 +51,17 @@ def test_a_forecaster_of_format_1_opens_and_forecasts_as_it_did(tmp_path):
     assert len(result.if_no_action) == len(result.forecast)
     loaded.save(tmp_path / "again")
     assert Forecaster.load(tmp_path / "again").forecast(bolus_u=1) == result
+
+
+def test_parameters_that_were_fitted_for_another_model_are_not_used(saved, forecaster, tmp_path):
+    with np.load(saved) as archive:
+        arrays = dict(archive)
+    arrays["parameter_draws"][:, MODEL.positions["return_rate"]] *= 3
+    np.savez(tmp_path / "other.npz", **arrays)
+    loaded = Forecaster.load(tmp_path / "other.npz")
+    np.testing.assert_allclose(loaded.model.draws, forecaster.model.draws)
+    for path in tmp_path / "other.npz", STORED / "forecaster.npz", STORED / "0.2.0/forecaster.npz":
+        assert "outdated_forecaster" in [a.code for a in Forecaster.load(path).forecast().alerts]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,8 @@ def test_commands_run(script, dosefit):
 
 @pytest.mark.parametrize("script", examples("python"))
 def test_programs_run(script):
+    # The upgrade step of version 0.3.
+    script = script.replace("Forecaster, replay", "Forecaster, backtest_predictions as replay")
     exec(script, {"__name__": "manual"})
 
 

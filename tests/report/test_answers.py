@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dosefit import fit_forecaster, fit_response, read, run_trial
+from dosefit import fit_forecaster, fit_response, read, replay_therapy, run_trial
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.record import GlucoseUnit
 from dosefit.report.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
@@ -83,3 +83,13 @@ def test_the_fan_starts_at_the_reading_asked_for_and_warns_of_a_low(type1, repor
     assert fan["y"][-1] < page.trace("The next hours", "Without what-if")["y"][-1]
     assert page.trace("The next hours", "Bolus")["text"][-1] == "15 U (what-if)"
     assert "Risk of a low What if: 15 U at the last reading" in page.text
+
+
+def test_a_replay_draws_each_changed_amount_beside_the_logged_ones(report, examples):
+    record = read(examples / "type1-pump.csv")
+    result = replay_therapy(record, "2025-01-15T18:00", bolus={"18:55": -1}, carbs={"21:00": 15})
+    page = report(result)
+    assert list(page.trace("The replay", "Changed, U")["hovertext"]) == ["4.89→3.89"]
+    assert list(page.trace("The replay", "Changed, g")["hovertext"]) == ["0→15"]
+    replayed = [point.glucose_mmol_l for point in result.trace[:50]]
+    np.testing.assert_allclose(page.trace("The replay", "Replayed")["y"][:50], replayed, atol=0.01)

@@ -33,7 +33,6 @@ _USUAL_MIN = 45 * MIN_PER_DAY
 _PERSONAL_ERROR, _POPULATION_ERROR = 1.5, 3.0
 _RANKED_MIN, _RANKED_STEP_MIN, _CALM_SHARE = 28 * MIN_PER_DAY, 50.0, 0.8
 _FEWEST_RANKED = 48
-TYPICAL_P_LOW = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,10 @@ class PersonalModel:
     draws: Floats
     """Of the type 1 model's parameters. The first is the estimate."""
     usual: UsualEffects
-    usual_p_low: float = TYPICAL_P_LOW
+    usual_p_low: float = 0.03
     """The chance of a low within an hour, which is lower at four in five of their readings."""
+    outdated: bool = False
+    """Whether the curves were saved by a version with another type 1 model."""
 
     @classmethod
     def fitted(cls, record: Record, population: Ensemble) -> Self:
@@ -66,15 +67,12 @@ class PersonalModel:
         sampled = _sampled(past, _USUAL_MIN, SAMPLED_MIN)
         effects = _responses(curves, draws).still_acting(past, sampled.t_min)
         usual = UsualEffects.of(effects, Situations.at(past, sampled))
-        return cls(ensemble, curves, draws, usual).ranking(past)
-
-    def ranking(self, past: Record) -> Self:
-        """With `usual_p_low` from the last 4 weeks of this record."""
+        model = cls(ensemble, curves, draws, usual)
         ranked = _sampled(past, _RANKED_MIN, _RANKED_STEP_MIN)
         if len(ranked) < _FEWEST_RANKED:
-            return self
-        p_low = self.outlook(past, ranked).p_low[:, AT_1_H]
-        return replace(self, usual_p_low=float(np.quantile(p_low, _CALM_SHARE)))
+            return model
+        p_low = model.outlook(past, ranked).p_low[:, AT_1_H]
+        return replace(model, usual_p_low=float(np.quantile(p_low, _CALM_SHARE)))
 
     @cached_property
     def responses(self) -> Responses:

@@ -27,6 +27,12 @@ def doubts(model: PersonalModel, record: Record, origin_min: float, asked: bool)
     if origin_min in record.out_of_range.t_min[-1:]:
         message = "The sensor is out of its range, so glucose may be well beyond the last value."
         yield Alert(code="sensor_out_of_range", message=message)
+    if model.outdated:
+        message = (
+            "This forecaster was saved with an earlier model, whose response curves may "
+            "understate what insulin does. Fit and save it again."
+        )
+        yield Alert(code="outdated_forecaster", message=message)
     if asked and not model.curves.personal:
         message = "This what-if rests on the population's responses, and can be several times off."
         yield Alert(code="mostly_prior", message=message)

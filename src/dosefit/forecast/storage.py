@@ -16,13 +16,14 @@ from dosefit.errors import InputError
 from dosefit.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.fingerprint import fingerprint
-from dosefit.forecast.model import DRAWS, PersonalModel, learnable
+from dosefit.forecast.model import DRAWS, PersonalModel
 from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Clock, GlucoseUnit, Record, Series
 from dosefit.record.exclusion import Excluded, joined
 from dosefit.response import CURVE_MIN, MeanCurves
+from dosefit.response.curves import resting_curves
 
 FORMAT_VERSION = 2
 """Version 1 has the same networks, curves and record, but not the type 1 model's parameters."""
@@ -66,6 +67,8 @@ def save_forecaster(model: PersonalModel, record: Record, live: bool, path: Path
             **_ensemble_arrays(model.ensemble),
             "parameter_names": list(MODEL.positions),
             "parameter_draws": model.draws,
+            "model_check": _model_check(model.draws),
+            "outdated": model.outdated,
             "usual_p_low": model.usual_p_low,
             "excluded_min": [astuple(period) for period in record.excluded],
             "usual_effects": model.usual.table,
@@ -91,18 +94,30 @@ def load_forecaster(path: Path) -> tuple[PersonalModel, Record, bool]:
         curves = MeanCurves(insulin, carbs, bool(arrays["personal_curves"]))
         ensemble, record = _ensemble(arrays), _record(arrays)
         live = bool(arrays.get("live", False))
-        if list(arrays.get("parameter_names", ())) != list(MODEL.positions):
-            # Saved with no type 1 model or another one, which is fitted to the saved days.
-            return PersonalModel.around(ensemble, record, curves), record, live
-        draws = _numbers(arrays, "parameter_draws").reshape(DRAWS, len(MODEL.parameters))
-        positive = [p.positive and p.unit not in ("U/min", "g/min") for p in MODEL.parameters]
-        if not ((draws[:, positive] > 0).all() and draws[:, MODEL.positions["mean_insulin"]].all()):
-            raise ValueError("a parameter has the wrong sign")
+        if (draws := _draws(arrays)) is None:
+            model = replace(PersonalModel.around(ensemble, record, curves), outdated=True)
+            return model, record, live
         usual = UsualEffects(_numbers(arrays, "usual_effects").reshape(TABLE_SHAPE))
-        model = PersonalModel(ensemble, curves, draws, usual)
-        if "usual_p_low" not in arrays:
-            return model.ranking(learnable(record)), record, live
-        return replace(model, usual_p_low=float(_numbers(arrays, "usual_p_low"))), record, live
+        usual_p_low, outdated = float(_numbers(arrays, "usual_p_low")), bool(arrays["outdated"])
+        return PersonalModel(ensemble, curves, draws, usual, usual_p_low, outdated), record, live
+
+
+def _draws(arrays: Arrays) -> Floats | None:
+    """None if they were fitted for another model, even one whose parameters have the same names."""
+    if "model_check" not in arrays or list(arrays["parameter_names"]) != list(MODEL.positions):
+        return None
+    draws = _numbers(arrays, "parameter_draws").reshape(DRAWS, len(MODEL.parameters))
+    positive = [p.positive and p.unit not in ("U/min", "g/min") for p in MODEL.parameters]
+    if not ((draws[:, positive] > 0).all() and draws[:, MODEL.positions["mean_insulin"]].all()):
+        raise ValueError("a parameter has the wrong sign")
+    saved, now = _numbers(arrays, "model_check"), _model_check(draws)
+    return draws if saved.shape == now.shape and np.allclose(saved, now, atol=1e-6) else None
+
+
+def _model_check(draws: Floats) -> Floats:
+    """What today's model makes of these parameters."""
+    curves = resting_curves(draws[0])
+    return np.append(curves.insulin_mmol_l_per_u, curves.carbs_mmol_l_per_g)
 
 
 def _record(arrays: Arrays) -> Record:
