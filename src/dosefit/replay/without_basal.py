@@ -146,8 +146,7 @@ def _injection_gaps(
             last_min, until_min = taken, min(following, now_min, end_min)
             from_min = taken + _usual_interval_min(taken_min, taken, period_min)
             from_min += _LATE_PERIODS * period_min
-            kept = len(doses.between(taken - _LAPSED_PERIODS * period_min, taken)) > 1
-            if from_min > until_min or not kept:
+            if from_min > until_min:
                 continue
             words = (
                 f"No long-acting insulin is logged in the {(until_min - taken) / MIN_PER_H:.0f} "
