@@ -227,3 +227,8 @@ def test_an_excluded_day_is_not_learned_from_and_can_be_replayed():
     assert result.trace[0].observed_mmol_l == ill.values[FIRST]
     assert changes(result)[0].min() < -1
     assert (result.days_learned_from, result.excluded_days) == (pytest.approx(13, abs=0.1), (DAY,))
+
+
+def test_a_pump_users_injections_on_other_days_do_not_hide_a_stop():
+    doses = Series(START_MIN + 1440 * np.array([5.0, 13]), np.full(2, 20.0))
+    assert ketones(replay_therapy(replace(RECORD, long_acting_u=doses), DAY, DAY, basal_factor=0))

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.type1 import BIN_MIN, read_intake
-from dosefit.physiology.type1.injections import usual_injections
+from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.type1 import BIN_MIN
+from dosefit.physiology.type1.injections import by_insulin, usual_injections
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.results import Alert
@@ -94,10 +95,12 @@ def _pump_gaps(
         return
     usual_u = usual_u_per_h(logged, start_min, min(end_min, now_min)) * BIN_MIN / MIN_PER_H
     edges_min = grid.even_edges(start_min - 2 * MIN_PER_DAY, end_min, BIN_MIN)
-    intake = read_intake(asked, edges_min)
-    given_u = np.nan_to_num(intake.basal_u, nan=max(usual_u, 1e-3)) + intake.long_acting_u
+    # Unknown basal is no stop, and an injection that is only assumed makes up for none.
+    given_u = np.nan_to_num(grid.basal_u(asked.basal_u_per_h, edges_min), nan=usual_u or 1.0)
+    given_u += sum(absorbed_u(*doses, edges_min) for doses in by_insulin(asked).items())
     # Some loops give basal insulin as many small boluses. A few large ones do not replace it.
-    small_u, lacking = np.minimum(intake.bolus_u, usual_u), np.zeros(len(given_u), bool)
+    small_u = np.minimum(grid.bolus_u(asked.bolus_u, edges_min), usual_u)
+    lacking = np.zeros(len(given_u), bool)
     for window_min, share in _PUMP_LIMITS:
         window = np.ones(round(window_min / BIN_MIN))
         basal, bolus = (np.convolve(u, window, "valid") / len(window) for u in (given_u, small_u))
