@@ -30,8 +30,6 @@ class Background:
 
     rises: list[tuple[int, int]]
     """The first and the last bin of each run of unexplained food that no logged meal began."""
-    at_low: Bools
-    """When food would be the treatment of a low."""
     level_mmol_l: Floats
     """Where glucose settles on the usual basal."""
     changed_basal_mmol_l: Floats
@@ -64,7 +62,7 @@ class Background:
         alone = np.where(off > 0, fasting, idle)
         basal = changed + level - TARGET_MMOL_L
         basal = np.where(alone & (basal * off < off**2), off, basal)
-        return cls(rises, at_low, level, changed, alone, basal)
+        return cls(rises, level, changed, alone, basal)
 
 
 def _rises(course: Course, unlogged_g: Floats, at_low: Bools) -> list[tuple[int, int]]:

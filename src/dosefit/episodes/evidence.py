@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import BINS_PER_H, Course
 from dosefit.episodes.meals import Entry, Meal
@@ -35,10 +37,9 @@ class Evidence:
             return self._treatment(suspect, start_min)
         if suspect.meal:
             return self._meal(suspect, suspect.meal, start_min)
-        at_min = self._t_min[suspect.first]
-        if verdict.cause == "bolus_too_large":
-            return f"{self._boluses(at_min, at_min + BIN_MIN)} was given with no food logged."
-        boluses = self._boluses(at_min - MIN_PER_H / 2, start_min)
+        if suspect.bolus:
+            return f"{self._doses([suspect.bolus])} was given with no food logged."
+        boluses = self._boluses(self._t_min[suspect.first] - MIN_PER_H / 2, start_min)
         return (
             f"Glucose rose from about {self._about(suspect.first)} as it does after food, but none "
             f"was logged then{f' (bolus: {boluses})' * bool(boluses)}."
@@ -85,11 +86,13 @@ class Evidence:
         return f"{after}, glucose rose as it does after much food, though none was logged."
 
     def _stack(self, suspects: Sequence[Suspect], start_min: float) -> str:
-        first_min = self._t_min[min(one.first for one in suspects)]
-        last_min = self._t_min[max(one.first for one in suspects)] + BIN_MIN
-        if earlier := self._boluses(first_min - (STACKED_BINS + 1) * BIN_MIN, first_min - 1e-6):
-            return f"{self._boluses(first_min, last_min)} came on top of {earlier}."
-        return f"{self._boluses(first_min, max(last_min, start_min))} were acting together."
+        stack = sorted(one.bolus for one in suspects if one.bolus)
+        log = self._record.bolus_u.between(stack[0].t_min - (STACKED_BINS + 1) * BIN_MIN, start_min)
+        times_min = {bolus.t_min for bolus in stack}
+        others = log[np.array([t not in times_min for t in log.t_min.tolist()]) & (log.values > 0)]
+        along = f" with {self._entries(others, 'U')}" * bool(len(others))
+        what = "Corrections" if len(stack) > 1 else "A correction"
+        return f"{what} of {self._doses(stack)} acted together{along}."
 
     def _basal(self, kind: Kind, first: int, start_min: float) -> str:
         diary, background = self._course.diary, self._background

@@ -87,7 +87,7 @@ def _spans(record: Record) -> Iterator[_Span]:
         for start_min, end_min in zip(
             found.start_min.tolist(), found.end_min.tolist(), strict=True
         ):
-            readings = [sensor.between(start_min, end_min)]
+            readings = [sensor.between(start_min - BIN_MIN, end_min)]
             if kind == "low":
                 near = slice(
                     *sticks.t_min.searchsorted([start_min - EVENT_MIN, end_min + EVENT_MIN])

@@ -9,18 +9,19 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course
-from dosefit.episodes.meals import Log, Meal
+from dosefit.episodes.meals import Entry, Log, Meal
 from dosefit.episodes.result import Cause
 from dosefit.record.metrics import is_below
 
-STACKED_BINS, AFTER_LOW_BINS = 3 * BINS_PER_H, 5 * BINS_PER_H
+STACKED_BINS, NEAR_LOW_BINS = 3 * BINS_PER_H, 5 * BINS_PER_H
 _HALF_HOUR = BINS_PER_H // 2
 _MEAL_BINS, _SNACK_BINS = 4 * BINS_PER_H, 2 * BINS_PER_H
 _LATE_BINS, _EARLIEST_BINS = _HALF_HOUR, 20
 _TREATMENT_G, _LEAST_BOLUSED_G, _NEAR_LOW_MMOL_L = 15.0, 10.0, 4.4
 _COUNT_WEIGHT = 60.0
 """Holds a meal to its count, in (mmol/L)^2: as much as five hours of an effect of 1 mmol/L."""
-_EARLY_SHARE, _MISSING_SHARE, _PLAIN_RISE_MMOL_L = 0.4, 0.5, 2.5
+_EARLY_SHARE, _MISSING_SHARE = 0.4, 0.5
+_LEAST_RISE_MMOL_L, _PLAIN_RISE_MMOL_L = 1.5, 2.5
 # Set on simulated people. Only the model judges a dose's size, while the log shows a delay.
 _SIZE_WEIGHT, _DELAY_WEIGHT = 0.7, 1.7
 
@@ -32,6 +33,8 @@ class Suspect:
     effect_mmol_l: Floats
     """How much higher glucose was for it, in each of `FOLLOWED_BINS` from `first` on."""
     meal: Meal | None = None
+    bolus: Entry | None = None
+    """One that belongs to no meal."""
 
 
 def find_suspects(course: Course, log: Log, background: Background) -> list[Suspect]:
@@ -42,7 +45,7 @@ def find_suspects(course: Course, log: Log, background: Background) -> list[Susp
 
 class _Food:
     def __init__(self, course: Course, log: Log, background: Background) -> None:
-        self._rises, self._at_low = background.rises, background.at_low
+        self._rises = background.rises
         self._drop, self._rise = course.drop_mmol_l_per_u, course.rise_mmol_l_per_g
         self._kept, self._ratio = course.kept, course.ratio_g_per_u
         self._off = course.rest_mmol_l - background.level_mmol_l
@@ -59,10 +62,11 @@ class _Food:
                 began[self._next[first]] = first
                 continue
             went = self._unexplained(first, first)[: last - first + _SNACK_BINS]
-            effect = self._lasting(went).clip(0)
-            yield Suspect(
-                "overtreated_low" if self._at_low[first] else "unlogged_food", first, effect
-            )
+            glucose = self._glucose[first : first + len(went)]
+            if (glucose - np.minimum.accumulate(glucose)).max() < _LEAST_RISE_MMOL_L:
+                continue  # insulin that did less than the model expects is no sign of food
+            cause: Cause = "overtreated_low" if self._from_low(first) else "unlogged_food"
+            yield Suspect(cause, first, self._lasting(went).clip(0))
         for logged, meal in self._meals.items():
             if meal.is_covered:
                 yield from self._bolused(meal, began.get(logged, logged))
@@ -74,6 +78,14 @@ class _Food:
         off = self._off[first : min(self._next[logged] + 2, first + _MEAL_BINS)]
         around = self._off[max(first - 1, 0) : first + 2]
         return off - around.sum() / len(around) * self._kept[: len(off)]
+
+    def _from_low(self, first: int) -> bool:
+        """Whether a rise began at a low, or glucose has not turned down since one."""
+        span = slice(max(first - _SNACK_BINS, 0), first + 4)
+        if not len(lows := np.flatnonzero(self._low[span])):
+            return False
+        since = self._glucose[span][lows[-1] :]
+        return bool(len(since) <= BINS_PER_H or since.max() - since[-1] < _LEAST_RISE_MMOL_L / 2)
 
     def _lasting(self, went: Floats) -> Floats:
         return np.append(went, went[-1] * self._kept[1:])[:FOLLOWED_BINS]
@@ -88,8 +100,8 @@ class _Food:
         if self._low[max(first - BINS_PER_H, 0) : logged].any() or len(went) < lag + _HALF_HOUR:
             return False
         risen = self._glucose[logged] - self._glucose[first]
-        if lag <= BINS_PER_H and risen > _PLAIN_RISE_MMOL_L:
-            return True
+        if risen < _LEAST_RISE_MMOL_L or (lag <= BINS_PER_H and risen > _PLAIN_RISE_MMOL_L):
+            return bool(risen > _PLAIN_RISE_MMOL_L)
         # Unlike a snack's, the rise that came early is missing after the entry.
         shapes = np.array([self._rise, -_delayed(self._rise, lag)])[:, : len(went)]
         early_g, missing_g = np.linalg.lstsq(shapes.T, went)[0].tolist()
@@ -112,7 +124,9 @@ class _Food:
     def _not_bolused(self, meal: Meal, first: int) -> Suspect:
         """Food that may have treated or prevented a low never counts as lacking a bolus."""
         effect = meal.grams * self._rise + self._lasting(self._unexplained(first, first))
-        if self._glucose[max(first - BINS_PER_H, 0) : first + 2].min() < _NEAR_LOW_MMOL_L:
+        before = slice(max(first - BINS_PER_H, 0), first + 2)
+        prevents = meal.grams <= 2 * _TREATMENT_G and self._glucose[before].min() < _NEAR_LOW_MMOL_L
+        if prevents or self._low[before].any():
             return Suspect("overtreated_low", first, effect - _TREATMENT_G * self._rise, meal)
         cause: Cause = "missed_bolus" if meal.grams >= _LEAST_BOLUSED_G else "unlogged_food"
         return Suspect(cause, first, effect - meal.units * self._drop, meal)
@@ -129,7 +143,7 @@ class _Food:
         # Neither the model's ratio nor the person's is surely right, so this is midway.
         missing_u = eaten_g * (meal.usual_u / meal.grams / self._ratio) ** 0.5 - meal.units
         # More insulin is no answer to a late bolus, or to a meal with a low before or after it.
-        near_low = self._low[max(first - AFTER_LOW_BINS, 0) : first + _MEAL_BINS].any()
+        near_low = self._low[max(first - NEAR_LOW_BINS, 0) : first + _MEAL_BINS].any()
         if missing_u < 0:
             yield Suspect("bolus_too_large", first, _SIZE_WEIGHT * missing_u * self._drop, meal)
         elif lag < _LATE_BINS and not near_low:
@@ -146,10 +160,11 @@ def _lone_boluses(course: Course, log: Log) -> Iterator[Suspect]:
     stacked |= {a for a, b in pairwise(corrections) if b.bin - a.bin <= STACKED_BINS}
     stacked &= set(corrections)
     for bolus in log.lone_boluses:
+        effect = -bolus.amount * drop
         if bolus in stacked:
-            yield Suspect("stacked_corrections", bolus.bin, -bolus.amount * drop)
+            yield Suspect("stacked_corrections", bolus.bin, effect, bolus=bolus)
         else:
-            yield Suspect("bolus_too_large", bolus.bin, -_SIZE_WEIGHT * bolus.amount * drop)
+            yield Suspect("bolus_too_large", bolus.bin, _SIZE_WEIGHT * effect, bolus=bolus)
 
 
 def _delayed(response: Floats, lag: int) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course, within
 from dosefit.episodes.result import Cause, Kind
-from dosefit.episodes.suspects import AFTER_LOW_BINS, Suspect
+from dosefit.episodes.suspects import NEAR_LOW_BINS, Suspect
 from dosefit.record.metrics import TIGHT_MMOL_L, is_below
 
-_ONSET_BINS, _REACH_BINS = 2 * BINS_PER_H, 7 * BINS_PER_H
+_ONSET_BINS, _RISING_BINS, _REACH_BINS = 2 * BINS_PER_H, 3 * BINS_PER_H, 7 * BINS_PER_H
 _LEAST_MMOL_L, _LEAST_SHARE, _MARGIN = 1.0, 0.4, 1.3
 CLEAR_MMOL_L = 1.5
 
@@ -34,7 +34,7 @@ class Judge:
         self._firsts = np.array([one.first for one in suspects], dtype=np.int64)
         normal = course.diary.filled_mmol_l < TIGHT_MMOL_L
         self._last_normal = np.maximum.accumulate(normal * np.arange(len(normal)))
-        self._after_low = within(is_below(course.diary.filled_mmol_l), 0, AFTER_LOW_BINS)
+        self._near_low = within(is_below(course.diary.filled_mmol_l), NEAR_LOW_BINS, NEAR_LOW_BINS)
         self._running = np.zeros((len(suspects), FOLLOWED_BINS + 1))
         effects = np.reshape([one.effect_mmol_l for one in suspects], (-1, FOLLOWED_BINS))
         effects.cumsum(axis=1, out=self._running[:, 1:])
@@ -52,7 +52,7 @@ class Judge:
         )
         earliest = first - _REACH_BINS
         if kind == "high":  # food that glucose has since come back from did not cause this rise
-            earliest = max(earliest, self._last_normal[first] - _ONSET_BINS)
+            earliest = max(earliest, self._last_normal[first] - _RISING_BINS)
         rows = np.arange(*self._firsts.searchsorted([earliest, first]))
         since = first - self._firsts[rows]
         sums = self._running[rows, since + last - first] - self._running[rows, since]
@@ -63,9 +63,9 @@ class Judge:
                 by_cause[cause] += effect
         # A level that is always high is no reason why glucose rose just then.
         event = kind == "high" and max(by_cause[cause] for cause in _EVENTS) > CLEAR_MMOL_L
-        # Nor is more basal the answer to a high that follows a low.
-        rebound = kind == "high" and self._after_low[first]
-        by_cause["basal"] = 0 if (event or rebound) and changed_basal < CLEAR_MMOL_L else basal
+        # Nor is more basal the answer to a high with a low just before or after it.
+        swing = kind == "high" and self._near_low[first]
+        by_cause["basal"] = 0 if (event or swing) and changed_basal < CLEAR_MMOL_L else basal
 
         second, cause = sorted(by_cause, key=by_cause.__getitem__)[-2:]
         needed = _LEAST_SHARE * (off - sign * TARGET_MMOL_L), _MARGIN * by_cause[second]

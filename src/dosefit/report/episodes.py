@@ -1,5 +1,6 @@
 """The lows and highs with their likely causes, as a sentence and as tables."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -35,10 +36,11 @@ def lead(causes: Sequence["CauseSummary"]) -> str:
         total = counted(sum(one.count for one in own), kind)
         named = [f"{cause_name(one)} ({one.count})" for one in own if one.cause != "unknown"]
         if named:
+            plural = "s are" if len(named) > 1 else " is"
             likely = " and ".join(named[:_CAUSES_IN_LEAD])
-            sentences.append(f"{total}, most often with {likely} as the likely cause.")
+            sentences.append(f"Of {total}, the commonest likely cause{plural} {likely}.")
         elif own:
-            sentences.append(f"{total}, with no clear cause.")
+            sentences.append(f"No cause is clear for {total}.")
     return " ".join(sentences)
 
 
@@ -56,6 +58,15 @@ def cause_table(causes: Sequence["CauseSummary"]) -> Table:
     header = ["Episodes", "Likely cause", "Hours", "Mostly from", "What to try"]
     caption = "A cause is a guess from the logs and the replay. Trust one that repeats."
     return Table("Lows and highs by cause", header, rows, caption)
+
+
+def cause_text(causes: Sequence["CauseSummary"]) -> str:
+    """`cause_table` for a terminal, whose columns cannot hold a sentence."""
+    table, lines = cause_table(causes), []
+    for count, cause, hours, usual, suggestion in table.rows:
+        lines.append(f"  {count}, {hours} h: {cause}{f', mostly from {usual}' * bool(usual)}")
+        lines += textwrap.wrap(suggestion, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return "\n".join([table.title, *lines, table.caption]) if lines else ""
 
 
 def episode_table(episodes: Sequence["Episode"], unit: GlucoseUnit) -> Table:
