@@ -8,11 +8,12 @@ Usage: python benchmarks/episode_causes.py [tuning|held-out]
 
 import sys
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from type1_bodies import STEP_MIN, step
+from type1_bodies import BODIES, STEP_MIN, step
 from type1_people import START_MIN, STEPS_PER_DAY, STEPS_PER_H, TARGET_MMOL_L, draw_person
 
 from dosefit.episodes import find_episodes
@@ -22,11 +23,8 @@ from dosefit.record import Boluses, Record, Series
 DAYS = 14
 STEPS = DAYS * STEPS_PER_DAY
 COHORTS = {
-    "tuning": [(body, n) for body in ("hovorka", "simglucose") for n in range(0, 30, 2)]
-    + [(body, n) for body in ("hovorka", "simglucose") for n in range(30, 60, 2)],
-    "held-out": [
-        (body, n) for body in ("hovorka", "simglucose", "minimal") for n in range(1, 60, 2)
-    ],
+    "tuning": list(product(("hovorka", "simglucose"), range(0, 60, 2))),
+    "held-out": list(product(BODIES, range(1, 60, 2))),
 }
 DELIVERIES = ("pump", "pen", "loop")
 # Factors on the basal and on the meal boluses, which hold for the whole fortnight.
@@ -214,7 +212,7 @@ class Fortnight:
 
 
 def true_cause(record, episode, causes, effects):
-    """ "none" if no single mistake accounts for half of the episode."""
+    """There is none if no single mistake accounts for half of the episode."""
     first, last = (
         round((record.clock.to_minutes(t) - START_MIN) / STEP_MIN)
         for t in (episode.start, episode.end)
@@ -226,13 +224,6 @@ def true_cause(record, episode, causes, effects):
     # Of those that remove enough, the largest: any of several may remove a shallow episode.
     size = np.where((left <= 0.5) & (helps.max(axis=1) > 1), helps @ beyond, 0)
     return causes[size.argmax()] if size.any() else "none"
-
-
-def scored(days, record, fit, truth):
-    return [
-        (days[0], days[1], e.kind, e.cause, true_cause(record, e, *truth))
-        for e in find_episodes(record, fit)
-    ]
 
 
 def print_tables(rows):
@@ -256,13 +247,16 @@ def print_tables(rows):
         "found %": 100 * known.groupby(["kind", "true"]).right.mean(),
     }
     print(pd.DataFrame(table).round(0).to_string())
-    print(pd.crosstab([all_.kind, all_.named], all_.true.str[-9:]).to_string())
+    print(pd.crosstab([all_.kind, all_.named], all_.true).to_string())
 
 
 if __name__ == "__main__":
     rows = []
     for body, number in COHORTS[sys.argv[1] if sys.argv[1:] else "held-out"]:
         days = Fortnight(body, number)
-        record = days.record()
-        rows += scored((body, days.delivery), record, fit_type1(record), days.truth())
+        record, truth = days.record(), days.truth()
+        rows += [
+            (body, days.delivery, e.kind, e.cause, true_cause(record, e, *truth))
+            for e in find_episodes(record, fit_type1(record))
+        ]
     print_tables(rows)

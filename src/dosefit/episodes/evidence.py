@@ -15,6 +15,7 @@ from dosefit.physiology.type1 import BIN_MIN
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
+_FLAT_MMOL_L = 0.3
 _LOOKED_BACK_H, _MOST_LISTED, _UNLIKE_USUAL = 5, 4, 1.25
 
 
@@ -41,7 +42,7 @@ class Evidence:
             return f"{self._doses([suspect.bolus])} was given with no food logged."
         boluses = self._boluses(self._t_min[suspect.first] - MIN_PER_H / 2, start_min)
         return (
-            f"Glucose rose from about {self._about(suspect.first)} as it does after food, but none "
+            f"Glucose rose from about {self._rise(suspect.first)} as it does after food, but none "
             f"was logged then{f' (bolus: {boluses})' * bool(boluses)}."
         )
 
@@ -65,7 +66,7 @@ class Evidence:
         if suspect.cause == "late_bolus":
             if suspect.first < meal.food[0].bin:
                 return (
-                    f"{had}, but glucose had been rising since about {self._about(suspect.first)}."
+                    f"{had}, but glucose had been rising since about {self._rise(suspect.first)}."
                 )
             late_min = meal.main_bolus.t_min - meal.main.t_min
             return f"{had}, so the insulin came {late_min:.0f} minutes late."
@@ -136,6 +137,13 @@ class Evidence:
             return f"{named(sum(amounts))} in {len(amounts)} parts {span}"
         parts = [f"{named(x)} at {self._clock(t)}" for t, x in zip(times_min, amounts, strict=True)]
         return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+    def _rise(self, first: int) -> str:
+        """When the readings left their lowest, which the model places only roughly."""
+        near = slice(max(first - BINS_PER_H, 0), first + BINS_PER_H // 2)
+        glucose = self._course.diary.filled_mmol_l[near]
+        flat = np.flatnonzero(glucose < glucose.min() + _FLAT_MMOL_L)
+        return self._about(near.start + int(flat[-1]))
 
     def _about(self, at: int) -> str:
         return self._clock(BIN_MIN * round(self._t_min[at] / BIN_MIN))

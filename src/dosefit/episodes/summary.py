@@ -18,8 +18,8 @@ _SUGGESTIONS: dict[tuple[Kind, Cause], str] = {
         "If a closed loop gave them, ask the clinic about its correction settings."
     ),
     ("low", "late_bolus"): (
-        "Bolus before eating. A full dose taken late outlasts the meal, so ask the clinic how to "
-        "reduce a late one."
+        "Bolus before eating, unless glucose is low or falling. A full dose taken late outlasts "
+        "the meal, so ask the clinic how to reduce a late one."
     ),
     ("low", "basal"): (
         "Ask the clinic about less basal insulin, and note any exercise or alcohol on these days."
@@ -29,8 +29,8 @@ _SUGGESTIONS: dict[tuple[Kind, Cause], str] = {
         "check with a finger-stick, and treat if in doubt."
     ),
     ("high", "missed_bolus"): (
-        "Bolus before every meal or snack with carbs, and log it; a reminder at these times helps. "
-        "Hours later, do not make up the full dose."
+        "Bolus before meals and snacks, but not for food that treats a low, and log it. A reminder "
+        "helps. Hours later, do not make up the full dose."
     ),
     ("high", "late_bolus"): (
         "Take the same dose before eating, unless glucose is low or falling. A larger dose does "
@@ -58,7 +58,7 @@ _SUGGESTIONS: dict[tuple[Kind, Cause], str] = {
     ),
 }
 _LEAD_TO_MORE_INSULIN = ("bolus_too_small", "basal")
-_LOWS_FIRST = " The lows come first: add no insulin until they are dealt with."
+_LOWS_FIRST = " The lows come first: raise no dose until they are dealt with."
 
 
 def summarise_causes(episodes: Sequence[Episode]) -> tuple[CauseSummary, ...]:

@@ -160,11 +160,8 @@ def _lone_boluses(course: Course, log: Log) -> Iterator[Suspect]:
     stacked |= {a for a, b in pairwise(corrections) if b.bin - a.bin <= STACKED_BINS}
     stacked &= set(corrections)
     for bolus in log.lone_boluses:
-        effect = -bolus.amount * drop
-        if bolus in stacked:
-            yield Suspect("stacked_corrections", bolus.bin, effect, bolus=bolus)
-        else:
-            yield Suspect("bolus_too_large", bolus.bin, _SIZE_WEIGHT * effect, bolus=bolus)
+        cause: Cause = "stacked_corrections" if bolus in stacked else "bolus_too_large"
+        yield Suspect(cause, bolus.bin, -bolus.amount * drop, bolus=bolus)
 
 
 def _delayed(response: Floats, lag: int) -> Floats:
