@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dosefit.forecast import fit_forecaster as fit_forecaster
     from dosefit.readers import read as read
     from dosefit.readers import read_people as read_people
+    from dosefit.readers.inspection import inspect_record as inspect_record
     from dosefit.record import Record as Record
     from dosefit.replay import replay_therapy as replay_therapy
     from dosefit.report import write_report as write_report
@@ -39,6 +40,7 @@ _HOMES = {
     "estimate_doses": "dosing",
     "fit_forecaster": "forecast",
     "fit_response": "response",
+    "inspect_record": "readers.inspection",
     "load_result": "saved",
     "load_results": "saved",
     "read": "readers",

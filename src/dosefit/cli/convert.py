@@ -31,7 +31,10 @@ def command(
         return inspect_record(record)
 
     def describe(result: Inspection, record: "Record") -> str:
-        return f"{summary(result, record)}\n\nWrote {out}"
+        whole = ", with the excluded days too: give --exclude again with it." * bool(
+            record.excluded
+        )
+        return f"{summary(result, record)}\n\nWrote {out}{whole}"
 
     answer_each(
         [path],

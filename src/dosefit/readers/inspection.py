@@ -8,12 +8,14 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.remarks import reported_lows
-from dosefit.record.units import MIN_PER_DAY
-from dosefit.results import Frozen, Result
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L
+from dosefit.record.window import Moment
+from dosefit.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,14 +83,21 @@ class Inspection(Result):
     long_acting_insulin: str | None
     notes: tuple[str, ...]
     metrics: CgmMetrics | None
+    """Without the days that `--exclude` leaves out. The totals and the lists hold those too."""
     days: tuple[Day, ...]
     finger_sticks: tuple[FingerStick, ...] = ()
     remarks: tuple[KeptRemark, ...] = ()
     """The file's words that were not understood."""
+    comparison: Comparison | None = None
+    alerts: tuple[Alert, ...] = ()
 
     def summary_row(self) -> dict[str, Any]:
         lows = {"low_finger_sticks": sum(stick.is_low for stick in self.finger_sticks)}
-        return super().summary_row() | lows | (asdict(self.metrics) if self.metrics else {})
+        row = super().summary_row() | lows | (asdict(self.metrics) if self.metrics else {})
+        for figure in self.comparison.figures if self.comparison else ():
+            for key in ("before", "after", "verdict"):
+                row[f"{figure.name}_{key}"] = getattr(figure, key)
+        return row
 
     def to_frame(self) -> "pd.DataFrame":
         """The daily totals."""
@@ -97,8 +106,10 @@ class Inspection(Result):
         return pd.DataFrame([day.model_dump() for day in self.days]).set_index("day")
 
 
-def inspect_record(record: Record) -> Inspection:
-    readings, sensor = record.glucose_mmol_l, record.sensor_mmol_l()
+def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
+    """With `compare`, a date, also the whole days before it beside those from it on."""
+    comparison = None if compare is None else compare_periods(record, compare)
+    readings = record.glucose_mmol_l
     start_min, end_min = readings.t_min[[0, -1]] if len(readings) else record.span_min
     edges_min = np.union1d(
         [start_min, end_min], record.basal_u_per_h.t_min.clip(start_min, end_min)
@@ -143,7 +154,9 @@ def inspect_record(record: Record) -> Inspection:
         long_acting_insulin=record.long_acting_insulin
         and long_acting_insulin(record.long_acting_insulin).insulin_alone,
         notes=(*record.conflicts, *record.notes),
-        metrics=cgm_metrics(sensor) if len(sensor) else None,
+        metrics=_metrics(record),
+        comparison=comparison,
+        alerts=(*_excluded_lows(record), *_lows_after(comparison, record)),
         days=_days(record),
         finger_sticks=sticks,
         remarks=tuple(
@@ -151,6 +164,48 @@ def inspect_record(record: Record) -> Inspection:
             for t_min, text in record.remarks
         ),
     ).about(record)
+
+
+def _metrics(record: Record) -> CgmMetrics | None:
+    sensor = record.to_learn_from().sensor_mmol_l()
+    if not len(sensor):
+        return None
+    ends_min = np.reshape([(p.start_min, p.end_min) for p in record.excluded], (-1, 2))
+    return cgm_metrics(sensor, float(np.diff(ends_min.clip(*sensor.t_min[[0, -1]])).sum()))
+
+
+def _excluded_lows(record: Record) -> list[Alert]:
+    lows = [
+        (mmol_l, t_min)
+        for series in (record.sensor_mmol_l(), record.meter_mmol_l, record.other_unit_mmol_l)
+        for low in [series[is_below(series.values) & record.is_excluded(series.t_min)]]
+        for mmol_l, t_min in zip(low.values, low.t_min, strict=True)
+    ]
+    if not lows:
+        return []
+    (mmol_l, t_min), unit = min(lows), record.unit
+    message = (
+        f"The metrics leave out the excluded days, which hold readings under "
+        f"{unit.show(LOW_MMOL_L)}: {len(lows)}. The lowest was {unit.number(mmol_l)}, at "
+        f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}."
+    )
+    return [Alert(code="lows_in_excluded_days", message=message)]
+
+
+def _lows_after(comparison: Comparison | None, record: Record) -> list[Alert]:
+    """Lows over the consensus goal matter even where the difference may be chance."""
+    goals = {"very_low_percent": (VERY_LOW_MMOL_L, 1), "low_percent": (LOW_MMOL_L, 4)}
+    figures = {figure.name: figure for figure in comparison.figures} if comparison else {}
+    alerts = []
+    for name, (mmol_l, goal_percent) in goals.items():
+        if comparison and name in figures and figures[name].after >= goal_percent:
+            message = (
+                f"From {comparison.after.first_day} on, glucose was under "
+                f"{record.unit.show(mmol_l)} for {figures[name].after:.1f} % of the time, and the "
+                f"goal is under {goal_percent} %. Before, it was {figures[name].before:.1f} %."
+            )
+            alerts.append(Alert(code="lows_over_goal", message=message))
+    return alerts
 
 
 def _finger_sticks(record: Record) -> tuple[FingerStick, ...]:

@@ -15,8 +15,8 @@ STEP_MIN = 30.0
 """Pumps change a setting on the hour or the half hour."""
 RECENT_MIN = 14 * MIN_PER_DAY
 _LOOPS = re.compile(
-    r"(?i)cam ?(aps|diab)|(open|android) ?aps|loopkit|diabeloop|control.?iq|omnipod\S{0,6} ?5\b|twiist"
-    r"|smartguard|\b(loop|trio|[ai]aps|freeaps|dblg\d|ilet)\b"
+    r"(?i)cam ?(aps|diab)|(open|android) ?aps|loopkit|diabeloop|control.?iq|omnipod\S{0,6} ?5\b"
+    r"|twiist|smartguard|\b(loop|trio|[ai]aps|freeaps|dblg\d|ilet)\b"
 )
 _SCHEDULES = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mmol_l_per_u")
 

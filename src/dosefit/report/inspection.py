@@ -1,17 +1,32 @@
 """What `dosefit inspect` and `dosefit convert` show, on the page and in the terminal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dosefit.record import GlucoseUnit
-from dosefit.record.units import LOW_MMOL_L
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY
+from dosefit.report.comparison import comparison_table, days_compared, findings
 from dosefit.report.glucose_profile import glucose_profile
 from dosefit.report.record import record_figures
-from dosefit.report.section import Fact, Section, Table, View, counted, duration, local_time
+from dosefit.report.section import (
+    Fact,
+    Figure,
+    GlucoseProfile,
+    Section,
+    Table,
+    View,
+    counted,
+    duration,
+    local_time,
+)
 
 if TYPE_CHECKING:
     from dosefit.readers.inspection import FingerStick, Inspection
+    from dosefit.record.metrics import CgmMetrics
 
 _MOST_ROWS = 31
 
@@ -30,8 +45,7 @@ def describe(result: "Inspection", view: View) -> Section:
             "Mean": unit.show(metrics.mean_mmol_l),
             "Variability": f"{metrics.cv_percent:.0f} %",
         }
-        days = [day.day for day in result.days if day.readings] or [day.day for day in result.days]
-        profile = glucose_profile(metrics, len(days), f"{days[0]} to {days[-1]}", view)
+        profile = _profile(result, metrics, view)
     else:
         headline = f"The record has {counted(result.meter_readings, 'finger-stick')} and no sensor."
         if result.finger_sticks:
@@ -42,20 +56,40 @@ def describe(result: "Inspection", view: View) -> Section:
             overview["Mean"] = unit.show(result.mean_meter_mmol_l)
     unknown_min = sum(period.minutes for period in result.unknown_basal)
     unknown = f"Pump basal is unknown for {duration(unknown_min)}, which is not counted as zero."
+    reasons, compared = list[str](), list[Figure | Table]()
+    if comparison := result.comparison:
+        # One profile of both periods would stand before the answer, and describe neither.
+        (headline, *reasons), profile = findings(comparison, unit), None
+        compared = [comparison_table(comparison, unit), *days_compared(comparison, view)]
+        overview["Change"] = "beyond chance" if comparison.glucose_differs else "may be chance"
     return Section(
         topic="Glucose and insulin record",
+        alerts=[alert.message for alert in result.alerts],
         profile=profile,
-        verdict="Read",
+        verdict="Compared" if comparison else "Read",
+        reasons=reasons,
         headline=headline,
         warnings=[unknown] if unknown_min else [],
         overview=overview,
         body=[
+            *compared,
             Table("What was read", [], [fact[:2] for fact in totals(result, view)]),
-            *record_figures(view, with_profile=False),
+            *record_figures(view, with_profile=bool(comparison)),
             *tables(result, unit, _MOST_ROWS),
         ],
         diagnostics=diagnostics(result, _MOST_ROWS),
     )
+
+
+def _profile(result: "Inspection", metrics: "CgmMetrics", view: View) -> GlucoseProfile:
+    days = [day.day for day in result.days if day.readings] or [day.day for day in result.days]
+    if view.record and view.record.excluded:
+        kept = view.record.to_learn_from()
+        view, wall_min = replace(view, record=kept), kept.clock.wall_min(kept.sensor_mmol_l().t_min)
+        days = np.unique(wall_min // MIN_PER_DAY).astype("datetime64[D]").tolist()
+    without = ", ".join(result.excluded_days).replace("..", " to ")
+    period = f"{days[0]} to {days[-1]}" + f", without {without}" * bool(without)
+    return glucose_profile(metrics, len(days), period, view)
 
 
 def totals(result: "Inspection", view: View) -> list[Fact]:
