@@ -216,8 +216,8 @@ def test_users_text_stays_text_in_a_dose_and_its_sheet(type2, page, report, visi
     assert tab.locator(".insulin strong, .top small").all_text_contents() == [name] * 2
 
 
-LABELS = """[...document.querySelectorAll('.annotation-text')].map((label) =>
-    [label.textContent, label.parentNode.querySelector('rect').getBoundingClientRect().toJSON()])"""
+LABELS = """[...document.querySelectorAll('.amounts text')].map((label) =>
+    [label.textContent, label.getBoundingClientRect().toJSON()])"""
 
 
 def test_the_day_view_steps_through_the_days_and_no_amount_covers_another(report, visit):
@@ -235,4 +235,4 @@ def test_the_day_view_steps_through_the_days_and_no_amount_covers_another(report
         across = min(a["right"], b["right"]) - max(a["left"], b["left"])
         assert across < 2 or abs(a["top"] - b["top"]) >= 11
     tab.get_by_label("Day", exact=True).fill("2024-10-04")
-    tab.wait_for_selector(".annotation-text", state="detached")
+    tab.wait_for_selector(".amounts text", state="detached")

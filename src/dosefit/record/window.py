@@ -178,8 +178,8 @@ def parse_moment(value: Moment, option: str, time_of_day: time) -> datetime:
 
 
 def _ends(period: Moment | tuple[Moment, Moment]) -> tuple[datetime, datetime]:
-    ends = period.split("..") if isinstance(period, str) else period
-    ends = list(ends) if isinstance(ends, list | tuple) else [ends]
+    given = period.split("..") if isinstance(period, str) else period
+    ends: list[Moment] = [*given] if isinstance(given, list | tuple) else [given]
     if len(ends) not in (1, 2) or "" in ends:
         message = f"--exclude {period}: write it as 2025-03-14 or 2025-03-14..2025-03-16."
         raise InputError("bad_option", message)

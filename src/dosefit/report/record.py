@@ -31,14 +31,12 @@ def record_figures(
     title: str = "",
     caption: str = "",
     overlay: Sequence[Spec] = (),
-    until_min: float = math.inf,
     with_profile: bool = True,
 ) -> list[Figure]:
-    """The last days up to `until_min` in full, all of a longer record, and the usual day."""
+    """The last days in full, all of a longer record, and the usual day."""
     if view.record is None:
         return []
-    first_min, last_min = view.record.span_min
-    end_min = min(last_min, until_min)
+    first_min, end_min = view.record.span_min
     start_min = max(first_min, end_min - view.detail_days * MIN_PER_DAY)
     opens_min = start_min, end_min
     if by_day := not overlay and view.record.sensor_mmol_l() and view.record.bolus_u:
@@ -49,7 +47,7 @@ def record_figures(
         caption += f" It holds the last {duration(end_min - start_min)}; --until goes back."
     title = title or ("Day view" if by_day else "The record")
     figures = [day_view(view, start_min, end_min, title, caption, overlay, opens_min=opens_min)]
-    if last_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
+    if end_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
         figures.append(_day_by_day(view.record, view))
     return figures + daily_profile(view.record, view) if with_profile else figures
 

@@ -26,7 +26,8 @@
   const iso = (ms) => new Date(ms).toISOString();
   const shownMs = ({ _fullLayout: { xaxis } }) => xaxis.range.map((end) => xaxis.r2l(end));
 
-  // The largest amounts are placed first, each at the lowest free place above its mark.
+  // The largest amounts are placed first, each at the lowest free place above its mark. Returns
+  // how many have none. Plotly's own annotations would redraw every reading at each step.
   function amounts(plot) {
     const [from, to] = shownMs(plot);
     const full = plot._fullLayout;
@@ -40,7 +41,16 @@
       .map((mark) => ({ ...mark, across: full.xaxis.l2p(mark.ms), down: mark.axis.l2p(mark.y) }));
     const taken = marks.map((mark) => ({ ...mark, half: 3, tall: 3 }));
     const wanted = marks.filter((mark) => mark.text).sort((a, b) => b.y - a.y);
-    const annotations = wanted.flatMap(({ ms, y, text, axis, across, down }) => {
+    const shape = (parent, tag) => parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
+    plot.querySelector(".amounts")?.remove();
+    const layer = shape(plot.querySelector(".infolayer"), "g");
+    layer.classList.add("amounts");
+    const add = (tag, attributes) => {
+      const part = shape(layer, tag);
+      Object.entries(attributes).forEach((pair) => part.setAttribute(...pair));
+      return part;
+    };
+    return wanted.filter(({ text, axis, across, down }) => {
       const half = (LETTER_PX * text.length) / 2 + 1;
       const clear = (x, up) => taken.every((other) => other.axis !== axis
         || Math.abs(other.across - x) >= other.half + half
@@ -50,13 +60,13 @@
           && across + by - half > -4 && across + by + half < full.xaxis._length + 16);
         if (aside === undefined) continue;
         taken.push({ axis, across: across + aside, down: down - up, half, tall: ROW_PX / 2 });
-        const leader = { arrowhead: 0, arrowwidth: 0.6, arrowcolor: "#7a8691", standoff: 3 };
-        const place = { x: iso(ms), y, yref: axis._id, ax: aside, ay: -up, borderpad: 0, borderwidth: 0 };
-        return [{ text, font: { size: 11 }, bgcolor: "rgba(255,255,255,.8)", ...place, ...leader }];
+        const [x, y] = [full.xaxis._offset + across, axis._offset + down];
+        if (up > ROW_PX || aside) add("path", { d: `M${x} ${y - 3}l${aside} ${8 - up}` });
+        add("text", { x: x + aside, y: y - up + 4 }).textContent = text;
+        return false;
       }
-      return [];
-    });
-    return { annotations, without: wanted.length - annotations.length };
+      return true;
+    }).length;
   }
 
   function dayView(plot, days) {
@@ -91,14 +101,12 @@
     }
     const note = Object.assign(document.createElement("p"), { className: "caption crowded" });
     plot.nextElementSibling.after(note);
-    const refresh = (change = {}) => {
-      if ("annotations" in change) return;
+    const refresh = () => {
       update();
-      const { annotations, without } = amounts(plot);
+      const without = amounts(plot);
       note.textContent = without ? `Amounts without room for a label: ${without}. Zoom in for them.` : "";
-      if (annotations.length || plot.layout.annotations?.length) Plotly.relayout(plot, { annotations });
     };
-    plot.on("plotly_relayout", refresh).on("plotly_restyle", () => refresh());
+    plot.on("plotly_relayout", refresh).on("plotly_restyle", refresh);
     refresh();
   }
 
