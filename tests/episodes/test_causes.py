@@ -147,11 +147,16 @@ def test_food_that_prevents_a_low_never_lacks_a_bolus():
 def test_too_little_insulin_is_not_blamed_beside_a_low():
     small = record_with(**CASES["small"][-1])
     assert on_the_day(with_dip(small, "10:30", "11:00", 3.2), "high")[0].cause == "unknown"
-    short = record_with(usual_basal=0.5)
-    assert "basal" in [e.cause for e in on_the_day(with_dip(short, "15:00", "15:30", 5), "high")]
-    after_low = on_the_day(with_dip(short, "15:00", "15:30", 3.2), "high")
-    assert after_low
-    assert "basal" not in [e.cause for e in after_low]
+    for dip_mmol_l, cause in ((5.0, "basal"), (3.2, "unknown")):
+        short = with_dip(record_with(usual_basal=0.65), "11:00", "11:30", dip_mmol_l)
+        assert (
+            next(e for e in episodes_of(short) if e.start > DAY + timedelta(hours=6)).cause == cause
+        )
+
+
+def test_a_late_bolus_is_not_called_too_small():
+    record = record_with(logged=LUNCH, unlogged={"13:00": 50}, bolus={"13:35": 3})
+    assert on_the_day(record, "high")[0].cause in ("late_bolus", "unknown")
 
 
 def test_a_dose_too_unusual_to_learn_from_is_still_blamed():

@@ -99,7 +99,7 @@ def _spans(record: Record) -> Iterator[_Span]:
     firsts = np.flatnonzero(np.diff(sticks.t_min, prepend=-np.inf) > MIN_PER_H).tolist()
     for first, last in zip(firsts, [*firsts[1:], len(sticks)], strict=False):
         run = sticks[first:last]
-        yield _Span(*run.t_min[[0, -1]].tolist(), "low", *_extreme("low", [run]), "meter")
+        yield _Span(run.t_min[0], run.t_min[-1], "low", *_extreme("low", [run]), "meter")
 
 
 def _extreme(kind: Kind, readings: list[Series]) -> tuple[float, float]:

@@ -68,7 +68,8 @@ def read_log(record: Record, diary: Diary, ratio_g_per_u: float) -> Log:
         else:
             meals.append(Meal([entry]))
     eaten_min = [(entry.t_min, meal) for meal in meals for entry in meal.food]
-    times_min, lone = [t_min for t_min, _ in eaten_min], []
+    times_min = [t_min for t_min, _ in eaten_min]
+    lone: list[Entry] = []
     for bolus in _entries(record.bolus_u, diary):
         after = bisect_left(times_min, bolus.t_min)
         near = [(abs(t - bolus.t_min), m) for t, m in eaten_min[max(after - 1, 0) : after + 1]]
