@@ -3,19 +3,24 @@
 Simulated people make mistakes at random. The true cause of an episode is the mistake without
 which, in a paired run of the same body, most of the episode's area beyond the threshold is gone.
 
-Usage: python benchmarks/episode_causes.py [tuning|held-out]
+Usage: python benchmarks/episode_causes.py [held-out|tuning|DATA_FOLDER]
 """
 
 import sys
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from settings_real import records
 from type1_bodies import BODIES, STEP_MIN, step
 from type1_people import START_MIN, STEPS_PER_DAY, STEPS_PER_H, TARGET_MMOL_L, draw_person
 
+from dosefit import NoAnswerError, read
 from dosefit.episodes import find_episodes
 from dosefit.physiology.type1 import fit_type1
 from dosefit.record import Boluses, Record, Series
@@ -250,9 +255,9 @@ def print_tables(rows):
     print(pd.crosstab([all_.kind, all_.named], all_.true).to_string())
 
 
-if __name__ == "__main__":
+def print_simulated(cohort):
     rows = []
-    for body, number in COHORTS[sys.argv[1] if sys.argv[1:] else "held-out"]:
+    for body, number in cohort:
         days = Fortnight(body, number)
         record, truth = days.record(), days.truth()
         rows += [
@@ -260,3 +265,23 @@ if __name__ == "__main__":
             for e in find_episodes(record, fit_type1(record))
         ]
     print_tables(rows)
+
+
+def print_real(data):
+    """Nobody knows the true causes here, so these are only the shares of each."""
+    rows, people, days, seconds = [], 0, 0, 0.0
+    for _, path in records(data):
+        with suppress(NoAnswerError):
+            record = read(path)
+            fit, before = fit_type1(record), time.process_time()
+            rows += [(e.kind, e.cause) for e in find_episodes(record, fit)]
+            seconds += time.process_time() - before
+            people, days = people + 1, days + len(fit.diary.t_min) / STEPS_PER_DAY
+    table = pd.DataFrame(rows, columns=["kind", "cause"])
+    print(f"{people} people, {len(rows)} episodes, {14e3 * seconds / days:.0f} ms a fortnight")
+    print((100 * pd.crosstab(table.cause, table.kind, normalize="columns")).round())
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1] if sys.argv[1:] else "held-out"
+    print_simulated(COHORTS[chosen]) if chosen in COHORTS else print_real(Path(chosen))
