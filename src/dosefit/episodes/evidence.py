@@ -83,7 +83,9 @@ class Evidence:
         lowest = near.start + int(self._course.diary.filled_mmol_l[near].argmin())
         after = f"After a low point at about {self._about(lowest)}"
         if food := self._food(self._t_min[lowest] - MIN_PER_H / 2, start_min):
-            return f"{after}, {food} was logged, and glucose overshot."
+            if suspect.meal and not suspect.meal.is_covered:
+                return f"{after}, {food} was logged, and glucose overshot."
+            return f"{after}, glucose rose more than {food} explains."
         return f"{after}, glucose rose as it does after much food, though none was logged."
 
     def _stack(self, suspects: Sequence[Suspect], start_min: float) -> str:
