@@ -204,7 +204,8 @@ def rows_of_values(tmp_path, *rows):
 
 
 def test_a_row_for_each_value_may_name_its_medicine_or_food(tmp_path):
-    rows = "BG,,120,mg/dL", "Med,Humalog,3,U", "Med,Lantus,14,U", "Med,Metformin,500,mg"
+    rows = "BG,,120,mg/dL", "Med,Humalog,3,U", "Insulin,Long acting,14,U", "Med,Metformin,500,mg"
+    rows += ("Alcohol,Beer,2,units",)
     record = read(rows_of_values(tmp_path, *rows, "Carbs,Juice for a hypo,15,g", "Med,Lantus,,"))
     streams = record.bolus_u, record.long_acting_u, record.carbs_g
     assert [series.values.tolist() for series in streams] == [[3], [14], [15]]

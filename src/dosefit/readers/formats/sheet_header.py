@@ -157,13 +157,14 @@ def _item_column(table: TextTable, titles: Texts, others: Bools) -> int:
 def _title(row: str) -> str:
     """Of a row that is no reading. Units or grams of something unknown must not be passed over."""
     kind, item, unit = row.rsplit(_SEPARATOR, 2)
-    in_units, plain = re.fullmatch(UNITS, words(unit)), f"{kind} {unit}".strip()
-    if insulin_in(item[:200]):
-        role = roles((plain,), {})[0]
-        return plain if role == "basal_u_per_h" else f"{kind * bool(role)} {item} {unit}"
-    title = f"{item or kind} {unit}" if in_units and not roles((plain,), {})[0] else plain
-    if roles((title,), {})[0] or names_a_measure(title) or names_other_medicine(f"{item} {title}"):
-        return title
-    if in_units:
-        return f"{item or kind} U"
-    return f"{kind} g" if re.fullmatch(GRAMS, words(unit)) else title
+    plain, in_units = f"{kind} {unit}".strip(), re.fullmatch(UNITS, words(unit))
+    role = roles((plain,), {})[0]
+    if names_other_medicine(f"{item} {plain}"):
+        return f"{item} {plain}"
+    if role == "basal_u_per_h" or names_a_measure(plain):
+        return plain
+    if insulin_in(item[:200]) or (in_units and role in (None, "dose")):
+        return " ".join(
+            filter(None, [kind if role or not item else "", item, "U" if in_units else unit])
+        )
+    return f"{kind} g" if role is None and re.fullmatch(GRAMS, words(unit)) else plain
