@@ -84,6 +84,8 @@ class Record:
     """What was dropped or repaired in reading, and why."""
     with_earlier: "Record | None" = field(default=None, compare=False, repr=False)
     """For a `window`, the record up to its end, so that choosing a period cannot hide a low."""
+    with_later: "Record | None" = field(default=None, compare=False, repr=False)
+    """For a `window` that ends early, the whole record, so that later lows can be named."""
     excluded: tuple[Excluded, ...] = field(default=(), compare=False)
     """The periods of `--exclude`. Their data is still here: see `to_learn_from`."""
 
@@ -182,6 +184,7 @@ class Record:
             self,
             pump_settings=settings,
             with_earlier=self.with_earlier and self.with_earlier.until(end_min),
+            with_later=None,
             long_acting_insulin=latest,
             other_long_acting=others,
             brand=self.brand if latest == self.long_acting_insulin else None,

@@ -66,6 +66,7 @@ class Window:
         start_min, end_min = self._span_min(record)
         so_far = record.until(end_min + _INSTANT_MIN)
         part = replace(_from(so_far, start_min), with_earlier=so_far.with_earlier or so_far)
+        part = replace(part, with_later=record.with_later or (record if self.until else None))
         if not _glucose(part):
             raise NoAnswerError(
                 "empty_window",
