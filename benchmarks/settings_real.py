@@ -14,6 +14,7 @@ from dosefit import NoAnswerError, read, review_settings
 from dosefit.physiology.type1 import read_diary
 from dosefit.record.units import MG_DL_PER_MMOL_L
 
+FORTNIGHT_MIN = 14 * 1440
 _DIRECTIONS = {"less_insulin": -1, "keep": 0, "more_insulin": 1}
 
 
@@ -66,6 +67,31 @@ def hours_raised_before_lows(record, result):
     return sum((new > now)[[hour - 2, hour - 1]].sum() for hour in low_hours)
 
 
+def fortnight_rows(record):
+    """Each whole fortnight, counted back from the record's end."""
+    first_min, last_min = record.span_min
+    for end_min in np.arange(
+        last_min, min(first_min + FORTNIGHT_MIN, last_min - 1), -FORTNIGHT_MIN
+    ):
+        try:
+            result = review_settings(
+                record.window(until=record.clock.to_datetime(end_min), last="14d")
+            )
+        except NoAnswerError:
+            continue
+        before, after = result.observed, result.replayed
+        yield {
+            "source": Path(record.source).stem,
+            "over goal": before.low_percent > 4 or before.very_low_percent > 1,
+            "serious": any(alert.code == "serious_low" for alert in result.alerts),
+            "changed": any(block.advice != "keep" for block in result.blocks),
+            "risk raised": after.gri > before.gri,
+            "GRI added": after.gri - before.gri,
+            "low %": before.low_percent,
+            "low replayed": after.low_percent,
+        }
+
+
 def pump_settings(path):
     """Control-IQ's carb ratio, and its factor from the person's own corrections, to 110 mg/dL.
 
@@ -83,17 +109,12 @@ def pump_settings(path):
     return (meals.CarbSize / meals.FoodDelivered).median(), factor
 
 
-def person_row(name, path):
-    record = read(path)
+def person_row(name, path, record):
     started = time.process_time()
     result = review_settings(record)
     seconds = time.process_time() - started
     halves = advice_in_halves(record)
     pump_ratio, pump_factor = pump_settings(path) if name.startswith("AZT1D") else [np.nan] * 2
-    reviewed = np.nan
-    if not np.isnan(pump_factor):
-        given = review_settings(record, correction_factor=pump_factor * record.unit.per_mmol_l)
-        reviewed = given.suggested.correction_mmol_l_per_u[0]
     return {
         "delivery": result.delivery,
         "advice": "".join("-.+"[_DIRECTIONS[b.advice] + 1] for b in result.blocks),
@@ -109,23 +130,30 @@ def person_row(name, path):
         "pump ratio": pump_ratio,
         "our ratio": np.median(result.suggested.carb_ratio_g_per_u or np.nan),
         "pump factor": pump_factor,
-        "our factor": result.suggested.correction_mmol_l_per_u[0],
-        "told the pump's": reviewed,
+        "our factor": np.median(result.suggested.correction_mmol_l_per_u or np.nan),
         "seconds": seconds,
     }
 
 
 def main(data):
-    rows = {}
+    rows, fortnights = {}, []
     for name, path in records(data):
+        record = read(path)
+        fortnights += fortnight_rows(record)
         try:
-            rows[name] = person_row(name, path)
+            rows[name] = person_row(name, path, record)
         except NoAnswerError as error:
             print(f"{name}: {error.reason}")
     people = pd.DataFrame.from_dict(rows, orient="index")
     print(people.round(2).to_string())
     print(people[["raised before lows", "hours", "same", "opposite"]].sum().to_string())
     print(people[["low %", "low replayed", "GRI", "GRI replayed"]].mean().round(1).to_string())
+    for setting in ("ratio", "factor"):
+        times = people[f"our {setting}"] / people[f"pump {setting}"]
+        print(f"Our {setting} is {times.min():.2f} to {times.max():.2f} times the pump's")
+    table = pd.DataFrame(fortnights)
+    print(len(table), "fortnights", table.select_dtypes(bool).sum().to_string(), sep="\n")
+    print(table[table["risk raised"]].round(1).to_string())
 
 
 if __name__ == "__main__":

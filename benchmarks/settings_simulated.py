@@ -17,7 +17,7 @@ from type1_bodies import BODIES
 from type1_people import CARELESS, UNTIDY, Therapy, draw_person, live
 
 import dosefit
-from dosefit.settings.schedules import Block
+from dosefit.settings.schedules import Block, Setting
 
 FORTNIGHTS, SCORED_DAYS, SCORED_SEED = 3, 56, 100
 
@@ -33,11 +33,17 @@ def review(days, therapy):
 
 
 def by_dosefit(days, therapy):
-    new = review(days, therapy).suggested
+    result = review(days, therapy)
+
+    def followed(*settings):
+        """One that is not reviewed stays as it is."""
+        known = (one.of(s) for one in (result.suggested, result.current) for s in settings)
+        return np.array(next(filter(None, known)))
+
     return Therapy(
-        np.array(new.basal_u_per_h or [new.long_acting_u_per_day / 24] * 24),
-        np.array(new.carb_ratio_g_per_u),
-        np.array(new.correction_mmol_l_per_u),
+        followed(Setting.BASAL, Setting.LONG_ACTING) / (24 if therapy.delivery == "pen" else 1),
+        followed(Setting.CARB_RATIO),
+        followed(Setting.CORRECTION),
         therapy.delivery,
     )
 

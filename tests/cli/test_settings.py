@@ -1,3 +1,4 @@
+import html
 import json
 from pathlib import Path
 
@@ -20,11 +21,24 @@ def test_settings_as_json_are_hourly_and_in_mmol_l(dosefit):
     assert len(answer["suggested"]["carb_ratio_g_per_u"]) == 24
 
 
-def test_settings_as_text_lead_with_the_advice_and_the_lows(dosefit):
+def test_settings_as_text_lead_with_the_lows_and_the_advice(dosefit):
     lines = dosefit("settings", EXAMPLE, "--units", "mg/dL").out.splitlines()
-    assert "suggests less insulin" in lines[0]
-    assert "under 70 mg/dL for 7.1 %" in lines[1]
+    assert lines[1].startswith("ALERT: Glucose was dangerously low")
+    assert "under 70 mg/dL for 7.1 %" in lines[2]
+    assert "suggests less insulin" in lines[4]
+    assert any("insulin sensitivity of `dosefit response`" in line for line in lines)
     assert {"Basal profile, U/h", "Correction factor, mg/dL per U"} <= set(lines)
+
+
+def test_json_terminal_and_report_open_with_the_same_alerts(dosefit, tmp_path):
+    arguments = "settings", EXAMPLE, "--basal", "1.8", "--until", "2025-01-17"
+    alerts = json.loads(dosefit(*arguments, "--json").out)["alerts"]
+    assert {"serious_low", "later_lows", "doubtful_setting"} < {alert["code"] for alert in alerts}
+    lines = dosefit(*arguments, "--report", tmp_path / "r.html").out.splitlines()
+    assert lines[1 : len(alerts) + 1] == [f"ALERT: {alert['message']}" for alert in alerts]
+    assert any(line.endswith("not reviewed: see the alert") for line in lines)
+    top = html.unescape((tmp_path / "r.html").read_text()).partition('class="summary"')[0]
+    assert all(alert["message"] in top for alert in alerts)
 
 
 def test_a_replay_says_what_it_holds_fixed(dosefit):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dosefit.record import GlucoseUnit, Record, Series
-from dosefit.settings.lows import Lows
+from dosefit.settings.lows import Lows, in_worst_hour
 from dosefit.settings.schedules import Block, Setting
 
 NIGHT = Block(Setting.BASAL, 21, 24)
@@ -15,28 +15,28 @@ def lows(*spans, days=10, step_min=5, since_day=0):
     for day, hour, minutes, value in spans:
         start_min = 1440 * day + 60 * hour
         values[(start_min <= t_min) & (t_min < start_min + minutes)] = value
-    return Lows.count(Record(glucose_mmol_l=Series(t_min, values)), 1440 * since_day)
+    return Lows.count(Record(glucose_mmol_l=Series(t_min, values)), 1440 * since_day, t_min[-1])
 
 
 @pytest.mark.parametrize(("hour", "percent"), [(20, 0), (21, 5), (0, 5), (1, 5), (2, 0)])
 def test_lows_count_against_basal_in_its_hours_and_two_more(hour, percent):
-    assert lows((3, hour, 30, 3.5)).after_basal(NIGHT) == (percent, False)
+    assert in_worst_hour(lows((3, hour, 30, 3.5)).percent_by_hour, NIGHT) == percent
 
 
 @pytest.mark.parametrize(("hour", "percent"), [(12, 0), (13, 5), (16, 5), (17, 0)])
 def test_lows_count_against_a_bolus_from_one_to_five_hours_on(hour, percent):
     noons_min = 720 + 1440 * np.arange(10.0)
-    assert lows((3, hour, 30, 3.5)).after_boluses(noons_min) == (percent, False)
+    assert lows((3, hour, 30, 3.5)).after_boluses(noons_min) == percent
 
 
 def test_an_hour_counts_by_the_worse_of_the_whole_record_and_the_recent_weeks():
-    assert lows((1, 22, 60, 3.5), since_day=5).after_basal(NIGHT)[0] == 10
-    assert lows((7, 22, 60, 3.5), since_day=5).after_basal(NIGHT)[0] == 20
+    assert lows((1, 22, 60, 3.5), days=40, since_day=20).percent_by_hour[22] == 2.5
+    assert lows((27, 22, 60, 3.5), days=40, since_day=20).percent_by_hour[22] == 5
 
 
 def test_70_mg_dl_counts_as_low_and_3_9_mmol_l_does_not():
-    assert lows((3, 22, 60, 70 / GlucoseUnit.MG_DL.per_mmol_l)).after_basal(NIGHT)[0] == 10
-    assert lows((3, 22, 60, 3.9)).after_basal(NIGHT)[0] == 0
+    assert lows((3, 22, 60, 70 / GlucoseUnit.MG_DL.per_mmol_l)).percent_by_hour[22] == 10
+    assert lows((3, 22, 60, 3.9)).percent_by_hour[22] == 0
 
 
 @pytest.mark.parametrize(
@@ -44,17 +44,22 @@ def test_70_mg_dl_counts_as_low_and_3_9_mmol_l_does_not():
     [
         ((7, 1, 15, 2.9), 5, True),
         ((7, 1, 10, 2.9), 5, False),
-        ((7, 1, 14, 2.9), 1, False),
+        ((7, 1, 9, 2.9), 1, False),
         ((7, 1, 5, 2.9), 15, True),
         ((7, 1, 15, 3.1), 5, False),
-        ((6, 23, 15, 2.9), 5, False),
-        ((8, 12, 15, 2.9), 5, False),
+        ((19, 23.9, 10, 2.9), 5, True),
+        ((5, 23, 15, 2.9), 5, False),
     ],
 )
-def test_a_serious_low_is_15_minutes_under_3_in_the_last_3_days(span, step_min, serious):
-    found = lows(span, step_min=step_min)
-    assert found.after_basal(NIGHT)[1] is serious
-    assert found.after_boluses(22 * 60 + 1440 * np.arange(10.0))[1] is serious
+def test_a_serious_low_is_15_minutes_under_3_or_not_known_to_be_shorter(span, step_min, serious):
+    assert len(lows(span, days=20, step_min=step_min).serious) == serious
+
+
+@pytest.mark.parametrize(("day", "fresh"), [(6, False), (7, True)])
+def test_a_serious_low_bars_the_6_hours_before_it_and_the_4_after(day, fresh):
+    found = lows((day, 2.5, 60, 2.6))
+    assert np.flatnonzero(found.serious_hours).tolist() == [0, 1, 2, 3, 4, 5, 6, 7, 20, 21, 22, 23]
+    assert found.fresh == fresh
 
 
 @pytest.mark.parametrize(

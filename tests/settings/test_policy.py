@@ -9,14 +9,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dosefit.record import GlucoseUnit
+from dosefit.record import GlucoseUnit, Series
+from dosefit.record.metrics import cgm_metrics
 from dosefit.settings import limits, policy
+from dosefit.settings.basal_rates import possible_u_per_h
 from dosefit.settings.devices import accepted_values
 from dosefit.settings.schedules import Setting
 
 BASAL, LONG_ACTING, RATIO, CORRECTION = Setting
 USUAL = {BASAL: 1.0, LONG_ACTING: 20.0, RATIO: 8.0, CORRECTION: 4.0}
-ACCEPTED = {setting: accepted_values(setting, GlucoseUnit.MMOL_L, 1) for setting in Setting}
+ACCEPTED = {
+    setting: accepted_values(setting, GlucoseUnit.MMOL_L, 1, np.ones(1)) for setting in Setting
+}
 FINE = np.arange(1, 20_000) / 100
 
 
@@ -45,6 +49,11 @@ def suggested(e, accepted=FINE):
     return policy.suggest(e, e.best_factor, accepted)[0]
 
 
+def outcome(low_percent=0, gri=30, **others):
+    flat = cgm_metrics(Series(np.arange(3.0), np.full(3, 6.0)))
+    return replace(flat, low_percent=low_percent, gri=gri, **others)
+
+
 def limited_by(e):
     return policy.limited_by(e, e.best_factor)
 
@@ -54,6 +63,7 @@ EDGES = [
     ("frequent_lows", Setting, "overall_low_percent", 4.0, 4.1),
     ("earlier_lows", Setting, "earlier_low_percent", 4.0, 4.1),
     ("serious_low", Setting, "serious_low", False, True),
+    ("serious_low", Setting, "fresh_low", False, True),
     ("near_lows", [BASAL], "dip_share", 0.5, 0.51),
     ("treated_lows", [BASAL], "treated_share", 0.25, 0.26),
     ("in_range", [BASAL, LONG_ACTING], "glucose_mmol_l", 6.35, 6.3),
@@ -62,7 +72,7 @@ EDGES = [
     ("few_boluses", [RATIO, CORRECTION], "boluses", 5, 4),
     ("ratio_not_followed", [RATIO], "use", 0.85, 0.84),
     ("weak_evidence", Setting, "chance_of_more", 0.85, 0.84),
-    ("replayed_lows", Setting, "most_without_lows", 1.1, 1.0),
+    ("doubtful_basal", [RATIO, CORRECTION], "background_in_doubt", False, True),
 ]
 
 
@@ -77,6 +87,11 @@ def test_a_rule_stops_a_rise_and_is_named(rule, setting, field, allows, forbids)
     assert limited_by(free) == ()
     cut = replace(held, best_factor=0.9, chance_of_more=0)
     assert suggested(cut) == pytest.approx(setting.scaled(USUAL[setting], 0.9), abs=0.01)
+
+
+def test_high_readings_that_food_explains_are_not_called_in_range():
+    e = evidence(glucose_mmol_l=4.3, observed_mmol_l=9.1)
+    assert (suggested(e), limited_by(e)) == (1, ("explained_highs",))
 
 
 def test_the_rules_for_basal_leave_the_ratios_alone():
@@ -153,10 +168,86 @@ def test_rises_shrink_until_their_replay_has_few_lows(now_percent, percent_per_s
         both,
         np.array([1.2, 0.9]),
         ACCEPTED,
-        lambda values: now_percent + percent_per_step * round((values[0][0] - 1) / 0.05),
+        lambda v: outcome(now_percent + percent_per_step * round((v[0][0] - 1) / 0.05)),
     )
     assert np.ravel(values).tolist() == [basal, 8.9]
     assert limited_by(limited[0]) == ("replayed_lows",) * (basal < 1.2)
+
+
+@pytest.mark.parametrize(
+    ("lows", "risks", "fresh_low", "dose_u"),
+    [
+        ((2.8, 1, 0), (30, 30, 30), False, 16),
+        ((2.8, 1, 0), (30, 30, 30.1), False, 18),
+        ((4.0, 1, 0), (30, 30.1, 35), False, 20),
+        ((4.1, 1, 0), (30, 30.1, 35), False, 18),
+        ((6.0, 5, 3), (30, 30.1, 35), False, 16),
+        ((6.0, 6, 6), (30, 30.1, 35), False, 20),
+        ((2.8, 1, 0), (30, 30.1, 35), True, 18),
+    ],
+)
+def test_a_cut_raises_the_risk_only_as_far_as_the_lows_need(lows, risks, fresh_low, dose_u):
+    """The lows and risks are those at 20, 18 and 16 U."""
+    e = evidence(
+        LONG_ACTING, best_factor=0.8, chance_of_more=0, fresh_low=fresh_low, serious_low=True
+    )
+    replays = dict(zip((20, 18, 16), map(outcome, lows, risks), strict=True))
+    limited, values = policy.suggest_all([e], [0.8], ACCEPTED, lambda v: replays[v[0][0]])
+    assert values[0][0] == dose_u
+    assert limited_by(limited[0]) == ("replayed_risk",) * (dose_u > 16)
+
+
+@pytest.mark.parametrize(("very_low_percent", "dose_u"), [(1, 20), (1.1, 18)])
+def test_time_under_3_has_a_goal_too(very_low_percent, dose_u):
+    def replay(values):
+        cut_u = 20 - values[0][0]
+        return outcome(2, 30 + cut_u, very_low_percent=very_low_percent - cut_u / 10)
+
+    e = evidence(LONG_ACTING, best_factor=0.8, chance_of_more=0)
+    assert policy.suggest_all([e], [0.8], ACCEPTED, replay)[1][0][0] == dose_u
+
+
+@pytest.mark.parametrize("capped", [False, True])
+def test_only_the_change_that_raises_the_risk_is_dropped_even_if_a_rule_forced_it(capped):
+    def replay(values):
+        risk = 30 - 5 * values[0][0] + 4 * values[1][0]
+        return outcome(gri=100, hbgi=risk) if capped else outcome(gri=risk)
+
+    both = evidence(), evidence(CORRECTION, drop_mmol_l_per_u=9)
+    assert suggested(both[1]) == 4.8
+    assert np.ravel(policy.suggest_all(both, [1.1, 1.1], ACCEPTED, replay)[1]).tolist() == [1.1, 4]
+
+
+@given(st.lists(st.tuples(st.floats(0.7, 1.3), st.floats(-9, 9), st.floats(0, 9)), max_size=5))
+def test_with_few_lows_the_rounded_advice_never_raises_the_risk(blocks):
+    def replay(values):
+        changes = np.ravel(values) - 1
+        return outcome(2 + changes @ lows, 30 + changes @ risks + 20 * changes.sum() ** 2)
+
+    factors, risks, lows = np.reshape(blocks, (-1, 3)).T
+    every = [evidence(best_factor=f, chance_of_more=float(f > 1)) for f in factors]
+    after = replay(policy.suggest_all(every, factors, ACCEPTED, replay)[1])
+    assert after.gri <= 30
+    assert after.low_percent <= 3
+
+
+@pytest.mark.parametrize(
+    ("in_use", "step", "lowest"),
+    [
+        ([0.4, 0.9], None, [0.1, 0.15]),
+        ([0, 0.05], None, [0.05, 0.1]),
+        ([0.325], None, [0.1, 0.125]),
+        ([0.33], None, [0.1, 0.11]),
+        ([0.333], None, [0.1, 0.125]),
+        ([0.3], 0.025, [0.1, 0.125]),
+        ([0.3], 0.1, [0.1, 0.2]),
+    ],
+)
+def test_a_pump_s_step_and_least_rate_are_those_that_its_rates_show(in_use, step, lowest):
+    rates = possible_u_per_h(np.array(in_use), step)
+    assert rates[:2].tolist() == lowest
+    assert rates[rates > 0.5] * 20 == pytest.approx((rates[rates > 0.5] * 20).round())
+    assert rates[rates > 10][0] == 10.1
 
 
 @given(
@@ -181,7 +272,7 @@ def test_any_suggestion_is_within_a_fifth_and_can_be_entered(
 @pytest.mark.parametrize(
     ("setting", "unit", "days", "scale", "neighbours"),
     [
-        (BASAL, GlucoseUnit.MMOL_L, 1, 1, [0.475, 0.5, 0.55]),
+        (BASAL, GlucoseUnit.MMOL_L, 1, 1, [0.45, 0.5, 0.55]),
         (RATIO, GlucoseUnit.MMOL_L, 1, 1, [9.9, 10, 11]),
         (LONG_ACTING, GlucoseUnit.MMOL_L, 1, 1, [9.5, 10, 11]),
         (LONG_ACTING, GlucoseUnit.MMOL_L, 7, 7, [130, 140, 150]),
@@ -190,7 +281,7 @@ def test_any_suggestion_is_within_a_fifth_and_can_be_entered(
     ],
 )
 def test_the_steps_of_devices(setting, unit, days, scale, neighbours):
-    values = (scale * accepted_values(setting, unit, days)).round(6).tolist()
+    values = (scale * accepted_values(setting, unit, days, np.ones(1))).round(6).tolist()
     first = values.index(neighbours[0])
     assert values[first : first + 3] == neighbours
 

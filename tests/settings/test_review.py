@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from settings.planted import RIGHT_RATIO, START_MIN, person
+from settings.planted import RIGHT_RATIO, START_MIN, glucose_change, person
 
 from dosefit import NoAnswerError, read, review_settings
 from dosefit.record import Boluses, Series
+from dosefit.record.remarks import Remark
+from dosefit.report.settings_tables import causes
 
 
 def change(result, key):
@@ -19,6 +22,10 @@ def with_readings(record, chosen, mmol_l):
     day, hour = divmod((sensor.t_min - START_MIN) / 60, 24)
     values = np.where(chosen(day, hour), mmol_l, sensor.values)
     return replace(record, glucose_mmol_l=Series(sensor.t_min, values))
+
+
+def codes(result):
+    return [alert.code for alert in result.alerts]
 
 
 def rules(result, setting, hour=0):
@@ -90,7 +97,7 @@ def test_a_daily_unlogged_snack_does_not_read_as_a_need_for_more_basal(hour):
     ("rule", "chosen", "mmol_l"),
     [
         ("lows_follow", lambda day, hour: (day == 2) & (hour // 1 == 4), 3.6),
-        ("serious_low", lambda day, hour: (day == 13) & (abs(hour - 4.2) < 0.15), 2.6),
+        ("serious_low", lambda day, hour: (day == 9) & (abs(hour - 4.2) < 0.15), 2.6),
         ("near_lows", lambda day, hour: abs(hour - 4.2) < 0.05, 5.0),
     ],
 )
@@ -150,9 +157,10 @@ def test_a_rise_that_was_just_made_is_not_made_again():
     assert change(review_settings(person(0.8), basal=1.0), "basal_u_per_h").max() <= 1
 
 
-def test_a_correction_factor_under_the_drop_from_one_unit_is_raised():
-    result = review_settings(person(), correction_factor=0.5)
-    assert result.suggested.correction_mmol_l_per_u == (0.6,) * 24
+def test_a_correction_factor_under_the_drop_from_one_unit_is_raised_and_told():
+    result = review_settings(person(), correction_factor=1)
+    assert result.suggested.correction_mmol_l_per_u == (1.2,) * 24
+    assert "strong_correction" in codes(result)
 
 
 def test_an_unknown_correction_factor_gets_a_cautious_first_value():
@@ -201,7 +209,7 @@ def test_refusals(reason, record):
 
 
 def test_five_days_are_enough_and_are_called_few():
-    assert any("Only 5 days" in note for note in review_settings(person(days=5)).notes)
+    assert "Only 5 days" in review_settings(person(days=5)).alerts[-1].message
 
 
 @pytest.mark.parametrize("subject", [5, 9])
@@ -224,14 +232,136 @@ def test_a_chosen_period_cannot_hide_last_week_s_lows():
     assert change(review_settings(replace(week, with_earlier=None)), "basal_u_per_h")[3] > 1.1
 
 
+def stick(day, mmol_l):
+    return {"meter_mmol_l": Series(np.array([START_MIN + 1440 * day + 175]), np.array([mmol_l]))}
+
+
+def note(day, text):
+    return {"remarks": (Remark(START_MIN + 1440 * day + 175, text),)}
+
+
+def dip(day):
+    def chosen(days, hour):
+        return (days == day) & (abs(hour - 2.9) < 0.15)
+
+    return {"glucose_mmol_l": with_readings(SHORT_OF_INSULIN, chosen, 2.4).glucose_mmol_l}
+
+
+def raised_hours(result):
+    """Those in which any setting gives more insulin."""
+    more = change(result, "basal_u_per_h") > 1
+    for key in ("carb_ratio_g_per_u", "correction_mmol_l_per_u"):
+        more |= change(result, key) < 1
+    return set(np.flatnonzero(more).tolist())
+
+
+SHORT_OF_INSULIN = person(0.7, ratio=25)
+TYPED = {"carb_ratio": 25, "correction_factor": 5}
+
+
 @pytest.mark.parametrize(
-    ("day", "mmol_l", "held"), [(12, 2.4, True), (12, 3.1, False), (9, 2.4, False)]
+    ("low", "window", "says", "hours"),
+    [
+        (stick(13, 2.4), {}, "2.4 mmol/L on a finger-stick at 2024-01-14 02:55", ()),
+        (stick(10, 2.4), {}, "2024-01-11 02:55", range(10, 16)),
+        (stick(2, 2.4), {"last": "7d"}, "2024-01-03 02:55", range(10, 16)),
+        (stick(13, 2.4), {"exclude": ["2024-01-14"]}, "2024-01-14 02:55", ()),
+        (dip(9), {}, "2.4 mmol/L on the sensor for 20 minutes", range(10, 16)),
+        (dip(0), {"exclude": ["2024-01-01..2024-01-03"]}, "2024-01-01 02:45", range(10, 16)),
+        (note(5, "hypo 2.4"), {}, '"hypo 2.4" of 2024-01-06', ()),
+        (note(14, "severe hypo, glucagon"), {}, "glucagon", ()),
+    ],
 )
-def test_a_serious_low_on_a_meter_forbids_more_and_is_told(day, mmol_l, held):
-    stick = Series(np.array([START_MIN + 1440 * day + 240]), np.array([mmol_l]))
-    result = review_settings(replace(person(0.7), meter_mmol_l=stick))
-    assert (change(result, "basal_u_per_h")[3] == 1) == held
-    assert any("as lately as 2024-01-13 04:00" in note for note in result.notes) == held
+def test_a_serious_low_leads_and_forbids_any_more_insulin_around_it(low, window, says, hours):
+    result = review_settings(replace(SHORT_OF_INSULIN, **low).window(**window), **TYPED)
+    assert codes(result)[0] == "serious_low"
+    assert says in result.alerts[0].message
+    assert raised_hours(result) == set(hours)
+
+
+@pytest.mark.parametrize("low", [stick(13, 3.1), note(13, "no hypos")])
+def test_without_a_serious_low_the_same_person_gets_more_at_every_hour(low):
+    result = review_settings(replace(SHORT_OF_INSULIN, **low), **TYPED)
+    assert "serious_low" not in codes(result)
+    assert ("unread_notes" in codes(result)) == ("remarks" in low)
+    assert len(raised_hours(result)) == 24
+
+
+def test_a_refusal_opens_with_a_serious_low_too():
+    with pytest.raises(NoAnswerError, match=r"^Glucose was dangerously low: 2\.4.*needs 5 days"):
+        review_settings(replace(person(days=4), **stick(3, 2.4)))
+
+
+@pytest.mark.parametrize(
+    ("low", "says"),
+    [
+        (stick(12, 2.4), "dangerously low: 2.4 mmol/L on a finger-stick at 2024-01-13 02:55"),
+        (dip(12), "dangerously low: 2.4 mmol/L on the sensor"),
+        (note(12, "hypo"), "low once, at 2024-01-13 02:55"),
+        (stick(12, 3.5), "low once, at 2024-01-13 02:55"),
+        (stick(3, 3.5), None),
+    ],
+)
+def test_until_names_later_lows(low, says):
+    result = review_settings(replace(SHORT_OF_INSULIN, **low).window(until="2024-01-10"))
+    assert says in result.alerts[0].message if says else "later_lows" not in codes(result)
+
+
+def test_excluded_days_teach_nothing():
+    well = person()
+    ill = with_readings(well, lambda day, _: day >= 9, well.glucose_mmol_l.values + 6)
+    misled = review_settings(ill)
+    left_out, ended = (
+        review_settings(ill.window(**window))
+        for window in ({"exclude": ["2024-01-10..2024-01-14"]}, {"until": "2024-01-09"})
+    )
+    assert (left_out.suggested, left_out.observed) == (ended.suggested, ended.observed)
+    assert left_out.blocks[0].estimate < misled.blocks[0].estimate - 0.03
+    assert left_out.excluded_days
+    assert "lapsed_logs" not in codes(left_out)
+
+
+def test_the_doses_of_excluded_days_are_not_the_current_setting():
+    record = person(pen=True)
+    doses = Series(record.long_acting_u.t_min, np.where(np.arange(14) < 10, 24, 12.0))
+    sport = replace(record, long_acting_u=doses).window(exclude=["2024-01-11..2024-01-14"])
+    assert review_settings(sport).current.long_acting_u_per_day == 24
+
+
+def test_lows_on_excluded_days_still_forbid_more_insulin():
+    record = with_readings(SHORT_OF_INSULIN, lambda d, hour: (d == 4) & (abs(hour - 15) < 1), 3.5)
+    result = review_settings(record.window(exclude=["2024-01-05"]), **TYPED)
+    assert result.observed.low_percent == 0
+    assert raised_hours(result).isdisjoint(range(11, 16))
+    assert {0, 1, 2, 3} < raised_hours(result)
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_every_observed_figure_is_that_of_the_sensor_s_own_readings(step):
+    record = person(1.3, treats_under=3.7, snack_hour=22)
+    sensor = record.glucose_mmol_l[::step]
+    result = review_settings(replace(record, glucose_mmol_l=sensor))
+    table = pd.DataFrame({"g": sensor.values, "hour": sensor.t_min // 60 % 24})
+    since_min = np.c_[sensor.t_min] - record.carbs_g.t_min
+    fasting = table[~((since_min >= 0) & (since_min < 240)).any(axis=1)]
+    lows = 100 * (table.g < 3.885).groupby(table.hour).mean()
+    assert result.observed.mean_mmol_l == pytest.approx(table.g.mean())
+    assert result.observed.low_percent == pytest.approx(lows.mean())
+    assert result.low_percent_by_hour == pytest.approx(lows.tolist())
+    for block in result.blocks[:3]:
+        own = fasting[fasting.hour.between(block.from_hour, block.to_hour - 1)]
+        assert block.glucose_mmol_l == pytest.approx(own.g.median())
+        assert block.low_percent == pytest.approx(lows[block.from_hour : block.to_hour + 2].max())
+    shown = [g for day in result.replayed_days for g in day.observed_mmol_l]
+    assert shown == sensor.values[:: 3 // step].round(2).tolist()
+
+
+@pytest.mark.parametrize("fortnights_ago", range(7))
+def test_a_real_person_with_few_lows_gets_no_cut_that_replays_worse(shared, fortnights_ago):
+    record = read(shared / "data/t1d-uom/Glucose Data/UoMGlucose2405.csv")
+    until = record.clock.to_datetime(record.span_min[1] - 14 * 1440 * fortnights_ago)
+    result = review_settings(record.window(until=until, last="14d"))
+    assert result.replayed.gri <= result.observed.gri or result.observed.low_percent > 4
 
 
 def test_a_mistyped_basal_rate_is_left_out_and_strengthens_no_factor():
@@ -245,3 +375,18 @@ def test_a_mistyped_basal_rate_is_left_out_and_strengthens_no_factor():
     assert mistyped.suggested.correction_mmol_l_per_u == pytest.approx(
         right.suggested.correction_mmol_l_per_u, rel=0.06
     )
+
+
+def test_someone_who_skips_boluses_is_told_that_and_not_only_to_keep_their_settings():
+    record = person()
+    lunches = np.arange(len(record.bolus_u)) % 3 == 1
+    skipped_u = np.isin(record.glucose_mmol_l.t_min, record.bolus_u.t_min[lunches]).astype(float)
+    skipped_u[skipped_u > 0] = record.bolus_u.values[lunches]
+    glucose = record.glucose_mmol_l.values + glucose_change(-skipped_u, 0 * skipped_u)
+    sensor = Series(record.glucose_mmol_l.t_min, glucose)
+    result = review_settings(
+        replace(record, glucose_mmol_l=sensor, bolus_u=record.bolus_u[~lunches])
+    )
+    assert len(result.episodes) == result.observed.high_events + result.observed.low_events
+    assert sum(episode.cause == "missed_bolus" for episode in result.episodes) >= 10
+    assert causes(result)[1].startswith("Start with a missed bolus. Bolus before")

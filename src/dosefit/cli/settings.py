@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
-from dosefit.cli.terminal import paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -26,13 +26,16 @@ def command(
     long_acting_dose: Annotated[
         float | None, typer.Option(metavar="U", help="In use on pens, in U a day.")
     ] = None,
+    basal_step: Annotated[
+        float | None, typer.Option(metavar="U/H", help="The pump's smallest step, such as 0.025.")
+    ] = None,
 ) -> None:
     """Review basal rates, carb ratios and the correction factor by replaying recent weeks."""
     from dosefit.settings import review_settings
     from dosefit.settings.options import parse_options
 
     # A bad option is refused once, before any file is read.
-    parse_options(basal, carb_ratio, correction_factor, long_acting_dose)
+    parse_options(basal, carb_ratio, correction_factor, long_acting_dose, basal_step)
 
     def answer(record: "Record") -> "SettingsResult":
         return review_settings(
@@ -41,6 +44,7 @@ def command(
             carb_ratio=carb_ratio,
             correction_factor=correction_factor,
             long_acting_dose=long_acting_dose,
+            basal_step=basal_step,
         )
 
     answer_each(paths, shared, answer, _describe)
@@ -48,11 +52,15 @@ def command(
 
 def _describe(result: "SettingsResult", record: "Record") -> str:
     from dosefit.report import settings_tables as tables
+    from dosefit.report.episodes import cause_text
 
-    unit = record.unit
+    unit, alerts = record.unit, alerts_text(alert.message for alert in result.alerts)
     return paragraphs(
-        "\n".join([f"{result.source}: {tables.headline(result)}", *tables.alerts(result, unit)]),
+        "\n".join(
+            filter(None, [result.source, alerts, tables.headline(result), *tables.causes(result)])
+        ),
         *map(table_text, tables.schedules(result, unit)),
+        cause_text(result.episode_causes),
         table_text(tables.evidence(result, unit)),
         table_text(tables.outcome(result, unit)),
         "\n".join([*result.notes, *result.data_notes]),

@@ -9,32 +9,33 @@ from dosefit.record.metrics import BRIDGED_GAP_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report import settings_tables as tables
+from dosefit.report.day_view import day_view
+from dosefit.report.episodes import cause_table, episode_table
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, shaded_range
 from dosefit.report.replay import outcome_facts, wall_min
 from dosefit.report.section import Fact, Figure, Section, Table, View, counted
 from dosefit.settings import limits
-from dosefit.settings.schedules import Setting
+from dosefit.settings.schedules import NAMES, Setting
 
 if TYPE_CHECKING:
     from dosefit.settings.result import Hourly, SettingsResult
 
-_DAYS_IN_A_FIGURE = 7
-
 
 def describe(result: "SettingsResult", view: View) -> Section:
-    unit, alerts = view.unit, tables.alerts(result, view.unit)
+    unit, alerts = view.unit, [alert.message for alert in result.alerts]
     changes = sum(block.advice != "keep" for block in result.blocks)
     facts = [
         Fact("Changes", str(changes), f"of {counted(len(result.blocks), 'time block')}"),
         *outcome_facts(result.observed, result.replayed, unit),
-        Fact("Insulin", f"{result.daily_insulin_u:.0f} U", "a day"),
+        Fact("Insulin, estimated", f"{result.daily_insulin_u:.0f} U", "a day"),
     ]
     return Section(
         topic="Review of settings",
         alerts=alerts,
-        verdict="Change" if changes else "Keep",
+        verdict="Change" if changes else "No change",
         tone="caution" if alerts else "answer",
         headline=tables.headline(result),
+        reasons=tables.causes(result),
         facts=facts,
         rests_on=(
             f"The days from {result.start:%Y-%m-%d} to {result.end:%Y-%m-%d}, replayed with this "
@@ -45,13 +46,15 @@ def describe(result: "SettingsResult", view: View) -> Section:
         overview={fact.label: fact.value for fact in facts},
         body=[
             tables.changes(result, unit),
+            cause_table(result.episode_causes),
             tables.evidence(result, unit),
             _usual_day(result, view),
             *tables.schedules(result, unit),
             tables.outcome(result, unit),
-            *_weeks(result, view),
+            _days(result, view),
         ],
         diagnostics=[
+            episode_table(result.episodes, unit),
             Table("Left out or assumed", [], [[note] for note in result.data_notes]),
             reading_notes(view),
         ],
@@ -72,7 +75,7 @@ def _usual_day(result: "SettingsResult", view: View) -> Figure:
     hours = np.unique(hour[known])
     traces = []
     for name, values, colour in zip(
-        ("Observed", "Replayed"), glucose, (plot.INK, plot.BLUE), strict=True
+        ("Observed", "Replayed"), glucose, (plot.BLUE, plot.INK), strict=True
     ):
         by_hour = [np.percentile(values[known & (hour == h)], [10, 50, 90]) for h in hours]
         low, median, high = np.transpose(by_hour)
@@ -101,23 +104,26 @@ def _usual_day(result: "SettingsResult", view: View) -> Figure:
                 steps("Current", now, scale, plot.GREY, "dash"),
                 steps("Suggested", new, scale, plot.GREEN, "solid"),
             ]
-            panels.append(plot.Panel(f"{tables.NAMES[setting]},\n{label}", lines, 80))
+            panels.append(plot.Panel(f"{NAMES[setting]},\n{label}", lines, 80))
     caption = f"Medians, with the 10th to 90th percentiles. {shaded_range(view)}"
     return plot.figure("The usual day", caption, "", *panels, x_axis=plot.TIME_OF_DAY)
 
 
-def _weeks(result: "SettingsResult", view: View) -> list[Figure]:
-    """The latest first."""
-    columns, figures = _columns(result), []
-    shown_days = min(columns.shape[1], view.detail_days)
-    for last in range(columns.shape[1], columns.shape[1] - shown_days, -_DAYS_IN_A_FIGURE):
-        first = max(0, last - _DAYS_IN_A_FIGURE)
-        x, observed, replayed = columns[:, first:last].reshape(3, -1)
-        traces = [
-            plot.line("Observed", *plot.broken(x, observed, BRIDGED_GAP_MIN), plot.INK, width=1),
-            plot.line("Replayed", *plot.broken(x, replayed, BRIDGED_GAP_MIN), width=1.5),
-        ]
-        title = f"Replayed days from {result.replayed_days[first].start:%Y-%m-%d}"
-        panel = plot.glucose_panel(view.unit, traces, RANGE_MMOL_L, height_px=170)
-        figures.append(plot.figure(title, "", "", panel, x_axis=plot.DATES))
-    return figures
+def _days(result: "SettingsResult", view: View) -> Figure:
+    x, observed, replayed = _columns(result).reshape(3, -1)
+    end_min = view.clock.to_minutes(result.end) if view.record else wall_min(result.end)
+    start_min = end_min - min(np.ptp(x), view.detail_days * MIN_PER_DAY)
+    shown = x >= x[-1] - (view.detail_days + 1) * MIN_PER_DAY
+
+    def line(name: str, mmol_l: Floats, colour: str, dash: str) -> plot.Spec:
+        return plot.line(
+            name, *plot.broken(x[shown], mmol_l[shown], BRIDGED_GAP_MIN), colour, dash=dash
+        )
+
+    traces = [] if view.record else [line("Observed", observed, plot.BLUE, "solid")]
+    if any(block.advice != "keep" for block in result.blocks):
+        traces.append(line("Replayed", replayed, plot.INK, "dash"))
+    opens_min = end_min - MIN_PER_DAY, end_min
+    return day_view(
+        view, start_min, end_min, "The replayed days", glucose=traces, opens_min=opens_min
+    )

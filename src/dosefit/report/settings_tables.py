@@ -5,22 +5,24 @@ from typing import TYPE_CHECKING
 
 from dosefit.arrays import Bools
 from dosefit.record import GlucoseUnit
-from dosefit.record.units import LOW_MMOL_L
+from dosefit.report.episodes import cause_name, lead
 from dosefit.report.replay import metric_rows
 from dosefit.report.section import Table, counted
-from dosefit.settings import limits, policy
-from dosefit.settings.schedules import Block, Setting
+from dosefit.settings import policy
+from dosefit.settings.observed import FASTING_AFTER_H
+from dosefit.settings.schedules import NAMES, Block, Setting
 
 if TYPE_CHECKING:
+    from dosefit.episodes import CauseSummary
     from dosefit.settings.result import BlockReview, SettingsResult
 
-NAMES = {
-    Setting.BASAL: "Basal",
-    Setting.LONG_ACTING: "Long-acting dose",
-    Setting.CARB_RATIO: "Carb ratio",
-    Setting.CORRECTION: "Correction factor",
-}
 _ORIGINS = {"option": "as typed", "export": "from the export", "habit": "from habits"}
+CORRECTION_MEANS = (
+    "The correction factor is the cautious number that a high is divided by to size a dose, so it "
+    "is often two or three times the insulin sensitivity of `dosefit response`, which is one "
+    "unit's average effect and must not be entered in its place."
+)
+_FEWEST_REPEATS = 3
 _RULES = {rule.name: rule.says for rule in policy.RULES}
 
 
@@ -43,18 +45,26 @@ def headline(result: "SettingsResult") -> str:
         if names:
             advice.append(f"{direction} insulin ({', '.join(names)})")
     replay = f"A replay of {counted(result.days, 'day')} up to {result.end:%Y-%m-%d}"
+    if not advice and "serious_low" in result.limited_by:
+        return f"{replay} supports no cut, and the serious low rules out a rise."
     if not advice:
-        return f"{replay} supports no change. Keep the settings."
+        return f"{replay} supports no change of settings."
     return f"{replay} suggests {' and '.join(advice)}."
 
 
-def alerts(result: "SettingsResult", unit: GlucoseUnit) -> list[str]:
-    if (low := result.observed.low_percent) <= limits.MOST_LOW_PERCENT:
+def causes(result: "SettingsResult") -> list[str]:
+    """What lies behind the lows and highs, and what to do about the commonest."""
+    if not result.episode_causes:
         return []
-    return [
-        f"Glucose was under {unit.show(LOW_MMOL_L)} for {low:.1f} % of the time. The goal is "
-        f"under {limits.MOST_LOW_PERCENT:g} %, so the lows come first."
-    ]
+    lows_first = any(alert.code in ("serious_low", "frequent_lows") for alert in result.alerts)
+
+    def weight(one: "CauseSummary") -> tuple[bool, bool, int]:
+        repeats = one.cause != "unknown" and one.count >= _FEWEST_REPEATS
+        return (one.kind == "low") == lows_first, repeats, one.count
+
+    first = max(result.episode_causes, key=weight)
+    about = f"{first.kind}s with no clear cause" if first.cause == "unknown" else cause_name(first)
+    return [lead(result.episode_causes), f"Start with {about}. {first.suggestion}"]
 
 
 def schedules(result: "SettingsResult", unit: GlucoseUnit) -> list[Table]:
@@ -64,7 +74,8 @@ def schedules(result: "SettingsResult", unit: GlucoseUnit) -> list[Table]:
         if rows := _schedule_rows(result, setting, unit):
             origin = _ORIGINS.get(result.current_from.get(setting, ""))
             header = ["Hours", f"Current, {origin}" if origin else "Current", "Suggested", "Change"]
-            tables.append(Table(_title(result, setting, unit), header, rows))
+            caption = CORRECTION_MEANS * (setting is Setting.CORRECTION)
+            tables.append(Table(_title(result, setting, unit), header, rows, caption))
     return tables
 
 
@@ -86,7 +97,7 @@ def changes(result: "SettingsResult", unit: GlucoseUnit) -> Table:
         ["Setting", "Hours", "Current", "Suggested", "Change", "Why"],
         rows,
         f"Glucose is the median in {unit}, and the share of lows that of the worst hour. A higher "
-        "carb ratio or correction factor gives less insulin. Keep all other settings.",
+        "carb ratio or correction factor gives less insulin. Change no other setting.",
     )
 
 
@@ -99,16 +110,22 @@ def _schedule_rows(
     result: "SettingsResult", setting: Setting, unit: GlucoseUnit, hours: Bools | None = None
 ) -> list[list[str]]:
     """A row for each run of hours with the same values."""
-    if (suggested := result.suggested.of(setting)) is None:
+    if not (result.suggested.of(setting) or result.current.of(setting)):
         return []
-    scale, current = in_unit(setting, result, unit)[0], result.current.of(setting) or [None] * 24
+    scale = in_unit(setting, result, unit)[0]
+    current, suggested = (
+        one.of(setting) or [None] * 24 for one in (result.current, result.suggested)
+    )
     rows = []
     for (now, new, chosen), run in groupby(
         range(24), lambda hour: (current[hour], suggested[hour], hours is None or hours[hour])
     ):
         if chosen:
             own = list(run)
-            values = "unknown" if now is None else _number(scale * now), _number(scale * new)
+            values = (
+                "unknown" if now is None else _number(scale * now),
+                "none" if new is None else _number(scale * new),
+            )
             rows.append([_hours(own[0], own[-1] + 1), *values, _step(setting, now, new)])
     return rows
 
@@ -131,8 +148,10 @@ def evidence(result: "SettingsResult", unit: GlucoseUnit) -> Table:
         "Why",
         ["Setting", "Best in replay (90 %)", f"Median, {unit}", "Low", "Advice"],
         rows,
-        "The best value is an estimate before the safety rules: do not enter it in a pump.\nLow is "
-        "the share of low readings in the worst hour that this insulin acts on.",
+        "The best value is an estimate before the safety rules: do not enter it in a pump.\n"
+        "Medians and lows are of the replayed days' readings. The rules count other days too.\n"
+        f"Fasting is {FASTING_AFTER_H} hours after any logged food. Low is the share of low "
+        "readings in the worst hour that this insulin acts on.",
     )
 
 
@@ -154,7 +173,9 @@ def _hours(first: int, last: int) -> str:
     return "all day" if (first, last) == (0, 24) else f"{first:02}:00 to {last:02}:00"
 
 
-def _step(setting: Setting, now: float | None, new: float) -> str:
+def _step(setting: Setting, now: float | None, new: float | None) -> str:
+    if new is None:
+        return "not reviewed: see the alert"
     if now is None:
         return "a first value"
     if new == now:
@@ -165,12 +186,13 @@ def _step(setting: Setting, now: float | None, new: float) -> str:
 
 def _readings(block: "BlockReview", unit: GlucoseUnit) -> str:
     if block.glucose_mmol_l is None:
-        return "too few readings" if block.boluses != 0 else "no such bolus"
+        return {None: "seldom fasting", 0: "no such bolus"}.get(block.boluses, "too few readings")
     glucose = unit.number(block.glucose_mmol_l)
     if block.boluses is None:
         return f"{glucose} fasting"
-    noun = "meal" if block.setting is Setting.CARB_RATIO else "correction"
-    return f"{glucose} at 4 h, {counted(block.boluses, noun)}"
+    meals = block.setting is Setting.CARB_RATIO
+    nouns = ("meal", "meals") if meals else ("bolus at a high", "boluses at a high")
+    return f"{glucose} at 4 h, {counted(block.boluses, *nouns)}"
 
 
 def _reason(block: "BlockReview") -> str:
@@ -179,4 +201,6 @@ def _reason(block: "BlockReview") -> str:
         return f"{advice}: {_RULES[block.limited_by[0]]}"
     if block.advice == "keep":
         return "keep: little to gain from a step"
-    return f"{advice}: {'fewer highs' if block.advice == 'more_insulin' else 'fewer lows'}"
+    if block.advice == "more_insulin":
+        return f"{advice}: fewer highs"
+    return f"{advice}: {'fewer lows' if block.low_percent else 'further from a low'}"

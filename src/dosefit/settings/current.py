@@ -1,7 +1,7 @@
 """The settings in use: as typed, else from the export, else from the person's habits."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,13 @@ from dosefit.physiology.type1.injections import usual_injections
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings import habits
+from dosefit.settings.basal_rates import (
+    USUAL_STEP,
+    nearest_possible,
+    possible_u_per_h,
+    without_means,
+)
+from dosefit.settings.doubts import Doses, Doubt
 from dosefit.settings.options import check_against_record
 from dosefit.settings.schedules import HOURS, Schedules, Setting, hourly_means
 
@@ -19,17 +26,40 @@ Origin = Literal["option", "export", "habit"]
 _LATEST_DAYS, _LATEST_INJECTION_DAYS = 7, 5
 
 
+class Current(NamedTuple):
+    schedules: Schedules
+    origins: dict[Setting, Origin]
+    doubts: list[Doubt]
+
+    @property
+    def reviewed(self) -> Schedules:
+        left_out = {doubt.setting for doubt in self.doubts if doubt.unreviewed}
+        return {s: values for s, values in self.schedules.items() if s not in left_out}
+
+
 def current_settings(
-    record: Record, diary: Diary, options: Schedules, closed_loop: bool, daily_u: float
-) -> tuple[Schedules, dict[Setting, Origin]]:
-    habit = _from_habits(record, diary, closed_loop)
+    record: Record,
+    diary: Diary,
+    options: Schedules,
+    closed_loop: bool,
+    daily_u: float,
+    basal_step_u_per_h: float | None,
+) -> Current:
+    injections = record.long_acting_u[~record.is_excluded(record.long_acting_u.t_min)]
+    record = replace(record.to_learn_from(), long_acting_u=injections)
+    habit, latest = _from_habits(record, diary, closed_loop), _latest_background(record)
     delivered_u_per_h = float(diary.basal_u[diary.used].mean()) * habits.BINS_PER_H
     check_against_record(options, habit, daily_u, delivered_u_per_h, record.unit)
+    doses = Doses(diary, dict(habit), latest, closed_loop, daily_u, record.unit)
     if not closed_loop:
-        for setting, latest in latest_background(record).items():
-            if setting in habit:
-                # A cut that has just been made must not be undone by a step from the old dose.
-                habit[setting] = np.fmin(habit[setting], latest)
+        for setting in habit.keys() & latest.keys():
+            # A cut that has just been made must not be undone by a step from the old dose.
+            habit[setting] = np.fmin(habit[setting], latest[setting])
+    if (rates := habit.get(Setting.BASAL)) is not None and closed_loop:
+        possible = possible_u_per_h(rates.max(keepdims=True), basal_step_u_per_h or USUAL_STEP)
+        habit[Setting.BASAL] = nearest_possible(rates, possible)
+    elif rates is not None:
+        habit[Setting.BASAL] = without_means(rates, record.basal_u_per_h.values)
     sources: dict[Origin, Schedules] = {
         "option": options,
         "export": _from_export(record),
@@ -42,10 +72,15 @@ def current_settings(
         origin = next((name for name, known in sources.items() if setting in known), None)
         if origin and setting is not (Setting.BASAL if on_pens else Setting.LONG_ACTING):
             current[setting], origins[setting] = sources[origin][setting], origin
-    return current, origins
+    doubts = [
+        d
+        for d in doses.doubts(current)
+        if origins[d.setting] != "habit" or d.setting is Setting.CORRECTION
+    ]
+    return Current(current, origins, doubts)
 
 
-def latest_background(record: Record) -> Schedules:
+def _latest_background(record: Record) -> Schedules:
     """The higher of the last two days in each hour, so that a one-off cut is no setting.
 
     NaN where either day shows none.
@@ -83,7 +118,7 @@ def _from_export(record: Record) -> Schedules:
             continue
         known = ~np.isnan(schedule.values)
         if known.all() or setting is not Setting.BASAL:
-            found[setting] = hourly_means(schedule[known])
+            found[setting] = hourly_means(schedule[known], setting)
     return found
 
 
@@ -104,6 +139,8 @@ def _long_acting_u_per_day(record: Record, latest: Diary) -> Floats | None:
     if latest.long_acting_u.sum() <= latest.basal_u.sum():
         return None
     doses = record.long_acting_u
+    if not doses.values.any():
+        return None
     since_min = doses.t_min[doses.values > 0][-1] - (_LATEST_INJECTION_DAYS - 0.25) * MIN_PER_DAY
     usual = usual_injections(replace(record, long_acting_u=doses.between(since_min, np.inf)))
     return np.full(24, usual.u_per_day) if usual else None

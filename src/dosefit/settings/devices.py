@@ -4,14 +4,21 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.record import GlucoseUnit
+from dosefit.settings.basal_rates import possible_u_per_h
 from dosefit.settings.schedules import Setting
 
 
-def accepted_values(setting: Setting, unit: GlucoseUnit, days_between_injections: int) -> Floats:
+def accepted_values(
+    setting: Setting,
+    unit: GlucoseUnit,
+    days_between_injections: int,
+    basal_u_per_h: Floats,
+    basal_step_u_per_h: float | None = None,
+) -> Floats:
     """In rising order, and in the units of `Schedules`."""
     match setting:
         case Setting.BASAL:
-            return _in_steps((0.025, 0.5), (0.05, 35))
+            return possible_u_per_h(basal_u_per_h, basal_step_u_per_h)
         case Setting.LONG_ACTING if days_between_injections > 1:
             return _in_steps((10, 3500)) / days_between_injections
         case Setting.LONG_ACTING:

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools
+from dosefit.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
 from dosefit.record.units import MIN_PER_H
 from dosefit.settings import habits
 from dosefit.settings.food import Food
-from dosefit.settings.habits import BINS_PER_H, around_meal
-from dosefit.settings.lows import Lows
+from dosefit.settings.habits import around_meal
+from dosefit.settings.lows import Lows, in_worst_hour
+from dosefit.settings.observed import Observed
 from dosefit.settings.policy import Evidence
 from dosefit.settings.replayed import Replayed
 from dosefit.settings.schedules import Block, Schedules, Setting
 
-_BOLUS_SHOWS_H = 4
 _LATEST_MEALS = 9
 _FASTING = 0.6
 _FEWEST_FASTING_STEPS_PER_DAY = 8
@@ -30,33 +30,46 @@ class Findings:
     replayed: Replayed
     food: Food
     lows: Lows
+    observed: Observed
+    accepted: dict[Setting, Floats]
+    background_in_doubt: bool
     daily_u: float
     drop_mmol_l_per_u: float
 
     def about(self, block: Block, best_factor: float, chance_of_more: float) -> Evidence:
         wall_h, used = (self.diary.wall_min // MIN_PER_H).astype(np.int64), self.diary.used
-        boluses, use = None, 1.0
+        current, boluses, use = self.current[block.setting][block.hours], None, 1.0
+        lows, observed = self.lows, self.observed
         if block.setting.is_background:
-            low_percent, serious_low = self.lows.after_basal(block)
-            glucose_mmol_l = self._fasting_mmol_l(block)
+            low_percent = in_worst_hour(lows.percent_by_hour, block)
+            observed_low_percent = in_worst_hour(observed.low_percent_by_hour, block)
+            observed_mmol_l = observed.fasting_mmol_l(block)
+            glucose_mmol_l = self._replayed_fasting_mmol_l(block)
         else:
             doses = self._boluses_of(block)
-            low_percent, serious_low = self.lows.after_boluses(self.diary.t_min[doses])
-            glucose_mmol_l, boluses = self._after_boluses_mmol_l(doses), int(doses.sum())
+            doses_min, boluses = self.diary.t_min[doses], int(doses.sum())
+            observed_low_percent = observed.low_percent_after(doses_min)
+            low_percent = lows.after_boluses(doses_min)
+            glucose_mmol_l = observed_mmol_l = observed.after_boluses_mmol_l(doses_min)
             if block.setting is Setting.CARB_RATIO and boluses:
                 use = self._use_of_ratio(doses)
         return Evidence(
             setting=block.setting,
-            current=self.current[block.setting][block.hours],
+            current=current,
             best_factor=best_factor,
             chance_of_more=chance_of_more,
-            low_percent=low_percent,
-            overall_low_percent=self.lows.overall_percent,
-            earlier_low_percent=self.lows.earlier_percent(block),
-            serious_low=serious_low,
+            low_percent=max(low_percent, observed_low_percent),
+            observed_low_percent=observed_low_percent,
+            overall_low_percent=max(lows.overall_percent, observed.metrics.low_percent),
+            earlier_low_percent=in_worst_hour(lows.left_out_percent_by_hour, block),
+            serious_low=bool(lows.serious_hours[block.hours].any()),
+            fresh_low=lows.fresh,
             dip_share=self.lows.dip_share(block),
             treated_share=block.share_of_days(wall_h[used], self.food.treated[used]),
             glucose_mmol_l=glucose_mmol_l,
+            observed_mmol_l=observed_mmol_l,
+            smallest_step=_smallest_step(current, self.accepted[block.setting]),
+            background_in_doubt=self.background_in_doubt,
             boluses=boluses,
             use=use,
             daily_u=self.daily_u,
@@ -75,13 +88,11 @@ class Findings:
         due_u = around_meal(diary.carbs_g / self.current[Setting.CARB_RATIO][habits.hour_of(diary)])
         return float(np.median(around_meal(diary.bolus_u)[latest] / due_u[latest]))
 
-    def _after_boluses_mmol_l(self, doses: Bools) -> float | None:
-        lag = _BOLUS_SHOWS_H * BINS_PER_H
-        readings = self.diary.sensor_mmol_l[np.pad(doses, (lag, 0))[:-lag] & self.diary.used]
-        return float(np.median(readings)) if len(readings) else None
+    def _replayed_fasting_mmol_l(self, block: Block) -> float | None:
+        """The median while the basal acts, or of all hours if the person seldom fasts then.
 
-    def _fasting_mmol_l(self, block: Block) -> float | None:
-        """The median while the basal acts. Where the person seldom fasts then, of all hours."""
+        Unlogged food is taken out, so this can be far from any reading, and is never shown.
+        """
         replayed = self.replayed
         fasting, days = replayed.fasting >= _FASTING, len(np.unique(replayed.day))
         own = fasting & block.acting_hours[replayed.hour]
@@ -89,3 +100,9 @@ class Findings:
         if chosen.sum() < days:
             return None
         return float(np.exp(np.median(replayed.without_unlogged_food[chosen])))
+
+
+def _smallest_step(current: Floats, accepted: Floats) -> float:
+    """As a share of the setting, in the hour in which that is least."""
+    steps = abs(accepted / np.c_[current[current > 0]] - 1)
+    return float(steps[steps > 1e-9].min(initial=np.inf)) if current.any() else 0.0

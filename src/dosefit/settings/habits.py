@@ -12,7 +12,7 @@ BINS_PER_H = round(MIN_PER_H / BIN_MIN)
 FEWEST_DOSES = 3
 
 _MEAL_REACH_BINS = 9
-_TARGET_MMOL_L, _CORRECTED_OVER_MMOL_L = 6.1, 8.5
+TARGET_MMOL_L, _CORRECTED_OVER_MMOL_L = 6.1, 8.5
 _SCHEDULED_SHARE, _PLAUSIBLE_OF_LEVEL = 0.12, (0.7, 1.15)
 _LOOP_TARGET_MMOL_L, _NEAREST_SHARE, _TREND_BINS = 6.5, 0.25, 3
 _BOLUS_SPENT_H = 3
@@ -103,17 +103,14 @@ def correction_mmol_l_per_u(diary: Diary, closed_loop: bool) -> Floats | None:
     lone = diary.used & lone_corrections(diary)
     if closed_loop or lone.sum() < 2 * FEWEST_DOSES:
         return None
-    factors = (diary.filled_mmol_l[lone] - _TARGET_MMOL_L) / around_meal(diary.bolus_u)[lone]
+    factors = (diary.filled_mmol_l[lone] - TARGET_MMOL_L) / around_meal(diary.bolus_u)[lone]
     low, median, high = np.quantile(factors, [0.25, 0.5, 0.75])
     # Doses that follow no rule were more likely taken for food that was not logged.
     return np.full(24, median.round(2)) if high < 1.6 * low else None
 
 
-def fullest_correction_mmol_l_per_u(diary: Diary, ratio_g_per_u: Floats | None) -> float | None:
-    """The factor of the stronger corrections that came with little insulin on board.
-
-    Where doses follow no one rule, this is still a bound: the person takes no more than it gives.
-    """
+def used_factors_mmol_l_per_u(diary: Diary, ratio_g_per_u: Floats | None) -> Floats | None:
+    """The factor of each correction that came with little insulin on board, if there are enough."""
     running_u = diary.bolus_u.cumsum() - diary.bolus_u
     earlier_u = running_u - np.roll(running_u, _BOLUS_SPENT_H * BINS_PER_H)
     chosen, correction_u = diary.used & corrections(diary) & (earlier_u < 1e-6), diary.bolus_u
@@ -124,5 +121,4 @@ def fullest_correction_mmol_l_per_u(diary: Diary, ratio_g_per_u: Floats | None) 
     chosen &= correction_u > 0
     if chosen.sum() < 2 * FEWEST_DOSES:
         return None
-    factors = (diary.filled_mmol_l[chosen] - _TARGET_MMOL_L) / correction_u[chosen]
-    return float(np.quantile(factors, 0.25))
+    return np.asarray((diary.filled_mmol_l[chosen] - TARGET_MMOL_L) / correction_u[chosen])

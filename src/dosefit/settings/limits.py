@@ -21,11 +21,13 @@ LEAST_USE = _limit("Least that boluses must give of a carb ratio's dose", 0.85, 
 
 # Lows
 MOST_LOW_PERCENT = _limit("Low readings that forbid more insulin", 4, "%", _CONSENSUS)
+MOST_VERY_LOW_PERCENT = _limit("Goal for readings under 3.0 mmol/L", 1, "%", _CONSENSUS)
 BASAL_ACTS_H = _limit("Lows count against basal for", 2, "hours")
 BOLUS_ACTS_H = _limit("Lows count against a bolus for", 5, "hours")
 RECENT_LOW_DAYS = _limit("Lows count, whatever period is chosen, for", 14, "days")
-SERIOUS_LOW_DAYS = _limit("A serious low forbids more insulin before it for", 3, "days")
-SERIOUS_LOW_MIN = _limit("Shortest serious low", 15, "minutes", _CONSENSUS)
+BEFORE_SERIOUS_LOW_H = _limit("A serious low forbids more insulin before it for", 6, "hours")
+AFTER_SERIOUS_LOW_H = _limit("A serious low forbids more insulin after it for", 4, "hours")
+FRESH_LOW_DAYS = _limit("A serious low forbids more insulin at any hour for", 3, "days")
 DIP_MMOL_L = _limit("Glucose at which a low may have been headed off", 5.2, "mmol/L")
 MOST_DIP_SHARE = _limit("Days with such a dip that forbid more basal", 0.5, "of the days")
 MOST_TREATED_SHARE = _limit("Days with a treated low that forbid more basal", 0.25, "of the days")
@@ -33,6 +35,12 @@ FEW_LOWS_PERCENT = _limit("Lows to which rises may always take the replay", 2.5,
 MOST_ADDED_LOW_PERCENT = _limit("Lows that rises may add beyond that", 1, "percentage point")
 FASTING_MMOL_L = _limit("Fasting glucose over which basal may rise", 6.3, "mmol/L")
 AFTER_BOLUS_MMOL_L = _limit("Glucose after 4 hours over which a bolus may rise", 5.5, "mmol/L")
+
+# Settings that are not reviewed
+MOST_UNLIKE = _limit("Basal or long-acting dose unlike the record's", 1.5, "times")
+MOST_UNLIKE_RATIO = _limit("Carb ratio unlike the boluses", 1.6, "times")
+STRONGEST_CORRECTION = _limit("Lowest plausible correction factor", 25, "mmol/L ÷ daily units")
+WEAKEST_CORRECTION = _limit("Highest plausible correction factor", 400, "mmol/L ÷ daily units")
 
 # The correction factor
 LEAST_CORRECTION = _limit("Correction factor is not lowered under", 90, "mmol/L ÷ daily units")

@@ -1,113 +1,145 @@
 """Where a person's lows fall, counted from their readings with no model."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.arrays import Bools, Floats, Ints
 from dosefit.record import Record, Series
-from dosefit.record.metrics import is_below
+from dosefit.record.metrics import cgm_metrics, events, is_below, minutes_of_each
 from dosefit.record.remarks import reported_lows
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.settings import limits
-from dosefit.settings.schedules import Block
+from dosefit.settings.schedules import HOURS, Block
+
+_FOLLOWED_WITHIN_MIN = 12.5
+
+
+class SeriousLow(NamedTuple):
+    start_min: float
+    end_min: float
+    mmol_l: float
+    """The lowest reading. NaN if a note gives no number."""
+    seen: str
+    """Where, as words that follow the reading."""
+    timed: bool = True
+    """A note has the time of its row, which may not be the low's."""
 
 
 @dataclass(frozen=True)
 class Lows:
+    """For the rules, which count more than the replayed days. To be safe, 70 mg/dL is low."""
+
     recent: Series
-    """The readings since the reviewed weeks began, whether or not the logs were kept."""
+    """The readings of the last fortnight and the reviewed weeks, even where no log was kept."""
     recent_wall_h: Ints
-    """Whole hours on the person's clock, counted from a midnight."""
-    serious_min: Floats
-    """The times of the last days' serious lows, by sensor or finger-stick."""
-    serious_hours: Ints
+    serious: list[SeriousLow]
+    serious_hours: Bools
+    """The hours of the day around them."""
+    fresh: bool
+    """Whether one of them was in the last days."""
     percent_by_hour: Floats
-    """The higher of the whole record's and the reviewed weeks'."""
-    earlier_percent_by_hour: Floats
-    """Of the last fortnight, if the chosen period leaves part of it out. Else 0."""
+    """The highest of the whole record's, the recent readings', and those not excluded."""
+    left_out_percent_by_hour: Floats
+    """Of the recent days, if the chosen period or `--exclude` leaves out a low of theirs."""
 
     @classmethod
-    def count(cls, record: Record, since_min: float) -> Self:
-        sensor = record.sensor_mmol_l()
-        wall_h = _wall_h(record, sensor.t_min)
-        recent = sensor.t_min >= since_min
-        by_hour = np.maximum(
-            _low_percent(sensor.values, wall_h % 24, 24),
-            _low_percent(sensor.values[recent], wall_h[recent] % 24, 24),
-        )
-        serious_min = _serious_lows_min(sensor[recent], _with_reported_lows(record))
+    def count(cls, record: Record, start_min: float, end_min: float) -> Self:
+        """The reviewed weeks run from `start_min` to `end_min`."""
+        sensor, whole = record.sensor_mmol_l(), record.with_earlier or record
+        fortnight_min = end_min - limits.RECENT_LOW_DAYS * MIN_PER_DAY
+        since_min = min(start_min, fortnight_min)
+        recent, all_recent = (r.sensor_mmol_l().between(since_min, np.inf) for r in (record, whole))
+        learned = recent[~record.is_excluded(recent.t_min)]
+        lows_min = all_recent.t_min[is_below(all_recent.values)]
+        left_out = ((lows_min < sensor.t_min[0]) | record.is_excluded(lows_min)).any()
+
+        def by_hour(of: Record, readings: Series) -> Floats:
+            return percent_by_hour(of, readings, readings.values < LOW_MMOL_L)
+
+        serious = serious_lows(whole, fortnight_min)
+        fresh_min = sensor.t_min[-1] - limits.FRESH_LOW_DAYS * MIN_PER_DAY
         return cls(
-            sensor[recent],
-            wall_h[recent],
-            serious_min,
-            _wall_h(record, serious_min) % 24,
-            by_hour,
-            _with_earlier_percent(record, sensor.t_min),
+            recent,
+            wall_h(record, recent.t_min),
+            serious,
+            _hours_around(serious, whole),
+            any(low.end_min >= fresh_min for low in serious),
+            np.max([by_hour(record, readings) for readings in (sensor, recent, learned)], axis=0),
+            left_out * by_hour(whole, all_recent),
         )
 
-    @property
+    @cached_property
     def overall_percent(self) -> float:
-        return 100 * float(is_below(self.recent.values).mean())
+        return cgm_metrics(self.recent).low_percent
 
-    def after_basal(self, block: Block) -> tuple[float, bool]:
-        """The percent of lows in the worst hour that it acts on, and whether one was serious."""
-        hours = block.with_following(int(limits.BASAL_ACTS_H))
-        return float(self.percent_by_hour[hours].max()), bool(hours[self.serious_hours].any())
-
-    def after_boluses(self, boluses_min: Floats) -> tuple[float, bool]:
-        """The same for the hours since these boluses. A low in the first is none of theirs."""
-        hours, latest = int(limits.BOLUS_ACTS_H) - 1, Series(boluses_min, boluses_min)
-        since_h, serious_since_h = (
-            (t_min - latest.held_at(t_min)) // MIN_PER_H
-            for t_min in (self.recent.t_min - MIN_PER_H, self.serious_min - MIN_PER_H)
-        )
-        after = since_h < hours
-        percent = _low_percent(self.recent.values[after], since_h[after].astype(np.int64), hours)
-        return float(percent.max()), bool((serious_since_h < hours).any())
-
-    def earlier_percent(self, block: Block) -> float:
-        """In the worst hour that this block's insulin can act on."""
-        acts_h = limits.BASAL_ACTS_H if block.setting.is_background else limits.BOLUS_ACTS_H
-        return float(self.earlier_percent_by_hour[block.with_following(int(acts_h))].max())
+    def after_boluses(self, boluses_min: Floats) -> float:
+        return percent_after(boluses_min, self.recent, self.recent.values < LOW_MMOL_L)
 
     def dip_share(self, block: Block) -> float:
         return block.share_of_days(self.recent_wall_h, self.recent.values < limits.DIP_MMOL_L)
 
 
-def _wall_h(record: Record, t_min: Floats) -> Ints:
+def wall_h(record: Record, t_min: Floats) -> Ints:
+    """Whole hours on the person's clock, counted from a midnight."""
     return (record.clock.wall_min(t_min) // MIN_PER_H).astype(np.int64)
 
 
-def _with_earlier_percent(record: Record, chosen_min: Floats) -> Floats:
-    whole, first_min = record.with_earlier, chosen_min[-1] - limits.RECENT_LOW_DAYS * MIN_PER_DAY
-    if whole is None:
-        return np.zeros(24)
-    sensor = whole.sensor_mmol_l().between(first_min, np.inf)
-    left_out = is_below(sensor.values[sensor.t_min < chosen_min[0]]).any()
-    return left_out * _low_percent(sensor.values, _wall_h(whole, sensor.t_min) % 24, 24)
+def percent_by_hour(record: Record, readings: Series, low: Bools) -> Floats:
+    return _percent_by(wall_h(record, readings.t_min) % 24, readings, low, 24)
 
 
-def _low_percent(mmol_l: Floats, group: Ints, groups: int) -> Floats:
-    """To be safe, 70 mg/dL counts here, though the consensus metrics leave it out."""
-    readings = np.bincount(group, minlength=groups).clip(1)
-    return 100 * np.bincount(group, mmol_l < LOW_MMOL_L, groups) / readings
+def _percent_by(group: Ints, readings: Series, low: Bools, groups: int) -> Floats:
+    """Of the time, so that a faster sensor weighs no more."""
+    minutes = minutes_of_each(readings.t_min)
+    low_min, all_min = (np.bincount(group, x, groups)[:groups] for x in (low * minutes, minutes))
+    return 100 * low_min / all_min.clip(1e-9)
 
 
-def _with_reported_lows(record: Record) -> Series:
-    """The finger-sticks, and the lows that are written only in a remark."""
-    lows = [(low.t_min, 0.0 if low.severe else low.mmol_l) for low in reported_lows(record)]
-    pairs = zip(record.meter_mmol_l.t_min, record.meter_mmol_l.values, strict=True)
-    return Series(*np.array(sorted([*pairs, *lows])).reshape(-1, 2).T)
+def in_worst_hour(percent_by_hour: Floats, block: Block) -> float:
+    """Of those that this block's insulin can act on."""
+    acts_h = limits.BASAL_ACTS_H if block.setting.is_background else limits.BOLUS_ACTS_H
+    return float(percent_by_hour[block.with_following(int(acts_h))].max())
 
 
-def _serious_lows_min(sensor: Series, meter: Series) -> Floats:
-    """A reading stands for the usual step, so one is enough from a 15-minute sensor or a meter."""
-    since_min = sensor.t_min[-1] - limits.SERIOUS_LOW_DAYS * MIN_PER_DAY
-    low, low_on_meter = (
-        is_below(one.values, VERY_LOW_MMOL_L) & (one.t_min >= since_min) for one in (sensor, meter)
-    )
-    episode, step_min = (~low).cumsum(), np.median(np.diff(sensor.t_min)).round()
-    low &= np.bincount(episode, low)[episode] * step_min >= limits.SERIOUS_LOW_MIN
-    return np.union1d(sensor.t_min[low], meter.t_min[low_on_meter])
+def percent_after(boluses_min: Floats, readings: Series, low: Bools) -> float:
+    """In the worst of the hours since these boluses. A low in the first is none of theirs."""
+    hours, earlier_min = int(limits.BOLUS_ACTS_H) - 1, readings.t_min - MIN_PER_H
+    since_h = (earlier_min - Series(boluses_min, boluses_min).held_at(earlier_min)) // MIN_PER_H
+    return float(_percent_by(np.fmin(since_h, hours).astype(np.int64), readings, low, hours).max())
+
+
+def serious_lows(record: Record, since_min: float) -> list[SeriousLow]:
+    """Those under 3.0 mmol/L or noted as severe, in order of time."""
+    sensor, lows = record.sensor_mmol_l().between(since_min, np.inf), []
+    # Where no reading soon follows, nothing shows that the low was short.
+    single = np.diff(sensor.t_min, append=np.inf) > _FOLLOWED_WITHIN_MIN
+    found = events(sensor, VERY_LOW_MMOL_L)
+    for start_min, end_min in zip(found.start_min, found.end_min, strict=True):
+        own = slice(*sensor.t_min.searchsorted([start_min - 5, end_min + 5]))
+        single[own] = False
+        seen = f"on the sensor for {end_min - start_min:.0f} minutes"
+        lows.append(SeriousLow(start_min, end_min, sensor.values[own].min(initial=3), seen))
+    for readings, seen in (
+        (sensor[single], "on the sensor"),
+        (record.meter_mmol_l, "on a finger-stick"),
+        (record.other_unit_mmol_l, "in a reading that was typed in the other unit"),
+    ):
+        low = readings[is_below(readings.values, VERY_LOW_MMOL_L)]
+        lows += [SeriousLow(t, t, g, seen) for t, g in zip(low.t_min, low.values, strict=True)]
+    for note in reported_lows(record):
+        if note.severe or note.mmol_l < VERY_LOW_MMOL_L:
+            seen = f'in the note "{note.text[:200]}"'
+            lows.append(SeriousLow(note.t_min, note.t_min, note.mmol_l, seen, timed=False))
+    return sorted((low for low in lows if low.end_min >= since_min), key=lambda low: low.start_min)
+
+
+def _hours_around(lows: list[SeriousLow], record: Record) -> Bools:
+    hours = np.zeros(24, dtype=bool)
+    for low in lows:
+        first, last = wall_h(record, np.array([low.start_min, low.end_min]))
+        first, last = first - limits.BEFORE_SERIOUS_LOW_H, last + limits.AFTER_SERIOUS_LOW_H
+        hours |= ((HOURS - first) % 24 <= last - first) | (not low.timed)
+    return hours

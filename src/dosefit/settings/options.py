@@ -7,6 +7,7 @@ import numpy as np
 from dosefit.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.settings.basal_rates import STEPS_U_PER_H
 from dosefit.settings.schedules import HOURS, Schedules, Setting, Typed, hourly
 
 # Each option with its least and largest value, and their unit.
@@ -30,7 +31,11 @@ def parse_options(
     carb_ratio: Typed | None,
     correction_factor: Typed | None,
     long_acting_dose: float | None,
+    basal_step: float | None,
 ) -> Schedules:
+    if basal_step is not None and basal_step not in STEPS_U_PER_H:
+        steps = ", ".join(map(str, sorted(STEPS_U_PER_H)))
+        raise InputError("bad_option", f"--basal-step must be one of {steps} U/h.")
     if basal is not None and long_acting_dose is not None:
         raise InputError("bad_option", "Give --basal for a pump or --long-acting-dose for pens.")
     typed = {
@@ -39,7 +44,7 @@ def parse_options(
         Setting.CARB_RATIO: carb_ratio,
         Setting.CORRECTION: correction_factor,
     }
-    return {s: hourly(text, OPTIONS[s][0]) for s, text in typed.items() if text is not None}
+    return {s: hourly(text, s, OPTIONS[s][0]) for s, text in typed.items() if text is not None}
 
 
 def in_model_units(options: Schedules, unit: GlucoseUnit) -> Schedules:

@@ -1,17 +1,20 @@
 """The safety policy: named rules that every suggestion must pass. They hold no model.
 
 A change is a factor on the insulin that a setting gives. Each rule allows a range of factors, and
-where two disagree, the one that allows less insulin wins. docs/settings.md lists the rules.
+where two disagree, the one that allows less insulin wins. The rounded suggestion is then
+replayed as a whole, and stepped back toward no change until it passes. docs/settings.md has more.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dosefit.arrays import Floats
+from dosefit.record.metrics import CgmMetrics
 from dosefit.settings import limits
 from dosefit.settings.schedules import Setting
 
@@ -28,17 +31,26 @@ class Evidence:
     """That more insulin is better than less."""
     low_percent: float
     """Of the readings in the worst hour that this insulin acts on."""
+    observed_low_percent: float = 0.0
+    """The same, on the replayed days alone."""
     overall_low_percent: float
     earlier_low_percent: float = 0.0
-    """As `low_percent`, with the recent days that the chosen period leaves out."""
+    """As `low_percent`, with the recent days that the chosen period or `--exclude` leaves out."""
     serious_low: bool
-    """Whether one of the last days had a low under 3.0 mmol/L while this insulin acted."""
+    """Whether the last fortnight had a serious low around these hours."""
+    fresh_low: bool = False
+    """Whether the last days had one, at any hour."""
     dip_share: float
     """Of the days, those on which glucose neared a low in these hours."""
     treated_share: float
     """And those on which it then rose with no logged food."""
     glucose_mmol_l: float | None
-    """The median when fasting, or four hours after these boluses."""
+    """The median when fasting, replayed without unlogged food, or 4 hours after these boluses."""
+    observed_mmol_l: float | None = None
+    """The same, as the sensor read it."""
+    smallest_step: float = 0.0
+    """That the device can make, as a share of the setting."""
+    background_in_doubt: bool = False
     boluses: int | None
     """None for basal and long-acting insulin."""
     use: float
@@ -46,8 +58,8 @@ class Evidence:
     daily_u: float
     drop_mmol_l_per_u: float
     """The most that one unit lowers this person's glucose."""
-    most_without_lows: float = math.inf
-    """The factor to which this rise was cut, so that all of them together bring few lows."""
+    stepped_back: tuple[str, float] | None = None
+    """The rule by which the replay of all changes together set this one's factor, and to what."""
 
 
 class Range(NamedTuple):
@@ -82,7 +94,7 @@ def _earlier_lows(e: Evidence) -> Range:
 
 
 def _serious_low(e: Evidence) -> Range:
-    return _no_more(e.serious_low)
+    return _no_more(e.serious_low or e.fresh_low)
 
 
 def _near_lows(e: Evidence) -> Range:
@@ -94,10 +106,18 @@ def _treated_lows(e: Evidence) -> Range:
     return _no_more(e.setting is Setting.BASAL and e.treated_share > limits.MOST_TREATED_SHARE)
 
 
+def _is_high(e: Evidence, mmol_l: float | None) -> bool:
+    least = limits.FASTING_MMOL_L if e.setting.is_background else limits.AFTER_BOLUS_MMOL_L
+    return (mmol_l or 0) > least
+
+
 def _in_range(e: Evidence) -> Range:
     """A peak after food, logged or not, is no reason for more if glucose comes back by itself."""
-    least = limits.FASTING_MMOL_L if e.setting.is_background else limits.AFTER_BOLUS_MMOL_L
-    return _no_more((e.glucose_mmol_l or 0) <= least)
+    return _no_more(not (_is_high(e, e.glucose_mmol_l) or _is_high(e, e.observed_mmol_l)))
+
+
+def _explained_highs(e: Evidence) -> Range:
+    return _no_more(_is_high(e, e.observed_mmol_l) and not _is_high(e, e.glucose_mmol_l))
 
 
 def _few_boluses(e: Evidence) -> Range:
@@ -126,6 +146,16 @@ def _weak_evidence(e: Evidence) -> Range:
     )
 
 
+def _smallest_step(e: Evidence) -> Range:
+    """So that the other blocks do not count on a change that cannot be made."""
+    return Range(1, 1) if e.smallest_step > limits.LARGEST_CHANGE + 1e-9 else Range()
+
+
+def _stepped_back(rule: str, e: Evidence) -> Range:
+    name, factor = e.stepped_back or ("", 1)
+    return Range(factor, factor) if name == rule else Range()
+
+
 def _largest_injection_rise(e: Evidence) -> Range:
     if e.setting is not Setting.LONG_ACTING:
         return Range()
@@ -139,24 +169,30 @@ def _largest_change(e: Evidence) -> Range:
 
 
 RULES = (
+    Rule("serious_low", _serious_low, "a recent serious low"),
     Rule("lows_follow", _lows_follow, "lows follow these hours"),
     Rule("frequent_lows", _frequent_lows, "too many lows overall"),
-    Rule("earlier_lows", _earlier_lows, "lows before the chosen period"),
-    Rule("serious_low", _serious_low, "a recent serious low"),
+    Rule("earlier_lows", _earlier_lows, "lows on days that were left out"),
     Rule("near_lows", _near_lows, "glucose often nears a low"),
     Rule("treated_lows", _treated_lows, "lows seem to be treated"),
     Rule("in_range", _in_range, "glucose is not high enough"),
+    Rule("explained_highs", _explained_highs, "food may explain the highs"),
+    Rule("doubtful_basal", lambda e: _no_more(e.background_in_doubt), "the basal is in doubt"),
     Rule("few_boluses", _few_boluses, "too few boluses to judge"),
     Rule("ratio_not_followed", _ratio_not_followed, "boluses are under this ratio"),
     Rule("correction_floor", _correction_floor, "a lower factor could overshoot"),
     Rule("weak_evidence", _weak_evidence, "the evidence is weak"),
-    Rule("replayed_lows", lambda e: Range(most=e.most_without_lows), "more would bring lows"),
+    Rule("replayed_lows", partial(_stepped_back, "replayed_lows"), "more would bring lows"),
+    Rule("replayed_risk", partial(_stepped_back, "replayed_risk"), "a larger step does worse"),
+    Rule("smallest_step", _smallest_step, "the device's step is too large"),
     Rule("largest_injection_rise", _largest_injection_rise, "one step at a time"),
     Rule("largest_change", _largest_change, "at most a fifth at a time"),
 )
 
 
 def allowed(e: Evidence) -> Range:
+    if e.stepped_back:
+        return _stepped_back(e.stepped_back[0], e)
     ranges = [rule.allows(e) for rule in RULES]
     most = min(one.most for one in ranges)
     return Range(min(max(one.least for one in ranges), most), most)
@@ -164,6 +200,8 @@ def allowed(e: Evidence) -> Range:
 
 def limited_by(e: Evidence, factor: float) -> tuple[str, ...]:
     """The rules that kept `factor`, the best within them, from the best estimate."""
+    if e.stepped_back:
+        return (e.stepped_back[0],)
     within = allowed(e)
     reached = within.clip(e.best_factor)
     if reached == e.best_factor or not math.isclose(within.clip(factor), reached, rel_tol=0.01):
@@ -190,20 +228,69 @@ def suggest_all(
     evidence: Sequence[Evidence],
     factors: Floats,
     accepted: Mapping[Setting, Floats],
-    low_percent_under: Callable[[list[Floats]], float],
+    replay: Callable[[list[Floats]], CgmMetrics],
 ) -> tuple[list[Evidence], list[Floats]]:
-    """Each block's values. Rises are halved, and then dropped, while their replay has more lows."""
-    added_percent = low_percent_under([e.current for e in evidence]) + limits.MOST_ADDED_LOW_PERCENT
+    """Each block's values, exactly as they were last replayed and passed.
+
+    All rises are halved, and then dropped, while their replay has more lows. While it has a higher
+    risk, so is the one change that does most harm.
+    """
+    factors = np.array([allowed(e).clip(f) for e, f in zip(evidence, factors, strict=True)])
+    before = replay([e.current for e in evidence])
+    added_percent = before.low_percent + limits.MOST_ADDED_LOW_PERCENT
     most_percent = np.clip(added_percent, limits.FEW_LOWS_PERCENT, limits.MOST_LOW_PERCENT)
-    for share in (1.0, 0.5, 0.0):
-        cut = [
-            replace(e, most_without_lows=1 + share * (factor - 1)) if share < 1 < factor else e
-            for e, factor in zip(evidence, factors, strict=True)
-        ]
-        values = [suggest(e, f, accepted[e.setting]) for e, f in zip(cut, factors, strict=True)]
-        if low_percent_under(values) <= most_percent:
+    lows_first = _over_goal(before) or any(e.fresh_low for e in evidence)
+
+    def tried(limited: list[Evidence]) -> _Trial:
+        values = [suggest(e, f, accepted[e.setting]) for e, f in zip(limited, factors, strict=True)]
+        return _Trial(limited, values, replay(values))
+
+    def back(trial: _Trial, blocks: list[int], rule: str) -> _Trial:
+        limited = list(trial.evidence)
+        for i in blocks:
+            factor = 1.0 if limited[i].stepped_back else (1 + factors[i]) / 2
+            limited[i] = replace(limited[i], stepped_back=(rule, factor))
+        return tried(limited)
+
+    trial = tried(list(evidence))
+    while changed := [i for i, e in enumerate(evidence) if (trial.values[i] != e.current).any()]:
+        rises = [i for i in changed if factors[i] > 1]
+        if rises and trial.metrics.low_percent > most_percent:
+            trial = back(trial, rises, "replayed_lows")
+            continue
+        if _risk(trial.metrics) <= _risk(before):
             break
-    return cut, values
+        options = {i: back(trial, [i], "replayed_risk") for i in changed}
+        if lows_first:
+            options = {i: one for i, one in options.items() if _can_spare(trial, one, i)}
+        if not options:
+            break
+        trial = min(options.values(), key=lambda one: _risk(one.metrics))
+    return trial.evidence, trial.values
+
+
+class _Trial(NamedTuple):
+    evidence: list[Evidence]
+    values: list[Floats]
+    metrics: CgmMetrics
+
+
+def _risk(metrics: CgmMetrics) -> float:
+    """The glycemia risk index. It stops at 100, where the low and high indices still tell."""
+    return metrics.gri + (metrics.gri >= 100) * (metrics.lbgi + metrics.hbgi)
+
+
+def _over_goal(metrics: CgmMetrics) -> bool:
+    too_many = metrics.low_percent > limits.MOST_LOW_PERCENT
+    return too_many or metrics.very_low_percent > limits.MOST_VERY_LOW_PERCENT
+
+
+def _can_spare(trial: _Trial, smaller: _Trial, block: int) -> bool:
+    """Whether a block's change can shrink where lows come first, and may cost some highs."""
+    e, was, now = trial.evidence[block], trial.metrics, smaller.metrics
+    more_lows = now.low_percent > was.low_percent or now.very_low_percent > was.very_low_percent
+    last_cut = e.fresh_low and e.serious_low and (smaller.values[block] == e.current).all()
+    return _risk(now) <= _risk(was) and not (more_lows and (last_cut or _over_goal(now)))
 
 
 def first_correction_mmol_l_per_u(

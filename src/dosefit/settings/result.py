@@ -5,9 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from dosefit.episodes import CauseSummary, Episode
 from dosefit.record.metrics import CgmMetrics
 from dosefit.replay.result import metric_columns
-from dosefit.results import Frozen, Result
+from dosefit.results import Alert, Frozen, Result
 from dosefit.settings.current import Origin
 from dosefit.settings.schedules import Schedules, Setting
 
@@ -61,9 +62,9 @@ class BlockReview(Frozen):
     """That more insulin here does better than less."""
     limited_by: tuple[str, ...]
     glucose_mmol_l: float | None
-    """The median when fasting, with unlogged food taken out, or four hours after the boluses."""
+    """The median reading in these hours when fasting, or four hours after the boluses."""
     low_percent: float
-    """Of the readings in the worst hour that this insulin acts on."""
+    """Of the replayed days' readings in the worst hour that this insulin acts on."""
     boluses: int | None
     """The meals or corrections that were replayed."""
 
@@ -78,9 +79,12 @@ class ReplayedDay(Frozen):
 
 class SettingsResult(Result):
     status: Literal["ok"] = "ok"
+    alerts: tuple[Alert, ...] = ()
+    """What a reader must know before acting, most urgent first."""
     delivery: Delivery
     current: TherapySettings
     suggested: TherapySettings
+    """None for a setting that does not fit the record, which an alert then says."""
     current_from: dict[Setting, Origin]
     blocks: tuple[BlockReview, ...]
     limited_by: tuple[str, ...]
@@ -88,6 +92,7 @@ class SettingsResult(Result):
     end: datetime
     days: float
     daily_insulin_u: float
+    """With the background insulin that is assumed where its log is missing or patchy."""
     days_between_injections: int
     """7 for a weekly insulin, whose injection is 7 times the daily dose. Else 1."""
     low_percent_by_hour: Hourly
@@ -96,8 +101,10 @@ class SettingsResult(Result):
     replayed: CgmMetrics
     """The same days, with the step from the current to the suggested settings added."""
     replayed_days: tuple[ReplayedDay, ...]
+    episodes: tuple[Episode, ...] = ()
+    episode_causes: tuple[CauseSummary, ...] = ()
     notes: tuple[str, ...] = ()
-    """What a reader must know to act on the review."""
+    """How to read the review."""
     data_notes: tuple[str, ...]
     """What was left out of the record, or assumed about it."""
 

@@ -4,21 +4,23 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.blas import one_blas_thread
-from dosefit.errors import NoAnswerError
+from dosefit.episodes import find_episodes, summarise_causes
+from dosefit.errors import DosefitError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.replay.closed_loop import is_closed_loop
-from dosefit.settings import habits, policy, search
-from dosefit.settings.current import current_settings
+from dosefit.settings import habits, limits, policy, search
+from dosefit.settings.alerts import STALE_DAYS, alerts_on, doubt_message, notes_on, on_lows
+from dosefit.settings.current import Current, current_settings
 from dosefit.settings.devices import accepted_values
 from dosefit.settings.evidence import Findings
 from dosefit.settings.food import Food
-from dosefit.settings.lows import Lows
-from dosefit.settings.notes import notes_on
+from dosefit.settings.lows import Lows, serious_lows
+from dosefit.settings.observed import Observed
 from dosefit.settings.options import in_model_units, parse_options, with_typed_basal
-from dosefit.settings.outcome import low_percent, replayed_outcome
+from dosefit.settings.outcome import Outcomes
 from dosefit.settings.period import recent_weeks
 from dosefit.settings.replayed import Replays
 from dosefit.settings.result import BlockReview, Delivery, SettingsResult, TherapySettings
@@ -33,35 +35,57 @@ def review_settings(
     carb_ratio: Typed | None = None,
     correction_factor: Typed | None = None,
     long_acting_dose: float | None = None,
+    basal_step: float | None = None,
 ) -> SettingsResult:
     """Suggest basal rates or a long-acting dose, carb ratios and a correction factor.
 
     The options are the settings in use: a number, 24 hourly numbers, or text such as
     "00:00=1.2,06:00=0.9". The correction factor is in `record.unit` per U, and the long-acting
     dose in U a day. Those not given come from the export, or else from the person's doses.
+    `basal_step` is the pump's smallest step in U/h, where its rates do not show it.
     """
-    typed = parse_options(basal, carb_ratio, correction_factor, long_acting_dose)
+    typed = parse_options(basal, carb_ratio, correction_factor, long_acting_dose, basal_step)
     options = in_model_units(typed, record.unit)
+    try:
+        return _review(record, options, basal_step)
+    except DosefitError as error:
+        since_min = record.span_min[1] - limits.RECENT_LOW_DAYS * MIN_PER_DAY
+        urgent = on_lows(record, serious_lows(record.with_earlier or record, since_min))
+        message = " ".join([*(alert.message for alert in urgent), error.message])
+        raise type(error)(error.reason, message) from None
+
+
+def _review(record: Record, options: Schedules, basal_step: float | None) -> SettingsResult:
     with_basal = with_typed_basal(record, options)
-    fit = fit_type1(with_basal)
+    fit = fit_type1(with_basal.to_learn_from())
     diary, bins = recent_weeks(fit.diary)
     closed_loop = is_closed_loop(record, diary)
     unlogged_u = MIN_PER_DAY * fit.estimate.parameters.unlogged_insulin
     daily_u = diary.per_day(diary.insulin_u) + unlogged_u
-    current, origins = current_settings(with_basal, diary, options, closed_loop, daily_u)
-    _check_reviewable(record, diary, current)
-    weekly = Setting.LONG_ACTING in current and _latest_long_acting(record).weekly
+    given = current_settings(with_basal, diary, options, closed_loop, daily_u, basal_step)
+    _check_reviewable(record, diary, given)
+    current = given.reviewed
+    weekly = Setting.LONG_ACTING in given.schedules and _latest_long_acting(record).weekly
     days_between = 7 if weekly else 1
+    rates = current.get(Setting.BASAL, np.empty(0))
+    accepted = {
+        s: accepted_values(s, record.unit, days_between, rates, basal_step) for s in Setting
+    }
 
     blocks = [block for setting, values in current.items() for block in blocks_of(setting, values)]
-    food = Food.from_unexplained(diary, infer_unexplained(fit).food_g[bins], fit.estimate)
+    unexplained = infer_unexplained(fit)
+    food = Food.from_unexplained(diary, unexplained.food_g[bins], fit.estimate)
     replays = Replays(diary, fit.estimate, current)
     replayed = replays.of_blocks(blocks, food, closed_loop)
     best = search.best_changes(replayed, blocks)
 
     start_min, end_min = diary.t_min[diary.used][[0, -1]]
-    lows, drop = Lows.count(record, start_min), replays.largest_drop_mmol_l_per_u()
-    findings = Findings(diary, current, replayed, food, lows, daily_u, drop)
+    lows, observed = Lows.count(record, start_min, end_min), Observed.during(diary, record)
+    drop = replays.largest_drop_mmol_l_per_u()
+    in_doubt = any(setting.is_background for setting in given.schedules.keys() - current.keys())
+    findings = Findings(
+        diary, current, replayed, food, lows, observed, accepted, in_doubt, daily_u, drop
+    )
     evidence = list(map(findings.about, blocks, np.exp(best.change), best.chance_of_more))
     least, most = np.log([policy.allowed(e) for e in evidence]).T
     factors = np.exp(search.best_within(replayed, blocks, best, least, most))
@@ -72,26 +96,31 @@ def review_settings(
             changed[block.setting][block.hours] = values
         return changed
 
-    accepted = {setting: accepted_values(setting, record.unit, days_between) for setting in Setting}
+    outcomes = Outcomes(observed, replays)
     evidence, by_block = policy.suggest_all(
-        evidence, factors, accepted, lambda values: low_percent(replays, schedules(values))
+        evidence, factors, accepted, lambda values: outcomes.metrics(schedules(values))
     )
     reviews = tuple(map(_block_review, blocks, evidence, factors, by_block, np.exp(best.intervals)))
     suggested = schedules(by_block)
-    if Setting.CORRECTION not in current:
-        used = habits.fullest_correction_mmol_l_per_u(diary, current.get(Setting.CARB_RATIO))
+    if Setting.CORRECTION not in given.schedules:
+        used = habits.used_factors_mmol_l_per_u(diary, current.get(Setting.CARB_RATIO))
+        # Where corrections follow no one rule, the fuller ones are still a bound.
+        fuller = None if used is None else float(np.quantile(used, 0.25))
         first = policy.first_correction_mmol_l_per_u(
-            daily_u, drop, used, accepted[Setting.CORRECTION]
+            daily_u, drop, fuller, accepted[Setting.CORRECTION]
         )
         suggested[Setting.CORRECTION] = np.full(24, first)
 
-    observed, outcome, days = replayed_outcome(replays, suggested, record.clock)
+    # Once the logs have lapsed, every high would look like a missed bolus.
+    lapsed = record.clock.to_datetime(end_min + STALE_DAYS * MIN_PER_DAY)
+    found = find_episodes(with_basal, fit, since_min=lows.recent.t_min[0], unexplained=unexplained)
+    episodes = tuple(one for one in found if one.start < lapsed or one.excluded)
     result = SettingsResult(
         source=record.source,
-        delivery=_delivery(current, closed_loop),
-        current=TherapySettings.from_schedules(current),
+        delivery=_delivery(given.schedules, closed_loop),
+        current=TherapySettings.from_schedules(given.schedules),
         suggested=TherapySettings.from_schedules(suggested),
-        current_from=origins,
+        current_from=given.origins,
         blocks=reviews,
         limited_by=tuple(dict.fromkeys(name for review in reviews for name in review.limited_by)),
         start=record.clock.to_datetime(start_min),
@@ -99,27 +128,34 @@ def review_settings(
         days=diary.days,
         daily_insulin_u=daily_u,
         days_between_injections=days_between,
-        low_percent_by_hour=tuple(lows.percent_by_hour.tolist()),
+        low_percent_by_hour=tuple(observed.low_percent_by_hour.tolist()),
         unlogged_food_g_per_day=diary.per_day(food.unlogged_g),
-        observed=observed,
-        replayed=outcome,
-        replayed_days=days,
+        observed=observed.metrics,
+        replayed=outcomes.metrics(suggested),
+        replayed_days=outcomes.days(suggested),
+        episodes=episodes,
+        episode_causes=summarise_causes(episodes),
         data_notes=diary.notes,
     )
-    return result.model_copy(update={"notes": notes_on(result, record, lows)}).about(record)
+    alerts = alerts_on(result, record, lows, given.doubts, drop)
+    return result.model_copy(update={"alerts": alerts, "notes": notes_on(result)}).about(record)
 
 
 def _latest_long_acting(record: Record) -> Insulin:
     return long_acting_insulin(record.long_acting_at(record.long_acting_u.t_min.max(initial=0)))
 
 
-def _check_reviewable(record: Record, diary: Diary, current: Schedules) -> None:
+def _check_reviewable(record: Record, diary: Diary, given: Current) -> None:
+    current = given.schedules
     if not current.keys() - {Setting.CORRECTION}:
         raise NoAnswerError(
             "no_settings",
             "The record shows no basal rate, no long-acting dose and no meal with both carbs and "
             "a bolus. Log them, or give --basal or --long-acting-dose, and --carb-ratio.",
         )
+    if not given.reviewed:
+        messages = (doubt_message(doubt, given.origins[doubt.setting]) for doubt in given.doubts)
+        raise NoAnswerError("no_settings", " ".join(messages))
     if Setting.LONG_ACTING not in current:
         return
     if (insulin := _latest_long_acting(record)).fast_share or insulin.combined_with:
@@ -152,8 +188,8 @@ def _block_review(
         interval=(low, high),
         chance_of_more=e.chance_of_more,
         limited_by=policy.limited_by(e, factor),
-        glucose_mmol_l=e.glucose_mmol_l,
-        low_percent=e.low_percent,
+        glucose_mmol_l=e.observed_mmol_l,
+        low_percent=e.observed_low_percent,
         boluses=e.boluses,
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 from dosefit.arrays import Bools, Floats, Ints
 from dosefit.errors import InputError
 from dosefit.record import Series
+from dosefit.settings.basal_rates import without_means
 
 HOURS = np.arange(24)
 Typed = str | float | Sequence[float] | Floats
@@ -34,6 +35,12 @@ class Setting(StrEnum):
         return values * insulin_factor if self.is_background else values / insulin_factor
 
 
+NAMES = {
+    Setting.BASAL: "Basal",
+    Setting.LONG_ACTING: "Long-acting dose",
+    Setting.CARB_RATIO: "Carb ratio",
+    Setting.CORRECTION: "Correction factor",
+}
 Schedules = dict[Setting, Floats]
 """24 values from midnight for each known setting. The long-acting dose is repeated, in U a day."""
 
@@ -86,11 +93,11 @@ def blocks_of(setting: Setting, current: Floats | None = None) -> list[Block]:
     return [Block(setting, *hours) for hours in zip(starts, ends, strict=True)]
 
 
-def hourly(typed: Typed, option: str) -> Floats:
+def hourly(typed: Typed, setting: Setting, option: str) -> Floats:
     """The mean in each hour."""
     try:
         if isinstance(typed, str) and "=" in typed:
-            return hourly_means(_schedule(typed))
+            return hourly_means(_schedule(typed), setting)
         return np.broadcast_to(np.asarray(typed, dtype=np.float64), 24).copy()
     except (TypeError, ValueError):
         raise InputError(
@@ -111,7 +118,8 @@ def _schedule(text: str) -> Series:
     return Series(*np.transpose(sorted(values.items())))
 
 
-def hourly_means(schedule: Series) -> Floats:
+def hourly_means(schedule: Series, setting: Setting) -> Floats:
     """Before a schedule's first minute of the day, its last value holds."""
     by_minute = schedule.values[schedule.t_min.searchsorted(np.arange(1440), side="right") - 1]
-    return by_minute.reshape(24, 60).mean(axis=1).round(10)
+    means = by_minute.reshape(24, 60).mean(axis=1).round(10)
+    return without_means(means, schedule.values) if setting is Setting.BASAL else means
