@@ -22,7 +22,9 @@ def test_settings_as_json_are_hourly_and_in_mmol_l(dosefit):
 
 
 def test_settings_as_text_lead_with_the_lows_and_the_advice(dosefit):
-    lines = dosefit("settings", EXAMPLE, "--units", "mg/dL").out.splitlines()
+    lines = dosefit(
+        "settings", EXAMPLE, "--units", "mg/dL", "--correction-factor", "54"
+    ).out.splitlines()
     assert lines[1].startswith("ALERT: Glucose was dangerously low")
     assert "under 70 mg/dL for 7.1 %" in lines[2]
     assert "suggests less insulin" in lines[4]

@@ -76,6 +76,14 @@ def test_hidden_treatments_of_lows_do_not_read_as_a_need_for_more_basal():
     assert change(result, "basal_u_per_h").max() <= 1
 
 
+def test_with_few_lows_a_cut_that_replays_worse_is_told_and_not_made():
+    result = review_settings(person(1.35, treats_under=4.5))
+    assert result.blocks[0].estimate < 0.95 * result.blocks[0].current
+    assert result.replayed.gri <= result.observed.gri
+    assert "replayed_risk" in result.limited_by
+    assert "near_lows" in codes(result)
+
+
 def test_a_dip_that_is_followed_by_a_sharp_rise_counts_as_a_treated_low():
     record = person(0.7)
     sensor = record.glucose_mmol_l
@@ -285,6 +293,11 @@ def test_without_a_serious_low_the_same_person_gets_more_at_every_hour(low):
     assert "serious_low" not in codes(result)
     assert ("unread_notes" in codes(result)) == ("remarks" in low)
     assert len(raised_hours(result)) == 24
+
+
+def test_no_first_correction_factor_is_given_just_after_a_serious_low():
+    result = review_settings(replace(person(), **stick(13, 2.4)))
+    assert result.suggested.correction_mmol_l_per_u is None
 
 
 def test_a_refusal_opens_with_a_serious_low_too():

@@ -13,6 +13,7 @@ from dosefit.settings import limits
 from dosefit.settings.doubts import Doubt
 from dosefit.settings.lows import Lows, SeriousLow, serious_lows
 from dosefit.settings.options import OPTIONS
+from dosefit.settings.policy import Evidence, is_withheld_cut
 from dosefit.settings.result import SettingsResult
 from dosefit.settings.schedules import NAMES, Setting
 
@@ -49,12 +50,12 @@ def alerts_on(
     record: Record,
     lows: Lows,
     doubts: Sequence[Doubt],
-    drop_mmol_l_per_u: float,
+    evidence: Sequence[Evidence],
 ) -> tuple[Alert, ...]:
     found = [
         *_frequent_lows(result, record, lows),
         *(("doubtful_setting", doubt_message(d, result.current_from[d.setting])) for d in doubts),
-        *_on_advice(result, record, drop_mmol_l_per_u),
+        *_on_advice(result, record, evidence),
         *_on_input(result, record),
     ]
     return *on_lows(record, lows.serious), *(Alert(code=c, message=text) for c, text in found)
@@ -117,7 +118,7 @@ def _frequent_lows(result: SettingsResult, record: Record, lows: Lows) -> Iterat
 
 
 def _on_advice(
-    result: SettingsResult, record: Record, drop_mmol_l_per_u: float
+    result: SettingsResult, record: Record, evidence: Sequence[Evidence]
 ) -> Iterator[tuple[str, str]]:
     if result.replayed.gri > result.observed.gri:
         yield (
@@ -125,7 +126,15 @@ def _on_advice(
             "The cuts are for the lows, and the replay has more highs in return. Once the lows "
             "are gone, review again for the highs.",
         )
+    if any(map(is_withheld_cut, evidence)):
+        yield (
+            "near_lows",
+            "Glucose often nears a low. If it takes food to keep lows away, the basal insulin may "
+            "be too high: ask the clinic. A cut replays worse with any such food left in, so it "
+            "is not suggested.",
+        )
     factors = result.suggested.correction_mmol_l_per_u
+    drop_mmol_l_per_u = evidence[0].drop_mmol_l_per_u
     if factors and min(factors) < drop_mmol_l_per_u / (1 + limits.SMALLEST_CHANGE):
         yield (
             "strong_correction",
@@ -191,8 +200,11 @@ def notes_on(result: SettingsResult) -> tuple[str, ...]:
     if result.current.carb_ratio_g_per_u is None:
         notes.append("Carb ratios need at least three meals logged with both grams and a bolus.")
     if result.current.correction_mmol_l_per_u is None:
+        first = "the suggestion is a cautious first one"
+        if result.suggested.correction_mmol_l_per_u is None:
+            first = "none is suggested so soon after a serious low"
         notes.append(
-            "The current correction factor is unknown, so the suggestion is a cautious first one. "
+            f"The current correction factor is unknown, so {first}. "
             "Give --correction-factor to have your own reviewed."
         )
     if result.unlogged_food_g_per_day > _MUCH_UNLOGGED_G_PER_DAY:

@@ -183,7 +183,7 @@ RULES = (
     Rule("correction_floor", _correction_floor, "a lower factor could overshoot"),
     Rule("weak_evidence", _weak_evidence, "the evidence is weak"),
     Rule("replayed_lows", partial(_stepped_back, "replayed_lows"), "more would bring lows"),
-    Rule("replayed_risk", partial(_stepped_back, "replayed_risk"), "a larger step does worse"),
+    Rule("replayed_risk", partial(_stepped_back, "replayed_risk"), "limited by the replayed risk"),
     Rule("smallest_step", _smallest_step, "the device's step is too large"),
     Rule("largest_injection_rise", _largest_injection_rise, "one step at a time"),
     Rule("largest_change", _largest_change, "at most a fifth at a time"),
@@ -196,6 +196,13 @@ def allowed(e: Evidence) -> Range:
     ranges = [rule.allows(e) for rule in RULES]
     most = min(one.most for one in ranges)
     return Range(min(max(one.least for one in ranges), most), most)
+
+
+def is_withheld_cut(e: Evidence) -> bool:
+    """Where lows may be headed off with food, which the replay holds as it was."""
+    dropped = e.stepped_back == ("replayed_risk", 1) and e.best_factor < 1
+    dips = e.dip_share > limits.MOST_DIP_SHARE or e.treated_share > limits.MOST_TREATED_SHARE
+    return dropped and dips and e.setting.is_background
 
 
 def limited_by(e: Evidence, factor: float) -> tuple[str, ...]:

@@ -84,7 +84,7 @@ class SettingsResult(Result):
     delivery: Delivery
     current: TherapySettings
     suggested: TherapySettings
-    """None for a setting that does not fit the record, which an alert then says."""
+    """None also where no value is safe to suggest, which an alert or a note then says."""
     current_from: dict[Setting, Origin]
     blocks: tuple[BlockReview, ...]
     limited_by: tuple[str, ...]

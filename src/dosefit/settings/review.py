@@ -102,7 +102,8 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
     )
     reviews = tuple(map(_block_review, blocks, evidence, factors, by_block, np.exp(best.intervals)))
     suggested = schedules(by_block)
-    if Setting.CORRECTION not in given.schedules:
+    # A first factor may be stronger than the unknown one in use.
+    if Setting.CORRECTION not in given.schedules and not lows.fresh:
         used = habits.used_factors_mmol_l_per_u(diary, current.get(Setting.CARB_RATIO))
         # Where corrections follow no one rule, the fuller ones are still a bound.
         fuller = None if used is None else float(np.quantile(used, 0.25))
@@ -137,7 +138,7 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         episode_causes=summarise_causes(episodes),
         data_notes=diary.notes,
     )
-    alerts = alerts_on(result, record, lows, given.doubts, drop)
+    alerts = alerts_on(result, record, lows, given.doubts, evidence)
     return result.model_copy(update={"alerts": alerts, "notes": notes_on(result)}).about(record)
 
 
