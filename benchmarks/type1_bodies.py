@@ -1,9 +1,16 @@
-"""Three type 1 bodies behind one compiled step, for the people of `type1_people.py`.
+"""Type 1 bodies behind one compiled step, for the people of `type1_people.py`.
 
 - `hovorka`: the built-in body, with its spread between people.
 - `simglucose`: the 30 UVA/Padova people. Equations and parameters are read from the installed
   package (`pip install --no-deps simglucose==0.2.11`).
 - `minimal`: Bergman's minimal model, with insulin and gut compartments and assumed spreads.
+
+`MORE_BODIES` have assumed spreads too, and are unlike the fitted model in other ways:
+
+- `medtronic`: the Medtronic Virtual Patient (Kanderian 2009), whose glucose returns slowly.
+- `linear`: what a bolus calculator assumes. Insulin and food add up, and glucose hardly returns.
+- `saturating`: a stomach that empties at a fixed rate, uptake that saturates with glucose, a liver
+  that answers to insulin and to lows, and kidneys. It is kept out of all tuning.
 
 Run this file to check the step against simglucose's own solver.
 """
@@ -25,6 +32,7 @@ from dosefit.simulation.body import Inputs
 from dosefit.simulation.hovorka import HOVORKA
 
 BODIES = ("hovorka", "simglucose", "minimal")
+MORE_BODIES = ("medtronic", "linear", "saturating")
 STEP_MIN, STATES = 5, 17
 _SENSOR_LAG_MIN = 10.0
 
@@ -33,6 +41,25 @@ _PATIENTS = pd.read_csv(SIMGLUCOSE / "params/vpatient_params.csv")
 _PATIENT_SOURCE = (SIMGLUCOSE / "patient/t1dpatient.py").read_text()
 _PADOVA = np.dtype([(name, float) for name in _PATIENTS.loc[:, "BW":"kp1"]])
 _HOVORKA = np.dtype([(name, float) for name in (*HOVORKA.parameters, "depot_min")])
+# Medians and log SDs, in the order in which each step unpacks them.
+_ASSUMED = {
+    "minimal": (
+        [75, 0.9, 60, 45, 0.012, 0.002, 0.008, 45],
+        [0.18, 0.35, 0.25, 0.3, 0.3, 0.6, 0.35, 0.25],
+    ),
+    "medtronic": (
+        [65, 0.9, 55, 45, 0.013, 0.0015, 0.0045, 42],
+        [0.25, 0.3, 0.3, 0.3, 0.35, 0.8, 0.45, 0.35],
+    ),
+    "linear": (
+        [70, 0.9, 55, 55, 0.05, 0.002, 2.7, 35],
+        [0.2, 0.3, 0.25, 0.25, 0.5, 0.6, 0.3, 0.3],
+    ),
+    "saturating": (
+        [70, 0.9, 50, 70, 0.02, 0.45, 0.005, 35],
+        [0.2, 0.3, 0.25, 0.25, 0.3, 0.25, 0.35, 0.3],
+    ),
+}
 Action = namedtuple("Action", "CHO insulin")
 
 
@@ -53,7 +80,7 @@ _padova, _hovorka = _compile_padova(), numba.njit(HOVORKA.drift)
 @dataclass(frozen=True)
 class Body:
     kind: int
-    """The index in `BODIES`."""
+    """The index in `BODIES + MORE_BODIES`."""
     parameters: np.ndarray
     start: np.ndarray
     """Near rest. A day or two without food settles it."""
@@ -64,7 +91,8 @@ class Body:
 
 def draw_body(name, number):
     """Person `number` is always the same. simglucose has 30, and starts over after them."""
-    rng, start = np.random.default_rng([BODIES.index(name), number]), np.zeros(STATES)
+    kind = (BODIES + MORE_BODIES).index(name)
+    rng, start = np.random.default_rng([kind, number]), np.zeros(STATES)
     if name == "simglucose":
         row = _PATIENTS.iloc[number % len(_PATIENTS)]
         start[:13] = row.iloc[2:15]
@@ -76,10 +104,10 @@ def draw_body(name, number):
         u_per_min = max(float(HOVORKA.steady_insulin_u_per_min(p, 6.5)), 1e-3)
         start[:11] = *HOVORKA.resting(6.5, p, u_per_min), *[u_per_min * p.depot_min] * 2, 6.5
         return Body(0, values, start, p.weight_kg, 60 * u_per_min)
-    typical = np.array([75, 0.9, 60, 45, 0.012, 0.002, 0.008, 45])
-    values = typical * rng.lognormal(0, [0.18, 0.35, 0.25, 0.3, 0.3, 0.6, 0.35, 0.25])
+    typical, log_sds = _ASSUMED[name]
+    values = np.array(typical) * rng.lognormal(0, log_sds)
     start[:7] = 6.5, 1, 1, 1, 0, 0, 6.5
-    return Body(2, values, start, values[0], values[1])
+    return Body(kind, values, start, values[0], values[1])
 
 
 @numba.njit(cache=True)
@@ -89,7 +117,7 @@ def step(kind, state, parameters, carbs_g, insulin_u):
         return _step_hovorka(state, parameters.view(_HOVORKA)[0], carbs_g, insulin_u)
     if kind == 1:
         return _step_padova(state, parameters.view(_PADOVA)[0], carbs_g, insulin_u)
-    return _step_minimal(state, parameters, carbs_g, insulin_u)
+    return _step_assumed(kind, state, parameters, carbs_g, insulin_u)
 
 
 @numba.njit
@@ -107,18 +135,31 @@ def _step_hovorka(x, p, carbs_g, insulin_u):
 
 
 @numba.njit
-def _step_minimal(x, p, carbs_g, insulin_u):
+def _step_assumed(kind, x, p, carbs_g, insulin_u):
     """Insulin is counted in multiples of the basal need."""
-    weight_kg, basal_u_per_h, depot_min, plasma_min, p2, effectiveness, uptake, gut_min = p
+    weight_kg, basal_u_per_h, depot_min, plasma_min, p2, first, second, gut_min = p
     for _ in range(STEP_MIN):
         g, depot, plasma, action, stomach, gut, tissue = x[:7]
-        appearing = gut / gut_min * MMOL_PER_G / (0.25 * weight_kg)
-        x[0] += (effectiveness + uptake) * 6.5 - (effectiveness + uptake * action) * g + appearing
+        emptying, appearing = stomach / gut_min, gut / gut_min * MMOL_PER_G / (0.25 * weight_kg)
+        if kind == 4:
+            return_rate, mmol_l_per_u = first, second
+            x[0] += return_rate * (6.5 - g) + mmol_l_per_u * 0.9 / 60 * (1 - action) + appearing
+        elif kind == 5:
+            most_g_per_min, uptake = first * weight_kg / 70, second
+            emptying = most_g_per_min * np.tanh(stomach / 12 / most_g_per_min)
+            used = (0.02 + 6.5 * uptake * action) * g / (g + 10) * 16.5 / 6.5
+            made = (0.02 + 6.5 * uptake) * (1.5 / (1 + 0.5 * plasma) + 0.3 * max(0.0, 4 - g))
+            x[0] += made - used - 0.004 * max(0.0, g - 10) + 1.1 * appearing
+        else:
+            effectiveness, uptake = first, second
+            x[0] += (
+                (effectiveness + uptake) * 6.5 - (effectiveness + uptake * action) * g + appearing
+            )
         x[1] += (60 * insulin_u / STEP_MIN / basal_u_per_h - depot) / depot_min
         x[2] += (depot - plasma) / plasma_min
         x[3] += p2 * (plasma - action)
-        x[4] += carbs_g / STEP_MIN - stomach / gut_min
-        x[5] += (stomach - gut) / gut_min
+        x[4] += carbs_g / STEP_MIN - emptying
+        x[5] += emptying - gut / gut_min
         x[6] += (g - tissue) / _SENSOR_LAG_MIN
     return x[6]
 

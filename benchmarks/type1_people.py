@@ -55,7 +55,6 @@ class Habits:
     unlogged_meals: float = 0.0
     """The share that are bolused for, but not logged."""
     snacks_per_day: float = 0.7
-    """Never logged."""
     bolus_jitter_min: float = 10.0
     treats_under_mmol_l: float = 3.9
     """15 g, unlogged, and again after 20 minutes if need be."""
@@ -65,6 +64,26 @@ class Habits:
     """How insulin's strength wanders, over about half a day."""
     daily_snack_hour: float | None = None
     """When 35 g is eaten every day, and never logged."""
+    unbolused_meals: float = 0.0
+    """The share that are logged, but not bolused for."""
+    appetite: float = 1.0
+    meal_log_sd: float = 0.25
+    meal_time_sd_h: float = 0.6
+    count_bias: float = 1.0
+    """The usual count, over what is eaten."""
+    late_min: float = 0.0
+    """How long after the first bite, on average, a meal is logged and bolused for."""
+    slow_share: float = 0.0
+    """Up to this share of each meal leaves the stomach over the next three hours."""
+    dose_log_sd: float = 0.0
+    """How far a meal's bolus strays from the settings."""
+    logs_snacks: bool = False
+    """And boluses for them."""
+    corrects_at_meals: bool = True
+    logs_treatments: bool = False
+    sensor_sd_mmol_l: float = 0.4
+    sensor_memory: float = 0.85
+    """The correlation of the sensor's errors from one reading to the next."""
 
 
 UNTIDY = Habits()
@@ -129,12 +148,12 @@ class Days:
             arrays["basal_u_per_h"] = self.basal_u_per_h + _absorbed_u_per_h(more_u)
         new, body = replace(self, **arrays), self.person.body
         insulin_u = (new.bolus_u + new.basal_u_per_h / STEPS_PER_H) * new.strength
-        glucose = _run(body.kind, body.start.copy(), body.parameters, new.eaten_g, insulin_u)
+        glucose = run(body.kind, body.start.copy(), body.parameters, new.eaten_g, insulin_u)
         return replace(new, glucose_mmol_l=glucose)
 
 
 @numba.njit(cache=True)
-def _run(kind, state, parameters, carbs_g, insulin_u):
+def run(kind, state, parameters, carbs_g, insulin_u):
     glucose = np.full(len(carbs_g), TARGET_MMOL_L)
     for k in range(len(carbs_g) - 1):
         glucose[k + 1] = step(kind, state, parameters, carbs_g[k], insulin_u[k])
@@ -142,7 +161,7 @@ def _run(kind, state, parameters, carbs_g, insulin_u):
 
 
 _Plan = namedtuple("_Plan", "ratio correction covered_g error strength chance")
-_Reactions = namedtuple("_Reactions", "loop_gain treats_under treatment_g corrects_over")
+_Reactions = namedtuple("_Reactions", "loop_gain treats_under treatment_g corrects_over at_meals")
 
 
 @numba.njit(cache=True)
@@ -161,7 +180,9 @@ def _live(kind, state, parameters, plan, reactions, basal, bolus, eaten):
             correction_u = max(0.0, correction_u - on_board_u)
         awake = k % STEPS_PER_DAY >= 7 * STEPS_PER_H
         if plan.covered_g[k]:
-            bolus[k] = max(0.0, plan.covered_g[k] / plan.ratio[k] + correction_u)
+            bolus[k] = max(
+                0.0, plan.covered_g[k] / plan.ratio[k] + reactions.at_meals * correction_u
+            )
         elif seen[k] > reactions.corrects_over and awake and k - last_bolus > 30:
             bolus[k] = correction_u * (plan.chance[k] < 0.1)
         bolus[k] = np.round(bolus[k] * 20) / 20
@@ -178,24 +199,38 @@ def _live(kind, state, parameters, plan, reactions, basal, bolus, eaten):
 
 def _meals(rng, days, appetite, habits):
     """Carbs eaten, logged and bolused for."""
-    eaten, logged, covered = np.zeros((3, days * STEPS_PER_DAY))
+    eaten, logged, covered, slow = np.zeros((4, days * STEPS_PER_DAY))
+    more = rng.spawn(1)[0]
     midnight = STEPS_PER_DAY * np.arange(days)
     for hour, grams in ((7.5, 45), (12.5, 60), (18.75, 70)):
-        at = midnight + np.round(STEPS_PER_H * rng.normal(hour, 0.6, days)).astype(int)
-        eaten[at] = appetite * grams * rng.lognormal(0, 0.25, days)
-        counted = np.round(eaten[at] * rng.lognormal(0, habits.miscount_log_sd, days))
+        at = midnight + np.round(
+            STEPS_PER_H * rng.normal(hour, habits.meal_time_sd_h, days)
+        ).astype(int)
+        eaten[at] = appetite * grams * rng.lognormal(0, habits.meal_log_sd, days)
+        miscount = habits.count_bias * rng.lognormal(0, habits.miscount_log_sd, days)
+        counted = np.round(eaten[at] * miscount)
         counted *= rng.random(days) >= habits.forgotten_meals
         late = np.round(rng.normal(0, habits.bolus_jitter_min / STEP_MIN, days)).astype(int)
-        covered[at + late] = counted
-        logged[at] = counted * (rng.random(days) >= habits.unlogged_meals)
+        noted = at + np.round(habits.late_min / STEP_MIN * more.uniform(0, 2, days)).astype(int)
+        covered[noted + late] = counted * more.lognormal(0, habits.dose_log_sd, days)
+        covered[noted + late] *= more.random(days) >= habits.unbolused_meals
+        logged[noted] = counted * (rng.random(days) >= habits.unlogged_meals)
+        slow_g = eaten[at] * more.uniform(0, habits.slow_share, days)
+        eaten[at] -= slow_g
+        np.add.at(slow, (np.c_[at] + np.arange(36)) % len(slow), np.c_[slow_g] / 36)
     for hour in (10, 15.5, 21.5):
         at = midnight + np.round(STEPS_PER_H * (hour + rng.uniform(-1, 1, days))).astype(int)
         taken = rng.random(days) < habits.snacks_per_day / 3
-        eaten[at] += appetite * rng.uniform(10, 30, days) * taken
+        snack_g = appetite * rng.uniform(10, 30, days) * taken
+        eaten[at] += snack_g
+        if habits.logs_snacks:
+            counted = np.round(snack_g * more.lognormal(0, habits.miscount_log_sd, days))
+            logged[at] += counted
+            covered[at] += counted
     if habits.daily_snack_hour is not None:
         at = midnight + np.round(STEPS_PER_H * rng.normal(habits.daily_snack_hour, 0.3, days))
         eaten[at.astype(int)] += appetite * 35
-    return eaten, logged, covered
+    return eaten + slow, logged, covered
 
 
 def _absorbed_u_per_h(injected_u):
@@ -206,10 +241,12 @@ def _absorbed_u_per_h(injected_u):
 def live(person, therapy, days=14, seed=0, habits=UNTIDY):
     """The same seed gives the same meals and noise under any therapy."""
     rng, body = np.random.default_rng([seed, *person.name.encode()]), person.body
-    steps, appetite = days * STEPS_PER_DAY, min(1.0, body.weight_kg / 70)
+    steps, appetite = days * STEPS_PER_DAY, habits.appetite * min(1.0, body.weight_kg / 70)
     hour = np.arange(steps) // STEPS_PER_H % 24
     eaten, logged, covered = _meals(rng, days, appetite, habits)
-    error = lfilter([0.4 * np.sqrt(1 - 0.85**2)], [1, -0.85], rng.normal(size=steps))
+    kept, planned_g = habits.sensor_memory, eaten.copy()
+    error = lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=steps))
+    error *= habits.sensor_sd_mmol_l
     knots = rng.lognormal(0, habits.sensitivity_log_sd, 2 * days + 1)
     strength = np.interp(np.arange(steps) / 144, np.arange(len(knots)), knots) / person.dawn[hour]
     basal, (bolus, injected) = therapy.basal_u_per_h[hour], np.zeros((2, steps))
@@ -225,9 +262,11 @@ def live(person, therapy, days=14, seed=0, habits=UNTIDY):
         habits.treats_under_mmol_l,
         15 * appetite,
         habits.corrects_over_mmol_l,
+        float(habits.corrects_at_meals),
     )
     state = body.start.copy()
     glucose = _live(body.kind, state, body.parameters, plan, reactions, basal, bolus, eaten)
+    logged += habits.logs_treatments * np.round(eaten - planned_g)
     inputs = basal, bolus, injected, eaten, logged, strength
     return Days(person, therapy.delivery, glucose, error, *inputs)
 
@@ -235,7 +274,7 @@ def live(person, therapy, days=14, seed=0, habits=UNTIDY):
 def _at_rest(body):
     def fast(u_per_h, state):
         none = np.zeros(3 * STEPS_PER_DAY)
-        return _run(body.kind, state, body.parameters, none, none + u_per_h / STEPS_PER_H)[-1]
+        return run(body.kind, state, body.parameters, none, none + u_per_h / STEPS_PER_H)[-1]
 
     low, high = body.basal_u_per_h * np.array([0.01, 4])
     u_per_h = brentq(lambda u: fast(u, body.start.copy()) - TARGET_MMOL_L, low, high, rtol=1e-4)
@@ -257,7 +296,7 @@ def draw_person(body_name, number, dawn_rise=0.3):
     basal, flat = body.basal_u_per_h * dawn, np.ones(24)
     none = np.zeros(8 * STEPS_PER_H)
     insulin_u = none + body.basal_u_per_h / STEPS_PER_H + 0.2 * (np.arange(len(none)) == 0)
-    drop = np.ptp(_run(body.kind, body.start.copy(), body.parameters, none, insulin_u)) / 0.2
+    drop = np.ptp(run(body.kind, body.start.copy(), body.parameters, none, insulin_u)) / 0.2
     person = Person(f"{body_name} {number}", body, dawn, None)
 
     def therapy(ratio):
