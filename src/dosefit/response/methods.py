@@ -23,7 +23,8 @@ def fit_response(
     """
     thesis = thesis_options(method, options)
     try:
-        result = fit_thesis(record, thesis) if thesis else fit_robust(record)
+        kept = record.to_learn_from()
+        result = fit_thesis(kept, thesis) if thesis else fit_robust(kept)
     except NoAnswerError as error:
         return Refusal.from_error(record.source, error).about(record)
     return result.about(record)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.type1 import BIN_MIN, MODEL, Type1Fit, fit_type1
+from dosefit.physiology.type1 import BIN_MIN, MODEL, Type1Fit, fit_type1, model
 from dosefit.physiology.type1.fitting import ENOUGH_INDEPENDENCE
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
 from dosefit.physiology.type1.kernels import LAGS_MIN, action_kernels
@@ -21,8 +21,11 @@ PEAK, DURATION = "insulin_peak_min", "insulin_duration_min"
 _Z_90 = 1.645
 _NUDGE = 1e-4
 # Relative SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
-_CARB_SHAPE_ERROR, _RATIO_ERROR, _TIMING_ERROR = 0.15, 0.15, 0.15
+_CARB_SHAPE_ERROR, _TIMING_ERROR = 0.15, 0.15
+# The faster glucose returns, the less is left of either curve at 4 to 6 h to give their ratio.
+_RATIO_ERROR_BY_RETURN_RATE = (0.005, 0.015), (0.12, 0.35)
 _SPENT = 0.9
+_FIRST_SLOW_KERNEL, _SHARPER_BY_SLOW_SHARE = 4, ((0.25, 0.45), (1, 1.2))
 
 
 class _Spread:
@@ -63,12 +66,15 @@ def fit_robust(record: Record) -> ResponseResult:
     drops, rises = paired_runs(diary, spread.values)
     drop, rise = drops.mean(axis=1), rises.mean(axis=1)
     isf, ratio = largest(drops).mean(axis=1), settled(drop) / settled(rise)
+    ratio_error = np.interp(estimate.parameters.return_rate, *_RATIO_ERROR_BY_RETURN_RATE)
     peak_min, duration_min = _action_times_min(p)
 
     figures: dict[str, Floats | None] = {
         ISF: spread.around_positive(isf),
-        CSF: spread.around_positive(largest(rises).mean(axis=1), _CARB_SHAPE_ERROR),
-        RATIO: spread.around_positive(ratio, _RATIO_ERROR),
+        CSF: spread.around_positive(
+            largest(rises).mean(axis=1) * _sharper(estimate.parameters), _CARB_SHAPE_ERROR
+        ),
+        RATIO: spread.around_positive(ratio, ratio_error),
         PEAK: spread.around_positive(peak_min, _TIMING_ERROR),
         DURATION: spread.around_positive(duration_min, _TIMING_ERROR),
     }
@@ -125,6 +131,16 @@ def fit_robust(record: Record) -> ResponseResult:
         mean_glucose_mmol_l=fitted.mode.parameters.mean_glucose,
         daily_insulin_u=diary.per_day(diary.bolus_u) + (diary.background_u_per_day or 0),
     )
+
+
+def _sharper(p: Named) -> float:
+    """The mean of the peaks after food, over the peak of the mean curve.
+
+    A long tail in that curve is a mixture of quick and slow meals, which peak at different times.
+    """
+    gains = np.array(model.gains(p).food_mmol_l_per_g)
+    slow_share = gains[_FIRST_SLOW_KERNEL:].sum() / gains.sum()
+    return float(np.interp(slow_share, *_SHARPER_BY_SLOW_SHARE))
 
 
 def _action_times_min(p: Named) -> tuple[Floats, Floats]:

@@ -35,7 +35,7 @@ class Diary(Intake):
     sensor_mmol_l: Floats
     """At each bin's start, and NaN in a gap."""
     used: Bools
-    """Whether a fit may learn from the bin's reading."""
+    """Whether a fit may learn from the bin's reading. Not on a day that `--exclude` names."""
     basal_unknown: Bools
     carbs_g: Floats
     """The part of `food_g` that was logged in grams."""
@@ -87,6 +87,7 @@ def read_diary(record: Record) -> Diary:
     glucose = sample_sensor(sensor, t_min)
     read = glucose if screened is record else sample_sensor(screened.sensor_mmol_l(), t_min)
     used, lapses = while_logged(record, t_min, ~np.isnan(read), BINS_PER_DAY)
+    used &= ~record.is_excluded(t_min)
     if used.sum() < FEWEST_DAYS * BINS_PER_DAY * 0.9:
         raise _too_little(used.sum() / BINS_PER_DAY)
 

@@ -9,7 +9,12 @@ from dosefit.blas import one_blas_thread
 from dosefit.errors import NoAnswerError
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.physiology.type1.diary import Diary, read_diary
-from dosefit.physiology.type1.inputs import filter_data, food_inputs, habitual_ratio
+from dosefit.physiology.type1.inputs import (
+    filter_data,
+    food_inputs,
+    habitual_ratio,
+    within_sensor_range,
+)
 from dosefit.physiology.type1.intake import convolve
 from dosefit.physiology.type1.kernels import RAPID_KERNELS
 from dosefit.physiology.type1.model import MODEL
@@ -56,9 +61,6 @@ def fit_type1(record: Record) -> Type1Fit:
     food_g = food_inputs(diary, ratio)
     logged_g, excess_g, lone_g, *_ = food_g
     independence = _independence(diary, logged_g, lone_g / ratio)
-    # Where insulin only ever follows food, the two differ in nothing but their assumed shapes.
-    # That is too little to go on, so the fit then stays near the expected sensitivity.
-    freedom = np.clip(np.sqrt(independence / ENOUGH_INDEPENDENCE), 0.2, 1)
     error_variance = _MISCOUNT**2 * (logged_g @ logged_g)
     logged_u_per_day = diary.per_day(diary.insulin_u)
     settings = {
@@ -71,19 +73,19 @@ def fit_type1(record: Record) -> Type1Fit:
         "unlogged_insulin": max(daily_u - logged_u_per_day, 0) / MIN_PER_DAY,
         "first_insulin": diary.per_day(diary.basal_u) / MIN_PER_DAY,
         "first_long_acting": diary.per_day(diary.long_acting_u) / MIN_PER_DAY,
-        "isf_log_sd": isf_log_sd * freedom,
+        "isf_log_sd": isf_log_sd,
         "expected_ratio": ratio,
         "ratio_log_sd": _RATIO_LOG_SD if habit else _RATIO_LOG_SD_WITHOUT_HABIT,
         "count_shrinkage": min(0.9, error_variance / (excess_g @ excess_g + 1e-9)),
     }
-    data = filter_data(diary, food_g, diary.wall_min, diary.glucose_mmol_l)
+    data = within_sensor_range(filter_data(diary, food_g, diary.wall_min, diary.glucose_mmol_l))
     mode = fit(MODEL, data, settings, tolerance=tolerance(diary))
     if mode.stop is Stop.NOT_FINITE:
         raise NoAnswerError(
             "no_fit", "The model cannot follow this record. Check the units of doses and carbs."
         )
     counted_habit = habit if diary.has_counted_carbs else None
-    return Type1Fit(diary, allow_for_misfit(mode, isf_log_sd), mode, independence, counted_habit)
+    return Type1Fit(diary, allow_for_misfit(mode, independence), mode, independence, counted_habit)
 
 
 def prior_settings(daily_u: float, insulin: str) -> dict[str, float]:

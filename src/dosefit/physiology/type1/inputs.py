@@ -8,14 +8,17 @@ from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convo
 from dosefit.physiology.type1.kernels import FOOD_KERNELS
 from dosefit.physiology.type1.model import INPUTS
 from dosefit.physiology.type1.parameters import FOOD_INPUTS
+from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.statespace import Data
-from dosefit.statespace.data import FIRST_INPUT
+from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 
 BINS_PER_STEP = 3
 STEP_MIN = BINS_PER_STEP * BIN_MIN
 _MEAL_REACH_BINS, _SKIP_REACH_BINS = 9, 21
 _MEAL_NOISE = [INPUTS.index(name) for name in ("meal_squared", "digesting_squared")]
+LOW_INPUTS = [INPUTS.index(name) for name in ("falling", "low")]
+_TREATMENT_REACH_BINS = 4
 
 
 def day_angle(wall_min: Floats) -> Floats:
@@ -46,8 +49,9 @@ def food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
     covered_g, logged_g = diary.bolus_u * ratio_g_per_u, diary.food_g
     high = np.clip((diary.filled_mmol_l - 7) / 3, 0, 1)
     lone_g = covered_g * (_around(logged_g) == 0) * (1 - high)
-    counted = np.sign(diary.carbs_g)
-    usual_g, usual_meals = (_daily_pattern(diary, x, 80) for x in (diary.carbs_g, counted))
+    # Food without a bolus is mostly for a low. Its count is small, but not for being an error.
+    counted = (diary.carbs_g > 0) * np.sign(_around(diary.bolus_u))
+    usual_g, usual_meals = (_daily_pattern(diary, counted * x, 80) for x in (diary.carbs_g, 1))
     excess_g = counted * (diary.carbs_g - usual_g / np.maximum(usual_meals, 1e-12))
     skipped_g = _daily_pattern(diary, logged_g) * (
         _around(logged_g + lone_g, _SKIP_REACH_BINS) == 0
@@ -72,9 +76,17 @@ def data_without_more_food(
     food_g[FOOD_INPUTS.index("logged")] = intake.food_g
     data = filter_data(intake, food_g, wall_min, glucose_mmol_l)
     later = data.rows[now // BINS_PER_STEP :, FIRST_INPUT:]
-    later[:, [*_MEAL_NOISE, INPUTS.index("low")]] = 0
+    later[:, [*_MEAL_NOISE, *LOW_INPUTS]] = 0
     later[:, INPUTS.index("fasting")] = 1
     return data
+
+
+def within_sensor_range(data: Data) -> Data:
+    """Without the readings at a sensor's limits, which would flatten the largest swings."""
+    rows, (floor, ceiling) = data.rows.copy(), SENSOR_RANGE_MMOL_L
+    top = max(np.nanmax(data.readings), ceiling)  # some sensors reach higher
+    rows[(data.readings < floor + 0.05) | (data.readings > top - 0.05), IS_OBSERVED] = 0
+    return Data(data.t_min, rows)
 
 
 def with_exact_meals(data: Data) -> Data:
@@ -89,6 +101,11 @@ def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l
     glucose = glucose_mmol_l[::BINS_PER_STEP]
     # People eat, mostly unlogged, when glucose is low or will be in half an hour.
     heading = glucose + 2 * np.minimum(np.diff(glucose, prepend=np.nan), 0)
+    # What they eat for a low takes hours to digest. A loop stops at the same lows, so a fit that
+    # missed this food would put the rise down to the lack of insulin.
+    earlier = (np.r_[np.full(lag, np.nan), glucose_mmol_l[:-lag]] for lag in (1, 2))
+    lowest = np.fmin.reduce([glucose_mmol_l, *earlier])[::BINS_PER_STEP]
+    unlogged = _around(intake.food_g, _TREATMENT_REACH_BINS)[::BINS_PER_STEP] == 0
     angle = day_angle(wall_min[1::BINS_PER_STEP])
     logged_g, _, lone_g, extra_g, skipped_g = food_g
     meal_squared = logged_g**2 + (lone_g + extra_g * (_around(logged_g) == 0)) ** 2
@@ -104,5 +121,6 @@ def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l
         np.cos(angle),
         *per_min(np.vstack([*absorbed_g, meal_squared, digesting_squared]), BINS_PER_STEP),
         np.nan_to_num(np.clip((5 - heading) / 1.5, 0, 1)),
+        np.nan_to_num(np.clip(4.6 - lowest, 0, 1)) * unlogged,
         np.zeros_like(glucose),
     )

@@ -36,14 +36,16 @@ _DROP_WINDOW_MIN = (180.0, 240.0)
 _SNACK_MIN = 14
 _SENSOR_MIN = (13, 14)
 _DRIFT_MIN = 400
+_BURST = 0.35  # per root minute. Fitted, it makes the halves of real records disagree.
 _MOST_RETURN_RATE = 0.07
+_DRIFT_OF_INSULIN = 0.6  # the share of the drift that is a change in insulin's strength
 
 INSULIN_STATES = ("first_depot", "second_depot", "early", "main", "toward_late", "late")
 """The depots hold U. The others are action, as the steady rate in U/min that would give it."""
 INPUTS = (
     *("fast", "long_acting", "sin", "cos"),
     *(name for kind in FOOD_INPUTS for name in numbered(kind)),
-    *("meal_squared", "digesting_squared", "low", "fasting"),
+    *("meal_squared", "digesting_squared", "falling", "low", "fasting"),
 )
 
 
@@ -145,15 +147,19 @@ def _dot(weights: Sequence[Value], values: Sequence[Value]) -> Value:
     return sum(weight * value for weight, value in zip(weights, values, strict=True))
 
 
+def _drift_factor(x: Named, p: Named) -> Value:
+    return 1 + _DRIFT_OF_INSULIN * ((x.early + x.main) / 2 / p.mean_insulin - 1)
+
+
 def _drift(x: Named, u: Named, p: Named) -> list[Value]:
     gain = gains(p)
     known = food_rate(u, p, gain) + fasting_rate(x, x.glucose, u, p, gain)
-    unknown = x.gut / p.gut_min + x.snack / _SNACK_MIN + x.drift
+    unknown = x.gut / p.gut_min + x.snack / _SNACK_MIN + x.drift * _drift_factor(x, p)
     return [
         *insulin_drift(x, u.fast, u.long_acting, p),
-        -x.stomach / p.gut_min,
+        p.treatment * u.low - x.stomach / p.gut_min,
         (x.stomach - x.gut) / p.gut_min,
-        p.rescue * u.low - x.snack / _SNACK_MIN,
+        p.rescue * u.falling - x.snack / _SNACK_MIN,
         -x.drift / _DRIFT_MIN,
         known + unknown,
         -x.sensor_jolt / _SENSOR_MIN[0],
@@ -168,7 +174,7 @@ def _jacobian(x: Named, u: Named, p: Named) -> list[list[Value]]:
         [gut, -gut, 0, 0, 0, 0, 0],
         [0, 0, -snack, 0, 0, 0, 0],
         [0, 0, 0, -1 / _DRIFT_MIN, 0, 0, 0],
-        [0, gut, snack, 1, -pull, 0, 0],
+        [0, gut, snack, _drift_factor(x, p), -pull, 0, 0],
         [0, 0, 0, 0, 0, -1 / _SENSOR_MIN[0], 0],
         [0, 0, 0, 0, 0, 1 / _SENSOR_MIN[0], -1 / _SENSOR_MIN[1]],
     ]
@@ -180,12 +186,12 @@ def _diffusion(x: Named, u: Named, p: Named) -> list[Value]:
     snacks = p.snack_noise**2 * np.exp(p.snack_sin * u.sin + p.snack_cos * u.cos)
     # Unlogged food comes in bursts: once some has shown, more is likely.
     # The steady part stays during a fast, because it also stands for the model's own error.
-    burst = (p.burst * np.maximum(x.snack, 0)) ** 2 * (1 - u.fasting)
+    burst = (_BURST * np.maximum(x.snack, 0)) ** 2 * (1 - u.fasting)
     digestion = (p.digestion_noise * per_g) ** 2 * (u.digesting_squared + u.meal_squared / 2)
     return [
-        (p.miscount * per_g) ** 2 * u.meal_squared,
+        (p.miscount * per_g) ** 2 * u.meal_squared + p.treatment_noise**2 * u.low,
         0,
-        snacks + burst + digestion + p.rescue_noise**2 * u.low,
+        snacks + burst + digestion + p.rescue_noise**2 * u.falling,
         2 * p.drift_sd**2 / _DRIFT_MIN,
         0.02**2,
         2 * p.sensor_sd**2 / _SENSOR_MIN[1],

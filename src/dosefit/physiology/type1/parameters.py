@@ -57,18 +57,19 @@ PARAMETERS = (
     ),
     *(_signed(name, "1", 0, 0.2, free=False, bounds=(-0.6, 0.6)) for name in RHYTHMS),
     # Glucose left to itself
-    _scale("return_rate", "1/min", 0.008, 0.35, bounds=(5e-4, 0.04)),
+    _scale("return_rate", "1/min", 0.007, 0.6, bounds=(5e-4, 0.04)),
     _signed("uptake_share", "1", 0.45, 0.25, bounds=(0, 0.95)),
     *(
         _signed(name, "mmol/L/min", 0, sd)
         for name, sd in zip(BACKGROUND, (0.02, 0.005, 0.005, 0.003, 0.003), strict=True)
     ),
     # Food that the logs only hint at
-    _signed("count_shrinkage", "1", 0.3, 0.08),
+    _signed("count_shrinkage", "1", 0.3, 0.2),
     _signed("lone_bolus_food", "1", 0.6, 0.3),
-    _signed("extra_bolus_food", "1", 0, 0.08),
+    _signed("extra_bolus_food", "1", 0, 0.08, bounds=(0, np.inf)),
     _signed("skipped_meal_food", "1", 0.3, 0.4),
     _signed("rescue", "mmol/L/min", 0, 0.05),
+    _signed("treatment", "mmol/L/min", 0, 0.1),
     # Noise
     _scale("miscount", "1", 0.2, 0.7),
     _scale("gut_min", "min", 55, 0.3, bounds=(20, 200)),
@@ -76,8 +77,8 @@ PARAMETERS = (
     _scale("snack_noise", "mmol/L/sqrt(min)", 0.1, 1),
     _signed("snack_sin", "1", 0, 1),
     _signed("snack_cos", "1", 0, 1),
-    _scale("burst", "1/sqrt(min)", 0.5, 0.5),
     _scale("rescue_noise", "mmol/L/sqrt(min)", 0.2, 1),
+    _scale("treatment_noise", "mmol/L/sqrt(min)", 0.5, 1),
     _scale("drift_sd", "mmol/L/min", 0.004, 1),
     _scale("sensor_sd", "mmol/L", 0.4, 0.7),
     _scale("reading_sd", "mmol/L", 0.1, 1, bounds=(0.03, 10)),

@@ -21,6 +21,7 @@ _TYPICAL_NOISE = {
     "digestion_noise": 0.12,
     "drift_sd": 0.009,
     "sensor_sd": 0.14,
+    "treatment_noise": 0.38,
 }
 
 

@@ -7,23 +7,41 @@ with the share of glucose that the logs leave unexplained.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.physiology.type1.model import INPUTS, MODEL
+from dosefit.physiology.type1.inputs import LOW_INPUTS
+from dosefit.physiology.type1.model import MODEL
 from dosefit.statespace import Data, Fit, Named, run_filter
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 from dosefit.statespace.prior import free_parameters
 
+MOSTLY = 0.5
+
 # Sensor error and an odd snack leave this share of the variance unexplained by the best of logs.
 _USUALLY_UNEXPLAINED = 0.35
-# The log SD of that error with no misfit, and what the most misfit adds.
-_ISF_ERROR, _RATIO_ERROR = (0.1, 0.2), (0.12, 0.06)
-# Between the halves of real records, estimates vary this much more than the likelihood says.
-_OVERDISPERSION = 2.5
-# Unlogged food tends to follow insulin, so the error is one-sided: insulin looks weaker.
-_BIAS = 0.15
+
+
+class _Error(NamedTuple):
+    """Of a fitted logarithm, with no misfit and with the most. See docs/validation-response.md."""
+
+    shift: tuple[float, float]
+    """What must be added to it. Unlogged food tends to follow insulin, which then looks weaker."""
+    sd: tuple[float, float]
+    """What more days do not take away."""
+    overdispersion: tuple[float, float]
+    """The factor on the likelihood's own variance."""
+
+
+_ISF_ERROR = _Error((-0.04, 0.4), (0.05, 0.18), (2, 4.5))
+_RATIO_ERROR = _Error((0, 0.15), (0.12, 0.18), (1, 2.5))
+# Where insulin only follows food, nothing but their assumed shapes tells the two apart.
+_SHAPE_VARIANCE, _HALVED_AT_INDEPENDENCE = 0.3, 0.005
+# A unit's effect piles up further in someone whose glucose returns slowly by itself.
+_RETURN_POWER, _USUAL_RETURN_RATE = 0.3, 0.006
+_DISAGREEMENT = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,6 +56,11 @@ class Type1Estimate:
     """From 0 if the logs explain glucose as well as can be hoped, to 1 if they explain none."""
     from_logs_mmol_l: Floats
     """Glucose as the model runs on from the logs alone, every 15 minutes."""
+
+    @property
+    def mostly_prior(self) -> bool:
+        """Whether insulin's strength owes more to the prior than to the record."""
+        return self.isf_prior_share > MOSTLY
 
     @property
     def parameters(self) -> Named:
@@ -57,29 +80,37 @@ def draw_parameters(values: Floats, covariance: Floats, count: int, seed: int = 
     return free.to_values(z.clip(free.lower, free.upper), values)
 
 
-def allow_for_misfit(fit: Fit, isf_log_sd: float) -> Type1Estimate:
-    """`isf_log_sd` is the population's, given what is known of the daily insulin."""
+def allow_for_misfit(fit: Fit, independence: float) -> Type1Estimate:
+    """`independence` is the share of the variation in insulin that food does not account for."""
     blind = fit.data.rows.copy()
-    blind[:, [IS_OBSERVED, FIRST_INPUT + INPUTS.index("low")]] = 0
+    blind[:, [IS_OBSERVED, *np.add(FIRST_INPUT, LOW_INPUTS)]] = 0
     from_logs = run_filter(MODEL, Data(fit.data.t_min, blind), fit.values).predicted[0]
-    readings = fit.data.readings
+    readings, p = fit.data.readings, fit.parameters
     unexplained = np.nanvar(readings - from_logs) / np.nanvar(readings)
     misfit = float(np.interp(unexplained, [_USUALLY_UNEXPLAINED, 1], [0, 1]))
-    values, covariance = fit.values.copy(), np.linalg.inv(fit.information).astype(np.float64)
+    z, covariance = fit.free.to_scale(fit.values), np.linalg.inv(fit.information).astype(np.float64)
+    isf, ratio = map(fit.free.names.index, ("isf_score", "ratio_score"))
 
-    def discount(name: str, error: tuple[float, float], log_sd: float, fit_log_sd: float) -> float:
-        """Weigh a score anew against its standard normal prior, and return the prior's share."""
-        i, position = fit.free.names.index(name), MODEL.positions[name]
+    def weigh(i: int, log_sd: float, error: _Error, centre: float = 0, more: float = 0) -> Floats:
+        """A score weighed anew against its prior: its move, its variance and the prior's share."""
         weight = max(1 - covariance[i, i], 1e-6)
-        own_error = (error[0] + error[1] * misfit) / log_sd
-        new_weight = 1 / (1 + (1 / weight - 1) * _OVERDISPERSION**misfit + own_error**2)
-        score = new_weight * (values[position] / weight + _BIAS * misfit / log_sd)
-        # Where record and prior disagree, the interval must reach to what the record says.
-        variance = (1 - new_weight) * (log_sd / fit_log_sd) ** 2 + (score - values[position]) ** 2
-        values[position], covariance[i, i] = score, max(covariance[i, i], variance)
-        return float(1 - new_weight)
+        shift, sd, overdispersion = (np.interp(misfit, [0, 1], ends) for ends in error)
+        share = 1 - 1 / (1 + (1 / weight - 1) * overdispersion + (sd**2 + more) / log_sd**2)
+        move = (share * centre + (1 - share) * (z[i] * log_sd / weight + shift)) / log_sd - z[i]
+        # Where record and prior disagree, the interval must reach toward what the record says.
+        pulled = share * (z[i] - centre / log_sd) ** 2 * _DISAGREEMENT
+        return np.array([move, max(share + pulled, covariance[i, i]), share])
 
-    p = fit.parameters
-    isf_share = discount("isf_score", _ISF_ERROR, isf_log_sd, p.isf_log_sd)
-    ratio_share = discount("ratio_score", _RATIO_ERROR, p.ratio_log_sd, p.ratio_log_sd)
-    return Type1Estimate(values, covariance, isf_share, ratio_share, misfit, from_logs)
+    centre = -_RETURN_POWER * np.log(p.return_rate / _USUAL_RETURN_RATE)
+    from_shapes = _SHAPE_VARIANCE / (1 + independence / _HALVED_AT_INDEPENDENCE)
+    isf_move, isf_variance, isf_share = weigh(isf, p.isf_log_sd, _ISF_ERROR, centre, from_shapes)
+    ratio_move, ratio_variance, ratio_share = weigh(ratio, p.ratio_log_sd, _RATIO_ERROR)
+    # The other parameters follow sensitivity as far as the record ties them to it.
+    along = covariance[isf] / covariance[isf, isf]
+    z += isf_move * along
+    z[ratio] += ratio_move
+    covariance[ratio, ratio] = ratio_variance
+    covariance += (isf_variance - covariance[isf, isf]) * np.outer(along, along)
+    values = fit.free.to_values(z.clip(fit.free.lower, fit.free.upper)[None], fit.values)[0]
+    shares = float(isf_share), float(ratio_share)
+    return Type1Estimate(values, covariance, *shares, misfit, from_logs)
