@@ -206,6 +206,33 @@ def test_what_may_hide_a_danger_is_an_alert(fitted):
     assert "short_test" not in codes(backtest(PUMP, "2024-01-06"))
 
 
+def test_an_unsure_sensitivity_widens_a_what_if_and_is_an_alert(fitted):
+    tied = Boluses.at_once(PUMP.carbs_g.t_min, PUMP.carbs_g.values / 16)
+    unsure = fit_forecaster(replace(PUMP, bolus_u=tied))
+    assert unsure.model.curves.personal
+    assert unsure.model.error_factor > 1.1 * fitted.model.error_factor
+    assert "mostly_prior" in codes(unsure.forecast(bolus_u=0.1))
+
+
+def test_a_childs_small_bolus_acts_as_an_adults_larger_one(fitted):
+    """The same glucose on a fifth of the insulin and food."""
+    fifths = {
+        name: replace(log, values=log.values / 5)
+        for name in ("basal_u_per_h", "bolus_u", "carbs_g")
+        for log in [getattr(PUMP, name)]
+    }
+    child, time = fit_forecaster(replace(PUMP, **fifths)), PUMP.clock.to_datetime(NOW_MIN)
+    for adults, childs in (
+        (fitted.forecast(bolus_u=1.5), child.forecast(bolus_u=0.3)),
+        (fitted.add(time, bolus_u=1.5).forecast(), child.add(time, bolus_u=0.3).forecast()),
+    ):
+        assert "risk_of_low" in codes(childs)
+        for name in "forecast", "if_no_action":
+            expected, point = getattr(adults, name)[-1], getattr(childs, name)[-1]
+            assert point.glucose_mmol_l == pytest.approx(expected.glucose_mmol_l, abs=0.5)
+            assert point.p_low == pytest.approx(expected.p_low, abs=0.1)
+
+
 def ill(record, *days):
     readings = record.glucose_mmol_l
     on_those_days = np.isin((readings.t_min - START_MIN) // DAY + 1, days)

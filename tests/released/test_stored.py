@@ -98,6 +98,9 @@ def test_a_plain_table_of_version_2_opens_whole(name):
 def test_a_forecaster_of_format_2_forecasts_as_it_did():
     now = Forecaster.load(STORED / "0.2.0/forecaster.npz").forecast(bolus_u=1)
     then = load_result(STORED / "0.2.0/forecast.json")
-    for path in ("forecast", "if_no_action"):
-        values = ([step.glucose_mmol_l for step in getattr(result, path)] for result in (now, then))
-        np.testing.assert_allclose(*values, atol=0.01)
+    values = ([step.glucose_mmol_l for step in result.forecast] for result in (now, then))
+    np.testing.assert_allclose(*values, atol=0.01)
+    # The other path is the type 1 model's, which has changed since and is fitted again.
+    values = ([step.glucose_mmol_l for step in result.if_no_action] for result in (now, then))
+    np.testing.assert_allclose(*values, atol=0.5)
+    assert "outdated_forecaster" in [alert.code for alert in now.alerts]

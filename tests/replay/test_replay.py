@@ -232,3 +232,10 @@ def test_an_excluded_day_is_not_learned_from_and_can_be_replayed():
 def test_a_pump_users_injections_on_other_days_do_not_hide_a_stop():
     doses = Series(START_MIN + 1440 * np.array([5.0, 13]), np.full(2, 20.0))
     assert ketones(replay_therapy(replace(RECORD, long_acting_u=doses), DAY, DAY, basal_factor=0))
+
+
+def test_a_change_of_insulin_whose_strength_is_mostly_the_priors_is_an_alert():
+    tied = Boluses.at_once(RECORD.carbs_g.t_min, RECORD.carbs_g.values / 16)
+    replay = Replayer(replace(RECORD, bolus_u=tied)).replay
+    assert [alert.code for alert in replay(DAY, DAY, bolus_factor=0.9).alerts] == ["mostly_prior"]
+    assert not replay(DAY, carbs={"15:00": 10}).alerts

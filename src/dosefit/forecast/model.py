@@ -29,8 +29,7 @@ from dosefit.response.curves import MeanCurves, fitted_curves, resting_curves
 
 DRAWS = 33
 _USUAL_MIN = 45 * MIN_PER_DAY
-# Assumptions: the factor by which an effect may be off, at its 5th and 95th percentiles.
-_PERSONAL_ERROR, _POPULATION_ERROR = 1.5, 3.0
+_ERROR_LIMITS = (1.5, 3.0)  # an assumption: the least and the most that an effect may be off
 _RANKED_MIN, _RANKED_STEP_MIN, _CALM_SHARE = 28 * MIN_PER_DAY, 50.0, 0.8
 _FEWEST_RANKED = 48
 
@@ -42,6 +41,8 @@ class PersonalModel:
     draws: Floats
     """Of the type 1 model's parameters. The first is the estimate."""
     usual: UsualEffects
+    mostly_prior: bool
+    """Whether insulin's strength owes more to the population than to this record."""
     usual_p_low: float = 0.03
     """The chance of a low within an hour, which is lower at four in five of their readings."""
     outdated: bool = False
@@ -60,14 +61,14 @@ class PersonalModel:
         try:
             fit = fit_type1(past)
             draws = np.vstack([fit.estimate.values, fit.estimate.draws(DRAWS - 1)])
-            curves = curves or fitted_curves(fit)
+            curves, mostly_prior = curves or fitted_curves(fit), fit.estimate.mostly_prior
         except NoAnswerError:
             draws = population_draws(past if len(past.sensor_mmol_l()) else record, DRAWS)
-            curves = curves or resting_curves(draws[0])
+            curves, mostly_prior = curves or resting_curves(draws[0]), True
         sampled = _sampled(past, _USUAL_MIN, SAMPLED_MIN)
         effects = _responses(curves, draws).still_acting(past, sampled.t_min)
         usual = UsualEffects.of(effects, Situations.at(past, sampled))
-        model = cls(ensemble, curves, draws, usual)
+        model = cls(ensemble, curves, draws, usual, mostly_prior)
         ranked = _sampled(past, _RANKED_MIN, _RANKED_STEP_MIN)
         if len(ranked) < _FEWEST_RANKED:
             return model
@@ -78,9 +79,12 @@ class PersonalModel:
     def responses(self) -> Responses:
         return _responses(self.curves, self.draws)
 
-    @property
+    @cached_property
     def error_factor(self) -> float:
-        return _PERSONAL_ERROR if self.curves.personal else _POPULATION_ERROR
+        """By which an effect may be off, at its 5th and 95th percentiles: as sensitivity may."""
+        log_sd = MODEL.named(self.draws[0]).isf_log_sd
+        spread = log_sd * self.draws[1:, MODEL.positions["isf_score"]].std()
+        return float(np.clip(np.exp(1.645 * spread), *_ERROR_LIMITS))
 
     def excess(self, record: Record, origins: Series, effects: Effects) -> Excess:
         return self.usual.excess(effects, Situations.at(record, origins))

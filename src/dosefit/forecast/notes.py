@@ -33,8 +33,11 @@ def doubts(model: PersonalModel, record: Record, origin_min: float, asked: bool)
             "understate what insulin does. Fit and save it again."
         )
         yield Alert(code="outdated_forecaster", message=message)
-    if asked and not model.curves.personal:
-        message = "This what-if rests on the population's responses, and can be several times off."
+    if asked and model.mostly_prior:
+        message = (
+            "The record says little about insulin's strength, so this what-if leans on what is "
+            "usual for other people. Its effect may be much larger or smaller."
+        )
         yield Alert(code="mostly_prior", message=message)
 
 

@@ -68,6 +68,7 @@ def save_forecaster(model: PersonalModel, record: Record, live: bool, path: Path
             "parameter_names": list(MODEL.positions),
             "parameter_draws": model.draws,
             "model_check": _model_check(model.draws),
+            "mostly_prior": model.mostly_prior,
             "outdated": model.outdated,
             "usual_p_low": model.usual_p_low,
             "excluded_min": [astuple(period) for period in record.excluded],
@@ -99,7 +100,9 @@ def load_forecaster(path: Path) -> tuple[PersonalModel, Record, bool]:
             return model, record, live
         usual = UsualEffects(_numbers(arrays, "usual_effects").reshape(TABLE_SHAPE))
         usual_p_low, outdated = float(_numbers(arrays, "usual_p_low")), bool(arrays["outdated"])
-        return PersonalModel(ensemble, curves, draws, usual, usual_p_low, outdated), record, live
+        mostly_prior = bool(arrays["mostly_prior"])
+        model = PersonalModel(ensemble, curves, draws, usual, mostly_prior, usual_p_low, outdated)
+        return model, record, live
 
 
 def _draws(arrays: Arrays) -> Floats | None:

@@ -67,6 +67,16 @@ def unseen_effects(
     return []
 
 
+def unsure_strength(fit: Type1Fit, asked: TherapyChange) -> list[Alert]:
+    changes_insulin = asked.bolus_u or (asked.basal_factor, asked.bolus_factor) != (1, 1)
+    message = (
+        "The record says little about insulin's strength, so the replay leans on what is usual "
+        "for this daily dose. The change may do much more or less."
+    )
+    alert = Alert(code="mostly_prior", message=message)
+    return [alert] if changes_insulin and fit.estimate.mostly_prior else []
+
+
 def limits_of(
     fit: Type1Fit, asked: TherapyChange, *, closed_loop: bool, untried: float, basal_unknown: bool
 ) -> list[str]:
@@ -83,11 +93,6 @@ def limits_of(
         notes.append(
             "The change takes insulin or glucose beyond what this record has seen, so the band "
             "is wider there."
-        )
-    if fit.estimate.isf_prior_share > 0.5:
-        notes.append(
-            "The record says little about insulin's strength, so the replay leans on what is "
-            "usual for this daily dose."
         )
     if asked.carbs_g and not fit.diary.has_counted_carbs:
         notes.append("Hardly any meal is logged in grams, so the effect of a gram is a guess.")

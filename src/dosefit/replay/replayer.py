@@ -27,7 +27,7 @@ class Replayer:
 
     def __init__(self, record: Record) -> None:
         self._record, self._sensor = record, record.sensor_mmol_l()
-        self._fit = fit_type1(record.to_learn_from())
+        self._fit = fit_type1(record)
         self._model = ChangeModel(self._fit)
         diary = self._fit.diary
         self._closed_loop = is_closed_loop(record, diary)
@@ -90,6 +90,7 @@ class Replayer:
             *notes.new_lows(times, observed, glucose, low, record.unit),
             *notes.missing_basal(record, asked, period_min, readings.t_min[-1]),
             *notes.unseen_effects(asked, start_min, readings.t_min, clock),
+            *notes.unsure_strength(self._fit, asked),
         ]
         return ReplayResult(
             source=record.source,
