@@ -172,6 +172,8 @@ def answer_each(
         record, result, status = outcome
         if shared.json:
             say_json(result)
+            if record and (notes := _exclusion_notes(record, result)):
+                say_error(notes)
         if record is None or status:
             say_error("\n" * bool(outcomes and not shared.json) + _refusal_text(result))
         elif not shared.json:
