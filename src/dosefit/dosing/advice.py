@@ -35,9 +35,8 @@ class Advice:
         record, now_min = screened.record, screened.now_min
         lows_min = [low.t_min for low in screened.lows]
         therapy = read_therapy(record, now_min, prescription, lows_min)
-        self.now = now = Situation(
-            screened, therapy, fasting_readings(record, now_min), prescription
-        )
+        fasting = fasting_readings(record.to_learn_from(), now_min)
+        self.now = now = Situation(screened, therapy, fasting, prescription)
         _check_still_needed(now)
         self.has_readings = _has_enough_fasting_readings(now)
         if not self.has_readings and (therapy.route == "none" or (now.on_pump and not lows_min)):

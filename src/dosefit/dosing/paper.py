@@ -82,7 +82,7 @@ def _dose_u_per_day(fitted: Fit, target_mmol_l: float) -> float:
 
 
 def estimate(screened: Screened, prescription: Prescription) -> DoseResult:
-    record, lows = screened.record, screened.lows
+    record, lows = screened.record.to_learn_from(), screened.lows
     target_mmol_l, weight_kg = prescription.target_mmol_l, prescription.weight_kg
     start_min, end_min = known_span_min(record)
     glucose = record.glucose_mmol_l.between(start_min, end_min)

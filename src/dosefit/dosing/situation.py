@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dosefit.dosing import limits
-from dosefit.dosing.fasting import Fasting
+from dosefit.dosing.fasting import Fasting, fasting_readings
 from dosefit.dosing.injections import Dose, Kind, Slot
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.regimen import BEDTIME_MIN, Injection, clock_difference_min
@@ -17,7 +17,7 @@ from dosefit.dosing.therapy import Therapy
 from dosefit.dosing.titration_table import TitrationTable
 from dosefit.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.record import Record
+from dosefit.record import Record, Series
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -75,6 +75,7 @@ class Situation:
     screened: Screened
     therapy: Therapy
     fasting: Fasting
+    """Without the excluded days."""
     prescription: Prescription
 
     @property
@@ -102,6 +103,13 @@ class Situation:
         return self.per_kg_u(limits.VERY_HIGH_DOSE_U_PER_KG) / (1 - self.therapy.insulin.fast_share)
 
     @cached_property
+    def all_mornings(self) -> Series:
+        """Those of excluded days too."""
+        if not self.record.excluded:
+            return self.fasting.mornings
+        return fasting_readings(self.record, self.screened.now_min).mornings
+
+    @cached_property
     def unread_notes(self) -> list[Remark]:
         return self.screened.unread_notes(self.prescription)
 
@@ -122,11 +130,13 @@ class Situation:
         if len(tables) not in (0, 1, len(usual)):
             message = f"The prescription has {len(tables)} tables. Give one, or one for each "
             raise InputError("bad_prescription", message + "injection.")
-        facts = []
+        # What was read before days of illness or sport says too little of the days after them.
+        ends_min = (p.end_min for p in self.record.excluded if p.start_min <= self.screened.now_min)
+        recent_min, facts = max([self.days_ago_min(limits.READING_WITHIN_DAYS), *ends_min]), []
         for position, reading in enumerate(readings[-len(usual) :]):
             fasting = reading == "fasting"
             series = self.fasting.mornings if fasting else self.fasting.before_dinners
-            recent = series.between(self.days_ago_min(limits.READING_WITHIN_DAYS), np.inf)
+            recent = series.between(recent_min, np.inf)
             facts.append(
                 InjectionFacts(
                     usual[position],
@@ -210,7 +220,7 @@ class Situation:
     def low_mornings_min(self) -> list[tuple[float, float]]:
         """The first and last time of each three mornings running that average under the range."""
         first_min = self.low_days_ago_min(limits.NO_RISE_DAYS + READINGS)
-        mornings = self.fasting.mornings.between(first_min, np.inf)
+        mornings = self.all_mornings.between(first_min, np.inf)
         t_min, mmol_l = mornings.t_min.tolist(), mornings.values.tolist()
         return [
             (t_min[first], t_min[first + READINGS - 1])
