@@ -9,6 +9,7 @@ and the Hovorka body take no part. docs/dose-methods.md says what each number me
 
 import argparse
 import functools
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -24,12 +25,16 @@ from dosefit import estimate_doses
 from dosefit.dosing import dose_rule
 
 REAL_DAYS, SEED = "Real days, tuning", 5
+# Real people dip when nobody reads. These are steady, and some need very little insulin.
+COHORTS = REAL_DAYS, "Dalla Man", "Dalla Man, gentle"
 ARMS = "sticks-visits", "sensor-visits"
 # name: the factor of one step, and the arms that it bears on
 STEPS = {
     "chance_of_overshoot": (1.04, ()),
     "price_of_unseen_low_mmol_l": (1.15, ARMS[:1]),
     "price_of_seen_low_mmol_l": (2.0, ARMS[1:]),
+    "steady_day_to_day_sd": (1.15, ARMS[:1]),
+    "first_dose_u_per_kg": (1.08, ARMS),
     "peak_share": (1.3, ARMS[:1]),
     "step_share": (1.3, ARMS),
     "hold_margin_mmol_l": (1.3, ARMS),
@@ -40,7 +45,7 @@ STUDIES = {
     ("Dalla Man", "meals-72h"): 9.5,
     ("Dalla Man", "fasting-24h"): 9.5,
 }
-MOST_LOWS_RATIO, MOST_LOWS_BESIDES, LEAST_RANGE_GAIN = 0.9, 0.3, -0.5
+MOST_LOWS_RATIO, MOST_LOWS_BESIDES, LEAST_RANGE_GAIN = 1.0, 0.3, -0.5
 PENALTY, LEAST_IMPROVEMENT = 10, 0.15  # in points of time in range
 
 
@@ -63,16 +68,17 @@ def study_score():
 
 @functools.cache
 def titration_score(tuning, arm):
-    """The gain in range over the clinic's rule, less a penalty wherever it is worse."""
+    """The gain in range over the rule on real days, less a penalty wherever it is worse."""
     dose_rule.TUNING, scores = tuning, []
-    for regimen in titration.USUAL_REGIMENS:
-        for weeks, ours in titration.measure(REAL_DAYS, regimen, arm, setup).items():
-            rule = rules.of(REAL_DAYS, regimen, titration.RULE)[weeks]
+    for cohort, regimen in itertools.product(COHORTS, titration.USUAL_REGIMENS):
+        for weeks, ours in titration.measure(cohort, regimen, arm, setup).items():
+            rule = rules.of(cohort, regimen, titration.RULE)[weeks]
             gain = ours.percent_in_range - rule.percent_in_range
             most_lows = MOST_LOWS_RATIO * rule.days_below_3_0_per_year + MOST_LOWS_BESIDES
             excess = 10 * (ours.days_below_3_0_per_year / most_lows - 1)
-            scores.append(gain - PENALTY * max(0, excess, LEAST_RANGE_GAIN - gain))
-    return fmean(scores)
+            counted = gain if cohort == REAL_DAYS else 0
+            scores.append(counted - PENALTY * max(0, excess, LEAST_RANGE_GAIN - gain))
+    return len(COHORTS) * fmean(scores)
 
 
 def score(tuning, name):
@@ -87,7 +93,7 @@ def fit(tuning, name):
     for factor in (STEPS[name][0], 1 / STEPS[name][0]):
         start = tuning
         while True:
-            other = tuning._replace(**{name: float(f"{factor * getattr(tuning, name):.2g}")})
+            other = tuning._replace(**{name: float(f"{factor * getattr(tuning, name):.3g}")})
             if (value := score(other, name)) < best + LEAST_IMPROVEMENT:
                 break
             tuning, best = other, value

@@ -17,6 +17,8 @@ from dosing.cases import (
 
 from dosefit.dosing.sheet import Steps
 
+ORDINARY_MORNINGS = [9.0, 10.4, 7.9, 9.6, 8.1, 10.6, 7.7, 9.0, 10.2, 8.0, 9.9, 7.8, 10.1, 8.3, 9.0]
+
 
 def rises(record, **options):
     """The last table's rises by their thresholds, the lowest first."""
@@ -36,10 +38,33 @@ def titrated(insulin="glargine", hour=22, true_dose_u=36):
 
 
 def test_the_aim_is_higher_where_no_sensor_shows_the_lowest_hour():
-    watched, unwatched = with_sensor(diary(30), 9.0), diary(30, 9.0)
+    watched, unwatched = with_sensor(diary(30), 9.0), diary(30, ORDINARY_MORNINGS)
     assert 6.3 < rises_stop_at(watched) < 6.8 < rises_stop_at(unwatched) < 8
     assert not any("short of the target" in note for note in answer(watched).warnings)
     assert any("finger-sticks do not show" in note for note in answer(unwatched).warnings)
+
+
+def test_steady_mornings_bring_the_aim_down_as_they_add_up_but_not_for_a_premix():
+    def stops_at(days, *insulin):
+        return rises_stop_at(
+            diary(21, np.resize([10.8, 11.2, 11.0], days + 1).tolist(), *insulin, days=days)
+        )
+
+    assert stops_at(90) == pytest.approx(6.4, abs=0.15)
+    assert stops_at(4) > stops_at(18) > stops_at(90)
+    assert stops_at(90, "NovoMix 30") > 7
+
+
+def test_a_first_dose_stays_under_the_labels_however_high_glucose_is():
+    result = answer(diary([0] * 3, 16.0, "nph"), weight_kg=120)
+    assert 0.15 * 120 <= result.start_u_per_day <= 0.18 * 120 < result.interval_u_per_day[0]
+
+
+def test_mornings_a_little_under_the_target_lower_the_next_dose_as_the_sheet_would():
+    steps = planted_steps(diary(40, 4.6), 5)
+    (row,) = (row for row in steps.table(40, 40, 40).rows if row.below_mmol_l)
+    assert 36 <= steps.wanted_u == 40 + row.change_u < 40
+    assert planted_steps(diary(40, 4.9), 5).wanted_u == 40
 
 
 def test_the_aim_is_higher_for_days_that_dip_or_vary_and_for_a_short_watch():
@@ -77,11 +102,16 @@ def test_no_row_oversteps_a_planted_need(true_dose_u):
     assert answer(record).estimate_u_per_day == pytest.approx(true_dose_u, rel=0.25)
 
 
-def planted_steps(record, u_per_mmol_l, best_u=0.0, seen=False, **prescribed):
-    """For a straight response from 12 mmol/L without insulin, and an aim of 6."""
+def planted_steps(record, u_per_mmol_l, best_u=0.0, seen=False, aim=6.0, **prescribed):
+    """For a straight response from 12 mmol/L without insulin."""
     response = SimpleNamespace(
         acting_u=lambda levels: [u_per_mmol_l * (12 - level) for level in levels],
-        **{"aim_mmol_l": 6.0, "fasting_hour": 7, "at_fasting": 1.0},
+        **{
+            "aim_mmol_l": aim,
+            "is_short_of_target": aim > 6.4,
+            "fasting_hour": 7,
+            "at_fasting": 1.0,
+        },
         **{"best_u": best_u, "median_u": 99.0, "most_u": 99.0, "lows_are_seen": seen},
     )
     now = situation(record, **prescribed)
@@ -142,8 +172,16 @@ def test_at_the_target_the_sheet_leaves_a_little_room():
 
 
 @pytest.mark.parametrize(
-    ("lowest", "seen", "rises"), [(5.9, False, False), (6.0, False, True), (5.9, True, True)]
+    ("aim", "lowest", "seen", "rises"),
+    [
+        (7, 6.9, False, False),
+        (7, 7.0, False, True),
+        (7, 6.9, True, True),
+        (6, 5.9, False, True),
+        (8, 7.2, False, True),
+        (8, 7.1, False, False),
+    ],
 )
-def test_without_a_sensor_one_reading_under_the_aim_holds_the_next_dose(lowest, seen, rises):
-    record = diary(30, [8.0] * 13 + [lowest, 8.0])
-    assert (planted_steps(record, 5, seen=seen).wanted_u > 30) == rises
+def test_where_lows_may_go_unseen_one_good_reading_holds_the_next_dose(aim, lowest, seen, rises):
+    record = diary(30, [10.0] * 13 + [lowest, 10.0])
+    assert (planted_steps(record, 5, seen=seen, aim=aim).wanted_u > 30) == rises

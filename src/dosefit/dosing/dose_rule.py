@@ -17,9 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.arrays import Floats
-from dosefit.dosing.fasting import DAY_STARTS_HOUR, RECENT_DAYS, Fasting
+from dosefit.dosing.fasting import DAY_STARTS_HOUR, RECENT_DAYS
 from dosefit.dosing.insulin_action import daily_exposure
+from dosefit.dosing.limits import AT_TARGET_MMOL_L
 from dosefit.dosing.posterior import DRAWS, DosePosterior
+from dosefit.dosing.screening import HISTORY_DAYS
 from dosefit.dosing.situation import Situation
 from dosefit.record.units import FASTING_TARGET_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
 
@@ -34,6 +36,10 @@ class Tuning(NamedTuple):
     """A day with a low is as bad as a day with fasting glucose this far above the target."""
     price_of_unseen_low_mmol_l: float
     """The same without a sensor, where no cut follows and the lows go on."""
+    steady_day_to_day_sd: float
+    """Someone whose mornings vary less than this is expected to dip less at other hours too."""
+    first_dose_u_per_kg: float
+    """The most basal insulin that a first dose gives."""
     peak_share: float
     """Of an insulin's peak above its level at fasting, the share that meets no meal."""
     step_share: float
@@ -73,6 +79,8 @@ class Response(NamedTuple):
     """A higher dose is unlikely to be needed for the target."""
     lows_are_seen: bool
     """Whether a sensor has shown each day's lowest hour."""
+    is_short_of_target: bool
+    """Whether the chance of lows keeps the aim well above the target."""
 
     def usual_target_u(self) -> float:
         """The estimate for the default target, whatever this person's is."""
@@ -98,25 +106,27 @@ def response_of(posterior: DosePosterior, now: Situation) -> Response:
 
     low_u, median_u, most_u, high_u = quantiles_u(target_mmol_l, 0.05, 0.5, _HIGHEST_SHARE, 0.95)
     # Where a sensor shows the lowest hour, it shows the usual dose's peak too.
-    dip, dip_sd, seen = _usual_dip(fasting)
+    day_to_day_sd = posterior.draws.day_to_day_sd[::_EVERY]
+    dip, dip_sd, seen = _usual_dip(now, day_to_day_sd)
     peak = TUNING.peak_share * (by_hour.max() - at_fasting)
     peak += _UNMET_FAST_SHARE * therapy.insulin.fast_share
     peak_u = peak * max(0.0, median_u - seen * usual_u)
     acting_u = at_fasting * median_u + np.array([[0], [peak_u]])
     morning, at_peak = map(median_low, posterior.glucose_mmol_l(acting_u, _EVERY).tolist())
-    log_sd = np.hypot(posterior.draws.day_to_day_sd[::_EVERY], dip_sd)
+    log_sd = np.hypot(day_to_day_sd, dip_sd)
     price_mmol_l = TUNING.price_of_seen_low_mmol_l if seen else TUNING.price_of_unseen_low_mmol_l
     aim_mmol_l = _aim_mmol_l(target_mmol_l, price_mmol_l, dip * at_peak / morning, log_sd)
 
     # A pump study's few days say too little of how days vary to move the dose that it is for.
     level_mmol_l = target_mmol_l if therapy.route == "pump" else aim_mmol_l
     (best_u,) = quantiles_u(level_mmol_l, TUNING.chance_of_overshoot)
+    interval_u, is_short = (low_u, median_u, high_u), aim_mmol_l > target_mmol_l + AT_TARGET_MMOL_L
     return Response(
-        posterior, hour, at_fasting, low_u, median_u, high_u, aim_mmol_l, best_u, most_u, seen
+        posterior, hour, at_fasting, *interval_u, aim_mmol_l, best_u, most_u, seen, is_short
     )
 
 
-def _aim_mmol_l(target_mmol_l: float, price_mmol_l: float, dip: float, log_sd: Floats) -> float:
+def _aim_mmol_l(target_mmol_l: float, price_mmol_l: float, dip: Floats, log_sd: Floats) -> float:
     G = max(target_mmol_l, FASTING_TARGET_MMOL_L) + _ABOVE_TARGET_MMOL_L
     z = np.log(dip * G / VERY_LOW_MMOL_L) / log_sd
     # The logistic curve, for days far from the usual are more common than a normal one has them.
@@ -124,15 +134,21 @@ def _aim_mmol_l(target_mmol_l: float, price_mmol_l: float, dip: float, log_sd: F
     aim_mmol_l = G.item((G + price_mmol_l * chance_of_a_low).sum(axis=1).argmin())
     # Whoever asks for less than the usual target accepts more lows than the price stands for.
     aim_mmol_l -= max(0.0, FASTING_TARGET_MMOL_L - target_mmol_l)
-    return max(aim_mmol_l, min(LOW_MMOL_L / dip, _HIGHEST_AIM_MMOL_L))
+    return max(aim_mmol_l, min(LOW_MMOL_L / float(dip.mean()), _HIGHEST_AIM_MMOL_L))
 
 
-def _usual_dip(fasting: Fasting) -> tuple[float, float, bool]:
-    """A day's lowest glucose over its fasting glucose, the spread of its logarithm, and whether a
-    sensor has shown it."""
+def _usual_dip(now: Situation, day_to_day_sd: Floats) -> tuple[Floats, Floats, bool]:
+    """For each draw, a day's lowest glucose over its fasting glucose and the spread of its
+    logarithm; and whether a sensor has shown it."""
     by_sensor, by_sticks = (
-        [r for r in days[-RECENT_DAYS:].tolist() if r > 0] for days in fasting.dips
+        [r for r in days[-RECENT_DAYS:].tolist() if r > 0] for days in now.fasting.dips
     )
     if by_sensor:
-        return median_low(by_sensor), _DIP_LOG_SD / math.sqrt(len(by_sensor)), True
-    return min(_USUAL_DIP, median_low(by_sticks or [1.0])), _DIP_LOG_SD, False
+        dip, dip_sd = median_low(by_sensor), _DIP_LOG_SD / math.sqrt(len(by_sensor))
+        return np.array([dip]), np.array([dip_sd]), True
+    # Steady mornings hint at steady days, and the more so the longer they have gone on.
+    shown = len(now.fasting.mornings) / HISTORY_DAYS
+    swing = np.minimum(1, day_to_day_sd / TUNING.steady_day_to_day_sd) ** shown
+    if now.therapy.insulin.fast_share:  # its dips follow meals, of which mornings say nothing
+        swing = np.ones(1)
+    return np.minimum(_USUAL_DIP**swing, median_low(by_sticks or [1.0])), _DIP_LOG_SD * swing, False

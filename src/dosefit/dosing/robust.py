@@ -122,14 +122,15 @@ def _since_last_visit(now: Situation) -> SinceLastVisit:
     if prescription.since:
         first_min = day_start_min(record, prescription.since)
     first_min = max(first_min, record.span_min[0], now.days_ago_min(HISTORY_DAYS))
-    mornings = now.fasting.mornings.between(first_min, np.inf).values
+    mornings = now.all_mornings.between(first_min, np.inf).values
+    week = now.all_mornings.between(now.days_ago_min(7), np.inf).values[-7:]
     lows = [low for low in now.screened.lows if low.t_min >= first_min]
     doses = [dose for dose in now.therapy.doses_since(first_min) if dose.kind is not Kind.EXTRA]
     return SinceLastVisit(
         start=record.clock.to_datetime(first_min),
         fasting_readings=len(mornings),
         mean_fasting_mmol_l=round(float(mornings.mean()), 2) if len(mornings) else None,
-        last_week_fasting_mmol_l=now.mean_morning_mmol_l(7),
+        last_week_fasting_mmol_l=float(week.mean()) if len(week) else None,
         lows=len(lows),
         very_lows=sum(low.very_low for low in lows),
         doses_due=len(doses),
@@ -170,8 +171,7 @@ def _short_of_target(now: Situation, tables: list[TitrationTable], response: Res
     if frozen and is_long and (now.mean_morning_mmol_l(7) or 0) > high_mmol_l:
         return ["Mornings are high, and this sheet cannot rise. Review it within four weeks."]
     rises_mmol_l = [row.above_mmol_l for row in tables[-1].rows if row.above_mmol_l]
-    is_short = response.aim_mmol_l > now.prescription.target_mmol_l + limits.AT_TARGET_MMOL_L
-    if not (is_short and rises_mmol_l) or now.prescription.tables:
+    if not (response.is_short_of_target and rises_mmol_l) or now.prescription.tables:
         return []
     why = "finger-sticks do not show how low glucose goes at other hours"
     if now.fasting.by_sensor:

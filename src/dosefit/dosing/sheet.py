@@ -25,12 +25,12 @@ class Steps:
     def __init__(self, now: Situation, one: InjectionFacts, response: Response) -> None:
         self._now, self._one, self._aim_mmol_l = now, one, response.aim_mmol_l
         therapy, aim_mmol_l, usual_u = now.therapy, response.aim_mmol_l, one.usual.units
-        lower_mmol_l = now.prescription.target_mmol_l - limits.AT_TARGET_MMOL_L
+        hold_mmol_l = max(FASTING_RANGE_MMOL_L[0], aim_mmol_l - dose_rule.TUNING.hold_margin_mmol_l)
+        self._hold_mmol_l = round(hold_mmol_l, 1)
+        lower_mmol_l = min(hold_mmol_l, now.prescription.target_mmol_l - limits.AT_TARGET_MMOL_L)
         lower_mmol_l = round(max(FASTING_RANGE_MMOL_L[0], lower_mmol_l), 1)
-        hold_mmol_l = round(aim_mmol_l - dose_rule.TUNING.hold_margin_mmol_l, 1)
-        self._hold_mmol_l = max(lower_mmol_l, hold_mmol_l)
         levels = [round(aim_mmol_l + limits.AT_TARGET_MMOL_L + d, 1) for d in _ROWS_APART_MMOL_L]
-        self._lows_are_seen = response.lows_are_seen
+        self._may_dip_unseen = response.is_short_of_target and not response.lows_are_seen
         self._level_mmol_l = fmean(one.recent_mmol_l or [aim_mmol_l])
 
         # The insulin that each level is short of the aim, in units of this injection.
@@ -84,9 +84,11 @@ class Steps:
         if now.therapy.route != "pen":
             if one.table and one.table.start_u:
                 return one.table.start_u
-            # An injection has a peak that a pump had not.
-            peak = exposure(one.usual).max() if now.on_pump else 1.0
-            return min(self.best_u, max(usual_u, self.best_u / peak))
+            if now.on_pump:  # an injection has a peak that a pump had not
+                return min(self.best_u, max(usual_u, self.best_u / exposure(one.usual).max()))
+            # No reading without insulin shows who is sensitive to it.
+            basal_u = now.per_kg_u(dose_rule.TUNING.first_dose_u_per_kg) / len(now.injections)
+            return min(self.best_u, basal_u / (1 - now.therapy.insulin.fast_share))
         level = self._level_mmol_l
         passed = [r for r in self._rows if (r.above_mmol_l or 0) < level < (r.below_mmol_l or inf)]
         row = max(passed, key=lambda row: row.precedence, default=None)
@@ -95,9 +97,10 @@ class Steps:
             held = min(one.recent_mmol_l, default=0) < self._hold_mmol_l
             return usual_u + min(change_u, 0 if held else change_u)
         if change_u < 0:
-            return min(usual_u, self.best_u)
+            return min(usual_u, max(usual_u + change_u, self.best_u))
         # Someone may ask every day, which gives noise more chances than a sheet's reviews do.
-        if not self._lows_are_seen and min(one.recent_mmol_l, default=0) < self._aim_mmol_l:
+        least_mmol_l = min(self._aim_mmol_l, FASTING_RANGE_MMOL_L[1])
+        if self._may_dip_unseen and min(one.recent_mmol_l, default=0) < least_mmol_l:
             return usual_u
         return max(usual_u, min(usual_u + change_u, self._likely_u))
 
