@@ -56,7 +56,10 @@ def draw_habits(rng, body):
 
 
 def known_person(body, number):
-    """Everything follows from `number`. Doses and meals are scaled, which gives another size."""
+    """Everything follows from `number`. Doses and meals are scaled, which gives another size.
+
+    Raises `ValueError` for the rare body of Hovorka that needs no insulin.
+    """
     rng = np.random.default_rng([ALL_BODIES.index(body), number, 1])
     person, habits = draw_person(body, number, rng.choice([0, 0.3])), draw_habits(rng, body)
     delivery = rng.choice(["pump", "loop", "pen"], p=[0.45, 0.35, 0.2])

@@ -1,128 +1,83 @@
-"""The simulation tables of docs/validation-response.md. About three minutes.
+"""The simulation tables of docs/validation-response.md. About two minutes.
 
-Usage: python benchmarks/response_simulated.py [CACHE_FOLDER]
+The fit was tuned on even-numbered people, and on no one of the body `saturating`.
+
+Usage: python benchmarks/response_simulated.py [--people N]
 """
 
-import pickle
-import sys
-import tempfile
-from pathlib import Path
+import argparse
+from contextlib import suppress
 
 import pandas as pd
-import simglucose_cohort as simglucose
+from response_cohort import ALL_BODIES, known_person
 
 from dosefit import fit_response
-from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.response.figures import CSF, ISF, RATIO
-from dosefit.simulation import Cohort, Conditions, Meals, simulate
-from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop, true_responses
 
-# The method was tuned on the odd-numbered people (positions 0, 2, ...) with seeds under 100.
-SEED = 100
-MEALS = Meals(
-    at_hours=(7.5, 12.5, 16, 19),
-    carbs_g=(45, 60, 20, 70),
-    size_spread=0.4,
-    time_spread_min=45,
-    miscount_sd=0.2,
-)
+FIGURES = {"ISF": ISF, "CSF": CSF, "ratio": RATIO}
+THIRDS = ["low", "middle", "high"]
 
 
-def compare(record, insulin, carbs, **more):
-    """One person's truths and estimates. The true curves are [paired runs, 0 to 6 h]."""
-    result, thesis = fit_response(record), fit_response(record, "thesis")
-    row = {
-        f"true {ISF}": -insulin.min(axis=1).mean(),
-        f"true {CSF}": carbs.max(axis=1).mean(),
-        f"true {RATIO}": -insulin[:, -25:].mean() / carbs[:, -25:].mean(),
-        "mean curve's peak": carbs.mean(axis=0).max(),
-        "thesis": thesis.isf_mmol_l_per_u,
-        "1700 rule": 1700 / result.daily_insulin_u / MG_DL_PER_MMOL_L,
-        "flagged": ISF in result.mostly_prior,
-        "rhythm": bool(result.by_hour.isf_mmol_l_per_u or result.by_hour.carb_ratio_g_per_u),
+def cohort(count):
+    for body in ALL_BODIES:
+        for number in range(1, 2 * count, 2):
+            with suppress(ValueError):
+                yield known_person(body, number)
+
+
+def compare(person):
+    insulin, carbs = person.insulin_mmol_l_per_u, person.carbs_mmol_l_per_g
+    result = fit_response(person.record)
+    truths = {
+        ISF: -insulin.min(axis=1).mean(),
+        CSF: carbs.max(axis=1).mean(),
+        RATIO: -insulin[:, -25:].mean() / carbs[:, -25:].mean(),
     }
-    for key in ISF, CSF, RATIO:
+    row = {
+        "body": person.body,
+        "delivery": person.delivery,
+        "daily U": person.daily_u,
+        "days": round(result.days / 7) * 7,
+        "true ISF": truths[ISF],
+        "true ISF x daily U": truths[ISF] * person.daily_u,
+        "marked": ISF in result.mostly_prior,
+        "thesis": fit_response(person.record, "thesis").isf_mmol_l_per_u / truths[ISF],
+    }
+    for name, key in FIGURES.items():
         low, high = getattr(result, f"{key}_interval")
-        row |= {key: getattr(result, key), f"holds {key}": low <= row[f"true {key}"] <= high}
-        row[f"width {key}"] = high / low
-    return row | more
-
-
-def error(people, estimate, truth):
-    return f"{(people[estimate] / people[truth] - 1).abs().median():.0%}"
-
-
-def summary(people):
-    row = {"records": len(people)}
-    for name, key in ("ISF", ISF), ("CSF", CSF), ("ratio", RATIO):
-        row[name] = f"{error(people, key, f'true {key}')} ({people[f'holds {key}'].mean():.0%})"
-    row["ISF bias"] = f"{(people[ISF] / people[f'true {ISF}']).median() - 1:+.0%}"
-    row["ratio bias"] = f"{(people[RATIO] / people[f'true {RATIO}']).median() - 1:+.0%}"
-    row["ISF high/low"] = f"{people[f'width {ISF}'].median():.1f}"
-    row |= {name: f"{people[name].mean():.0%}" for name in ("flagged", "rhythm")}
-    row |= {name: error(people, name, f"true {ISF}") for name in ("thesis", "1700 rule")}
-    if "therapy" in people:
-        row["CSF to mean curve"] = error(people, CSF, "mean curve's peak")
-        row["ratio to therapy"] = error(people, RATIO, "therapy")
-        row["least"] = f"{(people[RATIO] / people['therapy']).min():.2f}"
-        to_truth = people["correction factor"] / people[f"true {ISF}"]
-        row["correction factor / true ISF"] = f"{to_truth.median():.1f}"
+        row[name], row[f"holds {name}"] = (
+            getattr(result, key) / truths[key],
+            low < truths[key] < high,
+        )
+        row[f"width {name}"] = high / low
     return row
 
 
-def simglucose_people(cache):
-    for habit, (name, habits) in enumerate(simglucose.HABITS.items()):
-        for number in range(30):
-            for closed_loop in False, True:
-                seed = SEED + 2 * habit + closed_loop
-                path = cache / f"simglucose-{seed}-{number}.pickle"
-                if not path.exists():
-                    path.write_bytes(
-                        pickle.dumps(simglucose.simulate(number, seed, habits, closed_loop))
-                    )
-                person = pickle.loads(path.read_bytes())
-                yield compare(
-                    person.record,
-                    person.insulin_mmol_l_per_u,
-                    person.carbs_mmol_l_per_g,
-                    therapy=person.therapy_ratio_g_per_u,
-                    **{"correction factor": simglucose.SETTINGS.CF[number] / MG_DL_PER_MMOL_L},
-                    habits=name,
-                    loop="closed" if closed_loop else "open",
-                    held_out=number % 2 == 1,
-                )
+def summary(people):
+    row = {"people": len(people)}
+    for name in FIGURES:
+        row[name] = f"{abs(people[name] - 1).median():.0%} ({people[f'holds {name}'].mean():.0%})"
+        row[f"{name} bias"] = f"{people[name].median() - 1:+.0%}"
+        row[f"{name} high/low"] = f"{people[f'width {name}'].median():.1f}"
+    row["marked"] = f"{people.marked.mean():.0%}"
+    row["ISF held, unmarked"] = f"{people['holds ISF'][~people.marked].mean():.0%}"
+    row["ISF by the thesis"] = f"{abs(people.thesis - 1).median():.0%}"
+    return pd.Series(row)
 
 
-def hovorka_people(pump):
-    people = Cohort(body="hovorka").draw(range(32), SEED)
-    lived = simulate(people, Conditions(meals=MEALS), pump, 14 * 24)
-    return pd.DataFrame(map(compare, lived.records(), *true_responses(lived)))
-
-
-def show(groups):
-    print(
-        pd.DataFrame({name: summary(people) for name, people in groups.items()}).T.to_string(), "\n"
-    )
-
-
-def main(cache):
-    everyone = pd.DataFrame(simglucose_people(cache))
-    standard = everyone[everyone.habits.isin(["punctual", "varied"])]
-    groups = {"all": standard, "held out": standard[standard.held_out]}
-    show(
-        groups
-        | {" ".join(key): group for key, group in everyone.groupby(["habits", "loop"], sort=False)}
-    )
-    show(
-        {
-            "open loop": hovorka_people(OpenLoop()),
-            "closed loop": hovorka_people(ClosedLoop()),
-            "closed loop, half the bolus": hovorka_people(ClosedLoop(bolus_factor=0.5)),
-            "one ratio": hovorka_people(OpenLoop(correction_factor=0)),
-        }
-    )
+def report(people):
+    sizes = pd.cut(people["daily U"], [8, 15, 40, 80, 150]).rename("size")
+    for by in lambda _: "all", people.body, people.delivery, people.days, sizes:
+        print(people.groupby(by, observed=True).apply(summary).to_string(), "\n")
+    for measure in "true ISF", "true ISF x daily U":
+        third = people.groupby("body")[measure].transform(pd.qcut, 3, THIRDS).rename("third")
+        print(f"Intervals that hold, in each body's thirds by {measure}")
+        held = people.groupby(["body", third], observed=True)[["holds ISF", "holds CSF"]].mean()
+        print(held.unstack().round(2).to_string())
+        print(people.groupby(pd.qcut(people[measure], 3), observed=True).apply(summary).to_string())
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--people", type=int, default=90, help="for each body")
+    report(pd.DataFrame(map(compare, cohort(parser.parse_args().people))))

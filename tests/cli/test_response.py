@@ -22,6 +22,13 @@ def test_text_leads_with_the_curves_in_the_unit_asked_for(dosefit):
     out = dosefit("response", EXAMPLE, "--units", "mg/dL").out
     assert out.splitlines()[2].startswith("Change in glucose, mg/dL")
     assert "per U" not in out
+    assert "correction factor of `dosefit settings`" in " ".join(out.split())
+
+
+def test_the_text_leads_with_the_results_alerts(dosefit):
+    options = EXAMPLE, "--method", "thesis"
+    (alert,) = json.loads(dosefit("response", *options, "--json").out)["alerts"]
+    assert dosefit("response", *options).out.splitlines()[2] == f"ALERT: {alert['message']}"
 
 
 def test_the_thesis_takes_its_options(dosefit):

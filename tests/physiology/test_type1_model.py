@@ -9,6 +9,7 @@ from scipy.integrate import solve_ivp
 from dosefit.physiology.depots import absorbed_u, depot_rates
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.physiology.type1 import MODEL, fit_type1, glucose_change, infer_unexplained
+from dosefit.physiology.type1.inputs import food_inputs
 from dosefit.physiology.type1.kernels import FOOD_KERNELS, LAGS_MIN, RAPID_KERNELS, remaining
 from dosefit.record import Series
 
@@ -69,6 +70,29 @@ def test_a_meal_that_was_not_logged_is_found():
     food_g = infer_unexplained(fit).food_g
     assert food_g[near].sum() == pytest.approx(record.carbs_g.values[20], rel=0.45)
     assert food_g[~near].mean() < 0.2 * food_g[near].mean()
+
+
+def test_an_excluded_days_insulin_and_food_still_act_on_the_next():
+    record = planted().window(exclude=["1970-01-05T00:00..1970-01-05T19:40"])
+    fit = fit_type1(record)
+    diary, start, end = fit.diary, 4 * 288, 4 * 288 + 237
+    assert not diary.used[start:end].any()
+    assert not np.isnan(diary.sensor_mmol_l[start:end]).any()  # a replay of that day needs them
+    kept = ~record.is_excluded(record.bolus_u.t_min), ~record.is_excluded(record.carbs_g.t_min)
+    evening = slice(end // 3, end // 3 + 12)
+
+    def error(one):
+        return abs(one.estimate.from_logs_mmol_l - diary.sensor_mmol_l[::3])[evening].mean()
+
+    for without in {"bolus_u": record.bolus_u[kept[0]]}, {"carbs_g": record.carbs_g[kept[1]]}:
+        assert error(fit_type1(replace(record, **without))) > 2 * error(fit)
+
+
+def test_food_for_a_low_is_not_taken_for_an_undercounted_meal(fit):
+    lunch = np.flatnonzero(fit.diary.carbs_g)[4]
+    carbs_g = fit.diary.carbs_g + 12 * (np.arange(len(fit.diary.t_min)) == lunch + 14)
+    excess_g = food_inputs(replace(fit.diary, carbs_g=carbs_g, food_g=carbs_g), 12)[1]
+    assert excess_g[lunch + 14] == 0 != excess_g[lunch]
 
 
 def test_the_jacobian_matches_finite_differences():

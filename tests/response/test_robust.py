@@ -50,7 +50,57 @@ def test_one_ratio_leaves_the_sensitivities_to_the_prior_and_says_so():
     assert result.carb_ratio_g_per_u == pytest.approx(truth()[RATIO], rel=0.2)
     low, high = result.isf_mmol_l_per_u_interval
     assert high / low > 3
-    assert any("one ratio" in note for note in result.notes)
+    (alert,) = result.alerts
+    assert alert.code == "mostly_prior"
+    assert "one ratio" in alert.message
+
+
+def test_a_child_far_more_sensitive_than_the_prior_is_inside_the_interval(shared):
+    result = fit_response(read(shared / "type1/small-doses.csv"))
+    low, high = result.isf_mmol_l_per_u_interval
+    assert low < 6.8 < high
+    assert result.isf_mmol_l_per_u > 0.7 * 6.8
+
+
+@pytest.mark.parametrize("scale", [0.25, 4])
+def test_small_and_large_doses_give_the_same_curve_in_their_own_units(scale):
+    record = planted()
+    rates, bolus = record.basal_u_per_h, record.bolus_u
+    scaled = replace(
+        record,
+        basal_u_per_h=Series(rates.t_min, scale * rates.values),
+        bolus_u=Boluses.at_once(bolus.t_min, scale * bolus.values),
+    )
+    assert_recovers(fit_response(scaled), {ISF: truth()[ISF] / scale}, within=0.2)
+
+
+def test_swings_beyond_the_sensors_range_are_not_taken_for_smaller_ones():
+    record = planted()
+    t_min, glucose = record.glucose_mmol_l.t_min, record.glucose_mmol_l.values + 11
+    whole, cut = (
+        fit_response(replace(record, glucose_mmol_l=Series(t_min, np.minimum(glucose, top))))
+        for top in (99, 22.2)
+    )
+    assert (glucose > 22.2).mean() > 0.2
+    assert cut.csf_mmol_l_per_g == pytest.approx(whole.csf_mmol_l_per_g, rel=0.12)
+
+
+def test_an_unknown_daily_total_is_an_alert():
+    assert not fit_response(planted()).alerts
+    result = fit_response(replace(planted(), basal_u_per_h=Series()))
+    assert [alert.code for alert in result.alerts] == ["daily_insulin_unknown"]
+
+
+@pytest.mark.parametrize("method", ["robust", "thesis"])
+def test_excluded_days_do_not_move_the_curves(method):
+    record, days = planted(), "1970-01-05..1970-01-08"
+    t_min, glucose = record.glucose_mmol_l.t_min, record.glucose_mmol_l.values
+    ill = (t_min >= 4 * 1440) & (t_min < 8 * 1440)
+    other = replace(record, glucose_mmol_l=Series(t_min, np.where(ill, 24 - glucose, glucose)))
+    well, excluded = (fit_response(one.window(exclude=[days]), method) for one in (record, other))
+    assert excluded.curves == well.curves
+    assert (round(excluded.days), excluded.excluded_days) == (10, (days,))
+    assert fit_response(other, method).csf_mmol_l_per_g < 0.85 * well.csf_mmol_l_per_g
 
 
 def test_a_rhythm_is_reported_only_where_there_is_one():

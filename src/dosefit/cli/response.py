@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
-from dosefit.cli.terminal import facts_text, paragraphs, table_text
+from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
 from dosefit.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,14 +58,13 @@ def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:
     from dosefit.report.section import View
 
     parts = [table_text(response.curve_table(result, View(None, record.unit, 0)))]
-    notes = list(result.notes)
     if result.method == "thesis":
         parts.append(table_text(thesis.scores_table(result)))
     else:
         parts.append(facts_text(response.timing_facts(result)))
-        notes = [*response.assumed_note(result), *notes]
     return paragraphs(
         f"{result.source}: {result.days:.0f} days",
+        alerts_text(alert.message for alert in result.alerts),
         *parts,
-        "\n".join([*notes, "Research software. Do not change therapy on these curves."]),
+        "\n".join([*result.notes, "Research software. Do not change therapy on these curves."]),
     )

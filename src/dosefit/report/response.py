@@ -62,12 +62,6 @@ def curve_table(result: "ResponseResult | ThesisResult", view: View) -> Table:
     )
 
 
-def assumed_note(result: "ResponseResult") -> list[str]:
-    assumed = [_NAMES[key].lower() for key in result.mostly_prior if key in _NAMES]
-    note = f"Mostly assumed, and not learned from this record: {', '.join(assumed)}."
-    return [note] * bool(assumed)
-
-
 def describe(result: "ResponseResult", view: View) -> Section:
     facts, curves, known = timing_facts(result), result.curves, _ISF not in result.mostly_prior
     lowest_min = curves.minutes[int(np.argmin(curves.insulin_mmol_l_per_u.value))]
@@ -80,6 +74,7 @@ def describe(result: "ResponseResult", view: View) -> Section:
     verdict = "Estimated" if known else "Mostly assumed"
     return Section(
         topic=TOPIC,
+        alerts=[alert.message for alert in result.alerts],
         verdict=verdict,
         tone="answer" if known else "caution",
         headline=f"{headline}.",
@@ -88,7 +83,7 @@ def describe(result: "ResponseResult", view: View) -> Section:
             f"{counted(result.days, 'day')} of readings, with {result.daily_insulin_u:.0f} U of "
             f"insulin logged a day. {NO_SETTINGS}"
         ),
-        warnings=[*assumed_note(result), *result.notes],
+        warnings=result.notes,
         overview={"Days": f"{result.days:.0f}", **{fact.label: fact.value for fact in facts}},
         body=[
             *curve_figures(result, view),

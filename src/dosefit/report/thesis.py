@@ -18,6 +18,7 @@ def describe(result: "ThesisResult", view: View) -> Section:
     model = scores["offsets", "non-negative"]
     return Section(
         topic=response.TOPIC,
+        alerts=[alert.message for alert in result.alerts],
         verdict="Thesis's method: for comparison",
         tone="caution",
         headline=(

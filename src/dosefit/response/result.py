@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from dosefit.arrays import Floats
-from dosefit.results import Frozen, Result
+from dosefit.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,6 +96,7 @@ class _Responses(Result):
     carb_ratio_g_per_u_interval: Interval | None
     days: float
     """Of readings that were used."""
+    alerts: tuple[Alert, ...] = ()
     notes: tuple[str, ...]
     curves: ResponseCurves
     stretch: Stretch

@@ -1,23 +1,39 @@
 """The default method: figures and curves with their intervals, from the fitted model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Type1Fit, fit_type1, model
-from dosefit.physiology.type1.fitting import ENOUGH_INDEPENDENCE
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
 from dosefit.physiology.type1.kernels import LAGS_MIN, action_kernels
 from dosefit.physiology.type1.model import depot_times_min
+from dosefit.physiology.type1.uncertainty import MOSTLY
 from dosefit.record import Record
 from dosefit.response import daily
 from dosefit.response.curves import paired_runs
 from dosefit.response.figures import CSF, CURVE_MIN, ISF, RATIO, largest, last_week, settled
 from dosefit.response.result import Band, ByHour, ResponseCurves, ResponseResult, numbers
+from dosefit.results import Alert
 from dosefit.statespace import Named, Stop
 
 PEAK, DURATION = "insulin_peak_min", "insulin_duration_min"
+_NAMES = {
+    ISF: "the size of the insulin curve",
+    CSF: "the size of the carb curve",
+    RATIO: "the balance of the two curves",
+    PEAK: "the peak of insulin action",
+    DURATION: "the duration of action",
+}
+_NO_CARB_CURVE = "A carb curve needs at least three meals logged in grams."
+_NO_CORRECTION_FACTOR = (
+    "The insulin curve's depth, or insulin sensitivity, is what one more unit does by itself; the "
+    "correction factor of `dosefit settings` is often two or three times as large, since it also "
+    "counts the fall that a high makes unaided, and only that factor is meant for dosing."
+)
+_ONE_RATIO_INDEPENDENCE = 0.02
 _Z_90 = 1.645
 _NUDGE = 1e-4
 # Relative SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
@@ -94,6 +110,7 @@ def fit_robust(record: Record) -> ResponseResult:
             return None
         return Band.of(*spread.around_positive(np.c_[figure] * rhythm.factor, rhythm.log_sd))
 
+    mostly_prior = tuple(key for key, share in shares.items() if share > MOSTLY)
     isf_rhythm, ratio_rhythm = daily.find_rhythms(fitted)
     given_u_per_h = daily.basal_given_u_per_h(diary)
     keys: dict[str, Any] = {}
@@ -104,7 +121,8 @@ def fit_robust(record: Record) -> ResponseResult:
         source=record.source,
         **keys,
         days=diary.days,
-        notes=(*diary.notes, *_notes(fitted)),
+        alerts=tuple(_alerts(fitted, mostly_prior)),
+        notes=(*diary.notes, *[_NO_CARB_CURVE] * (not counted), _NO_CORRECTION_FACTOR),
         curves=ResponseCurves(
             minutes=numbers(CURVE_MIN),
             insulin_mmol_l_per_u=Band.of(*0 - spread.around_positive(drop)),
@@ -125,7 +143,7 @@ def fit_robust(record: Record) -> ResponseResult:
             fitted.mode.data.readings,
             {"from the logs": estimate.from_logs_mmol_l},
         ),
-        mostly_prior=tuple(key for key, share in shares.items() if share > 0.5),
+        mostly_prior=mostly_prior,
         prior_share=shares,
         habitual_ratio_g_per_u=fitted.habitual_ratio_g_per_u,
         mean_glucose_mmol_l=fitted.mode.parameters.mean_glucose,
@@ -154,24 +172,24 @@ def _action_times_min(p: Named) -> tuple[Floats, Floats]:
     return peak_min, np.array([np.interp(_SPENT, row, LAGS_MIN + BIN_MIN / 2) for row in spent])
 
 
-def _notes(fitted: Type1Fit) -> list[str]:
-    notes = []
-    if not fitted.diary.has_counted_carbs:
-        notes.append("A carb curve needs at least three meals logged in grams.")
-    if fitted.independence < ENOUGH_INDEPENDENCE / 4:
-        notes.append(
-            "Nearly all changes in insulin follow food by one ratio, so the record cannot tell "
-            "their effects apart. Corrections without food, or a varying basal rate, would."
+def _alerts(fitted: Type1Fit, mostly_prior: tuple[str, ...]) -> Iterator[Alert]:
+    if mostly_prior:
+        names = ", ".join(_NAMES[key] for key in mostly_prior)
+        message = f"Mostly assumed, and not learned from this record: {names}."
+        if ISF in mostly_prior and fitted.independence < _ONE_RATIO_INDEPENDENCE:
+            message += (
+                " Nearly all changes in insulin follow food by one ratio, so the record cannot "
+                "tell their effects apart."
+            )
+        elif ISF in mostly_prior:
+            message += " More days, with every snack and treatment of a low logged, would help."
+        yield Alert(code="mostly_prior", message=message)
+    if fitted.diary.background_u_per_day is None:
+        message = (
+            "Without basal or long-acting insulin the daily total is a guess, and the size of "
+            "the curves leans on it."
         )
-    elif fitted.estimate.isf_prior_share > 0.5:
-        notes.append(
-            "The logs explain too little of this glucose to settle the curves. More days, "
-            "with every snack and treatment of a low logged, would help."
-        )
+        yield Alert(code="daily_insulin_unknown", message=message)
     if fitted.mode.stop in (Stop.STALLED, Stop.TOO_MANY_PASSES):
-        notes.append("The fit stopped short of its optimum, so the intervals may be too narrow.")
-    return [
-        *notes,
-        "The insulin curve leaves out glucose's own return from a high. Used as a correction "
-        "factor, its depth could give several times too much insulin.",
-    ]
+        message = "The fit stopped short of its optimum, so the intervals may be too narrow."
+        yield Alert(code="not_converged", message=message)

@@ -25,7 +25,9 @@ from dosefit.response.result import (
     ThesisResult,
     numbers,
 )
+from dosefit.results import Alert
 
+_FOR_COMPARISON = "The thesis's figures are for comparison: they are often far off."
 LUNCH_HOURS = (11.0, 15.0)
 _BLOCKS = 10
 _FITTED_SHARE = 0.7
@@ -176,7 +178,8 @@ def fit_thesis(record: Record, options: ThesisOptions) -> ThesisResult:
         source=record.source,
         **_responses(chosen[options.daily_offsets], options, diary.has_counted_carbs),
         days=diary.days,
-        notes=(*diary.notes, "The thesis's figures are for comparison: they are often far off."),
+        alerts=(Alert(code="for_comparison", message=_FOR_COMPARISON),),
+        notes=diary.notes,
         stretch=stretch(read, {name: p.fitted(p.solve(False)) for name, p in figure_1.items()}),
         options=options,
         scores=tuple(scores),

@@ -24,8 +24,6 @@ from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.statespace import Fit, Stop, fit
 
-ENOUGH_INDEPENDENCE = 0.02
-
 _ISF_TIMES_DAILY_U = 38.0  # mmol/L
 _CARBS_OVER_DAILY_U = 450.0  # g
 USUAL_DAILY_U = (8.0, 300.0)

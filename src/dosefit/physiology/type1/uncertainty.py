@@ -42,6 +42,7 @@ _SHAPE_VARIANCE, _HALVED_AT_INDEPENDENCE = 0.3, 0.005
 # A unit's effect piles up further in someone whose glucose returns slowly by itself.
 _RETURN_POWER, _USUAL_RETURN_RATE = 0.3, 0.006
 _DISAGREEMENT = 0.2
+_OTHER_BODIES_LOG_SD = 0.1  # for people unlike any in whom these errors were measured
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ def allow_for_misfit(fit: Fit, independence: float) -> Type1Estimate:
     from_shapes = _SHAPE_VARIANCE / (1 + independence / _HALVED_AT_INDEPENDENCE)
     isf_move, isf_variance, isf_share = weigh(isf, p.isf_log_sd, _ISF_ERROR, centre, from_shapes)
     ratio_move, ratio_variance, ratio_share = weigh(ratio, p.ratio_log_sd, _RATIO_ERROR)
+    isf_variance += (_OTHER_BODIES_LOG_SD / p.isf_log_sd) ** 2
     # The other parameters follow sensitivity as far as the record ties them to it.
     along = covariance[isf] / covariance[isf, isf]
     z += isf_move * along
