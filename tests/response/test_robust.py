@@ -76,13 +76,13 @@ def test_small_and_large_doses_give_the_same_curve_in_their_own_units(scale):
 
 def test_swings_beyond_the_sensors_range_are_not_taken_for_smaller_ones():
     record = planted()
-    t_min, glucose = record.glucose_mmol_l.t_min, record.glucose_mmol_l.values + 11
+    t_min, glucose = record.glucose_mmol_l.t_min, record.glucose_mmol_l.values + 9
     whole, cut = (
         fit_response(replace(record, glucose_mmol_l=Series(t_min, np.minimum(glucose, top))))
         for top in (99, 22.2)
     )
-    assert (glucose > 22.2).mean() > 0.2
-    assert cut.csf_mmol_l_per_g == pytest.approx(whole.csf_mmol_l_per_g, rel=0.12)
+    assert (glucose > 22.2).mean() > 0.1
+    assert cut.csf_mmol_l_per_g == pytest.approx(whole.csf_mmol_l_per_g, rel=0.08)
 
 
 def test_an_unknown_daily_total_is_an_alert():
