@@ -8,6 +8,7 @@ import pytest
 from settings.planted import RIGHT_RATIO, START_MIN, glucose_change, person
 
 from dosefit import NoAnswerError, read, review_settings
+from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.record import Boluses, Series
 from dosefit.record.remarks import Remark
 from dosefit.report.settings_tables import causes
@@ -58,6 +59,12 @@ def test_the_hours_that_lack_basal_get_the_largest_rise():
 def test_a_wrong_ratio_is_moved_toward_the_right_one(ratio, least, most):
     result = review_settings(person(ratio=ratio), carb_ratio=ratio)
     assert least <= change(result, "carb_ratio_g_per_u").mean() <= most
+
+
+@pytest.mark.parametrize("prior", [False, True])
+def test_a_change_that_leans_on_the_prior_says_so(monkeypatch, prior):
+    monkeypatch.setattr(Type1Estimate, "mostly_prior", prior)
+    assert ("mostly_prior" in codes(review_settings(person(0.7)))) == prior
 
 
 def test_three_reviews_bring_both_settings_nearer():
@@ -295,6 +302,13 @@ def test_without_a_serious_low_the_same_person_gets_more_at_every_hour(low):
     assert len(raised_hours(result)) == 24
 
 
+@pytest.mark.parametrize(("mmol_l", "rises"), [(3.5, True), (2.4, False)])
+def test_the_advice_on_highs_does_not_contradict_the_suggestion(mmol_l, rises):
+    result = review_settings(replace(SHORT_OF_INSULIN, **stick(13, mmol_l)), **TYPED)
+    assert bool(raised_hours(result)) == rises
+    assert any("raise no dose" in one.suggestion for one in result.episode_causes) != rises
+
+
 def test_no_first_correction_factor_is_given_just_after_a_serious_low():
     result = review_settings(replace(person(), **stick(13, 2.4)))
     assert result.suggested.correction_mmol_l_per_u is None
@@ -323,13 +337,14 @@ def test_until_names_later_lows(low, says):
 def test_excluded_days_teach_nothing():
     well = person()
     ill = with_readings(well, lambda day, _: day >= 9, well.glucose_mmol_l.values + 6)
-    misled = review_settings(ill)
     left_out, ended = (
         review_settings(ill.window(**window))
         for window in ({"exclude": ["2024-01-10..2024-01-14"]}, {"until": "2024-01-09"})
     )
     assert (left_out.suggested, left_out.observed) == (ended.suggested, ended.observed)
-    assert left_out.blocks[0].estimate < misled.blocks[0].estimate - 0.03
+    results = left_out, *map(review_settings, (well.window(exclude=left_out.excluded_days), ill))
+    ours, if_well, misled = ([block.estimate for block in one.blocks] for one in results)
+    assert ours == if_well != pytest.approx(misled, rel=0.02)
     assert left_out.excluded_days
     assert "lapsed_logs" not in codes(left_out)
 

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 _ORIGINS = {"option": "as typed", "export": "from the export", "habit": "from habits"}
 CORRECTION_MEANS = (
-    "The correction factor is the cautious number that a high is divided by to size a dose, so it "
-    "is often two or three times the insulin sensitivity of `dosefit response`, which is one "
-    "unit's average effect and must not be entered in its place."
+    "The correction factor sizes a dose for a high and also counts the fall that a high makes "
+    "unaided, so it is often two or three times the insulin sensitivity of `dosefit response`, "
+    "which is one unit's own effect and is not meant for dosing."
 )
 _FEWEST_REPEATS = 3
 _RULES = {rule.name: rule.says for rule in policy.RULES}

@@ -22,6 +22,10 @@ _MUCH_UNLOGGED_G_PER_DAY = 20
 _MOST_HIGH_PERCENT = 25
 _MOST_NAMED = 3
 _ORIGINS = {"option": "as typed", "export": "in the export", "habit": "that the doses suggest"}
+_MOSTLY_PRIOR = (
+    "The record says little about insulin's strength, so the replay leans on what is usual for "
+    "this daily dose. The changes may do much more or less."
+)
 _BY_DELIVERY = {
     "closed_loop": "The pump sets its own rate, so these are the rates of its profile and not "
     "those delivered. Some closed loops ignore the profile while they are in automatic mode.",
@@ -51,6 +55,7 @@ def alerts_on(
     lows: Lows,
     doubts: Sequence[Doubt],
     evidence: Sequence[Evidence],
+    mostly_prior: bool,
 ) -> tuple[Alert, ...]:
     found = [
         *_frequent_lows(result, record, lows),
@@ -58,6 +63,8 @@ def alerts_on(
         *_on_advice(result, record, evidence),
         *_on_input(result, record),
     ]
+    if mostly_prior and any(block.advice != "keep" for block in result.blocks):
+        found.append(("mostly_prior", _MOSTLY_PRIOR))
     return *on_lows(record, lows.serious), *(Alert(code=c, message=text) for c, text in found)
 
 
@@ -126,7 +133,8 @@ def _on_advice(
             "The cuts are for the lows, and the replay has more highs in return. Once the lows "
             "are gone, review again for the highs.",
         )
-    if any(map(is_withheld_cut, evidence)):
+    kept = (e for e, block in zip(evidence, result.blocks, strict=True) if block.advice == "keep")
+    if any(map(is_withheld_cut, kept)):
         yield (
             "near_lows",
             "Glucose often nears a low. If it takes food to keep lows away, the basal insulin may "

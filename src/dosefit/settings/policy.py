@@ -200,7 +200,7 @@ def allowed(e: Evidence) -> Range:
 
 def is_withheld_cut(e: Evidence) -> bool:
     """Where lows may be headed off with food, which the replay holds as it was."""
-    dropped = e.stepped_back == ("replayed_risk", 1) and e.best_factor < 1
+    dropped = e.stepped_back is not None and e.best_factor < 1
     dips = e.dip_share > limits.MOST_DIP_SHARE or e.treated_share > limits.MOST_TREATED_SHARE
     return dropped and dips and e.setting.is_background
 

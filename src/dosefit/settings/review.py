@@ -1,10 +1,12 @@
 """From a record to suggested settings: current settings, replay, estimate, and then the policy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.blas import one_blas_thread
-from dosefit.episodes import find_episodes, summarise_causes
+from dosefit.episodes import CauseSummary, Episode, find_episodes, summarise_causes
 from dosefit.errors import DosefitError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
@@ -112,9 +114,9 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         )
         suggested[Setting.CORRECTION] = np.full(24, first)
 
+    found = find_episodes(with_basal, fit, since_min=lows.recent.t_min[0], unexplained=unexplained)
     # Once the logs have lapsed, every high would look like a missed bolus.
     lapsed = record.clock.to_datetime(end_min + STALE_DAYS * MIN_PER_DAY)
-    found = find_episodes(with_basal, fit, since_min=lows.recent.t_min[0], unexplained=unexplained)
     episodes = tuple(one for one in found if one.start < lapsed or one.excluded)
     result = SettingsResult(
         source=record.source,
@@ -135,11 +137,19 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         replayed=outcomes.metrics(suggested),
         replayed_days=outcomes.days(suggested),
         episodes=episodes,
-        episode_causes=summarise_causes(episodes),
+        episode_causes=_causes(episodes, reviews),
         data_notes=diary.notes,
     )
-    alerts = alerts_on(result, record, lows, given.doubts, evidence)
+    alerts = alerts_on(result, record, lows, given.doubts, evidence, fit.estimate.mostly_prior)
     return result.model_copy(update={"alerts": alerts, "notes": notes_on(result)}).about(record)
+
+
+def _causes(episodes: Sequence[Episode], blocks: Sequence[BlockReview]) -> tuple[CauseSummary, ...]:
+    """Beside any low, the advice on highs is to raise no dose. A rise that passed outranks it."""
+    if all(block.advice != "more_insulin" for block in blocks):
+        return summarise_causes(episodes)
+    lows, highs = ([one for one in episodes if one.kind == kind] for kind in ("low", "high"))
+    return summarise_causes(lows) + summarise_causes(highs)
 
 
 def _latest_long_acting(record: Record) -> Insulin:
