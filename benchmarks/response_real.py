@@ -13,6 +13,7 @@ import pandas as pd
 
 from dosefit import fit_response, read
 from dosefit.physiology.type1 import read_diary
+from dosefit.record.units import MIN_PER_DAY
 from dosefit.response.figures import ISF
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -35,6 +36,16 @@ def halves(record):
     return record.until(middle), replace(record, **later)
 
 
+def fortnights_isf(record):
+    """Of the last three, as far as they give an answer."""
+    end_min, to_datetime = record.glucose_mmol_l.t_min[-1], record.clock.to_datetime
+    for until_min in end_min - 14 * MIN_PER_DAY * np.arange(3):
+        if until_min > record.glucose_mmol_l.t_min[0]:
+            since, until = to_datetime(until_min - 14 * MIN_PER_DAY), to_datetime(until_min)
+            if (result := fit_response(record.window(since=since, until=until))).status == "ok":
+                yield result.isf_mmol_l_per_u
+
+
 def pump_ratio(path):
     table = pd.read_csv(path).query("CarbSize > 0 and FoodDelivered > 0")
     return (table.CarbSize / table.FoodDelivered).median()
@@ -52,6 +63,7 @@ def person_row(name, path, record, result):
         "second": second.isf_mmol_l_per_u,
         "first U": first.daily_insulin_u,
         "second U": second.daily_insulin_u,
+        "fortnights": np.diff(np.log(list(fortnights_isf(record)))),
         "CSF": result.csf_mmol_l_per_g,
         "ratio": result.carb_ratio_g_per_u,
         "pump ratio": pump_ratio(path) if name.startswith("AZT1D") else None,
@@ -60,7 +72,7 @@ def person_row(name, path, record, result):
 
 
 def report_default(people):
-    print(people.round(2).to_string())
+    print(people.drop(columns="fortnights").round(2).to_string())
     print(f"\nPlausible (0.2 to 12): {people.ISF.between(0.2, 12).sum()} of {len(people)}")
     print(f"Mostly the prior: {(people['prior share'] > 0.5).sum()}")
     both = people[["first", "second"]]
@@ -71,6 +83,8 @@ def report_default(people):
         apart = (pair.max(axis=1) / pair.min(axis=1) - 1).median()
         r, log_r = (table.corr().iloc[0, 1] for table in (pair, np.log(pair)))
         print(f"Halves, {name}: {apart:.0%} apart, r = {r:.2f} ({log_r:.2f} of logarithms)")
+    apart = np.expm1(abs(np.concatenate(list(people.fortnights))))
+    print(f"Successive fortnights: {np.median(apart):.0%} apart in {len(apart)} pairs")
     to_pump = (people.ratio / people["pump ratio"]).dropna()
     print(f"Ratio to the pump's: {abs(to_pump - 1).median():.0%} apart in {len(to_pump)} people,")
     print(f"  from {to_pump.min():.2f} to {to_pump.max():.2f} times it")

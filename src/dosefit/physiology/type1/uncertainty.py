@@ -41,7 +41,10 @@ _RATIO_ERROR = _Error((0, 0.15), (0.12, 0.18), (1, 2.5))
 _SHAPE_VARIANCE, _HALVED_AT_INDEPENDENCE = 0.3, 0.005
 # A unit's effect piles up further in someone whose glucose returns slowly by itself.
 _RETURN_POWER, _USUAL_RETURN_RATE = 0.3, 0.006
+_SLOWEST_RETURN_RATE = 0.002  # below it, next to nothing fades within 6 h
 _DISAGREEMENT = 0.2
+# With as much unlogged food as real people have, even clear swings leave this log SD.
+_LEAST_LOG_SD_BY_SNACK_NOISE = (0.1, 0.18), (0, 0.3)
 _OTHER_BODIES_LOG_SD = 0.1  # for people unlike any in whom these errors were measured
 
 
@@ -102,11 +105,13 @@ def allow_for_misfit(fit: Fit, independence: float) -> Type1Estimate:
         pulled = share * (z[i] - centre / log_sd) ** 2 * _DISAGREEMENT
         return np.array([move, max(share + pulled, covariance[i, i]), share])
 
-    centre = -_RETURN_POWER * np.log(p.return_rate / _USUAL_RETURN_RATE)
+    centre = -_RETURN_POWER * np.log(max(p.return_rate, _SLOWEST_RETURN_RATE) / _USUAL_RETURN_RATE)
     from_shapes = _SHAPE_VARIANCE / (1 + independence / _HALVED_AT_INDEPENDENCE)
     isf_move, isf_variance, isf_share = weigh(isf, p.isf_log_sd, _ISF_ERROR, centre, from_shapes)
     ratio_move, ratio_variance, ratio_share = weigh(ratio, p.ratio_log_sd, _RATIO_ERROR)
     isf_variance += (_OTHER_BODIES_LOG_SD / p.isf_log_sd) ** 2
+    least_log_sd = np.interp(p.snack_noise, *_LEAST_LOG_SD_BY_SNACK_NOISE)
+    isf_variance = max(isf_variance, (least_log_sd / p.isf_log_sd) ** 2)
     # The other parameters follow sensitivity as far as the record ties them to it.
     along = covariance[isf] / covariance[isf, isf]
     z += isf_move * along
