@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from response.planted import glucose_change, lag, planted, truth
+from response.planted import lag, planted, truth
 
 from dosefit import InputError, fit_response, read
 from dosefit.physiology.type1 import fit_type1
@@ -85,21 +85,16 @@ def test_swings_beyond_the_sensors_range_are_not_taken_for_smaller_ones():
     assert cut.csf_mmol_l_per_g == pytest.approx(whole.csf_mmol_l_per_g, rel=0.08)
 
 
-def test_much_unlogged_food_keeps_the_interval_wide_however_many_days_there_are():
+def test_a_restless_record_keeps_a_wide_interval_however_many_days_it_has():
     record = planted(60)
-    t_min, rng = record.glucose_mmol_l.t_min, np.random.default_rng(0)
-    snacks = glucose_change(0 * t_min, 12 * (rng.random(len(t_min)) < 0.03), per_g=0.4)
-    glucose = (
-        record.glucose_mmol_l.values
-        + snacks
-        - snacks.mean()
-        + lag(rng.normal(0, 5, len(t_min)), 150)
-    )
-    result = fit_response(replace(record, glucose_mmol_l=Series(t_min, glucose)))
+    sensor, rng = record.glucose_mmol_l, np.random.default_rng(0)
+    unexplained = lag(lag(rng.normal(0, 14, len(sensor)), 150), 15)
+    restless = Series(sensor.t_min, sensor.values + 3 + unexplained)
+    result = fit_response(replace(record, glucose_mmol_l=restless))
     low, high = result.isf_mmol_l_per_u_interval
     assert ISF not in result.mostly_prior
     assert low < truth()[ISF] < high
-    assert high / low > 2.3
+    assert high / low > 2.1  # the likelihood and the misfit alone give 1.9
 
 
 def test_an_unknown_daily_total_is_an_alert():
