@@ -95,6 +95,20 @@ def test_food_for_a_low_is_not_taken_for_an_undercounted_meal(fit):
     assert excess_g[lunch + 14] == 0 != excess_g[lunch]
 
 
+def test_food_for_a_low_that_was_not_logged_is_expected_for_hours():
+    record = planted(28)
+    t_min, glucose = record.glucose_mmol_l.t_min, record.glucose_mmol_l.values - 2.5
+    eaten_g = np.zeros(len(t_min))
+    for k in range(6, len(t_min)):
+        if glucose[k] < 4 and not eaten_g[k - 6 : k].any():
+            eaten_g[k] = 15
+            glucose[k:] += true_change(0 * t_min[k:], eaten_g[k:])
+    fit = fit_type1(replace(record, glucose_mmol_l=Series(t_min, glucose)))
+    errors = fit.mode.data.readings - fit.mode.predicted
+    hour_after = np.flatnonzero(eaten_g[:-30])[:, None] // 3 + np.arange(2, 6)
+    assert abs(np.nanmean(errors[hour_after])) < 0.2
+
+
 def test_the_jacobian_matches_finite_differences():
     rng = np.random.default_rng(0)
     p, x = MODEL.named(MODEL.values()), rng.uniform(0.01, 0.05, len(MODEL.states))

@@ -50,8 +50,10 @@ def food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
     high = np.clip((diary.filled_mmol_l - 7) / 3, 0, 1)
     lone_g = covered_g * (_around(logged_g) == 0) * (1 - high)
     # Food without a bolus is mostly for a low. Its count is small, but not for being an error.
-    counted = (diary.carbs_g > 0) * np.sign(_around(diary.bolus_u))
-    usual_g, usual_meals = (_daily_pattern(diary, counted * x, 80) for x in (diary.carbs_g, 1))
+    counted = np.sign(diary.carbs_g * _around(diary.bolus_u))
+    usual_g, usual_meals = (
+        _daily_pattern(diary, x, 80) for x in (counted * diary.carbs_g, counted)
+    )
     excess_g = counted * (diary.carbs_g - usual_g / np.maximum(usual_meals, 1e-12))
     skipped_g = _daily_pattern(diary, logged_g) * (
         _around(logged_g + lone_g, _SKIP_REACH_BINS) == 0
