@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from settings_real import records
-from type1_bodies import BODIES, STEP_MIN, step
+from type1_bodies import BODIES, MORE_BODIES, STEP_MIN, step
 from type1_people import START_MIN, STEPS_PER_DAY, STEPS_PER_H, TARGET_MMOL_L, draw_person
 
 from dosefit import NoAnswerError, read
@@ -29,7 +29,7 @@ DAYS = 14
 STEPS = DAYS * STEPS_PER_DAY
 COHORTS = {
     "tuning": list(product(("hovorka", "simglucose"), range(0, 60, 2))),
-    "held-out": list(product(BODIES, range(1, 60, 2))),
+    "held-out": list(product((*BODIES, *MORE_BODIES), range(1, 60, 2))),
 }
 DELIVERIES = ("pump", "pen", "loop")
 # Factors on the basal and on the meal boluses, which hold for the whole fortnight.

@@ -27,7 +27,7 @@ class Evidence:
     def sentence(self, kind: Kind, verdict: Verdict, first: int, start_min: float) -> str:
         if verdict.cause == "unknown":
             used = self._course.diary.used[first]
-            reason = "No one cause stands out" if used else "The logs are incomplete here"
+            reason = "No one cause stands out" if used else "Readings or logs are incomplete here"
             return self.with_logs(reason, start_min)
         if verdict.cause == "basal":
             return self._basal(kind, first, start_min)

@@ -25,8 +25,8 @@ _SUGGESTIONS: dict[tuple[Kind, Cause], str] = {
         "Ask the clinic about less basal insulin, and note any exercise or alcohol on these days."
     ),
     ("low", "unknown"): (
-        "Note exercise, alcohol and unlogged doses. Lying on the sensor can also read low, so "
-        "check with a finger-stick, and treat if in doubt."
+        "Treat each low, and note any exercise, alcohol or unlogged dose before it. If only the "
+        "sensor shows them, confirm one with a finger-stick."
     ),
     ("high", "missed_bolus"): (
         "Bolus before meals and snacks, but not for food that treats a low, and log it. A reminder "

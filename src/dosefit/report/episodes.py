@@ -38,7 +38,8 @@ def lead(causes: Sequence["CauseSummary"]) -> str:
         if named:
             plural = "s are" if len(named) > 1 else " is"
             likely = " and ".join(named[:_CAUSES_IN_LEAD])
-            sentences.append(f"Of {total}, the commonest likely cause{plural} {likely}.")
+            unknown = "".join(f"; unknown: {one.count}" for one in own if one.cause == "unknown")
+            sentences.append(f"Of {total}, the commonest likely cause{plural} {likely}{unknown}.")
         elif own:
             sentences.append(f"No cause is clear for {total}.")
     return " ".join(sentences)
