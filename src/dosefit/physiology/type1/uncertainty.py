@@ -44,7 +44,7 @@ _RETURN_POWER, _USUAL_RETURN_RATE = 0.3, 0.006
 _SLOWEST_RETURN_RATE = 0.002  # below it, next to nothing fades within 6 h
 _DISAGREEMENT = 0.2
 # With as much unlogged food as real people have, even clear swings leave this log SD.
-_LEAST_LOG_SD_BY_SNACK_NOISE = (0.1, 0.18), (0, 0.3)
+_LEAST_LOG_SD_BY_SNACK_NOISE = (0.1, 0.18), (0, 0.39)
 _OTHER_BODIES_LOG_SD = 0.1  # for people unlike any in whom these errors were measured
 
 
