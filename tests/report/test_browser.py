@@ -33,7 +33,7 @@ COMMANDS = {
     "forecast": (["forecast", TYPE1, "--bolus", "2"], 4),
     "backtest": (["backtest", TYPE1], 5),
     "replay": (["replay", TYPE1, "--from", "2025-01-19", "--bolus", "18:00=1"], 1),
-    "settings": (["settings", TYPE1], 3),
+    "settings": (["settings", TYPE1], 2),
     "sweep": (["trial", "paper-24h", "--people", "8", "--set", TWO_ARMS,
                "--set", 'sweep={"pump.gain"=[1e-6, 3e-6], "pump.hours"=[12, 24]}'], 5),
     "long trial": (["trial", "paper-24h", "--people", "8", "--set", "days_after_pump=14",
