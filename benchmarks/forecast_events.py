@@ -115,7 +115,7 @@ def simulated_rows(body, numbers):
                 row[f"{path} width"], row[f"{path} bias"] = high - low, middle - truth
             row["ketones, %"] = 100 * raises(result)
             if is_below(truths[1]):
-                row["lows"], row["lows alerted"] = 1, raises(result, "risk_of_low")
+                row["lows"], row["lows alerted"] = 1, int(raises(result, "risk_of_low"))
             yield row
 
 
@@ -227,7 +227,8 @@ def main(folder):
     groups = rows.groupby("logs more")
     print("\nReal days, in %: the band at 3 h, and lows within 4 h")
     print((100 * groups.mean()).round().assign(forecasts=groups.size()).to_string())
-    rows = pd.DataFrame(row for pair in fitted for row in basal_rows(*pair))
+    treated = [(r, f) for r, f in fitted if r.has_pump or len(r.long_acting_u)]
+    rows = pd.DataFrame(row for pair in treated for row in basal_rows(*pair))
     print("\nReal people: the alert on hours without basal insulin")
     print(rows.groupby("case").alerted.agg(["size", "sum"]).to_string())
 

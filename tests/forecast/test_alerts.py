@@ -9,6 +9,7 @@ from settings.planted import START_MIN, person
 from dosefit import Record, backtest, fit_forecaster
 from dosefit.forecast import Forecaster, backtest_predictions, danger
 from dosefit.forecast.causes import FALL, RISE
+from dosefit.forecast.features import features
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastPoint
@@ -252,6 +253,19 @@ def test_excluded_days_are_not_learned_from_but_a_forecast_starts_from_them(tmp_
     assert Forecaster.load(tmp_path / "mine.npz").forecast() == result
     nothing_left = fit_forecaster(PUMP.window(exclude=["2024-01-01..2024-01-09"])).forecast()
     assert (nothing_left.status, nothing_left.personal_forecast) == ("ok", False)
+
+
+def test_excluded_days_make_no_habit():
+    eaten = replace(PUMP.carbs_g, values=PUMP.carbs_g.values.copy())
+    eaten.between(START_MIN + 3 * DAY, START_MIN + 4 * DAY).values[:] *= 3
+    noon_min = np.array([START_MIN + 8.5 * DAY])
+    habits = np.flatnonzero(features(PUMP, noon_min).input_noise_sd == 1.3)[:-6]  # less the totals
+    for days, same in ([], False), (["2024-01-04"], True):
+        usual, feast = (
+            features(r.window(exclude=days), noon_min).values[0, habits]
+            for r in (PUMP, replace(PUMP, carbs_g=eaten))
+        )
+        assert np.allclose(usual, feast) == same
 
 
 def test_no_method_of_a_backtest_learns_from_excluded_days_and_they_are_still_scored():

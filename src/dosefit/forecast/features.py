@@ -130,7 +130,8 @@ def _habits(
     rise = np.diff(glucose, prepend=np.nan)
     slots = [~np.isnan(glucose), glucose - 8, rise, abs(rise), glucose < 4.5]
     slots += [grid.bolus_u(record.bolus_u, edges_min), grid.totals(food_g(record), edges_min)]
-    by_day = np.nan_to_num(slots).reshape(len(slots), days, -1).cumsum(axis=1)
+    kept = ~record.is_excluded(edges_min[:-1])
+    by_day = (kept * np.nan_to_num(slots)).reshape(len(slots), days, -1).cumsum(axis=1)
     by_day[:, _HABIT_DAYS:] -= by_day[:, :-_HABIT_DAYS].copy()
     yesterday_min = origins_min - MIN_PER_DAY + _HABIT_OFFSETS_MIN[:, None]
     count, *sums = (
