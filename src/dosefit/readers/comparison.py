@@ -26,6 +26,7 @@ _MAIN_ROWS = "in_range_percent", "low_percent", "mean_mmol_l", "gmi_percent", "m
 _MAIN_CHANCE, _OTHER_CHANCE = 0.035, 0.005
 _USUAL_CORRELATION, _WORTH_DAYS, _FADING = 0.25, 20, 0.7
 _LAGS = np.arange(1, 29)
+_BOLUSES_OF_A_HABIT = 2  # for such a person, a day with none is a gap in the log
 _EDGE_MIN, _STEPS_A_DAY, _KNOWN_BASAL_SHARE = 60.0, 96, 0.9
 _LEAST_SHARE = 0.02
 """A smaller difference is none, however even the days: rounding alone moves a pump's total."""
@@ -126,7 +127,9 @@ def daily_figures(record: Record) -> DailyFigures:
 
 
 def _daily_amounts(record: Record, edges_min: Floats) -> dict[str, Floats]:
-    """A log that has not begun, or has ended, tells nothing. Nor does a part of a day."""
+    """A log that has not begun, has ended or has a gap tells nothing. Nor does part of a day."""
+    from dosefit.physiology.type1.injections import assumed_injections  # slow to import
+
     unsized = record.unsized_doses
 
     def while_logged(totals: Floats, kind: float) -> Floats:
@@ -135,7 +138,11 @@ def _daily_amounts(record: Record, edges_min: Floats) -> dict[str, Floats]:
         return np.where(logged & sized, totals, np.nan)
 
     bolus_u = while_logged(grid.bolus_u(record.bolus_u, edges_min), BOLUS)
+    if np.median(grid.counts(record.bolus_u, edges_min)) >= _BOLUSES_OF_A_HABIT:
+        bolus_u[bolus_u == 0] = np.nan
     injected_u = grid.totals(record.long_acting_u, edges_min)
+    for doses in assumed_injections(record, edges_min[0], edges_min[-1]).values():
+        injected_u[grid.counts(doses, edges_min) > 0] = np.nan
     basal_u = while_logged(injected_u, LONG_ACTING)
     if record.has_pump:
         steps_min = np.linspace(edges_min[:-1], edges_min[1:], _STEPS_A_DAY, endpoint=False)
