@@ -10,7 +10,7 @@ from response.planted import PER_DAY, STEP_MIN, glucose_change, lag
 
 from dosefit.episodes import Episode, find_episodes, summarise_causes
 from dosefit.physiology.type1 import fit_type1
-from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
+from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Remark, Series
 from dosefit.report.episodes import cause_table, cause_text, episode_table, lead
 
 DAYS, RATIO, START_MIN = 10, 12.5, 19_723 * 1440.0
@@ -138,6 +138,13 @@ def test_finger_sticks_deepen_a_sensors_low_or_are_one_of_their_own():
     assert lows == [("sensor", 2.7), ("meter", 2.4), ("meter", 3.0)]
 
 
+def test_a_low_that_only_a_note_shows_is_listed_without_a_cause():
+    remarks = (Remark(START_MIN + STEP_MIN * at("17:00"), "hypo"),)
+    (low,) = on_the_day(replace(record_with(), remarks=remarks), "low")
+    assert (low.seen_by, low.extreme_mmol_l, low.cause) == ("note", None, "unknown")
+    assert episode_table([low], GlucoseUnit.MG_DL).rows[0][1:3] == ["low", "in a note"]
+
+
 def test_food_that_prevents_a_low_never_lacks_a_bolus():
     record = record_with(logged={"13:00": 25}, unlogged={"13:00": 30})
     assert on_the_day(record, "high")[0].cause == "missed_bolus"
@@ -220,7 +227,7 @@ def test_the_summary_puts_lows_first_and_holds_back_more_insulin():
     (alone,) = summarise_causes(highs)
     assert (alone.count, alone.hours, alone.usual_hours) == (4, 6.0, (23, 3))
     assert "raise no dose" not in alone.suggestion
-    low, high = summarise_causes([*highs, episode("low", "unknown", 0, 4)])
+    low, high = summarise_causes([*highs, episode("low", "unknown", 0, 4)], lows_first=True)
     assert (low.kind, low.usual_hours) == ("low", None)
     assert "raise no dose" in high.suggestion
 

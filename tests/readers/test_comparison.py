@@ -39,6 +39,26 @@ def test_a_planted_change_is_found_and_measured():
     assert (found["insulin_u_per_day"].before, found["insulin_u_per_day"].after) == (25, 29)
 
 
+def test_gaps_in_a_log_are_not_days_without_insulin():
+    logged = ~np.isin(np.arange(20), [2, 3, 5, 7, 8])
+    boluses = Boluses.at_once(np.ravel(np.c_[NOONS_MIN[logged]] + [0, 300]), np.full(30, 5.0))
+    found = figures(replace(RECORD, long_acting_u=RECORD.long_acting_u[logged], bolus_u=boluses))
+    assert (found["basal_u_per_day"].before, found["basal_u_per_day"].days_before) == (20, 5)
+    assert found["bolus_u_per_day"].before == 10
+
+
+@pytest.mark.parametrize(("day", "codes"), [(9, []), (10, ["serious_low"])])
+def test_a_serious_low_after_the_change_is_named(day, codes):
+    record = replace(RECORD, meter_mmol_l=Series(NOONS_MIN[[day]], np.array([2.4])))
+    assert [alert.code for alert in inspect_record(record, DATE).alerts] == codes
+
+
+def test_unknown_basal_is_an_alert():
+    rates = Series(np.array([0.0, 600, 780]), np.array([1, np.nan, 1]))
+    (alert,) = inspect_record(replace(RECORD, basal_u_per_h=rates)).alerts
+    assert (alert.code, "for 3 hours" in alert.message) == ("unknown_basal", True)
+
+
 def test_only_what_changed_is_claimed_and_a_log_that_ended_is_not_zero():
     comparison = inspect_record(RECORD, DATE).comparison
     claimed = {figure.name for figure in comparison.figures if figure.verdict != "may_be_chance"}

@@ -20,7 +20,7 @@ def lows(text, unit=MMOL_L):
         "hypo", "Hypo?: yes", "Hypos: 2", "Unterzucker", "nachts Unterzuckerung", "hipoglucemia",
         "Hypoglycémie", "夜间低血糖", "гипогликемия ночью", "went low overnight", "Lows: x",
         "no breakfast, hypo at 11", "hypo did not wake up", "low blood sugar after gardening",
-        "hypo, not severe", "hypo, no ambulance needed", "meter LO", "hypo at 3.30am", "hypo at 3",
+        "hypo, not severe", "hypo, no ambulance needed", "hypo at 3.30am", "hypo at 3",
         "hypo after 2.5 hours of walking", "low after golf", "low sugar at work",
         "no lunch had hypo", "not sure why I had a hypo", "Hypo time: 03:00",
         "insulin not given because of hypo",
@@ -42,6 +42,7 @@ def test_a_plain_mention_is_a_low_without_a_number(text):
         ("woke at 03:00 with 3.1, had juice", MMOL_L, 3.1),
         ("after the match sugar was 3.2 felt awful", MMOL_L, 3.2),
         ("BG 3", MMOL_L, 3.0),
+        ("meter said LO", MG_DL, 1.1),
         ("54 mg/dL", MMOL_L, 3.0),
         ("Fasting: 160 (54 at 3am)", MG_DL, 3.0),
         ("Lows: 54", MG_DL, 3.0),
@@ -71,6 +72,8 @@ def test_a_number_that_can_only_be_a_low_reading_is_one(text, unit, mmol_l):
         "no episodes of hypoglycaemia", "no lows or hypos", "denies hypoglycemia", "Hypo: N/A",
         "worried about hypos", "if you have a hypo", "bed at 2.30", "battery low at 3am",
         "down 1.5 this morning", "hypos - none", "Bisoprolol: 2.5 at 8am",
+        "glucagon expired", "no glucagon needed", "never used Baqsimi", "given glucagon training",
+        "battery LO",
     ],
 )  # fmt: skip
 def test_anything_else_is_no_low(text, unit):
@@ -84,7 +87,15 @@ def test_a_number_near_the_dose_is_no_low():
     assert not reported_lows(replace(record, long_acting_u=doses))
 
 
-@pytest.mark.parametrize("text", ["severe hypo; ambulance called", "2.1 at 4am, glucagon given"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "severe hypo; ambulance called",
+        "2.1 at 4am, glucagon given",
+        "glucagon given",
+        "needed Baqsimi",
+    ],
+)
 def test_a_low_that_needed_help_is_severe(text):
     assert [low.severe for low in lows(text)] == [True]
 

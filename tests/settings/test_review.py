@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from settings.planted import RIGHT_RATIO, START_MIN, glucose_change, person
 
-from dosefit import NoAnswerError, read, review_settings
+from dosefit import NoAnswerError, fit_response, inspect_record, read, review_settings
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.record import Boluses, Series
 from dosefit.record.remarks import Remark
@@ -281,10 +281,14 @@ TYPED = {"carb_ratio": 25, "correction_factor": 5}
         (stick(10, 2.4), {}, "2024-01-11 02:55", range(10, 16)),
         (stick(2, 2.4), {"last": "7d"}, "2024-01-03 02:55", range(10, 16)),
         (stick(13, 2.4), {"exclude": ["2024-01-14"]}, "2024-01-14 02:55", ()),
-        (dip(9), {}, "2.4 mmol/L on the sensor for 20 minutes", range(10, 16)),
+        (dip(9), {}, "2.4 mmol/L on the sensor, in a spell of 20 minutes", range(10, 16)),
         (dip(0), {"exclude": ["2024-01-01..2024-01-03"]}, "2024-01-01 02:45", range(10, 16)),
         (note(5, "hypo 2.4"), {}, '"hypo 2.4" of 2024-01-06', ()),
         (note(14, "severe hypo, glucagon"), {}, "glucagon", ()),
+        (note(5, "meter said LO"), {}, "said LO", ()),
+        (stick(19, 2.4), {}, "2024-01-20 02:55", ()),
+        ({"other_unit_mmol_l": stick(13, 2.4)["meter_mmol_l"]}, {}, "the other unit", ()),
+        ({"out_of_range": stick(13.001, -1)["meter_mmol_l"]}, {}, "under 2.2 mmol/L on the", ()),
     ],
 )
 def test_a_serious_low_leads_and_forbids_any_more_insulin_around_it(low, window, says, hours):
@@ -292,6 +296,7 @@ def test_a_serious_low_leads_and_forbids_any_more_insulin_around_it(low, window,
     assert codes(result)[0] == "serious_low"
     assert says in result.alerts[0].message
     assert raised_hours(result) == set(hours)
+    assert "last" in window or [one.kind for one in result.episodes].count("low") == 1
 
 
 @pytest.mark.parametrize("low", [stick(13, 3.1), note(13, "no hypos")])
@@ -307,6 +312,21 @@ def test_the_advice_on_highs_does_not_contradict_the_suggestion(mmol_l, rises):
     result = review_settings(replace(SHORT_OF_INSULIN, **stick(13, mmol_l)), **TYPED)
     assert bool(raised_hours(result)) == rises
     assert any("raise no dose" in one.suggestion for one in result.episode_causes) != rises
+
+
+def test_one_mild_low_does_not_hold_back_the_advice_on_highs():
+    result = review_settings(replace(person(0.6), **stick(13, 3.5)), basal=1.4)
+    highs = [one for one in result.episode_causes if one.cause == "basal"]
+    assert "more_insulin" not in {block.advice for block in result.blocks}
+    assert "raise no dose" not in highs[0].suggestion
+
+
+def test_lows_are_listed_after_the_logs_lapse():
+    record = with_readings(person(days=24), lambda day, hour: (day == 21) & (hour // 1 == 3), 3.3)
+    logs = record.until(START_MIN + 14 * 1440)
+    result = review_settings(replace(record, bolus_u=logs.bolus_u, carbs_g=logs.carbs_g))
+    last = result.episodes[-1]
+    assert (last.start.day, last.extreme_mmol_l, last.cause) == (22, 3.3, "unknown")
 
 
 def test_no_first_correction_factor_is_given_just_after_a_serious_low():
@@ -326,11 +346,13 @@ def test_a_refusal_opens_with_a_serious_low_too():
         (dip(12), "dangerously low: 2.4 mmol/L on the sensor"),
         (note(12, "hypo"), "low once, at 2024-01-13 02:55"),
         (stick(12, 3.5), "low once, at 2024-01-13 02:55"),
+        ({"other_unit_mmol_l": stick(12, 3.5)["meter_mmol_l"]}, "low once"),
         (stick(3, 3.5), None),
     ],
 )
-def test_until_names_later_lows(low, says):
-    result = review_settings(replace(SHORT_OF_INSULIN, **low).window(until="2024-01-10"))
+@pytest.mark.parametrize("command", [review_settings, fit_response, inspect_record])
+def test_until_names_later_lows(low, says, command):
+    result = command(replace(SHORT_OF_INSULIN, **low).window(until="2024-01-10"))
     assert says in result.alerts[0].message if says else "later_lows" not in codes(result)
 
 
@@ -417,4 +439,4 @@ def test_someone_who_skips_boluses_is_told_that_and_not_only_to_keep_their_setti
     )
     assert len(result.episodes) == result.observed.high_events + result.observed.low_events
     assert sum(episode.cause == "missed_bolus" for episode in result.episodes) >= 10
-    assert causes(result)[1].startswith("Start with a missed bolus. Bolus before")
+    assert causes(result)[1].startswith("Look first at the highs put down to a missed bolus. Bolus")

@@ -49,7 +49,7 @@ class Evidence:
     def with_logs(self, reason: str, start_min: float) -> str:
         span_min = start_min - _LOOKED_BACK_H * MIN_PER_H, start_min
         food, boluses = self._food(*span_min) or "no food", self._boluses(*span_min) or "no bolus"
-        return f"{reason} (in the {_LOOKED_BACK_H} hours before: {food}; {boluses})."
+        return f"{reason} (logged in the {_LOOKED_BACK_H} hours before: {food}; {boluses})."
 
     def _meal(self, suspect: Suspect, meal: Meal, start_min: float) -> str:
         food = self._food(meal.food[0].t_min, meal.food[-1].t_min)

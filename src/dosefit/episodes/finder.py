@@ -1,7 +1,7 @@
 """From a record and its fitted model to its lows and highs, each with a cause."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from dosefit.episodes.result import Cause, Episode, Kind
 from dosefit.episodes.suspects import find_suspects
 from dosefit.episodes.verdict import Judge
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Type1Fit, Unexplained, infer_unexplained
-from dosefit.record import Record, Series
-from dosefit.record.metrics import EVENT_MIN, events, is_below
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
+from dosefit.record import Record
+from dosefit.record.lows import SeenBy, all_lows
+from dosefit.record.metrics import events
+from dosefit.record.units import HIGH_MMOL_L
 from dosefit.replay.closed_loop import is_closed_loop
 
 
@@ -25,7 +26,7 @@ class _Span(NamedTuple):
     kind: Kind
     extreme_min: float
     extreme_mmol_l: float
-    seen_by: Literal["sensor", "meter"]
+    seen_by: SeenBy
 
 
 def find_episodes(
@@ -54,6 +55,8 @@ def find_episodes(
         cause: Cause = "unknown"
         if excluded:
             sentence = evidence.with_logs("This day is left out", span.start_min)
+        elif span.seen_by == "note":
+            sentence = "Only a note shows this low, and its time may not be the low's."
         elif first < 0 or span.start_min - diary.t_min[first] >= BIN_MIN:
             sentence = evidence.with_logs("There are too few sensor readings", span.start_min)
         else:
@@ -64,7 +67,7 @@ def find_episodes(
             kind=span.kind,
             start=record.clock.to_datetime(span.start_min),
             end=record.clock.to_datetime(span.end_min),
-            extreme_mmol_l=span.extreme_mmol_l,
+            extreme_mmol_l=None if np.isnan(span.extreme_mmol_l) else span.extreme_mmol_l,
             extreme_at=record.clock.to_datetime(span.extreme_min),
             seen_by=span.seen_by,
             cause=cause,
@@ -77,33 +80,11 @@ def find_episodes(
 
 
 def _spans(record: Record) -> Iterator[_Span]:
-    """The sensor's consensus events, and the lows that only finger-sticks show."""
-    sensor, meter = record.sensor_mmol_l(), record.meter_mmol_l
-    sticks = meter[is_below(meter.values)]
-    alone = np.ones(len(sticks), dtype=bool)
-    kinds: tuple[tuple[Kind, float], ...] = ("low", LOW_MMOL_L), ("high", HIGH_MMOL_L)
-    for kind, threshold in kinds:
-        found = events(sensor, threshold, below=kind == "low")
-        for start_min, end_min in zip(
-            found.start_min.tolist(), found.end_min.tolist(), strict=True
-        ):
-            readings = [sensor.between(start_min - BIN_MIN, end_min)]
-            if kind == "low":
-                near = slice(
-                    *sticks.t_min.searchsorted([start_min - EVENT_MIN, end_min + EVENT_MIN])
-                )
-                readings.append(sticks[near])
-                alone[near] = False
-            yield _Span(start_min, end_min, kind, *_extreme(kind, readings), "sensor")
-    sticks = sticks[alone]
-    firsts = np.flatnonzero(np.diff(sticks.t_min, prepend=-np.inf) > MIN_PER_H).tolist()
-    for first, last in zip(firsts, [*firsts[1:], len(sticks)], strict=False):
-        run = sticks[first:last]
-        yield _Span(run.t_min[0], run.t_min[-1], "low", *_extreme("low", [run]), "meter")
-
-
-def _extreme(kind: Kind, readings: list[Series]) -> tuple[float, float]:
-    t_min = np.concatenate([one.t_min for one in readings])
-    values = np.concatenate([one.values for one in readings])
-    at = values.argmin() if kind == "low" else values.argmax()
-    return float(t_min[at]), float(values[at])
+    for low in all_lows(record):
+        yield _Span(low.start_min, low.end_min, "low", low.lowest_min, low.mmol_l, low.seen_by)
+    sensor = record.sensor_mmol_l()
+    highs = events(sensor, HIGH_MMOL_L, below=False)
+    for start_min, end_min in zip(highs.start_min.tolist(), highs.end_min.tolist(), strict=True):
+        own = sensor.between(start_min - BIN_MIN, end_min)
+        at = own.values.argmax()
+        yield _Span(start_min, end_min, "high", own.t_min[at], own.values[at], "sensor")

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from dosefit.record.lows import SeenBy
 from dosefit.results import Frozen
 
 Kind = Literal["low", "high"]
@@ -23,9 +24,10 @@ class Episode(Frozen):
     kind: Kind
     start: datetime
     end: datetime
-    extreme_mmol_l: float
+    extreme_mmol_l: float | None
+    """None if a note gives no number."""
     extreme_at: datetime
-    seen_by: Literal["sensor", "meter"]
+    seen_by: SeenBy
     cause: Cause
     """Of its beginning: a long high may have been kept up by something else."""
     evidence: str

@@ -61,13 +61,17 @@ _LEAD_TO_MORE_INSULIN = ("bolus_too_small", "basal")
 _LOWS_FIRST = " The lows come first: raise no dose until they are dealt with."
 
 
-def summarise_causes(episodes: Sequence[Episode]) -> tuple[CauseSummary, ...]:
-    """Lows first, and named causes by their time out of range. An excluded day's lows count."""
+def summarise_causes(
+    episodes: Sequence[Episode], lows_first: bool = False
+) -> tuple[CauseSummary, ...]:
+    """Lows, then highs, and named causes by their time out of range. An excluded day's lows count.
+
+    With `lows_first`, a suggestion that could lead to more insulin says to raise no dose.
+    """
     groups: dict[tuple[Kind, Cause], list[Episode]] = defaultdict(list)
     for episode in episodes:
         if episode.kind == "low" or not episode.excluded:
             groups[episode.kind, episode.cause].append(episode)
-    has_lows = any(kind == "low" for kind, _ in groups)
     summaries = [
         CauseSummary(
             kind=kind,
@@ -76,7 +80,7 @@ def summarise_causes(episodes: Sequence[Episode]) -> tuple[CauseSummary, ...]:
             hours=sum((one.end - one.start).total_seconds() for one in group) / 3600,
             usual_hours=_usual_hours([one.start.hour for one in group]),
             suggestion=_SUGGESTIONS[kind, cause]
-            + _LOWS_FIRST * (has_lows and kind == "high" and cause in _LEAD_TO_MORE_INSULIN),
+            + _LOWS_FIRST * (lows_first and kind == "high" and cause in _LEAD_TO_MORE_INSULIN),
         )
         for (kind, cause), group in groups.items()
     ]

@@ -1,7 +1,7 @@
 """What was read: totals, what is unknown, and the consensus CGM metrics."""
 
 from dataclasses import asdict
-from datetime import UTC, date
+from datetime import UTC, date, datetime, time
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,10 +10,11 @@ from dosefit.arrays import Floats
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
+from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 from dosefit.record.remarks import reported_lows
-from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.record.window import Moment
 from dosefit.results import Alert, Frozen, Result
 
@@ -156,7 +157,12 @@ def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
         notes=(*record.conflicts, *record.notes),
         metrics=_metrics(record),
         comparison=comparison,
-        alerts=(*_excluded_lows(record), *_lows_after(comparison, record)),
+        alerts=(
+            *_lows_after(comparison, record),
+            *later_low_alerts(record),
+            *_excluded_lows(record),
+            *_unknown_basal(float(np.diff(edges_min)[np.isnan(basal_u)].sum())),
+        ),
         days=_days(record),
         finger_sticks=sticks,
         remarks=tuple(
@@ -172,6 +178,14 @@ def _metrics(record: Record) -> CgmMetrics | None:
         return None
     ends_min = np.reshape([(p.start_min, p.end_min) for p in record.excluded], (-1, 2))
     return cgm_metrics(sensor, float(np.diff(ends_min.clip(*sensor.t_min[[0, -1]])).sum()))
+
+
+def _unknown_basal(minutes: float) -> list[Alert]:
+    length = (
+        f"{minutes:.0f} minutes" if minutes < 2 * MIN_PER_H else f"{minutes / MIN_PER_H:.0f} hours"
+    )
+    message = f"Pump basal is unknown for {length}, which is not counted as zero."
+    return [Alert(code="unknown_basal", message=message)] if minutes else []
 
 
 def _excluded_lows(record: Record) -> list[Alert]:
@@ -193,12 +207,15 @@ def _excluded_lows(record: Record) -> list[Alert]:
 
 
 def _lows_after(comparison: Comparison | None, record: Record) -> list[Alert]:
-    """Lows over the consensus goal matter even where the difference may be chance."""
+    """Serious lows, and lows over the goal, matter even where the difference may be chance."""
+    if comparison is None:
+        return []
+    first_min = record.clock.to_minutes(datetime.combine(comparison.after.first_day, time.min))
+    alerts = serious_low_alerts(record, serious_lows(record, first_min))
     goals = {"very_low_percent": (VERY_LOW_MMOL_L, 1), "low_percent": (LOW_MMOL_L, 4)}
-    figures = {figure.name: figure for figure in comparison.figures} if comparison else {}
-    alerts = []
+    figures = {figure.name: figure for figure in comparison.figures}
     for name, (mmol_l, goal_percent) in goals.items():
-        if comparison and name in figures and figures[name].after >= goal_percent:
+        if name in figures and figures[name].after >= goal_percent:
             message = (
                 f"From {comparison.after.first_day} on, glucose was under "
                 f"{record.unit.show(mmol_l)} for {figures[name].after:.1f} % of the time, and the "

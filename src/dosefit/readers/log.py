@@ -33,6 +33,7 @@ LOW_AND_HIGH = {
     r"|yüksek|высок\w+|υψηλ\w+|高値?|높음)\.?|>\s*[\d.,]+": HIGH,
 }
 GLUCOSE_RANGE_MMOL_L = (1.0, 55.6)
+_LEAST_ON_A_METER_MMOL_L = 0.55  # some read down to 10 mg/dL
 _USUAL_MEDIAN_MMOL_L = (2.0, 34.0)
 _NAMED_ROWS = 5
 # The largest entry that is believed, with its name and unit.
@@ -122,7 +123,8 @@ class SourceLog(TimeReader):
                 raise InputError("unknown_unit", f"{message} Correct the unit in the header.")
         if meter or typed_in is not None:
             mmol_l = self._without_other_unit(t_min, mmol_l, unit, typed_in)
-        possible = (mmol_l >= GLUCOSE_RANGE_MMOL_L[0]) & (mmol_l <= GLUCOSE_RANGE_MMOL_L[1])
+        least = _LEAST_ON_A_METER_MMOL_L if meter else GLUCOSE_RANGE_MMOL_L[0]
+        possible = (mmol_l >= least) & (mmol_l <= GLUCOSE_RANGE_MMOL_L[1])
         self.note("Impossible glucose values dropped: {}.", (np.isfinite(mmol_l) & ~possible).sum())
         self.add("meter_mmol_l" if meter else "glucose_mmol_l", t_min[possible], mmol_l[possible])
         ends = METER_RANGE_MMOL_L if meter else (BELOW_RANGE, ABOVE_RANGE)

@@ -41,8 +41,10 @@ _HYPO = (
     r"|low (blood (sugars?|glucose)|bgl?|glucose))\b|低血糖|저혈당"
 )
 _LOW = r"\b(lows?|lo)\b"
+_GLUCAGON = r"(glu[ck]agon|glucagen|baqsimi|gvoke)"
+_RESCUED = rf"\b((needed|gave|given|used) {_GLUCAGON}|{_GLUCAGON} (was )?(needed|given|used))\b"
 _SEVERE = (
-    r"\b(sever[eao]|schwere?|grave|тяжел\w+|ambulan\w+|paramedics?|notarzt|rettung\w+|glu[ck]agon"
+    rf"\b(sever[eao]|schwere?|grave|тяжел\w+|ambulan\w+|paramedics?|notarzt|rettung\w+|{_GLUCAGON}"
     r"|unconscious|bewusstlos|seizure|passed out|needed help)\b|严重|重度|重症"
 )
 _CLOCK = r"\b\d\d?(([:.]\d\d)? ?([ap]\.?m\b\.?|uhr\b)|[:h]\d\d\b)|(?<=\bat )\d\.[0-5]\d\b(?! ?[gm])"
@@ -90,6 +92,7 @@ def low_in(
     text: str, unit: GlucoseUnit, doses_u: frozenset[float] = frozenset()
 ) -> tuple[float, bool] | None:
     """The lowest reading that a text reports (NaN without a number), and whether it was severe."""
+    under_range = re.search(r"\bLO\b", text[:LONGEST_REMARK])  # as a meter shows it
     text = unicodedata.normalize("NFKD", text[:LONGEST_REMARK].replace("\u2019", "'"))
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text)).lower()
     if re.fullmatch(rf"[^:]*: *({NO})\W*", text):
@@ -105,7 +108,8 @@ def low_in(
     values = [x for clause in numbered for x in _low_numbers(clause, unit, mentioned, doses_u)]
     if not (mentioned or values):
         return None
-    return min(values, default=math.nan), any(_affirms(_SEVERE, clause) for clause in clauses)
+    lowest = min(values, default=METER_RANGE_MMOL_L[0] if under_range else math.nan)
+    return lowest, any(_affirms(_SEVERE, clause) for clause in clauses)
 
 
 def _affirms(pattern: str, clause: str) -> bool:
@@ -118,7 +122,7 @@ def _affirms(pattern: str, clause: str) -> bool:
 
 def _mentions_a_low(clause: str) -> bool:
     """Much else can be low, so that word counts only with nothing beside it but its occasion."""
-    if _affirms(_HYPO, clause):
+    if _affirms(_HYPO, clause) or _affirms(_RESCUED, clause):
         return True
     return _affirms(_LOW, clause) and _only_about_glucose(
         re.sub(rf"({_LOW}.*?){_CIRCUMSTANCE}.*", r"\1", clause)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dosefit.record import GlucoseUnit
+from dosefit.record.record import METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
 from dosefit.report.section import Table, clock_time, counted, duration
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ _NAMES = {
     "unknown": "unknown",
 }
 _BASAL = {"low": "too much basal", "high": "too little basal"}
+_SEEN_BY = {"sensor": "one reading", "meter": "finger-stick", "note": "in a note"}
 _CAUSES_IN_LEAD = 2
 
 
@@ -75,14 +77,16 @@ def episode_table(episodes: Sequence["Episode"], unit: GlucoseUnit) -> Table:
     rows = [
         [
             f"{one.start:%Y-%m-%d %H:%M}",
-            f"{one.kind}, {unit.number(one.extreme_mmol_l)}",
-            "finger-stick"
-            if one.seen_by == "meter"
-            else duration((one.end - one.start).total_seconds() / 60),
+            one.kind + (f", {unit.number(one.extreme_mmol_l)}" if one.extreme_mmol_l else ""),
+            duration((one.end - one.start).total_seconds() / 60)
+            if one.seen_by == "sensor" and one.end > one.start
+            else _SEEN_BY[one.seen_by],
             cause_name(one),
             one.evidence,
         ]
         for one in reversed(episodes)
     ]
     header = ["Start", f"Extreme, {unit.value}", "Length", "Likely cause", "Evidence"]
-    return Table("Each low and high", header, rows)
+    ends = map(unit.number, (*SENSOR_RANGE_MMOL_L, METER_RANGE_MMOL_L[0]))
+    caption = "A sensor's Low and High stand as {} and {}, and a meter's LO as {}.".format(*ends)
+    return Table("Each low and high", header, rows, caption)

@@ -54,8 +54,6 @@ def describe(result: "Inspection", view: View) -> Section:
             overview |= {"Finger-sticks": str(result.meter_readings), "Low finger-sticks": str(low)}
         if result.mean_meter_mmol_l:
             overview["Mean"] = unit.show(result.mean_meter_mmol_l)
-    unknown_min = sum(period.minutes for period in result.unknown_basal)
-    unknown = f"Pump basal is unknown for {duration(unknown_min)}, which is not counted as zero."
     reasons, compared = list[str](), list[Figure | Table]()
     if comparison := result.comparison:
         # One profile of both periods would stand before the answer, and describe neither.
@@ -69,7 +67,6 @@ def describe(result: "Inspection", view: View) -> Section:
         verdict="Compared" if comparison else "Read",
         reasons=reasons,
         headline=headline,
-        warnings=[unknown] if unknown_min else [],
         overview=overview,
         body=[
             *compared,

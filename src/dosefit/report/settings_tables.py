@@ -9,6 +9,7 @@ from dosefit.report.episodes import cause_name, lead
 from dosefit.report.replay import metric_rows
 from dosefit.report.section import Table, counted
 from dosefit.settings import policy
+from dosefit.settings.alerts import lows_come_first
 from dosefit.settings.observed import FASTING_AFTER_H
 from dosefit.settings.schedules import NAMES, Block, Setting
 
@@ -56,15 +57,18 @@ def causes(result: "SettingsResult") -> list[str]:
     """What lies behind the lows and highs, and what to do about the commonest."""
     if not result.episode_causes:
         return []
-    lows_first = any(alert.code in ("serious_low", "frequent_lows") for alert in result.alerts)
+    lows_first = lows_come_first(result.alerts)
 
     def weight(one: "CauseSummary") -> tuple[bool, bool, int]:
         repeats = one.cause != "unknown" and one.count >= _FEWEST_REPEATS
         return (one.kind == "low") == lows_first, repeats, one.count
 
     first = max(result.episode_causes, key=weight)
-    about = f"{first.kind}s with no clear cause" if first.cause == "unknown" else cause_name(first)
-    return [lead(result.episode_causes), f"Start with {about}. {first.suggestion}"]
+    why = "with no clear cause" if first.cause == "unknown" else f"put down to {cause_name(first)}"
+    return [
+        lead(result.episode_causes),
+        f"Look first at the {first.kind}s {why}. {first.suggestion}",
+    ]
 
 
 def schedules(result: "SettingsResult", unit: GlucoseUnit) -> list[Table]:
@@ -140,7 +144,7 @@ def evidence(result: "SettingsResult", unit: GlucoseUnit) -> Table:
                 f"{NAMES[block.setting]}, {_hours(block.from_hour, block.to_hour)}",
                 f"{best} ({low} to {high})",
                 _readings(block, unit),
-                f"{block.low_percent:.1f} %",
+                "-" if block.boluses == 0 else f"{block.low_percent:.1f} %",
                 _reason(block),
             ]
         )

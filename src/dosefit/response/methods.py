@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from dosefit.blas import one_blas_thread
 from dosefit.errors import InputError, NoAnswerError
 from dosefit.record import Record
+from dosefit.record.lows import later_low_alerts
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
 from dosefit.response.robust import fit_robust
 from dosefit.response.thesis import fit_thesis
@@ -27,7 +28,8 @@ def fit_response(
         result = fit_thesis(kept, thesis) if thesis else fit_robust(kept)
     except NoAnswerError as error:
         return Refusal.from_error(record.source, error).about(record)
-    return result.about(record)
+    alerts = *later_low_alerts(record), *result.alerts
+    return result.model_copy(update={"alerts": alerts}).about(record)
 
 
 def thesis_options(method: str, options: dict[str, Any]) -> ThesisOptions | None:

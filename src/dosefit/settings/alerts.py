@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from dosefit.record import Record
-from dosefit.record.metrics import events, is_below
-from dosefit.record.remarks import reported_lows
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, METER_RANGE_MMOL_L, MIN_PER_DAY
+from dosefit.record.lows import later_low_alerts, serious_low_alerts
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY
 from dosefit.results import Alert
 from dosefit.settings import limits
 from dosefit.settings.doubts import Doubt
-from dosefit.settings.lows import Lows, SeriousLow, serious_lows
+from dosefit.settings.lows import Lows
 from dosefit.settings.options import OPTIONS
 from dosefit.settings.policy import Evidence, is_withheld_cut
 from dosefit.settings.result import SettingsResult
@@ -20,7 +17,6 @@ from dosefit.settings.schedules import NAMES, Setting
 _GOOD_FROM_DAYS, STALE_DAYS = 10, 3
 _MUCH_UNLOGGED_G_PER_DAY = 20
 _MOST_HIGH_PERCENT = 25
-_MOST_NAMED = 3
 _ORIGINS = {"option": "as typed", "export": "in the export", "habit": "that the doses suggest"}
 _MOSTLY_PRIOR = (
     "The record says little about insulin's strength, so the replay leans on what is usual for "
@@ -31,22 +27,6 @@ _BY_DELIVERY = {
     "those delivered. Some closed loops ignore the profile while they are in automatic mode.",
     "pen": "The long-acting dose is the day's total. Keep its timing as it is.",
 }
-
-
-def on_lows(record: Record, serious: Sequence[SeriousLow]) -> list[Alert]:
-    """These need no review, so a refusal has them too."""
-    found = {}
-    if serious:
-        found["serious_low"] = (
-            f"Glucose was dangerously low: {_listed(serious, record)}. Tell the clinic, and raise "
-            "no dose around that time of day until the cause is known."
-        )
-    if later := _later_lows(record):
-        found["later_lows"] = (
-            f"After the chosen period, {later}. This review does not count that, so run it "
-            "without --until before any change."
-        )
-    return [Alert(code=code, message=message) for code, message in found.items()]
 
 
 def alerts_on(
@@ -65,7 +45,12 @@ def alerts_on(
     ]
     if mostly_prior and any(block.advice != "keep" for block in result.blocks):
         found.append(("mostly_prior", _MOSTLY_PRIOR))
-    return *on_lows(record, lows.serious), *(Alert(code=c, message=text) for c, text in found)
+    urgent = *serious_low_alerts(record, lows.serious), *later_low_alerts(record)
+    return *urgent, *(Alert(code=c, message=text) for c, text in found)
+
+
+def lows_come_first(alerts: Sequence[Alert]) -> bool:
+    return any(alert.code in ("serious_low", "frequent_lows") for alert in alerts)
 
 
 def doubt_message(doubt: Doubt, origin: str) -> str:
@@ -75,41 +60,6 @@ def doubt_message(doubt: Doubt, origin: str) -> str:
         f"The {name} {_ORIGINS[origin]} {doubt.finding}. {effect} Check it, and give the real one "
         f"with {option}. If it is right, take the difference to the clinic."
     )
-
-
-def _listed(lows: Sequence[SeriousLow], record: Record) -> str:
-    """The latest first, and the lowest whenever it was."""
-
-    def one(low: SeriousLow) -> str:
-        when = record.clock.to_datetime(low.start_min)
-        if not low.timed:
-            return f"{low.seen} of {when:%Y-%m-%d}"
-        shown = "LO" if low.mmol_l <= METER_RANGE_MMOL_L[0] else record.unit.show(low.mmol_l)
-        return f"{shown} {low.seen} at {when:%Y-%m-%d %H:%M}"
-
-    lowest = min(reversed(lows), key=lambda low: low.mmol_l if low.timed else 0)
-    others = [low for low in lows if low is not lowest][1 - _MOST_NAMED :]
-    named = sorted([lowest, *others], key=lambda low: -low.start_min)
-    more = len(lows) - len(named)
-    return "; ".join(map(one, named)) + f"; and {more} more" * bool(more)
-
-
-def _later_lows(record: Record) -> str:
-    if (whole := record.with_later) is None:
-        return ""
-    after_min = max([record.span_min[1], *(note.t_min for note in record.remarks[-1:])]) + 0.01
-    if serious := serious_lows(whole, after_min):
-        return f"glucose was dangerously low: {_listed(serious, record)}"
-    sticks = whole.meter_mmol_l
-    lows_min = np.r_[
-        events(whole.sensor_mmol_l().between(after_min, np.inf)).start_min,
-        sticks.t_min[is_below(sticks.values)],
-        [note.t_min for note in reported_lows(whole)],
-    ]
-    if not len(lows_min := lows_min[lows_min >= after_min]):
-        return ""
-    times = "once, at" if len(lows_min) == 1 else f"{len(lows_min)} times, last at"
-    return f"glucose was low {times} {whole.clock.to_datetime(lows_min.max()):%Y-%m-%d %H:%M}"
 
 
 def _frequent_lows(result: SettingsResult, record: Record, lows: Lows) -> Iterator[tuple[str, str]]:
@@ -208,12 +158,12 @@ def notes_on(result: SettingsResult) -> tuple[str, ...]:
     if result.current.carb_ratio_g_per_u is None:
         notes.append("Carb ratios need at least three meals logged with both grams and a bolus.")
     if result.current.correction_mmol_l_per_u is None:
-        first = "the suggestion is a cautious first one"
+        first = "The suggestion is a cautious first value, only for someone who has none."
         if result.suggested.correction_mmol_l_per_u is None:
-            first = "none is suggested so soon after a serious low"
+            first = "No first value is suggested so soon after a serious low."
         notes.append(
-            f"The current correction factor is unknown, so {first}. "
-            "Give --correction-factor to have your own reviewed."
+            "The current correction factor is unknown: "
+            f"give --correction-factor to have it reviewed. {first}"
         )
     if result.unlogged_food_g_per_day > _MUCH_UNLOGGED_G_PER_DAY:
         notes.append(

@@ -2,30 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from dosefit.arrays import Bools, Floats, Ints
 from dosefit.record import Record, Series
-from dosefit.record.metrics import cgm_metrics, events, is_below, minutes_of_each
-from dosefit.record.remarks import reported_lows
-from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.record.lows import Low, serious_lows
+from dosefit.record.metrics import cgm_metrics, is_below, minutes_of_each
+from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.settings import limits
 from dosefit.settings.schedules import HOURS, Block
-
-_FOLLOWED_WITHIN_MIN = 12.5
-
-
-class SeriousLow(NamedTuple):
-    start_min: float
-    end_min: float
-    mmol_l: float
-    """The lowest reading. NaN if a note gives no number."""
-    seen: str
-    """Where, as words that follow the reading."""
-    timed: bool = True
-    """A note has the time of its row, which may not be the low's."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +22,7 @@ class Lows:
     recent: Series
     """The readings of the last fortnight and the reviewed weeks, even where no log was kept."""
     recent_wall_h: Ints
-    serious: list[SeriousLow]
+    serious: list[Low]
     serious_hours: Bools
     """The hours of the day around them."""
     fresh: bool
@@ -111,35 +98,10 @@ def percent_after(boluses_min: Floats, readings: Series, low: Bools) -> float:
     return float(_percent_by(np.fmin(since_h, hours).astype(np.int64), readings, low, hours).max())
 
 
-def serious_lows(record: Record, since_min: float) -> list[SeriousLow]:
-    """Those under 3.0 mmol/L or noted as severe, in order of time."""
-    sensor, lows = record.sensor_mmol_l().between(since_min, np.inf), []
-    # Where no reading soon follows, nothing shows that the low was short.
-    single = np.diff(sensor.t_min, append=np.inf) > _FOLLOWED_WITHIN_MIN
-    found = events(sensor, VERY_LOW_MMOL_L)
-    for start_min, end_min in zip(found.start_min, found.end_min, strict=True):
-        own = slice(*sensor.t_min.searchsorted([start_min - 5, end_min + 5]))
-        single[own] = False
-        seen = f"on the sensor for {end_min - start_min:.0f} minutes"
-        lows.append(SeriousLow(start_min, end_min, sensor.values[own].min(initial=3), seen))
-    for readings, seen in (
-        (sensor[single], "on the sensor"),
-        (record.meter_mmol_l, "on a finger-stick"),
-        (record.other_unit_mmol_l, "in a reading that was typed in the other unit"),
-    ):
-        low = readings[is_below(readings.values, VERY_LOW_MMOL_L)]
-        lows += [SeriousLow(t, t, g, seen) for t, g in zip(low.t_min, low.values, strict=True)]
-    for note in reported_lows(record):
-        if note.severe or note.mmol_l < VERY_LOW_MMOL_L:
-            seen = f'in the note "{note.text[:200]}"'
-            lows.append(SeriousLow(note.t_min, note.t_min, note.mmol_l, seen, timed=False))
-    return sorted((low for low in lows if low.end_min >= since_min), key=lambda low: low.start_min)
-
-
-def _hours_around(lows: list[SeriousLow], record: Record) -> Bools:
+def _hours_around(lows: list[Low], record: Record) -> Bools:
     hours = np.zeros(24, dtype=bool)
     for low in lows:
         first, last = wall_h(record, np.array([low.start_min, low.end_min]))
         first, last = first - limits.BEFORE_SERIOUS_LOW_H, last + limits.AFTER_SERIOUS_LOW_H
-        hours |= ((HOURS - first) % 24 <= last - first) | (not low.timed)
+        hours |= ((HOURS - first) % 24 <= last - first) | (low.seen_by == "note")
     return hours

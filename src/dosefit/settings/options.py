@@ -57,7 +57,8 @@ def in_model_units(options: Schedules, unit: GlucoseUnit) -> Schedules:
         converted[setting] = values = values / scale
         if not (values.any() and ((least <= values) & (values <= most)).all()):
             limits = f"{least * scale:.3g} to {most * scale:.3g} {label}"
-            raise InputError("bad_option", f"{option} must be {limits}, and not all 0.")
+            remedy = " For another unit, give --units." * (setting is Setting.CORRECTION)
+            raise InputError("bad_option", f"{option} must be {limits}, and not all 0.{remedy}")
         # A very low basal rate in some hours is a real setting, and a safe one.
         usual = np.median(values[values > 0]) if setting is Setting.BASAL else values.min()
         if values.max() > _MOST_SPREAD * usual:

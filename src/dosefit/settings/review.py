@@ -1,25 +1,24 @@
 """From a record to suggested settings: current settings, replay, estimate, and then the policy."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.blas import one_blas_thread
-from dosefit.episodes import CauseSummary, Episode, find_episodes, summarise_causes
+from dosefit.episodes import find_episodes, summarise_causes
 from dosefit.errors import DosefitError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
 from dosefit.record import Record
+from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.replay.closed_loop import is_closed_loop
 from dosefit.settings import habits, limits, policy, search
-from dosefit.settings.alerts import STALE_DAYS, alerts_on, doubt_message, notes_on, on_lows
+from dosefit.settings.alerts import STALE_DAYS, alerts_on, doubt_message, lows_come_first, notes_on
 from dosefit.settings.current import Current, current_settings
 from dosefit.settings.devices import accepted_values
 from dosefit.settings.evidence import Findings
 from dosefit.settings.food import Food
-from dosefit.settings.lows import Lows, serious_lows
+from dosefit.settings.lows import Lows
 from dosefit.settings.observed import Observed
 from dosefit.settings.options import in_model_units, parse_options, with_typed_basal
 from dosefit.settings.outcome import Outcomes
@@ -47,12 +46,12 @@ def review_settings(
     `basal_step` is the pump's smallest step in U/h, where its rates do not show it.
     """
     typed = parse_options(basal, carb_ratio, correction_factor, long_acting_dose, basal_step)
-    options = in_model_units(typed, record.unit)
     try:
-        return _review(record, options, basal_step)
+        return _review(record, in_model_units(typed, record.unit), basal_step)
     except DosefitError as error:
         since_min = record.span_min[1] - limits.RECENT_LOW_DAYS * MIN_PER_DAY
-        urgent = on_lows(record, serious_lows(record.with_earlier or record, since_min))
+        serious = serious_lows(record.with_earlier or record, since_min)
+        urgent = *serious_low_alerts(record, serious), *later_low_alerts(record)
         message = " ".join([*(alert.message for alert in urgent), error.message])
         raise type(error)(error.reason, message) from None
 
@@ -115,9 +114,11 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         suggested[Setting.CORRECTION] = np.full(24, first)
 
     found = find_episodes(with_basal, fit, since_min=lows.recent.t_min[0], unexplained=unexplained)
-    # Once the logs have lapsed, every high would look like a missed bolus.
+    # Once the logs have lapsed, no high has a known cause, and they would crowd out the rest.
     lapsed = record.clock.to_datetime(end_min + STALE_DAYS * MIN_PER_DAY)
-    episodes = tuple(one for one in found if one.start < lapsed or one.excluded)
+    episodes = tuple(
+        one for one in found if one.start < lapsed or one.excluded or one.kind == "low"
+    )
     result = SettingsResult(
         source=record.source,
         delivery=_delivery(given.schedules, closed_loop),
@@ -137,19 +138,14 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         replayed=outcomes.metrics(suggested),
         replayed_days=outcomes.days(suggested),
         episodes=episodes,
-        episode_causes=_causes(episodes, reviews),
         data_notes=diary.notes,
     )
     alerts = alerts_on(result, record, lows, given.doubts, evidence, fit.estimate.mostly_prior)
-    return result.model_copy(update={"alerts": alerts, "notes": notes_on(result)}).about(record)
-
-
-def _causes(episodes: Sequence[Episode], blocks: Sequence[BlockReview]) -> tuple[CauseSummary, ...]:
-    """Beside any low, the advice on highs is to raise no dose. A rise that passed outranks it."""
-    if all(block.advice != "more_insulin" for block in blocks):
-        return summarise_causes(episodes)
-    lows, highs = ([one for one in episodes if one.kind == kind] for kind in ("low", "high"))
-    return summarise_causes(lows) + summarise_causes(highs)
+    # A rise that passed the policy is not to be contradicted by the advice on highs.
+    lows_first = lows_come_first(alerts) and all(one.advice != "more_insulin" for one in reviews)
+    causes = summarise_causes(episodes, lows_first)
+    update = {"alerts": alerts, "notes": notes_on(result), "episode_causes": causes}
+    return result.model_copy(update=update).about(record)
 
 
 def _latest_long_acting(record: Record) -> Insulin:
@@ -172,9 +168,9 @@ def _check_reviewable(record: Record, diary: Diary, given: Current) -> None:
     if (insulin := _latest_long_acting(record)).fast_share or insulin.combined_with:
         raise NoAnswerError(
             "fixed_mixture",
-            f"{insulin.name} is a fixed mixture, so its dose changes more than the background "
-            "insulin. This review is for a pump, or for separate long-acting and mealtime "
-            "insulins. See `dosefit dose`.",
+            f"The insulin {insulin.name} is a fixed mixture, so its dose changes more than the "
+            "background insulin. This review is for a pump, or for separate long-acting and "
+            "mealtime insulins. See `dosefit dose`.",
         )
     if not diary.bolus_u.any():
         raise NoAnswerError(

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from dosefit import read
+from dosefit.record import Record, Remark, Series
+from dosefit.record.lows import all_lows, serious_lows
+
+
+def record(dip=(), at_min=300, sticks=(), notes=()):
+    """A day at 8 mmol/L, but for the dip's readings."""
+    t_min, values = np.arange(0.0, 1440, 5), np.full(288, 8.0)
+    values[at_min // 5 : at_min // 5 + len(dip)] = dip
+    return Record(
+        glucose_mmol_l=Series(t_min, values),
+        meter_mmol_l=Series(*np.reshape(sticks, (-1, 2)).T.astype(float)),
+        remarks=tuple(Remark(*note) for note in notes),
+    )
+
+
+@pytest.mark.parametrize(("times", "serious"), [(2, 0), (3, 1)])
+def test_half_an_hour_under_3_is_serious_even_in_short_runs(times, serious):
+    assert len(serious_lows(record([2.6, 2.7, 3.1] * times), 0)) == serious
+
+
+def test_a_long_serious_low_is_named_once():
+    (low,) = serious_lows(record([3.5, *[2.5] * 8, 3.5]), 0)
+    assert (low.start_min, low.end_min) == (305, 345)
+
+
+@pytest.mark.parametrize(("at_min", "lows"), [(1430, 0), (1435, 1)])
+def test_one_low_reading_counts_only_if_it_is_the_last(at_min, lows):
+    assert len(all_lows(record([3.2], at_min))) == lows
+
+
+def test_a_finger_stick_just_before_an_event_deepens_it():
+    (low,) = all_lows(record([3.5] * 6, sticks=[(292, 2.8)]))
+    assert low[:5] == (300, 330, 292, 2.8, "sensor")
+
+
+@pytest.mark.parametrize(
+    ("note", "seen_by"),
+    [
+        ((480, "hypo last night"), ["sensor"]),
+        ((480, "hypo 3.1"), ["sensor", "note"]),
+        ((480, "severe hypo"), ["sensor", "note"]),
+        ((1200, "hypo"), ["sensor", "note"]),
+        ((100, "hypo"), ["note", "sensor"]),
+    ],
+)
+def test_a_note_is_a_low_of_its_own_unless_the_readings_show_as_much(note, seen_by):
+    assert [low.seen_by for low in all_lows(record([3.5] * 6, notes=[note]))] == seen_by
+
+
+def test_a_meter_s_lowest_readings_are_kept(tmp_path):
+    rows = "".join(f"2025-03-0{n}T07:00,{x}\n" for n, x in enumerate([8, 0.9, 7, 0.1, 9], 1))
+    (path := tmp_path / "meter.csv").write_text(f"time,meter_mmol_l\n{rows}")
+    assert [low.mmol_l for low in serious_lows(read(path), 0)] == [0.9]
