@@ -202,7 +202,7 @@ def test_a_new_user_is_warned_of_a_night_bolus():
     assert (
         quiet.high - quiet.low > 4
     )  # with the priors' noise, it held half of a real person's readings
-    with pytest.raises(InputError, match="present rate"):
+    with pytest.raises(InputError, match=r"present rate.*ketones"):
         new.forecast(basal_u_per_h=0)
 
 

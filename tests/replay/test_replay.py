@@ -239,3 +239,8 @@ def test_a_change_of_insulin_whose_strength_is_mostly_the_priors_is_an_alert():
     replay = Replayer(replace(RECORD, bolus_u=tied)).replay
     assert [alert.code for alert in replay(DAY, DAY, bolus_factor=0.9).alerts] == ["mostly_prior"]
     assert not replay(DAY, carbs={"15:00": 10}).alerts
+
+
+def test_a_stop_that_cannot_be_replayed_still_names_ketones():
+    with pytest.raises(NoAnswerError, match=r"no pump basal.*ketones"):
+        replay_therapy(replace(RECORD, basal_u_per_h=Series()), DAY, basal_factor=0)

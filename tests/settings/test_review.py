@@ -1,13 +1,21 @@
 """The whole review, on people whose right settings are known."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from settings.planted import RIGHT_RATIO, START_MIN, glucose_change, person
 
-from dosefit import NoAnswerError, fit_response, inspect_record, read, review_settings
+from dosefit import (
+    NoAnswerError,
+    fit_response,
+    inspect_record,
+    read,
+    replay_therapy,
+    review_settings,
+)
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.record import Boluses, Series
 from dosefit.record.remarks import Remark
@@ -350,7 +358,10 @@ def test_a_refusal_opens_with_a_serious_low_too():
         (stick(3, 3.5), None),
     ],
 )
-@pytest.mark.parametrize("command", [review_settings, fit_response, inspect_record])
+@pytest.mark.parametrize(
+    "command",
+    [review_settings, fit_response, inspect_record, partial(replay_therapy, start="2024-01-09")],
+)
 def test_until_names_later_lows(low, says, command):
     result = command(replace(SHORT_OF_INSULIN, **low).window(until="2024-01-10"))
     assert says in result.alerts[0].message if says else "later_lows" not in codes(result)

@@ -9,6 +9,7 @@ from dosefit.forecast.effects import Effects, Responses
 from dosefit.forecast.history import INSTANT_MIN, inserted
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.record import Record, Series
+from dosefit.replay.without_basal import KETONES
 
 MOST_BOLUS_U, MOST_CARBS_G, MOST_BASAL_U_PER_H = 100.0, 500.0, 40.0
 LONGEST_MIN = float(HORIZONS_MIN[-1])
@@ -55,7 +56,9 @@ class WhatIf:
             raise InputError(
                 "bad_option",
                 "A basal what-if needs the pump's present rate, which this record does not give. "
-                "Add the pump's basal log, or leave out --basal.",
+                "Add the pump's basal log, or leave out --basal."
+                + f" {KETONES}"
+                * (self.basal_u_per_h == 0),
             )
         kept = rates[(rates.t_min < origin_min) | (rates.t_min > end_min)]
         return inserted(inserted(kept, origin_min, self.basal_u_per_h), end_min, afterwards)

@@ -9,6 +9,7 @@ from dosefit.errors import InputError
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, fit_type1, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.record import Record, Series, grid
+from dosefit.record.lows import later_low_alerts
 from dosefit.record.metrics import cgm_metrics
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.record.window import Moment
@@ -89,6 +90,7 @@ class Replayer:
         alerts = [
             *notes.new_lows(times, observed, glucose, low, record.unit),
             *notes.missing_basal(record, asked, period_min, readings.t_min[-1]),
+            *later_low_alerts(record),
             *notes.unseen_effects(asked, start_min, readings.t_min, clock),
             *notes.unsure_strength(self._fit, asked),
         ]

@@ -18,7 +18,7 @@ from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Boluses, Clock, Record, Series, grid
 from dosefit.record.window import Moment, parse_moment
-from dosefit.replay.without_basal import HARDLY_ANY, usual_u_per_h
+from dosefit.replay.without_basal import HARDLY_ANY, KETONES, usual_u_per_h
 
 Amounts = Mapping[Moment, float] | Iterable[tuple[Moment, float] | str]
 """Times with their amounts, as a mapping, as pairs, or as texts such as `2025-03-14T12:30=-2`."""
@@ -129,7 +129,9 @@ class TherapyChange:
                 raise NoAnswerError(
                     "no_basal",
                     "The period holds no pump basal and no long-acting injection for "
-                    "--basal-factor to change. On pens, let --from come before the injection.",
+                    "--basal-factor to change. On pens, let --from come before the injection."
+                    + f" {KETONES}"
+                    * (self.basal_factor <= HARDLY_ANY),
                 )
         return Intake(
             basal_u=logged.basal_u * (1 + (self.basal_factor - 1) * share),

@@ -30,7 +30,7 @@ _LATE_PERIODS = 1 / 8  # 3 hours for a daily insulin
 _NEIGHBOURS = 28
 _LAPSED_PERIODS = 3.5  # after so long without an entry, it is the log that has stopped
 _ROUNDING = 1e-9
-_KETONES = (
+KETONES = (
     "Without basal insulin, ketones can build within hours and lead to ketoacidosis, even while "
     "glucose is not high. If that happens, check ketones and follow the care team's plan."
 )
@@ -60,7 +60,7 @@ def no_basal_alerts(
         return []
     longest = max(gaps, key=lambda gap: gap.end_min - gap.start_min)
     others = f" It is the longest of {len(gaps)} such times." * (len(gaps) > 1)
-    return [Alert(code="no_basal_insulin", message=f"{longest.words}{others} {_KETONES}")]
+    return [Alert(code="no_basal_insulin", message=f"{longest.words}{others} {KETONES}")]
 
 
 def usual_u_per_h(record: Record, start_min: float, end_min: float) -> float:
