@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 import pytest
-from dosing.cases import TODAY, answer, diary, pump_record
+from dosing.cases import TODAY, answer, diary, pump_record, with_sticks
 
 from dosefit import estimate_dose
+from dosefit.report.patient_page import why_none
 
 
 def without(record, first_days_ago, last_days_ago):
@@ -45,3 +46,12 @@ def test_the_papers_method_learns_nothing_from_them():
         for one in (record, part, part.to_learn_from())
     )
     assert whole != excluded == unread
+
+
+def test_a_low_after_the_chosen_period_is_named_and_no_page_is_printed():
+    record = with_sticks(diary(30), (0, 3, 2.5))
+    result = answer(record.window(until=TODAY - timedelta(1)))
+    assert result.alerts[0].code == "later_lows"
+    assert "2.5 mmol/L" in result.alerts[0].message
+    assert "later low" in why_none(result)
+    assert not why_none(answer(diary(30).window(until=TODAY - timedelta(1))))

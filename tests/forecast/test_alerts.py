@@ -169,6 +169,7 @@ WEEK = [24] * 7
         ([(26, WEEK)], None),
         ([(28, WEEK)], "28 hours after 2024-01-08 23:00, so a dose may have been missed"),
         ([(100, WEEK)], None),
+        ([(100, [*WEEK, 0])], "is 0 U"),
         ([(28, [24]), (200, [24])], "may have been missed"),
         ([(0, [*WEEK, 0])], "dose at 2024-01-10 03:00 is 0 U"),
         ([(5, [*WEEK, 2])], "is 2 U"),

@@ -11,6 +11,7 @@ from dosefit.dosing.lows import Low
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.screening import Screened
 from dosefit.record import Record
+from dosefit.record.lows import later_low_alerts
 from dosefit.record.record import ABOVE_RANGE, METER_RANGE_MMOL_L
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY
@@ -19,8 +20,13 @@ from dosefit.results import Alert
 ABOUT_GLUCOSE = "very_low_glucose", "very_high_glucose", "recent_lows", "low_mornings"
 ORDER = (
     *ABOUT_GLUCOSE,
-    *("low_without_cut", "unread_notes", "unlike_prescription", "option_conflict"),
-    "overruled_column",
+    *(
+        "later_lows",
+        "low_without_cut",
+        "unread_notes",
+        "unlike_prescription",
+    ),
+    *("option_conflict", "overruled_column"),
     *("injections_stopped", "irregular_dose", "future_dose", "suspect_rate", "other_unit"),
     *("stray_row", "flat_sensor", "overnight_fall", "high_days", "very_high_dose"),
     *("stuck_above_target", "stale_record"),
@@ -39,7 +45,7 @@ def of_record(record: Record, screened: Screened, today: date) -> list[Alert]:
     """Those that hold whatever the insulin, so that a refusal has them too. Stray rows count."""
     first_min = screened.lows_age_from_min - limits.CUT_WITHIN_DAYS * MIN_PER_DAY
     lows = [low for low in screened.lows if low.t_min >= first_min]
-    alerts = [*_high(record, screened.now_min), *_stale(screened, today)]
+    alerts = [*_high(record, screened.now_min), *_stale(screened, today), *later_low_alerts(record)]
     if very_low := [low for low in lows if low.very_low]:
         message = f"Glucose was dangerously low: {_listed(very_low, record)}. Tell a clinician "
         alerts.append(Alert(code="very_low_glucose", message=message + "today."))

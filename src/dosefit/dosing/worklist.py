@@ -15,6 +15,7 @@ _REASONS = {
     "very_high_glucose": "Very high glucose",
     "recent_lows": "Recent lows",
     "low_mornings": "Mornings close to a low",
+    "later_lows": "Lows after the chosen period",
     "low_without_cut": "An earlier low, with no cut since",
     "unread_notes": "Unread notes",
     "refused": "No dose",

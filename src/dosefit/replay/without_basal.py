@@ -142,11 +142,12 @@ def _injection_gaps(
     for taken, following in pairwise(bounds_min[first - 1 : last + 1].tolist()):
         skipped = doses.between(taken + covered_min, following - _SAME_DOSE_MIN)
         if len(skipped):
-            from_min, last_min = skipped.t_min[[0, -1]]
+            from_min, to_min = skipped.t_min[0], following
             when = _when(asked, from_min)
             words = f"The long-acting dose at {when} is {skipped.values[0]:.3g} U."
         elif np.isfinite(taken):
-            last_min, until_min = taken, min(following, now_min, end_min)
+            to_min = min(following, taken + _LAPSED_PERIODS * period_min)
+            until_min = min(following, now_min, end_min)
             from_min = taken + _usual_interval_min(taken_min, taken, period_min)
             from_min += _LATE_PERIODS * period_min
             if from_min > until_min:
@@ -157,7 +158,6 @@ def _injection_gaps(
             )
         else:
             continue
-        to_min = min(following, last_min + _LAPSED_PERIODS * period_min)
         first_hours_min = max(from_min, start_min) + np.array([0, LONGEST_WINDOW_MIN])
         pumped = grid.basal_u(asked.basal_u_per_h, first_hours_min)[0] > 0
         if from_min <= end_min and to_min > start_min and not pumped:

@@ -114,6 +114,8 @@ def why_none(result: DoseResult | Refusal) -> str:
         return f"Your diary {ends}. A dose needs your readings up to today."
     if any(alert.code == "unlike_prescription" for alert in result.alerts):
         return "Your diary and your prescription differ. Ask which is right."
+    if any(alert.code == "later_lows" for alert in result.alerts):
+        return "Your diary has a later low that this answer left out. It must be worked out again."
     if result.start_u_per_day == 0:
         return "No long-acting insulin is advised for you now. Go on measuring before breakfast."
     if not (result.sheet and result.today):
