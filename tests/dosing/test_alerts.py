@@ -31,6 +31,7 @@ def test_every_alert_has_a_record_that_raises_it():
         with_sticks(diary(40, 6), *[(n, 14, 13) for n in (1, 2, 3)]),
         with_sensor(diary(30), dips=[(1, 2, 300, 12)]),
         ramp,
+        with_sticks(diary(30), (0, 3, 2.5)).window(until="2026-05-26"),
     ]
     raised = [list(alerts_of(record, max_step_u=2)) for record in records]
     assert {code for codes in raised for code in codes} == set(alerts.ORDER)
