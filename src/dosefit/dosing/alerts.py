@@ -20,12 +20,7 @@ from dosefit.results import Alert
 ABOUT_GLUCOSE = "very_low_glucose", "very_high_glucose", "recent_lows", "low_mornings"
 ORDER = (
     *ABOUT_GLUCOSE,
-    *(
-        "later_lows",
-        "low_without_cut",
-        "unread_notes",
-        "unlike_prescription",
-    ),
+    *("later_lows", "low_without_cut", "unread_notes", "unlike_prescription"),
     *("option_conflict", "overruled_column"),
     *("injections_stopped", "irregular_dose", "future_dose", "suspect_rate", "other_unit"),
     *("stray_row", "flat_sensor", "overnight_fall", "high_days", "very_high_dose"),

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from dosefit.arrays import Bools, Floats
-from dosefit.episodes.course import BINS_PER_H, TARGET_MMOL_L, Course, within
+from dosefit.episodes.course import TARGET_MMOL_L, Course, within
 from dosefit.episodes.meals import Log
-from dosefit.physiology.type1.intake import convolve
+from dosefit.physiology.type1.intake import BINS_PER_H, convolve
 from dosefit.record.metrics import is_below
 
 _HALF_HOUR, _QUARTER_HOUR = BINS_PER_H // 2, BINS_PER_H // 4

@@ -7,11 +7,11 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats, Ints
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, Intake, glucose_change
+from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.physiology.type1.uncertainty import Type1Estimate
-from dosefit.record.units import MIN_PER_H
 
-BINS_PER_H = round(MIN_PER_H / BIN_MIN)
 FOLLOWED_BINS = 12 * BINS_PER_H
 TARGET_MMOL_L = 6.5
 _BALANCED = slice(4 * BINS_PER_H, 6 * BINS_PER_H)
@@ -36,7 +36,7 @@ class Course:
     @classmethod
     def replay(cls, diary: Diary, estimate: Type1Estimate) -> Self:
         p, bins = estimate.parameters, np.arange(len(diary.t_min))
-        hour = (diary.wall_min // MIN_PER_H % 24).astype(np.int64)
+        hour = hour_of(diary)
         basal_u = _usual(diary.basal_u, hour, diary.used & ~diary.basal_unknown)
         basal_u = np.where(diary.basal_unknown, diary.basal_u, basal_u)
         long_acting_u = _usual(diary.long_acting_u, hour, diary.used)

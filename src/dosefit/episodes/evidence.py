@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.episodes.background import Background
-from dosefit.episodes.course import BINS_PER_H, Course
+from dosefit.episodes.course import Course
 from dosefit.episodes.meals import Entry, Meal
 from dosefit.episodes.result import Kind
 from dosefit.episodes.suspects import STACKED_BINS, Suspect
 from dosefit.episodes.verdict import CLEAR_MMOL_L, Verdict
 from dosefit.physiology.type1 import BIN_MIN
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

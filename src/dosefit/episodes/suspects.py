@@ -8,9 +8,10 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.episodes.background import Background
-from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course
+from dosefit.episodes.course import FOLLOWED_BINS, TARGET_MMOL_L, Course
 from dosefit.episodes.meals import Entry, Log, Meal
 from dosefit.episodes.result import Cause
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record.metrics import is_below
 
 STACKED_BINS, NEAR_LOW_BINS = 3 * BINS_PER_H, 5 * BINS_PER_H

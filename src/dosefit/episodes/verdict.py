@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dosefit.episodes.background import Background
-from dosefit.episodes.course import BINS_PER_H, FOLLOWED_BINS, TARGET_MMOL_L, Course, within
+from dosefit.episodes.course import FOLLOWED_BINS, TARGET_MMOL_L, Course, within
 from dosefit.episodes.result import Cause, Kind
 from dosefit.episodes.suspects import NEAR_LOW_BINS, Suspect
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record.metrics import TIGHT_MMOL_L, is_below
 
 _ONSET_BINS, _RISING_BINS, _REACH_BINS = 2 * BINS_PER_H, 3 * BINS_PER_H, 7 * BINS_PER_H

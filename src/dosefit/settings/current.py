@@ -8,6 +8,7 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary
 from dosefit.physiology.type1.injections import usual_injections
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings import habits
@@ -48,7 +49,7 @@ def current_settings(
     injections = record.long_acting_u[~record.is_excluded(record.long_acting_u.t_min)]
     record = replace(record.to_learn_from(), long_acting_u=injections)
     habit, latest = _from_habits(record, diary, closed_loop), _latest_background(record)
-    delivered_u_per_h = float(diary.basal_u[diary.used].mean()) * habits.BINS_PER_H
+    delivered_u_per_h = float(diary.basal_u[diary.used].mean()) * BINS_PER_H
     check_against_record(options, habit, daily_u, delivered_u_per_h, record.unit)
     doses = Doses(diary, dict(habit), latest, closed_loop, daily_u, record.unit)
     if not closed_loop:

@@ -8,9 +8,11 @@ import numpy as np
 
 from dosefit.arrays import Floats
 from dosefit.physiology.type1 import Diary
+from dosefit.physiology.type1.diary import hour_of
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record import GlucoseUnit
 from dosefit.settings import habits, limits
-from dosefit.settings.habits import BINS_PER_H, around_meal
+from dosefit.settings.habits import around_meal
 from dosefit.settings.options import OPTIONS
 from dosefit.settings.schedules import Schedules, Setting, blocks_of
 
@@ -88,7 +90,7 @@ class Doses:
             yield Doubt(Setting.BASAL, finding, too_high or too_low)
 
     def _on_ratio(self, values: Floats, current: Schedules) -> Iterator[Doubt]:
-        diary, hour = self.diary, habits.hour_of(self.diary)
+        diary, hour = self.diary, hour_of(self.diary)
         habit = self.habit[Setting.CARB_RATIO]
         due_u = np.maximum(around_meal(diary.food_g / values[hour]), 1e-9)
         given_u, meals = around_meal(diary.bolus_u), habits.bolused_meals(diary)

@@ -6,6 +6,7 @@ import numpy as np
 
 from dosefit.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
+from dosefit.physiology.type1.diary import hour_of
 from dosefit.record.units import MIN_PER_H
 from dosefit.settings import habits
 from dosefit.settings.food import Food
@@ -79,13 +80,13 @@ class Findings:
     def _boluses_of(self, block: Block) -> Bools:
         diary = self.diary
         if block.setting is Setting.CARB_RATIO:
-            return habits.bolused_meals(diary) & block.hours[habits.hour_of(diary)]
+            return habits.bolused_meals(diary) & block.hours[hour_of(diary)]
         return diary.used & habits.corrections(diary)
 
     def _use_of_ratio(self, meals: Bools) -> float:
         """The usual bolus at the latest meals, as a share of what the carb ratio gives."""
         diary, latest = self.diary, np.flatnonzero(meals)[-_LATEST_MEALS:]
-        due_u = around_meal(diary.carbs_g / self.current[Setting.CARB_RATIO][habits.hour_of(diary)])
+        due_u = around_meal(diary.carbs_g / self.current[Setting.CARB_RATIO][hour_of(diary)])
         return float(np.median(around_meal(diary.bolus_u)[latest] / due_u[latest]))
 
     def _replayed_fasting_mmol_l(self, block: Block) -> float | None:

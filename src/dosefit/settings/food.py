@@ -8,8 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dosefit.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.physiology.type1.uncertainty import Type1Estimate
-from dosefit.settings.habits import BINS_PER_H, lone_corrections
+from dosefit.settings.habits import lone_corrections
 
 # `infer_unexplained` shrinks what it finds.
 _UNDERESTIMATE = 1.33

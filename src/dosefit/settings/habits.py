@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.physiology.type1 import BIN_MIN, Diary
-from dosefit.record.units import MIN_PER_H
+from dosefit.arrays import Bools, Floats
+from dosefit.physiology.type1 import Diary
+from dosefit.physiology.type1.diary import hour_of
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.settings.schedules import HOURS, Setting, blocks_of
 
-BINS_PER_H = round(MIN_PER_H / BIN_MIN)
 FEWEST_DOSES = 3
 
 _MEAL_REACH_BINS = 9
@@ -16,10 +16,6 @@ TARGET_MMOL_L, _CORRECTED_OVER_MMOL_L = 6.1, 8.5
 _SCHEDULED_SHARE, _PLAUSIBLE_OF_LEVEL = 0.12, (0.7, 1.15)
 _LOOP_TARGET_MMOL_L, _NEAREST_SHARE, _TREND_BINS = 6.5, 0.25, 3
 _BOLUS_SPENT_H = 3
-
-
-def hour_of(diary: Diary) -> Ints:
-    return (diary.wall_min // MIN_PER_H % 24).astype(np.int64)
 
 
 def around_meal(amounts: Floats) -> Floats:

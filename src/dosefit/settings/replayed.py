@@ -7,11 +7,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dosefit.arrays import Floats, Ints
 from dosefit.physiology.type1 import BINS_PER_DAY, Diary, Intake, glucose_change
+from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
+from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.settings import habits
 from dosefit.settings.food import Food
-from dosefit.settings.habits import BINS_PER_H, around_meal
+from dosefit.settings.habits import around_meal
 from dosefit.settings.schedules import Block, Schedules, Setting
 
 TARGET_MMOL_L = 6.2
@@ -73,7 +75,7 @@ class Replays:
         slopes = np.log1p(np.maximum(changes / glucose, -0.5)) / np.log1p(_NUDGE)
         return Replayed(
             day=np.flatnonzero(counted) * BINS_PER_STEP // BINS_PER_DAY,
-            hour=habits.hour_of(diary)[::BINS_PER_STEP][counted],
+            hour=hour_of(diary)[::BINS_PER_STEP][counted],
             fasting=food.fasting[::BINS_PER_STEP][counted],
             as_lived=np.log(as_lived[counted].clip(_LOWEST_MMOL_L)),
             untreated=np.log(untreated[counted].clip(_LOWEST_MMOL_L)),
@@ -103,7 +105,7 @@ class Replays:
 
     def _with_more(self, shares: Schedules) -> Intake:
         """With so much more of each setting's insulin in each hour."""
-        diary, hour = self.diary, habits.hour_of(self.diary)
+        diary, hour = self.diary, hour_of(self.diary)
         correction_u = self._correction_u()
 
         def more(setting: Setting, given_u: Floats) -> Floats:
@@ -124,7 +126,7 @@ class Replays:
         diary = self.diary
         if (ratio := self.current.get(Setting.CARB_RATIO)) is None:
             return diary.bolus_u * habits.lone_corrections(diary)
-        for_carbs_u = around_meal(diary.food_g / ratio[habits.hour_of(diary)])
+        for_carbs_u = around_meal(diary.food_g / ratio[hour_of(diary)])
         extra_share = 1 - for_carbs_u / np.maximum(around_meal(diary.bolus_u), 1e-9)
         return diary.bolus_u * extra_share.clip(0) * (diary.filled_mmol_l > _CORRECTED_OVER_MMOL_L)
 
@@ -137,7 +139,7 @@ class Replays:
             return replace(diary, long_acting_u=diary.long_acting_u + more_u.repeat(BINS_PER_DAY))
         if Setting.BASAL not in self.current:
             return diary
-        scheduled_u = self.current[Setting.BASAL][habits.hour_of(diary)] / BINS_PER_H
+        scheduled_u = self.current[Setting.BASAL][hour_of(diary)] / BINS_PER_H
         if closed_loop:
             weight = food.fasting * diary.used
             more_u = _LOOP_SHARE * _daily_mean(scheduled_u - diary.basal_u, weight)

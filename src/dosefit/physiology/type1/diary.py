@@ -73,6 +73,11 @@ class Diary(Intake):
         return replace(self, **{name: getattr(self, name)[bins] for name in arrays})
 
 
+def hour_of(diary: Diary) -> Ints:
+    """Each bin's hour of the day, on the person's clock."""
+    return (diary.wall_min // MIN_PER_H % 24).astype(np.int64)
+
+
 def read_diary(record: Record) -> Diary:
     sensor = record.sensor_mmol_l()
     if len(sensor) < 2:

@@ -7,10 +7,11 @@ import numpy as np
 from dosefit.arrays import Floats
 from dosefit.physiology.type1.injections import long_acting_absorbed_u
 from dosefit.record import Record, Series, grid
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 BIN_MIN = 5.0
 BINS_PER_DAY = round(MIN_PER_DAY / BIN_MIN)
+BINS_PER_H = round(MIN_PER_H / BIN_MIN)
 UNSIZED_MEAL_G = 50.0
 """Stands for a meal of unknown size."""
 
