@@ -9,8 +9,8 @@ import numpy as np
 from dose_cohorts import CALIBRATED, NAMES, REAL, parser, print_header, print_row, settings_of
 
 from dosefit import estimate_doses
+from dosefit.dosing.history.pump import day_before_u
 from dosefit.dosing.paper import bare_dose_u_per_day
-from dosefit.dosing.pump import day_before_u
 from dosefit.record import grid
 from dosefit.simulation import simulate
 from dosefit.trial import load_scenario

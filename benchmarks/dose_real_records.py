@@ -12,12 +12,12 @@ import numpy as np
 from dose_cohorts import print_header, print_row
 
 from dosefit import NoAnswerError, estimate_dose, read
-from dosefit.dosing.fasting import fasting_readings
-from dosefit.dosing.insulin_action import insulin_action
-from dosefit.dosing.observations import observations
-from dosefit.dosing.posterior import fit_dose_response
+from dosefit.dosing.estimation.insulin_action import insulin_action
+from dosefit.dosing.estimation.observations import observations
+from dosefit.dosing.estimation.posterior import fit_dose_response
+from dosefit.dosing.history.fasting import fasting_readings
+from dosefit.dosing.history.therapy import read_therapy
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.therapy import read_therapy
 
 DAY = 1440
 GLUCOSE = "glucose_mmol_l", "out_of_range", "meter_mmol_l"

@@ -34,7 +34,7 @@ def of_record(record):
 def real_records(records):
     """(person, record) for each record that the real-days cohort would use."""
     from dosefit import read
-    from dosefit.errors import DosefitError
+    from dosefit.core.errors import DosefitError
     from dosefit.simulation.real_days import days_of
 
     for path in records.chosen_paths():

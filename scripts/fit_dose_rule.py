@@ -22,7 +22,7 @@ import titration
 from dose_cohorts import settings_of
 
 from dosefit import estimate_doses
-from dosefit.dosing import dose_rule
+from dosefit.dosing.estimation import dose_rule
 
 REAL_DAYS, SEED = "Real days, tuning", 5
 # Real people dip when nobody reads. These are steady, and some need very little insulin.

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from dosefit import InputError, files, read, write_report
+from dosefit import InputError, read, write_report
+from dosefit.core import files
 from dosefit.readers import write_table
 from dosefit.readers.inspection import inspect_record
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dosefit.network import Network, TrainingSchedule
+from dosefit.forecast.network import Network, TrainingSchedule
 
 HIDDEN = np.resize([1.0, -1, 0], 18)
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from dosefit import InputError, load_result, load_results, read
+from dosefit.core.results import Refusal
 from dosefit.readers.inspection import inspect_record
-from dosefit.results import Refusal
 
 REFUSAL = Refusal(source="a.csv", reason="empty_file", message="Export it again.")
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from dosefit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from dosefit.core.errors import InputError as InputError
+    from dosefit.core.errors import NoAnswerError as NoAnswerError
     from dosefit.dosing import Prescription as Prescription
     from dosefit.dosing import estimate_dose as estimate_dose
     from dosefit.dosing import estimate_doses as estimate_doses
-    from dosefit.errors import InputError as InputError
-    from dosefit.errors import NoAnswerError as NoAnswerError
     from dosefit.forecast import backtest as backtest
     from dosefit.forecast import fit_forecaster as fit_forecaster
     from dosefit.readers import read as read
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from dosefit.report import write_report as write_report
     from dosefit.report import write_sheet as write_sheet
     from dosefit.response import fit_response as fit_response
-    from dosefit.saved import load_result as load_result
-    from dosefit.saved import load_results as load_results
     from dosefit.settings import review_settings as review_settings
-    from dosefit.summary import summary_frame as summary_frame
+    from dosefit.study.saved import load_result as load_result
+    from dosefit.study.saved import load_results as load_results
+    from dosefit.study.summary import summary_frame as summary_frame
     from dosefit.trial import design_protocol as design_protocol
     from dosefit.trial import run_trial as run_trial
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dosefit import Record, estimate_dose
-from dosefit.dosing import Prescription, policy
+from dosefit.dosing import Prescription
+from dosefit.dosing.history.screening import screen
 from dosefit.dosing.robust import Advice
-from dosefit.dosing.screening import screen
+from dosefit.dosing.safety import policy
 from dosefit.record import Boluses, Series
 from dosefit.record.remarks import Remark
 

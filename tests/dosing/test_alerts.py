@@ -16,7 +16,7 @@ from dosing.cases import (
     with_sticks,
 )
 
-from dosefit.dosing import alerts
+from dosefit.dosing.safety import alerts
 
 
 def test_every_alert_has_a_record_that_raises_it():

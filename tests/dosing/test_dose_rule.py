@@ -15,7 +15,7 @@ from dosing.cases import (
     with_sensor,
 )
 
-from dosefit.dosing.sheet import Steps
+from dosefit.dosing.titration.sheet import Steps
 
 ORDINARY_MORNINGS = [9.0, 10.4, 7.9, 9.6, 8.1, 10.6, 7.7, 9.0, 10.2, 8.0, 9.9, 7.8, 10.1, 8.3, 9.0]
 

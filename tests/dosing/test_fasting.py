@@ -12,7 +12,7 @@ from dosing.cases import (
 )
 
 from dosefit import Record
-from dosefit.dosing.fasting import fasting_readings
+from dosefit.dosing.history.fasting import fasting_readings
 from dosefit.record import Series
 
 

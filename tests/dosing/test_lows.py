@@ -26,7 +26,7 @@ from dosing.cases import (
     with_sticks,
 )
 
-from dosefit.dosing.policy import cut_u
+from dosefit.dosing.safety.policy import cut_u
 
 CUT = 34, "stays_down", "cut_after_low"
 

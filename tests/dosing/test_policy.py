@@ -31,9 +31,9 @@ from dosing.cases import (
     with_sticks,
 )
 
-from dosefit.dosing import alerts, policy
-from dosefit.dosing.injections import Kind
-from dosefit.dosing.limits import TABLE
+from dosefit.dosing.history.injections import Kind
+from dosefit.dosing.safety import alerts, policy
+from dosefit.dosing.safety.limits import TABLE
 from dosefit.record import Series
 
 

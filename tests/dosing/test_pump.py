@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dosefit.dosing import pump
+from dosefit.dosing.history import pump
 from dosefit.record import Series
 
 RATES = st.dictionaries(st.integers(0, 3000), st.sampled_from([0, 0.4, 1.3, np.nan]), max_size=8)

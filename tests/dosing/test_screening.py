@@ -22,7 +22,7 @@ from dosing.cases import (
 )
 
 from dosefit import Record
-from dosefit.dosing.screening import screen
+from dosefit.dosing.history.screening import screen
 
 LATER = "2026-07-01"
 

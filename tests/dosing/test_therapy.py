@@ -24,8 +24,8 @@ from dosing.cases import (
 )
 
 from dosefit import InputError
+from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.regimen import Injection, Regimen
-from dosefit.errors import NoAnswerError
 
 UNCLEAR = ("unclear_regimen",)
 

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from dosefit.dosing.titration_table import Sheet, TitrationTable
+from dosefit.dosing.titration.table import Sheet, TitrationTable
 
 CLINICS = """
 time_of_day = 07:30:00

@@ -1,10 +1,10 @@
 from datetime import date, datetime
 
+from dosefit.core.results import Alert, Refusal
 from dosefit.dosing import DoseResult
 from dosefit.dosing.result import PlannedInjection, SinceLastVisit
 from dosefit.dosing.worklist import worklist
 from dosefit.record import GlucoseUnit
-from dosefit.results import Alert, Refusal
 
 
 def person(name, *codes, fasting_mmol_l=6.0, missed=0, **keys):

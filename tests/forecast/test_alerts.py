@@ -7,6 +7,7 @@ import pytest
 from settings.planted import START_MIN, person
 
 from dosefit import Record, backtest, fit_forecaster
+from dosefit.core.results import Alert
 from dosefit.forecast import Forecaster, backtest_predictions, danger
 from dosefit.forecast.causes import FALL, RISE
 from dosefit.forecast.features import features
@@ -15,7 +16,6 @@ from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastPoint
 from dosefit.record import Boluses, Series
 from dosefit.record.pump_settings import PumpSettings
-from dosefit.results import Alert
 
 DAY = 1440
 NOW_MIN = START_MIN + 9 * DAY + 180

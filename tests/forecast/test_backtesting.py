@@ -13,8 +13,8 @@ from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.features import MEMORY_MIN, features
 from dosefit.forecast.history import later_glucose, since
 from dosefit.forecast.lows import LowEvents
+from dosefit.forecast.network import TrainingSchedule
 from dosefit.forecast.outputs import HORIZONS_MIN
-from dosefit.network import TrainingSchedule
 from dosefit.record import Boluses, Series
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.statespace import Data, Named, Stop, fit, run_filter

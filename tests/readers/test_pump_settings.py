@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from dosefit import read
-from dosefit.readers.schedules import revealed, shown_by_rates
+from dosefit.readers.logs.schedules import revealed, shown_by_rates
 from dosefit.record import Clock, Series
 
 

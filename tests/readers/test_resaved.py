@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from readers import made_up
 
 from dosefit import read
-from dosefit.readers import dates
 from dosefit.readers.inspection import inspect_record
+from dosefit.readers.tables import dates
 
 CHANGES = {
     "upper case": lambda row: [cell.upper() for cell in row],

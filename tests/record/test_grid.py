@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dosefit.readers import basal
+from dosefit.readers.logs import basal
 from dosefit.record import Boluses, Series, grid
 
 minutes = st.integers(0, 300)

@@ -3,9 +3,9 @@
 import random
 from datetime import date, datetime
 
+from dosefit.core.results import Alert
 from dosefit.dosing.result import DoseResult, PlannedInjection
-from dosefit.dosing.titration_table import Row, Sheet, TitrationTable
-from dosefit.results import Alert
+from dosefit.dosing.titration.table import Row, Sheet, TitrationTable
 
 TODAY = date(2026, 9, 2)
 URGENT = "very_low_glucose", "very_high_glucose", "unread_notes"

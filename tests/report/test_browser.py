@@ -12,9 +12,9 @@ from report.test_day_view import at
 from report.test_record_figures import steady
 
 from dosefit import estimate_dose, read, run_trial, write_sheet
+from dosefit.core.results import Alert, Refusal
 from dosefit.readers.inspection import inspect_record
 from dosefit.record import Boluses
-from dosefit.results import Alert, Refusal
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")

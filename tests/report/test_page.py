@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import InputError, read, write_report
+from dosefit.core.results import Refusal
 from dosefit.readers import write_table
 from dosefit.readers.inspection import Inspection, inspect_record
 from dosefit.record import GlucoseUnit, Series
 from dosefit.report import plot
 from dosefit.report.section import Section
-from dosefit.results import Refusal
 
 
 def digest(page):

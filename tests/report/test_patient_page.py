@@ -13,12 +13,12 @@ from report import sheets
 from report.sheets import KINDS, TODAY
 
 from dosefit import InputError, Record, write_sheet
+from dosefit.core.results import Refusal
 from dosefit.dosing.regimen import Injection, Regimen, minute_of_day
 from dosefit.dosing.result import DoseResult, PlanStep
 from dosefit.readers.inspection import inspect_record
 from dosefit.record import GlucoseUnit
 from dosefit.report import titration_text
-from dosefit.results import Refusal
 from dosefit.trial import Morning
 from dosefit.trial.follower import Follower, change_by_rows_u, row_array
 from dosefit.trial.morning import Lows

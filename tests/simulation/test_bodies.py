@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.simulation import (
     BODIES,
     FASTING,

@@ -5,7 +5,7 @@ import pytest
 
 from dosefit import InputError, run_trial
 from dosefit.dosing.regimen import Injection, Regimen
-from dosefit.dosing.titration_table import Sheet
+from dosefit.dosing.titration.table import Sheet
 from dosefit.trial import Morning, Scenario
 from dosefit.trial.follower import Follower
 from dosefit.trial.morning import Lows

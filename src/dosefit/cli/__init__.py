@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from dosefit.addresses import source_name, without_secrets
 from dosefit.cli.terminal import announce_compiling, say_error
-from dosefit.errors import DosefitError, InputError
+from dosefit.core.addresses import source_name, without_secrets
+from dosefit.core.errors import DosefitError, InputError
 from dosefit.version import __version__
 
 COMMANDS: tuple[str, ...] = (

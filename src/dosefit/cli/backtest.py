@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
 from dosefit.cli.terminal import alerts_text, paragraphs, table_text
-from dosefit.errors import InputError
-from dosefit.files import PREDICTIONS, check_outputs
+from dosefit.core.errors import InputError
+from dosefit.core.files import PREDICTIONS, check_outputs
 
 if TYPE_CHECKING:
     from dosefit.forecast.result import BacktestResult

@@ -7,7 +7,7 @@ import typer
 
 from dosefit.cli.inspect import summary
 from dosefit.cli.people import PathArgument, Shared, answer_each, with_shared_options
-from dosefit.files import table_kind
+from dosefit.core.files import table_kind
 
 if TYPE_CHECKING:
     from dosefit.record import Record

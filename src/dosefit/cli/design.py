@@ -8,8 +8,8 @@ import typer
 from dosefit.cli import scenarios
 from dosefit.cli.people import JsonOption, ReportOption
 from dosefit.cli.terminal import paragraphs, say, say_json, table_text
-from dosefit.errors import NoAnswerError
-from dosefit.files import REPORT, SCENARIO, write_text
+from dosefit.core.errors import NoAnswerError
+from dosefit.core.files import REPORT, SCENARIO, write_text
 
 if TYPE_CHECKING:
     from dosefit.trial.design import DesignResult
@@ -27,7 +27,7 @@ def command(
     report: ReportOption = None,
 ) -> None:
     """Find the pump and meal protocol that determines the dose best."""
-    from dosefit.results import Refusal
+    from dosefit.core.results import Refusal
     from dosefit.trial import design_protocol, load_scenario
 
     with scenarios.refusal_as_json(scenario, json):

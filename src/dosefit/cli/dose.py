@@ -7,14 +7,14 @@ import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, say_error, table_text
-from dosefit.errors import InputError
-from dosefit.files import REPORT
+from dosefit.core.errors import InputError
+from dosefit.core.files import REPORT
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Refusal
     from dosefit.dosing import DoseResult
     from dosefit.record import Record
     from dosefit.report.sections import Person
-    from dosefit.results import Refusal
 
 # No fasting target lies near this in either unit, so the number itself tells which is meant.
 _MG_DL_FROM = 35

@@ -8,9 +8,9 @@ from dosefit.cli.people import PathArgument, Shared, answer_each, option, with_s
 from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Refusal
     from dosefit.forecast import ForecastResult
     from dosefit.record import Record
-    from dosefit.results import Refusal
 
 
 @with_shared_options

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, cast
 
 import typer
 
-from dosefit.addresses import source_name
 from dosefit.cli.terminal import alerts_text, say, say_error, say_json, table_text
-from dosefit.errors import DosefitError, InputError
-from dosefit.files import REPORT, SUMMARY, Output, check_outputs
+from dosefit.core.addresses import source_name
+from dosefit.core.errors import DosefitError, InputError
+from dosefit.core.files import REPORT, SUMMARY, Output, check_outputs
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Refusal, Result
     from dosefit.record import Record
     from dosefit.report.sections import Person
-    from dosefit.results import Refusal, Result
 
 R = TypeVar("R", bound="Result")
 
@@ -198,7 +198,7 @@ def _exclusion_notes(record: "Record", result: "Result") -> str:
 
 
 def _refusal_text(result: "Result") -> str:
-    from dosefit.results import alerts_and_cause
+    from dosefit.core.results import alerts_and_cause
 
     alerts, cause = alerts_and_cause(result)
     if alerts:
@@ -218,7 +218,7 @@ def _in_parallel(
     answer: Callable[["Record"], "Result"],
     if_several_people: str | None,
 ) -> Iterator[_Outcome]:
-    from dosefit.results import Refusal
+    from dosefit.core.results import Refusal
 
     def one_person(source: str, read: "Record | DosefitError") -> _Outcome:
         record = None
@@ -255,7 +255,7 @@ def _in_parallel(
 
 def _write_shared_outputs(people: "list[Person]", shared: Shared) -> None:
     if shared.summary:
-        from dosefit.summary import write_summary
+        from dosefit.study.summary import write_summary
 
         write_summary([result for _, result in people], shared.summary)
     if shared.report:

@@ -6,7 +6,7 @@ import typer
 
 from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 
 if TYPE_CHECKING:
     from dosefit.record import Record

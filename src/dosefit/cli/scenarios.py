@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dosefit import files
 from dosefit.cli.terminal import say_json
-from dosefit.errors import DosefitError, InputError
+from dosefit.core import files
+from dosefit.core.errors import DosefitError, InputError
 
 if TYPE_CHECKING:
     from dosefit.trial import Scenario
@@ -59,7 +59,7 @@ def refusal_as_json(source: str, wanted: bool) -> Iterator[None]:
         yield
     except DosefitError as error:
         if wanted:
-            from dosefit.results import Refusal
+            from dosefit.core.results import Refusal
 
             say_json(Refusal.from_error(source, error))
         raise

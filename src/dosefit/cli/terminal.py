@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dosefit.errors import InputError
-from dosefit.files import printable
+from dosefit.core.errors import InputError
+from dosefit.core.files import printable
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Result
     from dosefit.report.section import Fact, Table
-    from dosefit.results import Result
 
 
 def say(text: str) -> None:

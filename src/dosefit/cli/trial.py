@@ -9,8 +9,8 @@ import typer
 from dosefit.cli import scenarios
 from dosefit.cli.people import JsonOption, ReportOption
 from dosefit.cli.terminal import paragraphs, say, say_json, table_text
-from dosefit.errors import InputError
-from dosefit.files import REPORT, TABLE, TRIAL_PEOPLE, spreadsheet_text, write_text
+from dosefit.core.errors import InputError
+from dosefit.core.files import REPORT, TABLE, TRIAL_PEOPLE, spreadsheet_text, write_text
 
 if TYPE_CHECKING:
     from dosefit.trial import Scenario, TrialResult

@@ -13,11 +13,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from dosefit.arrays import Floats
 from dosefit.compiled import vectors
 from dosefit.compiled.kernels import digest, file_digest, kernel
 from dosefit.compiled.tape import Operand, Tape
 from dosefit.compiled.tracing import Value, inputs, operand
+from dosefit.core.arrays import Floats
 
 Step = Callable[
     [list[Value], list[Value], list[Value], list[Value]], tuple[Sequence[Value], Sequence[Value]]

@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from dosefit.dosing import limits, policy
-from dosefit.dosing.dose_rule import Response, response_of
-from dosefit.dosing.fasting import RECENT_DAYS, fasting_readings
-from dosefit.dosing.insulin_action import insulin_action
-from dosefit.dosing.observations import observations
-from dosefit.dosing.posterior import fit_dose_response
+from dosefit.core.errors import NoAnswerError
+from dosefit.dosing.estimation.dose_rule import Response, response_of
+from dosefit.dosing.estimation.insulin_action import insulin_action
+from dosefit.dosing.estimation.observations import observations
+from dosefit.dosing.estimation.posterior import fit_dose_response
+from dosefit.dosing.history.fasting import RECENT_DAYS, fasting_readings
+from dosefit.dosing.history.screening import Screened
+from dosefit.dosing.history.situation import Situation
+from dosefit.dosing.history.therapy import read_therapy
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.screening import Screened
-from dosefit.dosing.sheet import Steps
-from dosefit.dosing.situation import Situation
-from dosefit.dosing.therapy import read_therapy
-from dosefit.dosing.titration_table import Sheet, TitrationTable
-from dosefit.errors import NoAnswerError
+from dosefit.dosing.safety import limits, policy
+from dosefit.dosing.titration.sheet import Steps
+from dosefit.dosing.titration.table import Sheet, TitrationTable
 
 _MOST_U_PER_DAY = 300
 _LEAST_FASTING_READINGS = 2

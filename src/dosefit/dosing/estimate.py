@@ -6,16 +6,17 @@ from datetime import date, datetime, time
 from typing import Any
 
 from dosefit.compiled import map_in_threads
-from dosefit.dosing import alerts, paper
+from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.results import Alert
+from dosefit.dosing import paper
 from dosefit.dosing.advice import Advice
+from dosefit.dosing.history.screening import screen
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.result import DoseResult, Method
 from dosefit.dosing.robust import result_of
-from dosefit.dosing.screening import screen
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.dosing.safety import alerts
 from dosefit.record import Record
 from dosefit.record.window import Moment, parse_moment
-from dosefit.results import Alert
 
 TARGET_RANGE_MMOL_L = (4.4, 10.0)
 

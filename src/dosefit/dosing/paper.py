@@ -6,15 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import kernel
-from dosefit.dosing import pump
-from dosefit.dosing.fasting import meal_like_rises
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import NoAnswerError
+from dosefit.dosing.estimation.summary import summarise
+from dosefit.dosing.history import pump
+from dosefit.dosing.history.fasting import meal_like_rises
+from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.result import DoseCurve, DoseResult
-from dosefit.dosing.screening import Screened
-from dosefit.dosing.summary import summarise
-from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.record import Record, Series, grid

@@ -16,12 +16,12 @@ from pydantic import (
     model_validator,
 )
 
-from dosefit.dosing import limits
-from dosefit.dosing.titration_table import TitrationTable, clock_time
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
+from dosefit.core.results import Frozen
+from dosefit.dosing.safety import limits
+from dosefit.dosing.titration.table import TitrationTable, clock_time
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MG_DL_PER_MMOL_L
-from dosefit.results import Frozen
 
 WEIGHT_RANGE_KG = (30, 350)
 MOST_INJECTIONS_A_DAY = 3

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from dosefit.dosing.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U, WEEKLY_RISE_U
+from dosefit.dosing.safety.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U, WEEKLY_RISE_U
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 BEDTIME_MIN = 22 * MIN_PER_H

@@ -3,9 +3,9 @@
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Literal
 
-from dosefit.dosing.injections import Kind
-from dosefit.dosing.titration_table import Sheet
-from dosefit.results import Alert, Frozen, Result
+from dosefit.core.results import Alert, Frozen, Result
+from dosefit.dosing.history.injections import Kind
+from dosefit.dosing.titration.table import Sheet
 from dosefit.statespace import InnovationChecks, Stop
 
 if TYPE_CHECKING:

@@ -5,17 +5,18 @@ from datetime import date
 
 import numpy as np
 
-from dosefit.dosing import limits, plan, therapy_alerts
 from dosefit.dosing.advice import TOO_FEW_READINGS, Advice
-from dosefit.dosing.dose_rule import Response
-from dosefit.dosing.injections import Kind
-from dosefit.dosing.insulin_action import daily_exposure
+from dosefit.dosing.estimation.dose_rule import Response
+from dosefit.dosing.estimation.insulin_action import daily_exposure
+from dosefit.dosing.estimation.summary import dose_curve, summarise_posterior
+from dosefit.dosing.history.injections import Kind
+from dosefit.dosing.history.screening import HISTORY_DAYS, day_start_min
+from dosefit.dosing.history.situation import Situation
 from dosefit.dosing.regimen import BEDTIME_MIN
 from dosefit.dosing.result import DoseResult, LoggedInjection, RegimenSource, SinceLastVisit
-from dosefit.dosing.screening import HISTORY_DAYS, day_start_min
-from dosefit.dosing.situation import Situation
-from dosefit.dosing.summary import dose_curve, summarise_posterior
-from dosefit.dosing.titration_table import TitrationTable
+from dosefit.dosing.safety import limits, therapy_alerts
+from dosefit.dosing.titration import plan
+from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import insulin_in
 from dosefit.record.units import MIN_PER_H
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dosefit.core.results import Refusal, alerts_and_cause
 from dosefit.dosing.result import DoseResult
-from dosefit.dosing.therapy_alerts import MANY_MISSED_SHARE
+from dosefit.dosing.safety.therapy_alerts import MANY_MISSED_SHARE
 from dosefit.record import GlucoseUnit
-from dosefit.results import Refusal, alerts_and_cause
 
 # Most urgent first. All but `refused`, `missed_doses` and `other_alert` are the codes of alerts.
 _REASONS = {

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.episodes.course import TARGET_MMOL_L, Course, within
 from dosefit.episodes.meals import Log
 from dosefit.physiology.type1.intake import BINS_PER_H, convolve

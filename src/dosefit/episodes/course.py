@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, Intake, glucose_change
 from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.inputs import BINS_PER_STEP

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from dosefit.core.results import Frozen
 from dosefit.record.lows import SeenBy
-from dosefit.results import Frozen
 
 Kind = Literal["low", "high"]
 Cause = Literal[

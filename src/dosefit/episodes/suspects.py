@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import FOLLOWED_BINS, TARGET_MMOL_L, Course
 from dosefit.episodes.meals import Entry, Log, Meal

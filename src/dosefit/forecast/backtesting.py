@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.blas import one_blas_thread
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.results import Refusal
 from dosefit.forecast.baselines import BASELINES
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.features import MEMORY_MIN
@@ -21,7 +22,6 @@ from dosefit.forecast.result import BacktestResult
 from dosefit.forecast.scores import MAIN_HORIZONS_MIN, OURS
 from dosefit.forecast.storage import population
 from dosefit.record import Record
-from dosefit.results import Refusal
 
 TRAINING_SHARE = 0.7
 LEAST_READINGS = 24

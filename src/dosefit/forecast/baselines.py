@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.history import earlier_amounts, earlier_glucose, later_glucose
 from dosefit.record import Record, Series, grid
 

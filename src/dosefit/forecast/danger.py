@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from dosefit.core.results import Alert
 from dosefit.forecast.causes import FALL, RISE
 from dosefit.forecast.outputs import AT_1_H
 from dosefit.forecast.paths import Paths, Points
 from dosefit.forecast.result import PATH_TITLES
 from dosefit.record.metrics import VERY_HIGH_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L
-from dosefit.results import Alert
 
 LIKELY_LOW = 0.2
 """The chance of a low within 4 hours that raises an alert after added insulin."""

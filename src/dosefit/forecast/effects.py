@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.physiology.depots import absorbed_u

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.blas import one_blas_thread
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.arrays import Floats
 from dosefit.forecast import outputs
 from dosefit.forecast.features import MEMORY_MIN, Features, features
 from dosefit.forecast.history import since
+from dosefit.forecast.network import Array, Network, TrainingSchedule
 from dosefit.forecast.outputs import Loss, Outlook, outcomes
-from dosefit.network import Array, Network, TrainingSchedule
 from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

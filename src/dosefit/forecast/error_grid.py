@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.record.units import MG_DL_PER_MMOL_L
 
 ZONES = "ABCDE"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, Series, grid

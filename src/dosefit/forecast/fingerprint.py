@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.ensemble import HIDDEN_UNITS, POPULATION_SCHEDULE, unit_directions
 from dosefit.forecast.features import features
 from dosefit.forecast.outputs import DIRECTIONS, Loss, outcomes

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.results import Refusal
 from dosefit.forecast import danger, storage
 from dosefit.forecast.causes import describe_causes, recent_entries
 from dosefit.forecast.features import MEMORY_MIN
@@ -28,7 +29,6 @@ from dosefit.forecast.what_if import (
 )
 from dosefit.record import Record, Series
 from dosefit.replay.without_basal import no_basal_alerts, with_brief_stop_ended
-from dosefit.results import Refusal
 
 STALE_MIN = 30.0
 TREND_MIN, TREND_READINGS = 120.0, 3

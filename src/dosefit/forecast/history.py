@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.record import Clock, Record, Series
 
 MATCH_MIN = 2.5

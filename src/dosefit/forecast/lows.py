@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.forecast.history import later_any
 from dosefit.forecast.result import Alarm, CalibrationBin, Warnings
 from dosefit.record import Series

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.outputs import ODDS_SCALE_MMOL_L, Outlook
 from dosefit.forecast.usual import CAUSES, Excess
 

@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.blas import one_blas_thread
-from dosefit.errors import NoAnswerError
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import NoAnswerError
 from dosefit.forecast.effects import ACTING_MIN, Effects, Responses
 from dosefit.forecast.ensemble import FITTED_MIN, Ensemble
 from dosefit.forecast.history import since

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.effects import Effects
 from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.outputs import HORIZONS_MIN, Outlook

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dosefit.core.results import Alert
 from dosefit.forecast.effects import ACTING_MIN
 from dosefit.forecast.ensemble import LEAST_TUNING_DAYS
 from dosefit.forecast.model import PersonalModel
 from dosefit.physiology.type1.injections import log_is_kept
 from dosefit.physiology.type1.intake import UNSIZED_MEAL_G
 from dosefit.record import Record, Series
-from dosefit.results import Alert
 
 _GAP_MIN = 25.0
 

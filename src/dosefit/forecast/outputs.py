@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.forecast.history import later_any, later_glucose
-from dosefit.network import Array
+from dosefit.forecast.network import Array
 from dosefit.record import Series
 from dosefit.record.metrics import is_above, is_below
 from dosefit.record.units import LOW_MMOL_L

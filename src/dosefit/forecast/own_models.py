@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
-from dosefit.errors import InputError
-from dosefit.files import spreadsheet_text
+from dosefit.core.arrays import Floats, Ints
+from dosefit.core.errors import InputError
+from dosefit.core.files import spreadsheet_text
 from dosefit.forecast.history import INSTANT_MIN, minutes_of
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.record import Record, Series

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.effects import Effects
 from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.mixture import with_effect

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.blas import one_blas_thread
-from dosefit.files import PREDICTIONS, spreadsheet_text, whole_file
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.arrays import Floats
+from dosefit.core.files import PREDICTIONS, spreadsheet_text, whole_file
+from dosefit.core.results import Alert
 from dosefit.forecast.baselines import BASELINES, baselines
 from dosefit.forecast.history import later_glucose
 from dosefit.forecast.lows import LowEvents
@@ -22,7 +23,6 @@ from dosefit.forecast.result import BacktestResult
 from dosefit.forecast.scores import OURS, score_methods
 from dosefit.record import Record, Series
 from dosefit.record.metrics import is_below
-from dosefit.results import Alert
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from dosefit.results import Alert, Frozen, Result
+from dosefit.core.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.result import Coverage, Pairs, PointAccuracy

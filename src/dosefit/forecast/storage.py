@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
-from dosefit.files import FORECASTER, whole_file
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
+from dosefit.core.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.model import DRAWS, PersonalModel

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.forecast.effects import Effects
 from dosefit.forecast.history import earlier_amounts
 from dosefit.forecast.outputs import HORIZONS_MIN, USUAL_ERROR_MMOL_L

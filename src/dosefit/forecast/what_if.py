@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.forecast.effects import Effects, Responses
 from dosefit.forecast.history import INSTANT_MIN, inserted
 from dosefit.forecast.outputs import HORIZONS_MIN

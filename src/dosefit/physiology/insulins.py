@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.physiology import insulin_names
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

@@ -1,6 +1,6 @@
 """Reading one person's files, in any known format, into a Record; and writing the plain table."""
 
-from dosefit.addresses import source_name
+from dosefit.core.addresses import source_name
 from dosefit.readers.frames import from_frame, to_frame, write_table
 from dosefit.readers.people import read_each_person, read_people
 from dosefit.readers.reading import read

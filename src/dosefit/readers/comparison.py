@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.results import Frozen
 from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import cgm_metrics, minutes_of_each
 from dosefit.record.record import BOLUS, LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.record.window import Moment, parse_moment
-from dosefit.results import Frozen
 
 FEWEST_DAYS = 3
 WHOLE_DAY_SHARE = 0.7

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
-from dosefit.files import (
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
+from dosefit.core.files import (
     BLANK_CHECKSUM,
     WORKBOOK,
     add_checksum,
@@ -19,8 +19,8 @@ from dosefit.files import (
     table_kind,
     whole_file,
 )
-from dosefit.readers.formats import sheet
-from dosefit.readers.merge import merge
+from dosefit.readers.diaries import sheet
+from dosefit.readers.logs.merge import merge
 from dosefit.readers.options import checked_options
 from dosefit.readers.plain_table import plain_columns
 from dosefit.readers.sources import Document

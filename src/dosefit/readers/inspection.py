@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Alert, Frozen, Result
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
@@ -16,7 +17,6 @@ from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_M
 from dosefit.record.remarks import reported_lows
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.record.window import Moment
-from dosefit.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY

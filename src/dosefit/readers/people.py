@@ -8,17 +8,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dosefit.addresses import is_url, source_name
-from dosefit.errors import InputError
-from dosefit.readers.formats import sheet, uom
-from dosefit.readers.formats.sheet_columns import ColumnRoles
-from dosefit.readers.formats.sheet_dates import full_times
-from dosefit.readers.log import SourceLog
-from dosefit.readers.merge import merge
+from dosefit.core.addresses import is_url, source_name
+from dosefit.core.errors import InputError
+from dosefit.readers.diaries import sheet
+from dosefit.readers.diaries.columns import ColumnRoles
+from dosefit.readers.diaries.dates import full_times
+from dosefit.readers.formats import uom
+from dosefit.readers.logs.log import SourceLog
+from dosefit.readers.logs.merge import merge
 from dosefit.readers.options import Options, checked_options
 from dosefit.readers.reading import collector_paused, read, read_documents, reader_of
 from dosefit.readers.sources import Document, documents, files_at
-from dosefit.readers.table import TextTable
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import Record
 from dosefit.record.window import Moment, Periods, Window
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.readers.formats.sheet_prescription import written
+from dosefit.readers.diaries.prescription import written
 from dosefit.record import Boluses, GlucoseUnit, Record, Series
 from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
 

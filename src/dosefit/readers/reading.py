@@ -12,9 +12,10 @@ from typing import Protocol
 
 import numpy as np
 
-from dosefit.addresses import is_url, source_name
-from dosefit.errors import InputError
-from dosefit.readers.cells import words
+from dosefit.core.addresses import is_url, source_name
+from dosefit.core.errors import InputError
+from dosefit.readers.diaries import sheet
+from dosefit.readers.diaries.header import find_header
 from dosefit.readers.formats import (
     apple_health,
     azt1d,
@@ -25,22 +26,21 @@ from dosefit.readers.formats import (
     juggluco,
     libreview,
     mysugr,
-    nightscout,
-    nightscout_csv,
     shanghai,
-    sheet,
     tandem,
     tidepool,
     uom,
     xdrip,
 )
-from dosefit.readers.formats.sheet_header import find_header
-from dosefit.readers.log import SourceLog
-from dosefit.readers.merge import merge, persons_clock
+from dosefit.readers.logs.log import SourceLog
+from dosefit.readers.logs.merge import merge, persons_clock
+from dosefit.readers.logs.remarks import NOTES
+from dosefit.readers.nightscout import csv_export as nightscout_csv
+from dosefit.readers.nightscout import json_export as nightscout
 from dosefit.readers.options import Options, checked_options
-from dosefit.readers.remarks import NOTES
 from dosefit.readers.sources import HEAD_ROWS, Document, documents, files_at
-from dosefit.readers.times import UTC_CLOCK
+from dosefit.readers.tables.cells import words
+from dosefit.readers.tables.times import UTC_CLOCK
 from dosefit.record import GlucoseUnit, Record
 from dosefit.record.remarks import low_in
 from dosefit.record.window import Moment, Periods, Window
@@ -84,7 +84,7 @@ def read(
     options = checked_options(timezone, date_order, columns, insulin, long_acting)
     window = Window.parse(since, until, last, exclude)
     if is_url(path):
-        from dosefit.readers.site import download  # httpx takes a while to import
+        from dosefit.readers.nightscout.site import download  # httpx takes a while to import
 
         name = source_name(path)
         log = nightscout.read_objects([download(os.fspath(path))], name, options)

@@ -14,10 +14,11 @@ from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
 
-from dosefit.addresses import source_name
-from dosefit.errors import InputError
-from dosefit.readers import json_stream, workbooks
-from dosefit.readers.cells import words
+from dosefit.core.addresses import source_name
+from dosefit.core.errors import InputError
+from dosefit.readers import json_stream
+from dosefit.readers.tables import workbooks
+from dosefit.readers.tables.cells import words
 
 MAX_BYTES = 1_000_000_000
 """Of one person's files together, unpacked."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record.series import Series
 from dosefit.record.units import MIN_PER_DAY
 

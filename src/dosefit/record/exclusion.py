@@ -6,7 +6,7 @@ from datetime import time
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record.clock import Clock
 
 END_OF_DAY = time(23, 59, 59, 990_000)

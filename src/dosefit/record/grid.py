@@ -6,7 +6,7 @@ including, edge i + 1, so each function returns one value fewer than there are e
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import MIN_PER_H
 

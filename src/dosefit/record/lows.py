@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dosefit.core.results import Alert
 from dosefit.record.metrics import EVENT_MIN, events, is_below, minutes_of_each
 from dosefit.record.record import Record
 from dosefit.record.remarks import reported_lows
 from dosefit.record.units import LOW_MMOL_L, METER_RANGE_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
-from dosefit.results import Alert
 
 SeenBy = Literal["sensor", "meter", "note"]
 

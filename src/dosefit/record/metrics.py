@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record.series import Series
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
-from dosefit.errors import NoAnswerError
+from dosefit.core.arrays import Bools, Floats
+from dosefit.core.errors import NoAnswerError
 from dosefit.record.clock import Clock
 from dosefit.record.exclusion import Excluded, within
 from dosefit.record.pump_settings import PumpSettings

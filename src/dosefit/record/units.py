@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 
 MG_DL_PER_MMOL_L = 18.016
 MMOL_PER_G = 5.551

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.record.exclusion import END_OF_DAY, Excluded, joined, within
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series

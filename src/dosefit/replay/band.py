@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary, Intake, Type1Fit, glucose_change
 from dosefit.physiology.type1.intake import convolve
 from dosefit.physiology.type1.kernels import RAPID_KERNELS

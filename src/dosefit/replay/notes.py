@@ -5,14 +5,14 @@ from datetime import datetime
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Alert
 from dosefit.physiology.type1 import Type1Fit
 from dosefit.record import Clock, GlucoseUnit, Record
 from dosefit.record.metrics import is_below
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.replay.therapy import TherapyChange
 from dosefit.replay.without_basal import HARDLY_ANY, LONGEST_WINDOW_MIN, no_basal_alerts
-from dosefit.results import Alert
 
 _WORTH_SAYING_MMOL_L = 0.3
 _UNTRIED = 0.1

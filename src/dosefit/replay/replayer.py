@@ -4,8 +4,8 @@ from datetime import datetime
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, fit_type1, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.record import Record, Series, grid

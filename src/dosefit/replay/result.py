@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from dosefit.core.results import Alert, Frozen, Result
 from dosefit.record.metrics import CgmMetrics
-from dosefit.results import Alert, Frozen, Result
 
 
 class ReplayPoint(Frozen):

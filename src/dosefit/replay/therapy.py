@@ -9,8 +9,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import BIN_MIN, Intake

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Alert
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.type1 import BIN_MIN
 from dosefit.physiology.type1.injections import by_insulin, usual_injections
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.results import Alert
 
 HARDLY_ANY = 0.25
 """The share of the usual rate or dose that is too little to go on."""

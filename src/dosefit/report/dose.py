@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.dosing.fasting import fasting_readings
-from dosefit.dosing.lows import recent_lows
+from dosefit.core.arrays import Floats
+from dosefit.dosing.history.fasting import fasting_readings
+from dosefit.dosing.history.lows import recent_lows
+from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.dosing.regimen import minute_of_day
-from dosefit.dosing.screening import HISTORY_DAYS
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dosefit.dosing import policy
 from dosefit.dosing.result import DoseResult, PlannedInjection
+from dosefit.dosing.safety import policy
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.report import titration_text

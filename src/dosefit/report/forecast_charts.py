@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_H
 from dosefit.report import plot
 from dosefit.report.plot import Panel, Spec

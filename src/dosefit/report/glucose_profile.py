@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record import GlucoseUnit, Record
 from dosefit.record.metrics import BRIDGED_GAP_MIN, VERY_HIGH_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L

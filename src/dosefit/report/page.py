@@ -11,8 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from dosefit import files
-from dosefit.errors import InputError
+from dosefit.core import files
+from dosefit.core.errors import InputError
+from dosefit.core.results import Refusal, Result
 from dosefit.record import GlucoseUnit
 from dosefit.report import plot, privacy, svg
 from dosefit.report.section import Figure, Section
@@ -25,7 +26,6 @@ from dosefit.report.sections import (
     shared_folder,
     unit_of,
 )
-from dosefit.results import Refusal, Result
 from dosefit.version import __version__
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from datetime import date, time, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from dosefit.dosing import limits
+from dosefit.core.results import Refusal
 from dosefit.dosing.result import DoseResult
-from dosefit.dosing.titration_table import Sheet, TitrationTable
+from dosefit.dosing.safety import limits
+from dosefit.dosing.titration.table import Sheet, TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
@@ -18,7 +19,6 @@ from dosefit.report import titration_text
 from dosefit.report.dose_text import is_stale
 from dosefit.report.section import counted
 from dosefit.report.titration_text import READINGS, can_rise, in_units
-from dosefit.results import Refusal
 
 # What one page has room for.
 _MOST_LINES, _CUTS_A_ROW, _DAYS_A_ROW, _LONGEST_NAME = 10, 12, 15, 48

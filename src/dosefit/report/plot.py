@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record import GlucoseUnit
 from dosefit.report.section import Figure
 

@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass, replace
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from dosefit.addresses import is_url
+from dosefit.core.addresses import is_url
 from dosefit.report.section import Figure, Section
 
 Part = TypeVar("Part")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record import Record, grid
 from dosefit.record.metrics import BRIDGED_GAP_MIN, minutes_of_each
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

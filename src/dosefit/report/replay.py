@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.record import Clock, GlucoseUnit
 from dosefit.record.metrics import BRIDGED_GAP_MIN, CgmMetrics
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record import Clock, GlucoseUnit, Record
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
+from dosefit.core.results import Refusal, Result, alerts_and_cause
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.report.record import reading_notes, record_figures
 from dosefit.report.section import Section, Table, View, counted
-from dosefit.results import Refusal, Result, alerts_and_cause
 from dosefit.version import __version__
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.metrics import BRIDGED_GAP_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.report import plot

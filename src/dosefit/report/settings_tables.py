@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from dosefit.arrays import Bools
+from dosefit.core.arrays import Bools
 from dosefit.record import GlucoseUnit
 from dosefit.report.episodes import cause_name, lead
 from dosefit.report.replay import metric_rows

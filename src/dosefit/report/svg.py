@@ -7,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.report.plot import BLUE, INK, Spec
 from dosefit.report.section import Figure
 from dosefit.report.svg_axes import Axis, numbers

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.report.plot import Spec
 
 _DATE_STEPS_MIN = (30, 60, 180, 360, 720, 1440, 2880, 10_080, 40_320, 131_040)

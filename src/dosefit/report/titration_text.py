@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dosefit.dosing.regimen import rounded_down
-from dosefit.dosing.titration_table import TitrationTable
+from dosefit.dosing.titration.table import TitrationTable
 from dosefit.record import GlucoseUnit
 from dosefit.report.section import counted
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Diary, Type1Fit, glucose_change
 from dosefit.response.figures import CURVE_MIN
 

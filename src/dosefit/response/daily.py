@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary, Type1Fit, model
 from dosefit.physiology.type1.fitting import tolerance
 from dosefit.physiology.type1.inputs import day_angle

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY
 from dosefit.physiology.type1.model import RATIO_WINDOW_MIN
 from dosefit.record import Clock

@@ -4,14 +4,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dosefit.blas import one_blas_thread
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.results import Refusal
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
 from dosefit.response.robust import fit_robust
 from dosefit.response.thesis import fit_thesis
-from dosefit.results import Refusal
 
 
 @one_blas_thread()

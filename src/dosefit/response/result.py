@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from dosefit.arrays import Floats
-from dosefit.results import Alert, Frozen, Result
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Alert, Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd

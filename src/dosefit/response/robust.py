@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Alert
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Type1Fit, fit_type1, model
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
 from dosefit.physiology.type1.kernels import LAGS_MIN, action_kernels
@@ -16,7 +17,6 @@ from dosefit.response import daily
 from dosefit.response.curves import paired_runs
 from dosefit.response.figures import CSF, CURVE_MIN, ISF, RATIO, largest, last_week, settled
 from dosefit.response.result import Band, ByHour, ResponseCurves, ResponseResult, numbers
-from dosefit.results import Alert
 from dosefit.statespace import Named, Stop
 
 PEAK, DURATION = "insulin_peak_min", "insulin_duration_min"

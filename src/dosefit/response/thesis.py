@@ -10,8 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.errors import NoAnswerError
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import NoAnswerError
+from dosefit.core.results import Alert
 from dosefit.physiology.type1 import BIN_MIN, Diary, read_diary
 from dosefit.physiology.type1.intake import convolve
 from dosefit.record import Record, grid
@@ -25,7 +26,6 @@ from dosefit.response.result import (
     ThesisResult,
     numbers,
 )
-from dosefit.results import Alert
 
 _FOR_COMPARISON = "The thesis's figures are for comparison: they are often far off."
 LUNCH_HOURS = (11.0, 15.0)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from dosefit.core.results import Alert
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts, serious_low_alerts
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY
-from dosefit.results import Alert
 from dosefit.settings import limits
 from dosefit.settings.doubts import Doubt
 from dosefit.settings.lows import Lows

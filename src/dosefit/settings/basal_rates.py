@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 
 STEPS_U_PER_H = (0.05, 0.025, 0.01, 0.001, 0.1)
 USUAL_STEP, _LEAST_RATE = 0.05, 0.1

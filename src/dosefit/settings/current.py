@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary
 from dosefit.physiology.type1.injections import usual_injections
 from dosefit.physiology.type1.intake import BINS_PER_H

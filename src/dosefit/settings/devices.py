@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record import GlucoseUnit
 from dosefit.settings.basal_rates import possible_u_per_h
 from dosefit.settings.schedules import Setting

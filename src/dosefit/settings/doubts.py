@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary
 from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.intake import BINS_PER_H

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
 from dosefit.physiology.type1.diary import hour_of
 from dosefit.record.units import MIN_PER_H

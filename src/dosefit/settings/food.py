@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
 from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.physiology.type1.uncertainty import Type1Estimate

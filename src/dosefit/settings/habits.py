@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
 from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.intake import BINS_PER_H

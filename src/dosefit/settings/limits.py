@@ -1,6 +1,6 @@
 """Every limit on a suggested setting, with its unit and source. docs/settings.md lists them."""
 
-from dosefit.limits import LimitTable
+from dosefit.core.limits import LimitTable
 
 _CONSENSUS = "CGM consensus"
 

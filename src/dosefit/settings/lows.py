@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.record import Record, Series
 from dosefit.record.lows import Low, serious_lows
 from dosefit.record.metrics import cgm_metrics, is_below, minutes_of_each

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.physiology.type1 import BIN_MIN, Diary
 from dosefit.record import Record, Series
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below

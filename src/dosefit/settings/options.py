@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings.basal_rates import STEPS_U_PER_H

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import BINS_PER_DAY
 from dosefit.physiology.type1.inputs import BINS_PER_STEP
 from dosefit.record import Series

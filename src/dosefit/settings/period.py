@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.arrays import Ints
-from dosefit.errors import NoAnswerError
+from dosefit.core.arrays import Ints
+from dosefit.core.errors import NoAnswerError
 from dosefit.physiology.type1 import BINS_PER_DAY, Diary
 from dosefit.settings import habits, limits
 

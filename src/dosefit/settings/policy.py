@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.metrics import CgmMetrics
 from dosefit.settings import limits
 from dosefit.settings.schedules import Setting

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.physiology.type1 import BINS_PER_DAY, Diary, Intake, glucose_change
 from dosefit.physiology.type1.diary import hour_of
 from dosefit.physiology.type1.inputs import BINS_PER_STEP

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from dosefit.core.results import Alert, Frozen, Result
 from dosefit.episodes import CauseSummary, Episode
 from dosefit.record.metrics import CgmMetrics
 from dosefit.replay.result import metric_columns
-from dosefit.results import Alert, Frozen, Result
 from dosefit.settings.current import Origin
 from dosefit.settings.schedules import Schedules, Setting
 

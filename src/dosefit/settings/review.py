@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.blas import one_blas_thread
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import DosefitError, NoAnswerError
 from dosefit.episodes import find_episodes, summarise_causes
-from dosefit.errors import DosefitError, NoAnswerError
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
 from dosefit.record import Record

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.errors import InputError
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import InputError
 from dosefit.record import Series
 from dosefit.settings.basal_rates import without_means
 

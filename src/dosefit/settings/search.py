@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.settings.replayed import TARGET_MMOL_L, Replayed
 from dosefit.settings.schedules import Block

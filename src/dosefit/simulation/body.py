@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 
 LOWEST_MMOL_L = 0.1
 """An overdose stops here, since by default no body defends itself against a low."""

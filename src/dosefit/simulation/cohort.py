@@ -9,9 +9,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dosefit.arrays import Bools, Floats
 from dosefit.compiled import Value
-from dosefit.errors import InputError
+from dosefit.core.arrays import Bools, Floats
+from dosefit.core.errors import InputError
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
 from dosefit.simulation.body import Body, Inputs
 from dosefit.simulation.dalla_man import DALLA_MAN

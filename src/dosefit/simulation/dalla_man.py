@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value, where
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.simulation.body import Body, BodyParameter, Inputs
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
 from dosefit.compiled import Value
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions

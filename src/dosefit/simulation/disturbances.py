@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.settings import Number, Settings, Share
 

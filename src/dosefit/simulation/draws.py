@@ -12,8 +12,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from dosefit.arrays import Floats, Ints
 from dosefit.compiled import kernel
+from dosefit.core.arrays import Floats, Ints
 
 Keys = NDArray[np.uint64]
 _GOLDEN = 0x9E3779B97F4A7C15

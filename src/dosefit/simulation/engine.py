@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
 from dosefit.compiled import Value
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats, Ints
+from dosefit.core.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_H

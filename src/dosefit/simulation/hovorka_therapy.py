@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value, where
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.record.units import MIN_PER_H, MMOL_PER_G
 from dosefit.simulation.body import Inputs
 from dosefit.simulation.cohort import People

@@ -7,8 +7,8 @@ absorption from the gut. Most glucose is used at a rate that hardly depends on i
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 from dosefit.simulation.body import Body, BodyParameter, Inputs
 from dosefit.simulation.hovorka import HOVORKA
 

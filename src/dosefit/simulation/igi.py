@@ -7,8 +7,8 @@ et al. 2017. Fasting glucose is raised and widened, to suit people who are about
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MMOL_PER_G
 from dosefit.simulation.body import Body, BodyParameter, Inputs
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.lanes import InputEvents

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
 from dosefit.compiled import Value, kernel
+from dosefit.core.arrays import Floats, Ints
 from dosefit.simulation.settings import LANES
 
 

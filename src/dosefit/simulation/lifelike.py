@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Bools, Ints
 from dosefit.compiled import Value, where
+from dosefit.core.arrays import Bools, Ints
 from dosefit.simulation.body import Body
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions

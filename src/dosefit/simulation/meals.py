@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.settings import (

@@ -9,8 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from dosefit.arrays import Bools, Floats
 from dosefit.compiled import Value, where
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import Inputs
 from dosefit.simulation.cohort import People

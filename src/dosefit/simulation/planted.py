@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
 from dosefit.simulation.body import Body, BodyParameter, Inputs
 

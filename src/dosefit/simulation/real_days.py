@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.errors import NoAnswerError
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import NoAnswerError
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import FASTING_RANGE_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.draws import Draws

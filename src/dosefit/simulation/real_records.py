@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from dosefit.errors import DosefitError, InputError
+from dosefit.core.errors import DosefitError, InputError
 from dosefit.simulation.real_days import Days, RealDays, days_of
 from dosefit.simulation.settings import Settings, Share
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.settings import STEP_MIN, Number, Settings

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from dosefit.results import Frozen
+from dosefit.core.results import Frozen
 
 STEP_MIN = 5
 """The sensor reads and the pump decides this often. Bodies move a minute at a time."""

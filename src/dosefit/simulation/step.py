@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Scan, Value
+from dosefit.core.arrays import Floats
 from dosefit.physiology.depots import depot_rates
 from dosefit.physiology.type2_action import acting
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

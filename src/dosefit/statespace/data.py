@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import kernel
+from dosefit.core.arrays import Floats
 
 # The columns of a row; the model's inputs follow.
 IS_FIRST, IS_OBSERVED, READING, STEP, FIRST_INPUT = range(5)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import ZERO, Scan, Value, kernel, run_scan, where
+from dosefit.core.arrays import Floats
 from dosefit.statespace.data import FIRST_INPUT, Data
 from dosefit.statespace.model import Model, Named, name_values
 

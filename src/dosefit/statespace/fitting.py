@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from dosefit.arrays import Floats
 from dosefit.compiled import side_by_side
+from dosefit.core.arrays import Floats
 from dosefit.statespace import scoring
 from dosefit.statespace.data import Data
 from dosefit.statespace.filter import PREDICTED, VARIANCE, check_shapes

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import kernel
-from dosefit.results import Frozen
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Frozen
 from dosefit.statespace.data import IS_OBSERVED, READING
 
 _LIMIT_SE = 3.0

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 
 Named = SimpleNamespace
 """States, inputs or parameters, as attributes."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import side_by_side
+from dosefit.core.arrays import Floats
 from dosefit.statespace.filter import Filtered, run_filter
 from dosefit.statespace.fitting import Fit, Stop
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.statespace.model import Model
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
 from dosefit.compiled import kernel, run_scan
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.statespace.data import IS_OBSERVED, READING
 from dosefit.statespace.filter import PREDICTED, VARIANCE, filter_scan
 from dosefit.statespace.model import Model

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import InputError
 from dosefit.dosing.regimen import Injection
-from dosefit.errors import InputError
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.clock import Clock
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H

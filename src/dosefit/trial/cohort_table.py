@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
-from dosefit.readers.cells import words
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.readers.sources import Document, documents, files_at
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import table_under
+from dosefit.readers.tables.cells import words
+from dosefit.readers.tables.search import table_under
+from dosefit.readers.tables.table import TextTable
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.trial.scenario import BASELINE_RANGES, TrialCohort
 

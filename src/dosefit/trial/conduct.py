@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.dosing.regimen import Injection, Regimen, minute_of_day
-from dosefit.dosing.titration_table import clock_time
+from dosefit.dosing.titration.table import clock_time
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record.units import VERY_LOW_MMOL_L
 from dosefit.simulation.conditions import LongActingName

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tomli_w
 
-from dosefit.errors import InputError
-from dosefit.results import Frozen, Refusal, Result
+from dosefit.core.errors import InputError
+from dosefit.core.results import Frozen, Refusal, Result
 from dosefit.simulation import Integrator, People
 from dosefit.simulation.settings import STEP_MIN, STEPS_PER_H
 from dosefit.trial.conduct import Arm

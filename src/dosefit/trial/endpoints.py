@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
 from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import ArmRun

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.simulation import Integrator, People, Simulation, simulate
 from dosefit.simulation.draws import Draws
 from dosefit.simulation.real_days import RealDays

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.dosing.regimen import Regimen, clock_difference_min, minute_of_day
-from dosefit.dosing.titration_table import MOST_ROWS, Row, Sheet
+from dosefit.dosing.titration.table import MOST_ROWS, Row, Sheet
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.trial.morning import Morning
 

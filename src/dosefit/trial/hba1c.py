@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MG_DL_PER_MMOL_L
 from dosefit.simulation import People
 from dosefit.trial.enrolment import untreated

@@ -12,8 +12,8 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dosefit.dosing.titration_table import TitrationTable
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
+from dosefit.dosing.titration.table import TitrationTable
 from dosefit.trial.conduct import Arm, VisitSchedule
 from dosefit.trial.morning import Strategy
 from dosefit.trial.scenario import Scenario

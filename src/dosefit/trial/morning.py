@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.record import Record
 

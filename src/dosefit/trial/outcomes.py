@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record.metrics import grid_events
 from dosefit.record.units import FASTING_RANGE_MMOL_L, HIGH_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.simulation import People

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
+from dosefit.core.results import Frozen
 from dosefit.dosing import estimate_doses
 from dosefit.record.units import LOW_MMOL_L
-from dosefit.results import Frozen
 from dosefit.simulation import Integrator, Meals, People, Simulation
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import run_study

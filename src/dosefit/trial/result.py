@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, PrivateAttr
 
+from dosefit.core.results import Frozen, Result
 from dosefit.record import Record
-from dosefit.results import Frozen, Result
 from dosefit.trial.outcomes import Columns
 from dosefit.trial.scenario import Scenario
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import pydantic
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L
 from dosefit.trial.morning import Morning
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.simulation.settings import LANES
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.conduct import Arm

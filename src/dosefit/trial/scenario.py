@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 from dosefit.simulation import Cohort, Conditions, Integrator, Meals, Pump
 from dosefit.simulation.hovorka_therapy import ClosedLoop, OpenLoop
 from dosefit.simulation.settings import HourOfDay, Number, Settings, Share

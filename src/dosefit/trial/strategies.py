@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 import pydantic
 
-from dosefit.arrays import Floats
-from dosefit.dosing import pump
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import NoAnswerError
+from dosefit.dosing.history import pump
 from dosefit.dosing.paper import bare_dose_u_per_day
-from dosefit.errors import NoAnswerError
 from dosefit.physiology import fasting
 from dosefit.record import Record
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY

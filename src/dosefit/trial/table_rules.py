@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 
-from dosefit.arrays import Floats
-from dosefit.dosing.titration_table import MOST_ROWS, Row, Sheet, TitrationTable
-from dosefit.errors import InputError
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
+from dosefit.dosing.titration.table import MOST_ROWS, Row, Sheet, TitrationTable
 from dosefit.record.units import FASTING_RANGE_MMOL_L
 from dosefit.simulation.settings import Number, Settings
 from dosefit.trial.follower import Follower, change_by_rows_u, row_array

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, Ints
 from dosefit.record import Record
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial import intervals

@@ -21,7 +21,7 @@ from typing import Any, Protocol, TypeVar
 
 import numba
 
-from dosefit.errors import InputError
+from dosefit.core.errors import InputError
 
 _CONNECT_S = 10.0
 _WORKERLESS_S = 10.0

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats, Ints
-from dosefit.errors import InputError, NoAnswerError
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, read_intake
 from dosefit.physiology.type1.screening import while_logged, without_implausible

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.blas import one_blas_thread
-from dosefit.errors import NoAnswerError
+from dosefit.compiled.blas import one_blas_thread
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import NoAnswerError
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.physiology.type1.diary import Diary, read_diary
 from dosefit.physiology.type1.inputs import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record, Series

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.diary import Diary
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convolve, per_min
 from dosefit.physiology.type1.kernels import FOOD_KERNELS

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.injections import long_acting_absorbed_u
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from scipy.special import gammainc
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Value
+from dosefit.core.arrays import Floats
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.physiology.type1.intake import BIN_MIN
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dosefit.arrays import Floats
 from dosefit.compiled import Scan, Value
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.diary import Diary
 from dosefit.physiology.type1.inputs import day_angle
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convolve, per_min

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.fitting import ISF_LOG_SD_WITHOUT_TOTAL, USUAL_DAILY_U, prior_settings
 from dosefit.physiology.type1.injections import usual_injections
 from dosefit.physiology.type1.model import MODEL

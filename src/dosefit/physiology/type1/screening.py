@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.record import Record, Series
 from dosefit.record.record import BOLUS
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.inputs import LOW_INPUTS
 from dosefit.physiology.type1.model import MODEL
 from dosefit.statespace import Data, Fit, Named, run_filter

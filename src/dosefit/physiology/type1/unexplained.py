@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.arrays import Floats
+from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.fitting import Type1Fit
 from dosefit.physiology.type1.inputs import BINS_PER_STEP, STEP_MIN
 from dosefit.physiology.type1.intake import BIN_MIN, per_min

@@ -9,19 +9,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.errors import InputError
-from dosefit.readers import basal, schedules
-from dosefit.readers.cells import unit_in
-from dosefit.readers.entries import is_sparse
-from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import UNKNOWN, SourceLog
-from dosefit.readers.marks import Mark
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
+from dosefit.readers.logs import basal, schedules
+from dosefit.readers.logs.entries import is_sparse
+from dosefit.readers.logs.insulin_kinds import add_injections
+from dosefit.readers.logs.log import UNKNOWN, SourceLog
+from dosefit.readers.logs.marks import Mark
+from dosefit.readers.logs.remarks import add_meal_marks
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_meal_marks
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import TextRows, table_of
+from dosefit.readers.tables.cells import unit_in
+from dosefit.readers.tables.search import TextRows, table_of
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.readers import basal
-from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.log import LOW_AND_HIGH, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.search import header_row, table_under
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_H
 

@@ -10,18 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.arrays import Floats, Ints
-from dosefit.readers import basal
-from dosefit.readers.cells import ANY_TEXT, number, unit_in, words
-from dosefit.readers.entries import usual_gap_min
+from dosefit.core.arrays import Floats, Ints
 from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.entries import usual_gap_min
+from dosefit.readers.logs.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import NOTES, add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import NOTES, add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, sections
-from dosefit.readers.times import TimeReader
+from dosefit.readers.tables.cells import ANY_TEXT, number, unit_in, words
+from dosefit.readers.tables.search import header_row, sections
+from dosefit.readers.tables.table import TextTable
+from dosefit.readers.tables.times import TimeReader
 from dosefit.record import Clock, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal, schedules
-from dosefit.readers.cells import json_number
-from dosefit.readers.log import SourceLog
-from dosefit.readers.table import TextTable
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import basal, schedules
+from dosefit.readers.logs.log import SourceLog
+from dosefit.readers.tables.cells import json_number
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

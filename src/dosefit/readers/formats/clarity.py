@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
-from dosefit.readers.cells import ANY_TEXT, each_distinct, unit_in, words
-from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.core.arrays import Bools, Floats
+from dosefit.readers.logs.insulin_kinds import add_injections
+from dosefit.readers.logs.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import ANY_TEXT, each_distinct, unit_in, words
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
 
 _CALIBRATION = "[ck]alibr.*|etalonnage|(blood )?glucose"

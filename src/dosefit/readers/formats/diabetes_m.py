@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal
-from dosefit.readers.cells import evident_unit
-from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.log import LOW_AND_HIGH, SourceLog, read_each
+from dosefit.readers.logs.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import evident_unit
+from dosefit.readers.tables.search import header_row, table_under
 from dosefit.record.units import MIN_PER_DAY
 
 _TIME, _TRUE = "date ?time ?formatted", "true|1( 0)?|wahr|vrai|verdadero|waar"

@@ -9,18 +9,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal, schedules
-from dosefit.readers.cells import Texts, unit_in
-from dosefit.readers.entries import repeats
-from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
-from dosefit.readers.merge import merged_basal, stream
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import basal, schedules
+from dosefit.readers.logs.entries import repeats
+from dosefit.readers.logs.insulin_kinds import add_injections
+from dosefit.readers.logs.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.merge import merged_basal, stream
+from dosefit.readers.logs.remarks import add_notes, departures
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_notes, departures
 from dosefit.readers.sources import Document, TextRow
-from dosefit.readers.table import ExportLayout, TextTable
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import Texts, unit_in
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import ExportLayout, TextTable
 from dosefit.record import Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import dates
-from dosefit.readers.cells import evident_unit, words
-from dosefit.readers.insulin_kinds import add_injections, kind_of
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
-from dosefit.readers.marks import KETONES
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
+from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.marks import KETONES
+from dosefit.readers.logs.remarks import add_ketones, departures
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_ketones, departures
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables import dates
+from dosefit.readers.tables.cells import evident_unit, words
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import TextTable
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _TIME, _GLUCOSE = "unix ?time", "mg ?d ?l|mmol ?l"

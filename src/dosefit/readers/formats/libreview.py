@@ -9,15 +9,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
-from dosefit.errors import InputError
-from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.core.arrays import Bools, Floats
+from dosefit.core.errors import InputError
+from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import NOTES, add_ketones, add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import NOTES, add_ketones, add_notes
 from dosefit.readers.sources import Document, TextRow
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import ANY_TEXT, evident_unit, unit_in
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import TextTable
 
 # Each column's known names, the glucose column from which it is counted, and how far.
 _COLUMNS = {

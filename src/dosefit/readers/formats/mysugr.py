@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dosefit.readers.cells import json_number, unit_in, words
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import NOTES, add_departures, add_ketones, add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import json_number, unit_in, words
+from dosefit.readers.tables.search import header_row, table_under
 
 _LAYOUT = {
     "date": ("date|datum|dato|fecha|data", 0),

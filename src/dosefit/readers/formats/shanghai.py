@@ -10,16 +10,16 @@ from pathlib import PurePath
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal
-from dosefit.readers.cells import ANY_TEXT
-from dosefit.readers.insulin_kinds import add_injections, kind_of
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
+from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import add_ketones
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_ketones
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, table_under
+from dosefit.readers.tables.cells import ANY_TEXT
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_H
 

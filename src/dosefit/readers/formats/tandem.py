@@ -11,17 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosefit.arrays import Bools, Floats
-from dosefit.errors import InputError
-from dosefit.readers import basal
-from dosefit.readers.cells import ANY_TEXT, evident_unit, unit_in, words
-from dosefit.readers.entries import is_sparse
-from dosefit.readers.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.core.arrays import Bools, Floats
+from dosefit.core.errors import InputError
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.entries import is_sparse
+from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
+from dosefit.readers.logs.remarks import add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document, TextRow
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import sections, table_under
+from dosefit.readers.tables.cells import ANY_TEXT, evident_unit, unit_in, words
+from dosefit.readers.tables.search import sections, table_under
+from dosefit.readers.tables.table import TextTable
 
 _TIME, _READINGS, _BASAL = "eventdatetime", "readings.*", "commandedbasaldose.*"
 # The zip's headers are translated with the account, but its file names and columns stay.

@@ -13,19 +13,19 @@ from itertools import chain
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal, schedules
-from dosefit.readers.cells import number, unit_in, words
-from dosefit.readers.columns import ObjectCollector
+from dosefit.core.arrays import Floats
 from dosefit.readers.formats import tidepool_settings
-from dosefit.readers.insulin_kinds import add_injections
-from dosefit.readers.log import HIGH, LOW, UNKNOWN, SourceLog
+from dosefit.readers.logs import basal, schedules
+from dosefit.readers.logs.insulin_kinds import add_injections
+from dosefit.readers.logs.log import HIGH, LOW, UNKNOWN, SourceLog
+from dosefit.readers.logs.remarks import add_ketones, add_notes
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_ketones, add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, table_under
-from dosefit.readers.times import UTC_CLOCK, TimeReader
+from dosefit.readers.tables.cells import number, unit_in, words
+from dosefit.readers.tables.columns import ObjectCollector
+from dosefit.readers.tables.search import header_row, table_under
+from dosefit.readers.tables.table import TextTable
+from dosefit.readers.tables.times import UTC_CLOCK, TimeReader
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import schedules
-from dosefit.readers.cells import evident_unit, json_number, unit_in
-from dosefit.readers.log import SourceLog
-from dosefit.readers.table import TextTable
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import schedules
+from dosefit.readers.logs.log import SourceLog
+from dosefit.readers.tables.cells import evident_unit, json_number, unit_in
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit, PumpSettings, Series
 
 _OF_A_STEP = ("activeSchedule", "scheduleName", "units.bg", "units.carb")

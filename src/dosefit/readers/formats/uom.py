@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dosefit.arrays import Floats
-from dosefit.readers import basal
-from dosefit.readers.cells import ANY_TEXT, words
-from dosefit.readers.log import LOW, UNKNOWN, SourceLog
-from dosefit.readers.merge import several_people, stream
+from dosefit.core.arrays import Floats
+from dosefit.readers.logs import basal
+from dosefit.readers.logs.log import LOW, UNKNOWN, SourceLog
+from dosefit.readers.logs.merge import several_people, stream
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.table import TextTable
-from dosefit.readers.table_search import header_row, rows_below, table_of
+from dosefit.readers.tables.cells import ANY_TEXT, words
+from dosefit.readers.tables.search import header_row, rows_below, table_of
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 

@@ -6,14 +6,14 @@ BOLUS holds long-acting doses too, and only a remark tells them apart.
 import re
 from collections.abc import Iterator, Sequence
 
-from dosefit.readers.cells import words
-from dosefit.readers.formats.nightscout import add_sensor
-from dosefit.readers.insulin_kinds import add_noted_doses
-from dosefit.readers.log import LOW_AND_HIGH, SourceLog, read_each
+from dosefit.readers.logs.insulin_kinds import add_noted_doses
+from dosefit.readers.logs.log import LOW_AND_HIGH, SourceLog, read_each
+from dosefit.readers.logs.remarks import add_notes
+from dosefit.readers.nightscout.json_export import add_sensor
 from dosefit.readers.options import Options
-from dosefit.readers.remarks import add_notes
 from dosefit.readers.sources import Document
-from dosefit.readers.table_search import TextRows, header_row, rows_below, table_of
+from dosefit.readers.tables.cells import words
+from dosefit.readers.tables.search import TextRows, header_row, rows_below, table_of
 from dosefit.record import GlucoseUnit
 
 _SENSOR = "udt cgms"

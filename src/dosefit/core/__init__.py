@@ -1,0 +1,1 @@
+"""What every layer shares: errors, the shape of a result, safe writing, and declared limits."""

@@ -1,0 +1,126 @@
+"""What all results share: they are frozen, versioned, and survive a trip through JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, is_dataclass
+from typing import TYPE_CHECKING, Any, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+from dosefit.core.addresses import source_name
+from dosefit.core.errors import DosefitError
+
+if TYPE_CHECKING:
+    from dosefit.record import Record
+
+FORMAT_VERSION: Final = 1
+
+
+class Frozen(BaseModel):
+    """An immutable part of a result. Unknown figures are None, since JSON has no NaN."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        return ((name, _abridged(value)) for name, value in super().__repr_args__())
+
+
+class _Placeholder(str):
+    __repr__ = str.__str__
+
+
+def _abridged(value: Any) -> Any:
+    """Curves, tables and nested parts are named, not spelt out, so that a repr fits a screen."""
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        return _Placeholder(f"{type(value).__name__}(...)")
+    if isinstance(value, tuple | list | dict) and (len(value) > 20 or len(repr(value)) > 60):
+        return _Placeholder(f"<{len(value)} item{'s' * (len(value) > 1)}>")
+    return value
+
+
+class Alert(Frozen):
+    """A warning that is shown before the answer. `code` is documented, and stays the same."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Stays out of JSON, and counts for nothing in comparisons."""
+
+    record: "Record | None" = field(default=None, compare=False)
+
+
+class Result(Frozen):
+    """One person's or one trial's answer.
+
+    `model_dump_json()` is what `--json` prints, and `model_validate_json()` reads it back.
+    """
+
+    format_version: Literal[1] = FORMAT_VERSION
+    source: str
+    status: str = "ok"
+    excluded_days: tuple[str, ...] = ()
+    """What `--exclude` left out of what was learned, each as a date or as "FROM..TO"."""
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
+
+    def about(self, record: "Record") -> Self:
+        """Remember the record, so that reports and notebooks draw it and use its glucose unit."""
+        days = record.excluded_days()
+        result = self.model_copy(update={"excluded_days": days}) if days else self
+        result._origin = _Origin(record)
+        return result
+
+    @property
+    def exclusion_note(self) -> str:
+        days = ", ".join(self.excluded_days).replace("..", " to ")
+        return days and f"Left out of what is learned: {days}. Lows in that time still count."
+
+    @property
+    def record(self) -> "Record | None":
+        """None for a trial, and after a trip through JSON."""
+        return self._origin.record
+
+    def summary_row(self) -> dict[str, Any]:
+        """This person's row in the table of a study: the single values, without curves or lists."""
+        row = {}
+        for key, value in self.model_dump(mode="json").items():
+            if "interval" in key:
+                row[f"{key}_low"], row[f"{key}_high"] = value or (None, None)
+            elif key == "alerts":
+                row[key] = " ".join(alert["code"] for alert in value)
+            elif not isinstance(value, list | dict | None) or self._is_single_value(key):
+                row[key] = value
+        return row
+
+    def _is_single_value(self, key: str) -> bool:
+        """An unknown figure keeps its column, unlike a curve or a table that is absent."""
+        field = type(self).model_fields.get(key)
+        return field is not None and field.annotation in (float | None, int | None, str | None)
+
+    def _repr_html_(self) -> str:
+        # Reports are a layer above results. The layer check in pyproject.toml lists this import.
+        from dosefit.report import notebook_html
+
+        return notebook_html(self)
+
+
+class Refusal(Result):
+    """No answer: `reason` is a documented code, and `message` gives the cause and the remedy."""
+
+    status: Literal["refused"] = "refused"
+    reason: str
+    message: str
+
+    @classmethod
+    def from_error(cls, source: str, error: DosefitError) -> Self:
+        return cls(source=source_name(source), reason=error.reason, message=error.message)
+
+
+def alerts_and_cause(refusal: Result) -> tuple[list[str], str]:
+    """A refusal's message repeats its urgent alerts, for readers who look at nothing else."""
+    alerts = [alert.message for alert in getattr(refusal, "alerts", ())]
+    cause = getattr(refusal, "message", None) or ""
+    for alert in alerts:
+        cause = cause.replace(alert, "")
+    return alerts, cause.strip()

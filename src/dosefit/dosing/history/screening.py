@@ -1,0 +1,221 @@
+"""Entries that no estimator may believe. Each is left out, with an alert that names it."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dosefit.compiled import kernel
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import NoAnswerError
+from dosefit.dosing.history.lows import Low, recent_lows
+from dosefit.dosing.prescription import Prescription
+from dosefit.dosing.safety import limits
+from dosefit.record import Record, Series
+from dosefit.record.record import SENSOR_RANGE_MMOL_L
+from dosefit.record.remarks import Remark
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+
+HISTORY_DAYS = 112
+"""Older entries describe a body that has moved on, and would make daily use ever slower."""
+_LEAST_FLAT_READINGS = 10
+_RATE_MARGIN_U_PER_H = 0.2
+_HARMLESS_EXCESS_U = 0.1
+_FEW_RATES = 8
+
+
+class Finding(NamedTuple):
+    code: str
+    t_min: float
+    message: str
+
+
+@dataclass(frozen=True)
+class Screened:
+    record: Record
+    now_min: float
+    """The time of the last entry that is believed."""
+    lows_age_from_min: float
+    """The present, as far as lows are concerned. They grow old only while glucose is being read."""
+    findings: tuple[Finding, ...]
+    lows: list[Low]
+    """These are taken from the record as it came, since a doubtful low still counts."""
+    remarks: tuple[Remark, ...]
+
+    def unread_notes(self, prescription: Prescription) -> list[Remark]:
+        """Those of the last two weeks, and any others since the prescription was written."""
+        if not self.remarks:
+            return []
+        first_min = self.lows_age_from_min - limits.NOTES_DAYS * MIN_PER_DAY
+        if prescription.since:
+            first_min = min(first_min, day_start_min(self.record, prescription.since))
+        read = prescription.notes_read or date.min
+        recent = (note for note in self.remarks if note.t_min >= first_min)
+        return [note for note in recent if self.record.clock.to_datetime(note.t_min).date() > read]
+
+
+def day_start_min(record: Record, day: date) -> float:
+    return record.clock.to_minutes(datetime.combine(day, time.min))
+
+
+def screen(chosen: Record, today: date) -> Screened:
+    """A chosen period limits only the readings that are learned from. It hides nothing else."""
+    record, findings = chosen.with_earlier or chosen, list[Finding]()
+
+    def found(code: str, t_min: float, message: str) -> None:
+        when = f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"
+        findings.append(Finding(code, t_min, message.format(when)))
+
+    tomorrow_min = day_start_min(record, today) + MIN_PER_DAY
+    logs = record.long_acting_u, record.unsized_doses
+    if any(len(log) and log.t_min[-1] >= tomorrow_min for log in logs):
+        message = "The injections from {} on are dated in the future, and count as not taken."
+        first_min = min(t for log in logs for t in log.t_min if t >= tomorrow_min)
+        found("future_dose", first_min, message)
+        injected, unsized = (log[log.t_min < tomorrow_min] for log in logs)
+        record = replace(record, long_acting_u=injected, unsized_doses=unsized)
+
+    now_min, stray_min = _last_entry_min(record)
+    kept = record
+    if stray_min is not None:
+        kept = record.until(now_min)
+        found(
+            "stray_row",
+            stray_min,
+            "The row of {} comes long after all the others, and is left out. Check its date.",
+        )
+    first_min = now_min - HISTORY_DAYS * MIN_PER_DAY
+    for t_min, mmol_l in zip(*vars(record.other_unit_mmol_l).values(), strict=True):
+        message = "The reading of {} seems to be typed in the other glucose unit. It would be "
+        message += f"{chosen.unit.show(mmol_l)}, and counts only if that is a low. Correct it."
+        found("other_unit", t_min, message)
+
+    period_min = max(first_min, chosen.span_min[0]) if chosen.with_earlier else first_min
+    sensor = kept.glucose_mmol_l.between(period_min, now_min)
+    stuck_min = _flat_spans_min(sensor.t_min, sensor.values, limits.FLAT_SENSOR_H * MIN_PER_H)
+    if len(stuck_min):
+        sensor = sensor[stuck_min.searchsorted(sensor.t_min) % 2 == 0]
+        for start_min, end_min in stuck_min.reshape(-1, 2):
+            hours = (end_min - start_min) / MIN_PER_H
+            message = f"The sensor showed one value for {hours:.0f} hours, until {{}}. "
+            found("flat_sensor", end_min, message + "Those readings are left out.")
+
+    rates = kept.basal_u_per_h
+    if len(rates.between(first_min, now_min)) > 2:
+        expected = _expected_rates(rates.t_min, rates.values, now_min, limits.SUSPECT_RATE)
+        for row in np.flatnonzero(abs(expected - rates.values) > 0):
+            message = f"The pump rate of {rates.values[row]:g} U/h at {{}} is far from those "
+            message += f"around it, and is taken as {expected[row]:g} U/h. Check it."
+            found("suspect_rate", rates.t_min[row], message)
+        rates = Series(rates.t_min, expected)
+
+    injected = kept.long_acting_u
+    last_min = injected.t_min[-1] if len(injected) else now_min
+    if len(rates) and rates.values[-1] > 0:
+        # A pump's log often lacks its closing zero, and injections have taken over all the same.
+        since_min = injected.t_min[(injected.t_min > rates.t_min[-1]) & (injected.values > 0)]
+        if len(since_min):
+            rates = Series(np.append(rates.t_min, since_min[0]), np.append(rates.values, 0.0))
+    lows_min = min(now_min, _third_last_day_read_min(kept) + limits.STRAY_ROW_DAYS * MIN_PER_DAY)
+    kept = replace(
+        kept,
+        unit=chosen.unit,
+        glucose_mmol_l=sensor,
+        basal_u_per_h=rates,
+        out_of_range=kept.out_of_range.between(period_min, now_min),
+        meter_mmol_l=kept.meter_mmol_l.between(period_min, now_min),
+        long_acting_u=injected.between(min(first_min, last_min), now_min),
+    )
+    recent = tuple(finding for finding in findings if finding.t_min >= first_min)
+    return Screened(kept, now_min, lows_min, recent, recent_lows(record, lows_min), record.remarks)
+
+
+def _third_last_day_read_min(record: Record) -> float:
+    """Two misdated rows, or doses that are filled in ahead, do not move it."""
+    last_min = np.inf
+    for _ in range(3):
+        before_min = last_min - 0.75 * MIN_PER_DAY
+        streams = record.glucose_mmol_l.t_min, record.meter_mmol_l.t_min
+        found = [t_min[n - 1] for t_min in streams if (n := t_min.searchsorted(before_min))]
+        last_min = max(found, default=last_min)
+    return float(last_min)
+
+
+def _last_entry_min(record: Record) -> tuple[float, float | None]:
+    """The time of the last entry that belongs to the record, and that of a stray one after it."""
+    sensors = record.glucose_mmol_l, record.out_of_range
+    others = [record.meter_mmol_l, record.long_acting_u, record.basal_u_per_h]
+    others += [record.other_unit_mmol_l, record.unsized_doses]
+    typed_min = {t for series in others for t in series.t_min[-8:].tolist()}
+    t_min = sorted(typed_min.union(*(series.t_min[-8:].tolist() for series in sensors)))[-8:]
+    if not t_min:
+        raise NoAnswerError("too_little_glucose", "The record has no glucose readings. Add some.")
+    # A diary's row can hold readings for several times of one day.
+    row = [t for t in t_min if t > t_min[-1] - 0.75 * MIN_PER_DAY]
+    for last_row in (t_min[-1:], row if typed_min.issuperset(row) else []):
+        rest = t_min[: -len(last_row)]
+        if len(rest) < 3:
+            continue
+        usual_gap_min = max(b - a for a, b in pairwise(rest))
+        stray_after_min = limits.STRAY_ROW_DAYS * MIN_PER_DAY
+        if last_row[0] not in typed_min:
+            stray_after_min = limits.STRAY_READING_H * MIN_PER_H
+        if last_row[0] - rest[-1] > max(stray_after_min, 2 * usual_gap_min):
+            return rest[-1], last_row[0]
+    return t_min[-1], None
+
+
+@kernel
+def _flat_spans_min(t_min: Floats, mmol_l: Floats, least_min: float) -> Floats:
+    """The edges of each long run of equal readings. A sensor may rest at its range's ends."""
+    edges_min, first = [], 0
+    for i in range(1, len(t_min) + 1):
+        if i == len(t_min) or mmol_l[i] != mmol_l[first]:
+            if (
+                i - first >= _LEAST_FLAT_READINGS
+                and t_min[i - 1] - t_min[first] >= least_min
+                and SENSOR_RANGE_MMOL_L[0] + 0.1 < mmol_l[first] < SENSOR_RANGE_MMOL_L[1] - 0.1
+            ):
+                edges_min.extend([t_min[first] - 1e-3, t_min[i - 1]])
+            first = i
+    return np.array(edges_min)
+
+
+@kernel
+def _expected_rates(t_min: Floats, rates: Floats, now_min: float, suspect_ratio: float) -> Floats:
+    """Each rate, or the nearest of those around it and a day from it if it is far from them all."""
+    expected, running, count = rates.copy(), np.empty(len(rates), np.int64), 0
+    for row in range(len(rates)):
+        if rates[row] > 0:
+            running[count], count = row, count + 1
+    if count < 2:
+        return expected
+    # Rates that are set by hand a few times may well double.
+    ratio = suspect_ratio * (2 if count < _FEW_RATES else 1)
+    yesterday = tomorrow = -1  # the rows in force a day before and after
+    for k in range(count):
+        row = running[k]
+        while t_min[yesterday + 1] <= t_min[row] - MIN_PER_DAY:
+            yesterday += 1
+        while tomorrow + 1 < len(rates) and t_min[tomorrow + 1] <= t_min[row] + MIN_PER_DAY:
+            tomorrow += 1
+        # A schedule repeats its steps, but a ramp is always higher on the next day.
+        repeats = tomorrow > row and abs(rates[tomorrow] - rates[row]) < _RATE_MARGIN_U_PER_H
+        highest, lowest = -np.inf, np.inf
+        for other in (
+            rates[running[k - 1]] if k > 0 else np.nan,
+            rates[running[k + 1]] if k + 1 < count else np.nan,
+            rates[yesterday] if yesterday >= 0 else np.nan,
+            rates[tomorrow] if repeats and t_min[row] <= now_min - MIN_PER_DAY else np.nan,
+        ):
+            if not np.isnan(other):
+                highest, lowest = max(highest, other), min(lowest, other)
+        end_min = t_min[row + 1] if row + 1 < len(rates) else now_min + MIN_PER_DAY
+        if abs(rates[row] - highest) * (end_min - t_min[row]) > _HARMLESS_EXCESS_U * MIN_PER_H:
+            if rates[row] > ratio * highest + _RATE_MARGIN_U_PER_H:
+                expected[row] = highest
+            elif rates[row] < lowest / ratio**2 - _RATE_MARGIN_U_PER_H:
+                expected[row] = lowest
+    return expected

@@ -1,0 +1,1 @@
+"""The policy that bounds each dose, its limits, and the alerts."""

@@ -1,0 +1,1 @@
+"""The sheet that a patient follows between visits."""

@@ -1,0 +1,1 @@
+"""The plain table, home-made sheets and diaries. `sheet` is the reader."""

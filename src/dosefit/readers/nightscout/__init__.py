@@ -1,0 +1,1 @@
+"""Nightscout's exports, and its live sites."""

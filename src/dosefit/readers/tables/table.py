@@ -1,0 +1,188 @@
+"""Rows of text under a header, and their cells as numbers."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.errors import InputError
+from dosefit.readers.sources import TextRow
+from dosefit.readers.tables.cells import BLANKS, Texts, number, plain_numbers, unit_in, words
+from dosefit.readers.tables.columns import Column, ObjectCollector
+from dosefit.record import GlucoseUnit
+
+ExportLayout = Mapping[str, tuple[str, int]]
+"""For each column of an export, a pattern for its header and its usual position."""
+_FEW_CELLS = 200
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A column is given by its position, or by a pattern for the `words` of its header.
+
+    A column that is absent reads as blank.
+    """
+
+    name: str
+    header: TextRow
+    columns: tuple[Column, ...]
+    row_numbers: Ints
+
+    @classmethod
+    def of_objects(cls, name: str, objects: ObjectCollector) -> Self:
+        """Each object is a row."""
+        columns = objects.built()
+        return cls(name, tuple(columns), tuple(columns.values()), np.arange(1, objects.length + 1))
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """One table with the rows and the columns of them all."""
+        titles = {
+            words(title).replace(" ", ""): title for table in tables for title in table.header
+        }
+        columns = []
+        for name in titles:
+            parts = [table._column(" ?".join(name)) for table in tables]
+            starts = np.cumsum([0, *(len(part.distinct) for part in parts)]).tolist()
+            codes = np.concatenate(
+                [p.codes + start for p, start in zip(parts, starts, strict=False)]
+            )
+            columns.append(Column(np.concatenate([part.distinct for part in parts]), codes))
+        numbers = np.concatenate([table.row_numbers for table in tables])
+        return cls(tables[0].name, tuple(titles.values()), tuple(columns), numbers)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __getitem__(self, rows: Bools | Ints | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        columns = tuple(column[rows] for column in self.columns)
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def only(self, indices: Sequence[int]) -> Self:
+        header, columns = (tuple(each[i] for i in indices) for each in (self.header, self.columns))
+        return replace(self, header=header, columns=columns)  # type: ignore[arg-type]
+
+    def with_column(self, index: int, texts: Texts, title: str = "") -> Self:
+        """With other cells in a column, or with one more column if `index` is the next."""
+        columns = (*self.columns[:index], Column.of(texts), *self.columns[index + 1 :])
+        return replace(self, header=(*self.header, title)[: len(columns)], columns=columns)
+
+    def row(self, index: int) -> TextRow:
+        return tuple(column.distinct[column.codes[index]] for column in self.columns)
+
+    @functools.cached_property
+    def first_copies(self) -> Ints:
+        """For each row, the position of the first that is wholly identical to it."""
+        keys = np.zeros(len(self), np.int64)
+        for column in sorted(self.columns, key=lambda column: -len(column.distinct)):
+            if len(column.distinct) > 1:
+                if int(keys.max(initial=0)) * len(column.distinct) >= 2**62:
+                    keys = np.unique(keys, return_inverse=True)[1]
+                keys = keys * len(column.distinct) + column.codes
+        _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        return first[copy_of]
+
+    def positions(self, layout: ExportLayout) -> dict[str, int]:
+        """By name, or else by the usual position, unless the names show that columns have moved.
+
+        A column that is found neither way is at -1.
+        """
+        found = {name: self.find(pattern) for name, (pattern, _) in layout.items()}
+        in_place = all(index in (None, layout[name][1]) for name, index in found.items())
+        usual = {n: i if in_place and i < len(self.header) else -1 for n, (_, i) in layout.items()}
+        return {name: usual[name] if index is None else index for name, index in found.items()}
+
+    def require(self, column: str | int, content: str) -> None:
+        if len(self) and self.find(column) is None:
+            message = f"{self.name}, above row {self.row_numbers.min()}: no column holds {content}."
+            raise InputError("missing_column", f"{message} Restore its header, or export again.")
+
+    def find(self, column: str | int) -> int | None:
+        if isinstance(column, int):
+            return column if 0 <= column < len(self.header) else None
+        found = (i for i, name in enumerate(self.header) if re.fullmatch(column, words(name)))
+        return next(found, None)
+
+    def title(self, column: str | int) -> str:
+        index = self.find(column)
+        return "" if index is None else self.header[index].strip()
+
+    def _column(self, column: str | int) -> Column:
+        index = self.find(column)
+        if index is None:
+            return Column.blank(len(self))
+        return self.columns[index]
+
+    def texts(self, column: str | int) -> Texts:
+        cells = self._column(column)
+        return cells.distinct[cells.codes]
+
+    def each(self, column: str | int, convert: Callable[[str], Any], dtype: Any) -> Any:
+        """Convert a column, paying only once for each of its distinct cells."""
+        return self._converted(column, lambda texts: np.fromiter(map(convert, texts), dtype))
+
+    def _converted(self, column: str | int, convert: Callable[[list[str]], Any]) -> Any:
+        cells = self._column(column)
+        if len(cells.distinct) == 1 and len(self):
+            return convert(cells.distinct.tolist()).repeat(len(self), axis=0)
+        used = np.zeros(len(cells.distinct), bool)
+        used[cells.codes] = True
+        return convert(cells.distinct[used].tolist())[(used.cumsum() - 1)[cells.codes]]
+
+    def filled(self, column: str | int) -> Bools:
+        cells = self._column(column)
+        if len(cells.distinct) > _FEW_CELLS and len(cells.distinct) > len(self):
+            return self.each(column, lambda text: text.strip().lower() not in BLANKS, bool)
+        return cells.filled[cells.codes]
+
+    def matches(self, column: str | int, pattern: str) -> Bools:
+        """Where the `words` of the cell match the pattern."""
+        matching = re.compile(pattern).fullmatch
+        return self.each(column, lambda text: matching(words(text[:2000])), bool)
+
+    def numbers(
+        self, column: str | int, named: Mapping[str, float] | None = None, unit: str = ""
+    ) -> Floats:
+        """NaN for a blank. `named` gives the value of each word that may stand for a number."""
+
+        def convert(text: str) -> float:
+            try:
+                return number(text, unit)
+            except ValueError:
+                for pattern, value in (named or {}).items():
+                    if re.fullmatch(pattern, unicodedata.normalize("NFKC", text).strip().lower()):
+                        return value
+                problem = f"{text[:40]!r} under {self.title(column)!r} is not a number."
+                rows = self.texts(column) == text
+                raise self.error(
+                    rows, "bad_number", f"{problem} Correct it or leave it empty."
+                ) from None
+
+        def convert_all(texts: list[str]) -> Floats:
+            values = plain_numbers(texts)
+            for index in np.flatnonzero(np.isnan(values)).tolist():
+                values[index] = convert(texts[index])
+            return values
+
+        return self._converted(column, convert_all)
+
+    def glucose_unit(self, column: str | int) -> GlucoseUnit:
+        self.require(column, "glucose")
+        unit = unit_in(self.title(column))
+        if unit is None:
+            message = f"{self.name}: {self.title(column)!r} has no unit. Add mg/dL or mmol/L to it."
+            raise InputError("unknown_unit", message)
+        return unit
+
+    def error(self, rows: Bools, reason: str, message: str) -> InputError:
+        """An error that names the first of these rows."""
+        return InputError(reason, f"{self.name}, row {self.row_numbers[rows.argmax()]}: {message}")

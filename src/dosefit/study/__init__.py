@@ -1,0 +1,1 @@
+"""Several people at once: from paths to results, their summary table, and saved results."""
