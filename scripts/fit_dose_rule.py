@@ -1,4 +1,4 @@
-"""Refit the numbers of src/dosefit/dosing/dose_rule.json, from their present values.
+"""Refit the numbers of src/dosefit/dosing/estimation/dose_rule.json, from their present values.
 
     python scripts/fit_dose_rule.py [--people 256] [--data ../shared/data] [NAME...]
 

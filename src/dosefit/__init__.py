@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dosefit.report import write_sheet as write_sheet
     from dosefit.response import fit_response as fit_response
     from dosefit.settings import review_settings as review_settings
+    from dosefit.study.runner import answer_each as answer_each
     from dosefit.study.saved import load_result as load_result
     from dosefit.study.saved import load_results as load_results
     from dosefit.study.summary import summary_frame as summary_frame
@@ -30,10 +31,11 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
-    "InputError": "errors",
-    "NoAnswerError": "errors",
+    "InputError": "core.errors",
+    "NoAnswerError": "core.errors",
     "Prescription": "dosing",
     "Record": "record",
+    "answer_each": "study.runner",
     "backtest": "forecast",
     "design_protocol": "trial",
     "estimate_dose": "dosing",
@@ -41,14 +43,14 @@ _HOMES = {
     "fit_forecaster": "forecast",
     "fit_response": "response",
     "inspect_record": "readers.inspection",
-    "load_result": "saved",
-    "load_results": "saved",
+    "load_result": "study.saved",
+    "load_results": "study.saved",
     "read": "readers",
     "read_people": "readers",
     "replay_therapy": "replay",
     "review_settings": "settings",
     "run_trial": "trial",
-    "summary_frame": "summary",
+    "summary_frame": "study.summary",
     "write_report": "report",
     "write_sheet": "report",
 }

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from dosefit import read
-from dosefit.cli.people import Shared
 from dosefit.forecast.result import PATH_TITLES
+from dosefit.study.runner import Selection
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_today_is_the_clock_of_a_live_site(
     path, frame = table
     source = "https://site.example" if is_site else "file.csv"
     record = replace(read(path, last="6h"), source=source)
-    monkeypatch.setattr(Shared, "read", lambda self, path: {source: record})
+    monkeypatch.setattr(Selection, "read", lambda self, path: {source: record})
     now = datetime.fromisoformat(frame.time.iloc[-1]) + timedelta(minutes=minutes_later or 0)
     today = ["--today", now.isoformat()] if minutes_later else []
     result = json.loads(dosefit("forecast", path, "--json", *today).out)

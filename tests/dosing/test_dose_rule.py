@@ -40,8 +40,8 @@ def titrated(insulin="glargine", hour=22, true_dose_u=36):
 def test_the_aim_is_higher_where_no_sensor_shows_the_lowest_hour():
     watched, unwatched = with_sensor(diary(30), 9.0), diary(30, ORDINARY_MORNINGS)
     assert 6.3 < rises_stop_at(watched) < 6.8 < rises_stop_at(unwatched) < 8
-    assert not any("short of the target" in note for note in answer(watched).warnings)
-    assert any("finger-sticks do not show" in note for note in answer(unwatched).warnings)
+    assert not any("short of the target" in note for note in answer(watched).notes)
+    assert any("finger-sticks do not show" in note for note in answer(unwatched).notes)
 
 
 def test_steady_mornings_bring_the_aim_down_as_they_add_up_but_not_for_a_premix():
@@ -73,7 +73,7 @@ def test_the_aim_is_higher_for_days_that_dip_or_vary_and_for_a_short_watch():
         return with_sensor(diary(30), 9.0, dips, days=days)
 
     assert rises_stop_at(dipping(8)) < rises_stop_at(dipping(5.2)) < rises_stop_at(dipping(5.2, 2))
-    assert any("much lower at other hours" in note for note in answer(dipping(4.5)).warnings)
+    assert any("much lower at other hours" in note for note in answer(dipping(4.5)).notes)
     steady, varying = (diary(30, [9 / k, 9 * k] * 14 + [9], days=28) for k in (1, 1.3))
     assert rises_stop_at(steady) + 0.3 < rises_stop_at(varying)
 

@@ -231,7 +231,7 @@ def test_a_diary_with_no_insulin_is_taken_to_follow_the_prescription_from_its_da
     )
     assert highest(record, **told, since="2026-05-25") == (30, "wait_for_steady_state")
     assert highest(with_sticks(record, (9, 3, 2.8)), **told)[0] == 25
-    assert any("as prescribed" in note for note in answer(record, **told).warnings)
+    assert any("as prescribed" in note for note in answer(record, **told).notes)
 
 
 def test_a_weekly_prescription_keeps_the_diarys_weekday_and_has_one_injection():

@@ -128,12 +128,12 @@ def test_nobody_is_started_on_insulin_whose_days_dip_near_a_low_and_the_answer_s
     dips = [(n, 16, 120, 4.0 + n / 100) for n in range(1, 5)]
     result = answer(with_sensor(diary([0] * 4), 10, dips, days=4))
     assert result.start_u_per_day == 0
-    assert result.warnings[0].startswith("Even a small dose could cause lows")
+    assert result.notes[0].startswith("Even a small dose could cause lows")
 
 
 def test_the_rule_that_keeps_someone_off_insulin_is_named():
     result = answer(with_notes(diary([0] * 4), (1, "flu")))
-    assert (result.limited_by, result.warnings) == (("unread_notes",), ())
+    assert (result.limited_by, result.notes) == (("unread_notes",), ())
 
 
 def test_a_finger_stick_before_dinner_tells_how_far_the_days_dip():
@@ -218,8 +218,8 @@ def test_options():
     assert by_target[1].maintenance_u_per_day > by_target[2].maintenance_u_per_day
     light, heavy = estimate_doses([record, record], weight_kg=[30, 160])
     assert light.estimate_u_per_day < heavy.estimate_u_per_day
-    assert any("0.5 U/kg" in warning for warning in light.warnings)
-    assert not any("0.5 U/kg" in warning for warning in heavy.warnings)
+    assert any("0.5 U/kg" in warning for warning in light.notes)
+    assert not any("0.5 U/kg" in warning for warning in heavy.notes)
     checked = answer(record, check_on_pump=True).to_frame()
     assert (checked.route[0], checked.dose_u_per_day[0]) == ("pump", usual.maintenance_u_per_day)
     for bad in ({"weight_kg": -3}, {"max_step_u": -1}, {"inject_at": "25:00"}):
@@ -254,7 +254,7 @@ def test_real_type_1_closed_loops_are_refused(shared):
 def test_every_dose_of_a_weekly_insulin_is_per_day_but_for_what_the_pen_dials():
     result = answer(with_notes(weekly(280, 9.0), (1, "flu")), max_step_u=10)
     assert (result.injections[0].units, result.days_between_injections) == (280, 7)
-    assert result.start_u_per_day == result.usual_u_per_day == result.last_day_basal_u == 40
+    assert result.start_u_per_day == result.usual_u_per_day == result.usual_u_per_day == 40
     assert result.maintenance_u_per_day == result.plan[0].dose_u_per_day == 40
     assert 7 * result.plan[0].cut_to_u_per_day == pytest.approx(230)
     assert 7 * result.if_notes_read_u_per_day == pytest.approx(290)
@@ -278,7 +278,7 @@ def test_every_dose_of_a_weekly_insulin_is_per_day_but_for_what_the_pen_dials():
     ],
 )
 def test_what_is_assumed_is_said(record, options, says):
-    notes = answer(record, target_mmol_l=10, weight_kg=350, **options).warnings
+    notes = answer(record, target_mmol_l=10, weight_kg=350, **options).notes
     assert [says in note for note in notes if "short of" not in note] == [True] * bool(says)
 
 

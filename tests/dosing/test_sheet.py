@@ -202,7 +202,7 @@ def test_a_clinics_rise_that_the_pen_cannot_dial_is_refused():
 
 def test_a_long_sheet_that_cannot_rise_asks_for_an_earlier_review():
     def asks(record, days):
-        notes = answer(record, next_visit_days=days, max_step_u=0).warnings
+        notes = answer(record, next_visit_days=days, max_step_u=0).notes
         return any("cannot rise" in note for note in notes)
 
     assert [asks(diary(30, 7.3), 29), asks(diary(30), 28), asks(diary(30, 7.1), 29)] == [1, 0, 0]

@@ -444,7 +444,7 @@ def test_several_slips_in_a_short_diary_make_no_second_injection():
 def test_assumed_times_are_whole_hours():
     record = replace(twice_daily([24] * 8, [16] * 8), injection_times_known=False)
     assert [time for time, _, _ in regimen(record)] == ["07:00", "22:00"]
-    assert any("are assumed" in note for note in answer(record).warnings)
+    assert any("are assumed" in note for note in answer(record).notes)
 
 
 def test_a_weekly_injection_keeps_its_day_after_one_that_was_late():

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from dosefit import InputError, NoAnswerError, inspect_record, load_result
 from dosefit.readers import write_table
-from dosefit.readers.comparison import DailyFigures, compared, daily_figures
+from dosefit.readers.comparison import DailyFigures, compare_periods, compared, daily_figures
 from dosefit.record import Boluses, Record, Series
 
 T_MIN, NOONS_MIN = np.arange(0, 20 * 1440, 15.0), np.arange(720, 20 * 1440, 1440.0)
@@ -105,7 +105,7 @@ def test_a_diary_is_compared_by_its_finger_sticks():
 )
 def test_an_unusable_date_is_refused(day, error):
     with pytest.raises(error, match="date"):
-        inspect_record(RECORD, day)
+        compare_periods(RECORD, day)
 
 
 def test_the_command_says_it_in_words_and_warns_of_lows(dosefit, tmp_path):

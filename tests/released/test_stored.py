@@ -89,7 +89,7 @@ def test_a_plain_table_opens_whole_and_can_be_replaced(name, tmp_path):
 def test_a_plain_table_of_version_2_opens_whole(name):
     record = read(STORED / "0.2.0" / name)
     stored = json.loads((STORED / "0.2.0/inspect.json").read_text())
-    del stored["source"], stored["notes"]
+    del stored["format_version"], stored["source"], stored["notes"]
     assert lost(stored, inspect_record(record)) == {}
     assert (record.injection_times_known, record.remarks) == (False, ())
     assert set(record.other_long_acting.values()) == {"detemir"}
@@ -104,3 +104,12 @@ def test_a_forecaster_of_format_2_forecasts_as_it_did():
     values = ([step.glucose_mmol_l for step in result.if_no_action] for result in (now, then))
     np.testing.assert_allclose(*values, atol=0.5)
     assert "outdated_forecaster" in [alert.code for alert in now.alerts]
+
+
+def test_results_of_format_1_gain_their_kind_and_notes():
+    kinds = {name: load_result(STORED / f"{name}.json").kind for name in CLASSES}
+    named = {name: name.rpartition("/")[2].partition("-")[0] for name in CLASSES}
+    assert kinds == named | {"thesis": "response", "refusal": None}
+    dose = load_result(STORED / "dose.json")
+    assert dose.notes[0].startswith("Meals that seem not to be logged")
+    assert dose.usual_u_per_day == pytest.approx(10.996, abs=1e-3)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -40,7 +41,7 @@ def test_with_no_change_the_replay_is_the_record(replay):
     ].tolist()
     assert result.trace[0].time == datetime(2024, 1, 11)
     assert not changes(result).any()
-    assert (result.replayed, result.warnings) == (result.observed, ())
+    assert (result.replayed, result.alerts) == (result.observed, ())
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_nothing_moves_before_the_change_and_it_wears_off(replay):
 
 def test_a_new_low_is_announced_and_glucose_stays_positive(replay):
     result = replay(DAY, DAY, bolus={"03:00": 15})
-    assert "serious low" in result.warnings[0]
+    assert "serious low" in result.alerts[0].message
     assert min(point.low for point in result.trace) > 1
     assert result.replayed.low_percent > result.observed.low_percent + 10
 
@@ -101,8 +102,8 @@ def test_stopping_insulin_never_warns_of_a_low(replay):
 
 
 def test_a_bolus_whose_effect_falls_after_the_last_reading_is_not_called_harmless(replay):
-    assert "Readings are missing" in replay("2024-01-14", bolus={"23:00": 5}).warnings[-1]
-    assert replay("2024-01-14", bolus={"19:00": 0.1}).warnings == ()
+    assert "Readings are missing" in replay("2024-01-14", bolus={"23:00": 5}).alerts[-1].message
+    assert replay("2024-01-14", bolus={"19:00": 0.1}).alerts == ()
 
 
 def test_the_band_widens_beyond_what_the_person_has_tried(replay):
@@ -148,9 +149,9 @@ def test_a_gap_in_the_readings_has_no_points():
 @pytest.mark.parametrize(
     ("period", "options", "says"),
     [
-        (["yesterday"], {}, "--from"),
+        (["yesterday"], {}, "`start`"),
         (["2025-01-01"], {}, "runs from 2024-01-01"),
-        ([DAY, "2024-01-10"], {}, "later than --from"),
+        ([DAY, "2024-01-10"], {}, "later than `start`"),
         ([DAY], {"basal_factor": 80}, "0 to 3"),
         ([DAY], {"bolus_factor": float("nan")}, "0 to 3"),
         ([DAY], {"bolus": ["15:00"]}, "TIME=U"),
@@ -166,8 +167,8 @@ def test_bad_requests_name_their_cause(replay, period, options, says):
 
 
 def test_a_factor_whose_effect_lies_past_the_last_reading_does_not_look_calm(replay):
-    assert "Readings are missing" in replay("2024-01-14T23:00", basal_factor=3).warnings[-1]
-    assert not replay("2024-01-14T12:00", basal_factor=0.9).warnings
+    assert "Readings are missing" in replay("2024-01-14T23:00", basal_factor=3).alerts[-1].message
+    assert not replay("2024-01-14T12:00", basal_factor=0.9).alerts
 
 
 def test_a_time_of_day_is_the_person_s_own_across_a_clock_change():
@@ -184,7 +185,6 @@ def test_a_start_at_the_end_of_the_calendar_is_refused(replay):
 
 
 def ketones(result):
-    assert result.warnings == tuple(alert.message for alert in result.alerts)
     message = "".join(a.message for a in result.alerts if a.code == "no_basal_insulin")
     assert not message or "ketones" in message
     return message
@@ -242,5 +242,5 @@ def test_a_change_of_insulin_whose_strength_is_mostly_the_priors_is_an_alert():
 
 
 def test_a_stop_that_cannot_be_replayed_still_names_ketones():
-    with pytest.raises(NoAnswerError, match=r"no pump basal.*ketones"):
-        replay_therapy(replace(RECORD, basal_u_per_h=Series()), DAY, basal_factor=0)
+    refusal = replay_therapy(replace(RECORD, basal_u_per_h=Series()), DAY, basal_factor=0)
+    assert re.search(r"no pump basal.*ketones", refusal.message)

@@ -128,7 +128,6 @@ def test_the_background_follows_a_dawn_rise():
     rise = np.array(result.by_hour.background_mmol_l_per_h.value)
     assert 0.8 < np.ptp(rise) < 2.5
     assert abs(rise.argmax() - 4) <= 3
-    assert result.basal_need_u_per_day is None
 
 
 def test_without_counted_carbs_there_is_no_carb_figure():

@@ -1,5 +1,6 @@
 """Where the current settings come from, and how they are typed."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from settings.planted import START_MIN, person
 
-from dosefit import InputError, NoAnswerError, read, review_settings
+from dosefit import InputError, read, review_settings
 from dosefit.record import Boluses, GlucoseUnit, Series
 from dosefit.record.pump_settings import PumpSettings
 from dosefit.settings.schedules import Setting, blocks_of, hourly
@@ -135,7 +136,7 @@ def test_any_text_is_a_schedule_or_a_clear_error(text):
         ({"basal": 0}, "not all 0"),
         ({"basal_step": 0.5}, "must be one of"),
         ({"basal": 24}, "doses show about 1"),
-        ({"basal": 1, "long_acting_dose": 20}, "or --long-acting-dose"),
+        ({"basal": 1, "long_acting_dose": 20}, "or `long_acting_dose`"),
         ({"long_acting_dose": 24}, "shows a pump"),
         ({"carb_ratio": 1.2}, "doses show about 1[56]"),
         ({"carb_ratio": "00:00=16,06:00=1.6,10:00=16"}, "both 1.6 and 16"),
@@ -235,8 +236,8 @@ def test_no_ratio_is_strengthened_while_the_basal_is_in_doubt():
 
 
 def test_with_every_setting_in_doubt_there_is_no_answer():
-    with pytest.raises(NoAnswerError, match=r"is 2 U/h.*is 8 g per U"):
-        review_settings(person(), basal=2, carb_ratio=8)
+    refusal = review_settings(person(), basal=2, carb_ratio=8)
+    assert re.search(r"is 2 U/h.*is 8 g per U", refusal.message)
 
 
 def half_hour_step():

@@ -1,5 +1,6 @@
 """The whole review, on people whose right settings are known."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,6 @@ import pytest
 from settings.planted import RIGHT_RATIO, START_MIN, glucose_change, person
 
 from dosefit import (
-    NoAnswerError,
     fit_response,
     inspect_record,
     read,
@@ -226,9 +226,8 @@ def test_without_any_basal_only_the_ratios_are_reviewed_unless_it_is_typed():
     ],
 )
 def test_refusals(reason, record):
-    with pytest.raises(NoAnswerError) as refusal:
-        review_settings(record)
-    assert refusal.value.reason == reason
+    refusal = review_settings(record)
+    assert (refusal.kind, refusal.status, refusal.reason) == ("settings", "refused", reason)
 
 
 def test_five_days_are_enough_and_are_called_few():
@@ -343,8 +342,9 @@ def test_no_first_correction_factor_is_given_just_after_a_serious_low():
 
 
 def test_a_refusal_opens_with_a_serious_low_too():
-    with pytest.raises(NoAnswerError, match=r"^Glucose was dangerously low: 2\.4.*needs 5 days"):
-        review_settings(replace(person(days=4), **stick(3, 2.4)))
+    refusal = review_settings(replace(person(days=4), **stick(3, 2.4)))
+    assert re.match(r"Glucose was dangerously low: 2\.4.*needs 5 days", refusal.message)
+    assert refusal.alerts[0].code == "serious_low"
 
 
 @pytest.mark.parametrize(
@@ -431,7 +431,7 @@ def test_a_mistyped_basal_rate_is_left_out_and_strengthens_no_factor():
         review_settings(replace(person(), basal_u_per_h=Series(t_min, np.array([1.0, rate, 1]))))
         for rate in (1, 30)
     )
-    assert "basal rate of implausible size (1)" in mistyped.data_notes[0]
+    assert "basal rate of implausible size (1)" in " ".join(mistyped.notes)
     assert right.days - mistyped.days == pytest.approx(14 / 24, abs=0.02)
     assert mistyped.suggested.correction_mmol_l_per_u == pytest.approx(
         right.suggested.correction_mmol_l_per_u, rel=0.06

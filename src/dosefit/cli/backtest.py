@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, option, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 from dosefit.core.errors import InputError
 from dosefit.core.files import PREDICTIONS, check_outputs
@@ -56,7 +56,9 @@ def command(
         if predictions and results:
             write_predictions([kept[id(result)] for result in results], predictions)
 
-    answer_each(paths, shared, answer, describe, finish, outputs=[(predictions, PREDICTIONS)])
+    show_each(
+        "backtest", paths, shared, answer, describe, finish, outputs=[(predictions, PREDICTIONS)]
+    )
 
 
 def describe(result: "BacktestResult", record: "Record") -> str:

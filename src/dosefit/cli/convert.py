@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dosefit.cli.inspect import summary
-from dosefit.cli.people import PathArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathArgument, Shared, show_each, with_shared_options
 from dosefit.core.files import table_kind
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Refusal
     from dosefit.record import Record
 
 
@@ -26,9 +27,9 @@ def command(
     from dosefit.readers import write_table
     from dosefit.readers.inspection import Inspection, inspect_record
 
-    def convert(record: "Record") -> Inspection:
+    def convert(record: "Record") -> "Inspection | Refusal":
         write_table(record, out, replace)
-        return inspect_record(record)
+        return inspect_record(record).model_copy(update={"kind": "convert"})
 
     def describe(result: Inspection, record: "Record") -> str:
         whole = ", with the excluded days too: give --exclude again with it." * bool(
@@ -36,7 +37,8 @@ def command(
         )
         return f"{summary(result, record)}\n\nWrote {out}{whole}"
 
-    answer_each(
+    show_each(
+        "convert",
         [path],
         shared,
         convert,

@@ -30,7 +30,7 @@ def command(
     from dosefit.core.results import Refusal
     from dosefit.trial import design_protocol, load_scenario
 
-    with scenarios.refusal_as_json(scenario, json):
+    with scenarios.refusal_as_json("design", scenario, json):
         settings = scenarios.parse_settings(changes, seed=seed)
         outputs = (out, SCENARIO), (report, REPORT)
         scenarios.check_outputs(scenario, load_scenario(scenario, settings), *outputs)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, option, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, say_error, table_text
 from dosefit.core.errors import InputError
 from dosefit.core.files import REPORT
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from dosefit.dosing import DoseResult
     from dosefit.record import Record
     from dosefit.report.sections import Person
-
-# No fasting target lies near this in either unit, so the number itself tells which is meant.
-_MG_DL_FROM = 35
 
 
 @with_shared_options
@@ -69,10 +66,7 @@ def command(
 ) -> None:
     """Give the next basal dose in type 2 diabetes, and a sheet to follow until the next visit."""
     from dosefit.dosing import estimate_dose
-    from dosefit.record.units import MG_DL_PER_MMOL_L
-
-    if target is not None and target >= _MG_DL_FROM:
-        target /= MG_DL_PER_MMOL_L
+    from dosefit.dosing.prescription import target_in_mmol_l
 
     def answer(record: "Record") -> "DoseResult":
         one_persons = prescription or current_dose
@@ -86,7 +80,7 @@ def command(
             current_dose=_doses(current_dose) if current_dose else None,
             dose_since=dose_since,
             weight_kg=weight,
-            target_mmol_l=target,
+            target_mmol_l=None if target is None else target_in_mmol_l(target),
             most_u=most,
             max_step_u=max_step,
             next_visit_days=next_visit,
@@ -99,7 +93,8 @@ def command(
         )
 
     remedy = "Choose one with --person ID, or add --study for a dose for each."
-    answer_each(
+    show_each(
+        "dose",
         paths,
         shared,
         answer,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
-from dosefit.cli.people import PathArgument, Shared, answer_each, option, with_shared_options
+from dosefit.cli.people import PathArgument, Shared, option, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def command(
             present, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
         )
 
-    answer_each([path], shared, answer, describe)
+    show_each("forecast", [path], shared, answer, describe)
 
 
 def describe(result: "ForecastResult", record: "Record") -> str:

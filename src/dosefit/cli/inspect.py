@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, option, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, option, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def command(
         hint = "--all lists every row." if cut_short else ""
         return paragraphs(alerts, summary(result, record, most_rows), *map(table_text, parts), hint)
 
-    answer_each(paths, shared, lambda record: inspect_record(record, day), describe)
+    show_each("inspect", paths, shared, lambda record: inspect_record(record, day), describe)
 
 
 def summary(result: "Inspection", record: "Record", most_rows: int = SHOWN_ROWS) -> str:

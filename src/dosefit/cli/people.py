@@ -2,28 +2,25 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
 from dosefit.cli.terminal import alerts_text, say, say_error, say_json, table_text
-from dosefit.core.addresses import source_name
-from dosefit.core.errors import DosefitError, InputError
+from dosefit.core.errors import InputError
 from dosefit.core.files import REPORT, SUMMARY, Output, check_outputs
 
 if TYPE_CHECKING:
-    from dosefit.core.results import Refusal, Result
+    from dosefit.core.results import Kind, Refusal, Result
     from dosefit.record import Record
     from dosefit.report.sections import Person
 
 R = TypeVar("R", bound="Result")
 
-_MOST_THREADS = 4
 _PATH_HELP = "One person's file, folder, zip or Nightscout URL, or a table with a person column."
 PathArgument = Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP)]
 PathsArgument = Annotated[list[str], typer.Argument(metavar="PATH...", help=_PATH_HELP)]
@@ -82,41 +79,17 @@ class Shared:
 
         return None if self.today is None else parse_moment(self.today, "--today", time.min)
 
-    def read(self, path: str) -> "dict[str, Record | InputError]":
-        """The chosen people at that path, by source. A fault of the whole input is raised."""
-        from dosefit.readers import read_each_person
-
+    def selection(self) -> dict[str, Any]:
+        """The keywords of `dosefit.answer_each`."""
         columns = {}
         for mapping in self.column or ():
             ours, _, theirs = mapping.partition("=")
             if not (ours and theirs):
                 raise InputError("bad_option", f"--column {mapping}: write it as OURS=THEIRS.")
             columns[ours] = theirs
-        people = read_each_person(
-            path,
-            timezone=self.timezone,
-            date_order=self.date_order,
-            columns=columns,
-            insulin=self.insulin,
-            long_acting=self.long_acting,
-        )
-        sources = {source.casefold(): source for source in people}
-        chosen = [
-            sources.get(f"{source_name(path)}#{name}".casefold()) for name in self.person or ()
-        ]
-        if None in chosen:
-            raise InputError(
-                "bad_option",
-                f"{source_name(path)} is no table of several people with each one that --person "
-                "names. `dosefit inspect` lists its people.",
-            )
-        return {source: people[source] for source in chosen if source} or people
-
-    def shown_part(self, record: "Record") -> "Record":
-        from dosefit.record import GlucoseUnit
-
-        unit = GlucoseUnit.named(self.units) if self.units else record.unit
-        return replace(record.window(self.since, self.until, self.last, self.exclude), unit=unit)
+        same = "timezone date_order insulin long_acting since until last exclude units"
+        named = {name: getattr(self, name) for name in same.split()}
+        return named | {"columns": columns, "people": self.person or ()}
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -134,13 +107,8 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-class _Outcome(NamedTuple):
-    record: "Record | None"
-    result: "Result"
-    exit_status: int
-
-
-def answer_each(
+def show_each(
+    kind: "Kind",
     paths: Sequence[str],
     shared: Shared,
     answer: Callable[["Record"], "R | Refusal"],
@@ -159,35 +127,45 @@ def answer_each(
     `if_several_people`, which is the remedy to give, a table of several people is refused instead
     of being answered person by person.
     """
+    from dosefit.study.runner import answer_each
+
     shared.now()  # a bad option is refused once, before any file is read
     outputs = [*outputs, (shared.summary, SUMMARY), (shared.report, REPORT)]
     check_outputs(outputs, [*paths, *inputs])
-    arriving: Iterable[_Outcome] = _in_parallel(paths, shared, answer, if_several_people)
+    arriving: Iterable[Result] = answer_each(
+        paths, answer, kind=kind, if_several_people=if_several_people, **shared.selection()
+    )
     if overview_first and not shared.json:
         arriving = list(arriving)
         if len(arriving) > 1:
             say(f"{_overview(arriving)}\n")
-    outcomes: list[_Outcome] = []
-    for outcome in arriving:
-        record, result, status = outcome
+    results: list[Result] = []
+    for result in arriving:
+        record = result.record
         if shared.json:
             say_json(result)
             if record and (notes := _exclusion_notes(record, result)):
                 say_error(notes)
-        if record is None or status:
-            say_error("\n" * bool(outcomes and not shared.json) + _refusal_text(result))
+        if record is None or _exit_status(result):
+            say_error("\n" * bool(results and not shared.json) + _refusal_text(result))
         elif not shared.json:
-            say("\n" * bool(outcomes) + describe(cast(R, result), record))
+            say("\n" * bool(results) + describe(cast(R, result), record))
             if notes := _exclusion_notes(record, result):
                 say(f"\n{notes}")
-        outcomes.append(outcome)
-    finish([cast(R, outcome.result) for outcome in outcomes if not outcome.exit_status])
-    if len(outcomes) > 1 and not (shared.json or overview_first):
-        say(f"\n{_overview(outcomes)}")
-    people = [(record, result) for record, result, _ in outcomes]
+        results.append(result)
+    finish([cast(R, result) for result in results if not _exit_status(result)])
+    if len(results) > 1 and not (shared.json or overview_first):
+        say(f"\n{_overview(results)}")
+    people = [(result.record, result) for result in results]
     write(people)
     _write_shared_outputs(people, shared)
-    raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
+    raise typer.Exit(max(map(_exit_status, results)))
+
+
+def _exit_status(result: "Result") -> int:
+    if result.status != "refused":
+        return 0
+    return 2 if getattr(result, "unusable_input", False) else 3
 
 
 def _exclusion_notes(record: "Record", result: "Result") -> str:
@@ -206,51 +184,10 @@ def _refusal_text(result: "Result") -> str:
     return cause if result.source in cause else f"{result.source}: {cause}"
 
 
-def _overview(outcomes: Sequence[_Outcome]) -> str:
+def _overview(results: "Sequence[Result]") -> str:
     from dosefit.report import overview_table
 
-    return table_text(overview_table([(record, result) for record, result, _ in outcomes]))
-
-
-def _in_parallel(
-    paths: Sequence[str],
-    shared: Shared,
-    answer: Callable[["Record"], "Result"],
-    if_several_people: str | None,
-) -> Iterator[_Outcome]:
-    from dosefit.core.results import Refusal
-
-    def one_person(source: str, read: "Record | DosefitError") -> _Outcome:
-        record = None
-        try:
-            if isinstance(read, DosefitError):
-                raise read
-            record = shared.shown_part(read)
-            result = answer(record)
-        except DosefitError as error:
-            status = 2 if isinstance(error, InputError) else 3
-            return _Outcome(record, Refusal.from_error(source, error), status)
-        return _Outcome(record, result, 3 if result.status == "refused" else 0)
-
-    def one_path(path: str) -> Iterable[_Outcome]:
-        try:
-            people = shared.read(path)
-            if len(people) > 1 and if_several_people:
-                cause = f"{source_name(path)} holds {len(people)} people, by its person column."
-                mistaken = "If that column names no people, give --column ignore=ITS_NAME."
-                raise InputError("several_people", f"{cause} {if_several_people} {mistaken}")
-        except DosefitError as error:
-            return [one_person(path, error)]
-        if len(people) == 1:  # at once, not after every other path has been read
-            return [one_person(*people.popitem())]
-        return pool.map(one_person, people, people.values())
-
-    pool = ThreadPoolExecutor(_MOST_THREADS)
-    try:
-        for outcomes in pool.map(one_path, paths):
-            yield from outcomes
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    return table_text(overview_table([(result.record, result) for result in results]))
 
 
 def _write_shared_outputs(people: "list[Person]", shared: Shared) -> None:

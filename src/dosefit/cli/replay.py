@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def command(
     def answer(record: "Record") -> "ReplayResult":
         return Replayer(record).run(TherapyChange.parse(*typed, record.clock))
 
-    answer_each(paths, shared, answer, _describe)
+    show_each("replay", paths, shared, answer, _describe)
 
 
 def _describe(result: "ReplayResult", record: "Record") -> str:
@@ -49,7 +49,7 @@ def _describe(result: "ReplayResult", record: "Record") -> str:
 
     unit = record.unit
     return paragraphs(
-        alerts_text(result.warnings),
+        alerts_text(alert.message for alert in result.alerts),
         f"{result.source}: {headline(result, unit)}",
         facts_text(extremes(result, unit)),
         table_text(metrics_of(result, unit)),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
 from dosefit.core.errors import InputError
 
@@ -50,7 +50,9 @@ def command(
     }
     options = {name: value for name, value in given.items() if value is not None}
     thesis_options(method, options)  # a bad option is refused once, before any file is read
-    answer_each(paths, shared, lambda record: fit_response(record, method, **options), _describe)
+    show_each(
+        "response", paths, shared, lambda record: fit_response(record, method, **options), _describe
+    )
 
 
 def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:

@@ -12,6 +12,7 @@ from dosefit.core import files
 from dosefit.core.errors import DosefitError, InputError
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Kind
     from dosefit.trial import Scenario
 
 ScenarioArgument = Annotated[
@@ -54,14 +55,14 @@ def check_outputs(source: str, scenario: "Scenario", *outputs: files.Output) -> 
 
 
 @contextmanager
-def refusal_as_json(source: str, wanted: bool) -> Iterator[None]:
+def refusal_as_json(kind: "Kind", source: str, wanted: bool) -> Iterator[None]:
     try:
         yield
     except DosefitError as error:
         if wanted:
             from dosefit.core.results import Refusal
 
-            say_json(Refusal.from_error(source, error))
+            say_json(Refusal.from_error(source, error, kind))
         raise
 
 

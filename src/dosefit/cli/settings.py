@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, answer_each, with_shared_options
+from dosefit.cli.people import PathsArgument, Shared, show_each, with_shared_options
 from dosefit.cli.terminal import alerts_text, paragraphs, table_text
 
 if TYPE_CHECKING:
+    from dosefit.core.results import Refusal
     from dosefit.record import Record
     from dosefit.settings import SettingsResult
 
@@ -37,7 +38,7 @@ def command(
     # A bad option is refused once, before any file is read.
     parse_options(basal, carb_ratio, correction_factor, long_acting_dose, basal_step)
 
-    def answer(record: "Record") -> "SettingsResult":
+    def answer(record: "Record") -> "SettingsResult | Refusal":
         return review_settings(
             record,
             basal=basal,
@@ -47,7 +48,7 @@ def command(
             basal_step=basal_step,
         )
 
-    answer_each(paths, shared, answer, _describe)
+    show_each("settings", paths, shared, answer, _describe)
 
 
 def _describe(result: "SettingsResult", record: "Record") -> str:
@@ -63,6 +64,6 @@ def _describe(result: "SettingsResult", record: "Record") -> str:
         cause_text(result.episode_causes),
         table_text(tables.evidence(result, unit)),
         table_text(tables.outcome(result, unit)),
-        "\n".join([*result.notes, *result.data_notes]),
+        "\n".join(result.notes),
         "Research software: take this to the clinic before any change.",
     )

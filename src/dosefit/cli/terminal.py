@@ -10,6 +10,7 @@ import typer
 
 from dosefit.core.errors import InputError
 from dosefit.core.files import printable
+from dosefit.core.options import worded
 
 if TYPE_CHECKING:
     from dosefit.core.results import Result
@@ -31,7 +32,7 @@ def say_error(text: str) -> None:
 def _print(text: str, to_stderr: bool) -> None:
     """A reader that stops early, such as `head`, must not keep the files from being written."""
     try:
-        typer.echo(text, err=to_stderr)
+        typer.echo(worded(text), err=to_stderr)
     except OSError as error:
         # Python flushes the stream once more when it exits, which would fail again.
         stream = sys.stderr if to_stderr else sys.stdout

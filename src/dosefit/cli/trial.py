@@ -52,7 +52,7 @@ def command(
     """Run a virtual trial: every arm on the same people and the same noise."""
     from dosefit.trial import load_scenario, run_trial
 
-    with scenarios.refusal_as_json(scenario, json):
+    with scenarios.refusal_as_json("trial", scenario, json):
         chosen = {"people": people, "seed": seed, "power.outcome": outcome, "power.margin": margin}
         settings = scenarios.parse_settings(changes, **chosen)
         loaded = load_scenario(scenario, settings)

@@ -113,12 +113,12 @@ def _check_output(path: Path, kind: FileKind, sources: Iterable[Path]) -> None:
         raise _refused(
             f"{path} exists and is not a {kind.name} that dosefit wrote, so it was left as it is. "
             "Name another output file, or delete this one first"
-            f"{' (convert also takes --replace)' * kind.has_checksum}."
+            f"{' (convert also takes `replace`)' * kind.has_checksum}."
         )
     if existing.st_size and kind.has_checksum and len(set(_checksums(path))) > 1:
         raise _refused(
             f"{path} may have been changed since dosefit wrote it, so it was left as it is. Name "
-            "another output file, or delete this one first (convert also takes --replace)."
+            "another output file, or delete this one first (convert also takes `replace`)."
         )
     if not (existing.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise _refused(f"{path} is write-protected. Name another output file.")

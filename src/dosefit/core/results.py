@@ -1,24 +1,32 @@
 """What all results share: they are frozen, versioned, and survive a trip through JSON."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, is_dataclass
-from typing import TYPE_CHECKING, Any, Final, Literal, Self
+from typing import TYPE_CHECKING, Any, Final, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from dosefit.core.addresses import source_name
-from dosefit.core.errors import DosefitError
+from dosefit.core.errors import DosefitError, InputError, NoAnswerError
 
 if TYPE_CHECKING:
     from dosefit.record import Record
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
+Kind = Literal[
+    "inspect", "convert", "dose", "response", "forecast", "backtest", "replay", "settings",
+    "trial", "design",
+]  # fmt: skip
+_Options = ParamSpec("_Options")
+_Answer = TypeVar("_Answer")
 
 
 class Frozen(BaseModel):
     """An immutable part of a result. Unknown figures are None, since JSON has no NaN."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    # A stored result keeps the keys that today's no longer has.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, extra="allow")
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         return ((name, _abridged(value)) for name, value in super().__repr_args__())
@@ -57,11 +65,18 @@ class Result(Frozen):
     `model_dump_json()` is what `--json` prints, and `model_validate_json()` reads it back.
     """
 
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[1, 2] = FORMAT_VERSION
+    kind: Kind | None
+    """The name of its command. Only a refusal can lack one."""
     source: str
     status: str = "ok"
+    """If it is "refused", there is no answer, and there are a `reason` and a `message`."""
+    alerts: tuple[Alert, ...] = ()
+    """What must be known before acting, most urgent first."""
+    notes: tuple[str, ...] = ()
+    """What was assumed or left out, and how to read the answer."""
     excluded_days: tuple[str, ...] = ()
-    """What `--exclude` left out of what was learned, each as a date or as "FROM..TO"."""
+    """What `exclude` left out of what was learned, each as a date or as "FROM..TO"."""
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     def about(self, record: "Record") -> Self:
@@ -108,18 +123,46 @@ class Result(Frozen):
 class Refusal(Result):
     """No answer: `reason` is a documented code, and `message` gives the cause and the remedy."""
 
+    kind: Kind | None = None
     status: Literal["refused"] = "refused"
     reason: str
     message: str
+    unusable_input: bool = False
+    """Whether the input or an option is at fault, and not what the data can show."""
 
     @classmethod
-    def from_error(cls, source: str, error: DosefitError) -> Self:
-        return cls(source=source_name(source), reason=error.reason, message=error.message)
+    def from_error(cls, source: str, error: DosefitError, kind: Kind | None) -> Self:
+        return cls(
+            kind=kind,
+            source=source_name(source),
+            alerts=error.alerts,
+            reason=error.reason,
+            message=error.message,
+            unusable_input=isinstance(error, InputError),
+        )
+
+
+def refusing(
+    kind: Kind,
+) -> Callable[[Callable[_Options, _Answer]], Callable[_Options, _Answer | Refusal]]:
+    """Makes a function of a record return a `Refusal` where the data supports no answer."""
+
+    def decorate(method: Callable[..., _Answer]) -> Callable[..., _Answer | Refusal]:
+        @functools.wraps(method)
+        def answer(record: "Record", *given: Any, **options: Any) -> _Answer | Refusal:
+            try:
+                return method(record, *given, **options)
+            except NoAnswerError as error:
+                return Refusal.from_error(record.source, error, kind).about(record)
+
+        return answer
+
+    return decorate
 
 
 def alerts_and_cause(refusal: Result) -> tuple[list[str], str]:
     """A refusal's message repeats its urgent alerts, for readers who look at nothing else."""
-    alerts = [alert.message for alert in getattr(refusal, "alerts", ())]
+    alerts = [alert.message for alert in refusal.alerts]
     cause = getattr(refusal, "message", None) or ""
     for alert in alerts:
         cause = cause.replace(alert, "")

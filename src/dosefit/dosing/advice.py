@@ -79,7 +79,7 @@ class Advice:
         return self.now.therapy.route != "none" and self.response.usual_target_u() > _MOST_U_PER_DAY
 
     def _allowed_u(self, doses_u: list[float]) -> list[float]:
-        """With --three-quarters, which goes by the estimate and so is no rule of the policy."""
+        """With `three_quarters`, which goes by the estimate and so is no rule of the policy."""
         if not (self.now.prescription.three_quarters and self.has_readings and any(doses_u)):
             return doses_u
         most_u = limits.THREE_QUARTERS * self.response.median_u * self.now.therapy.days

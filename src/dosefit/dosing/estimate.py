@@ -141,7 +141,7 @@ def _day(today: Moment | None, record: Record) -> date:
         offsets_min = record.clock.offsets_min
         zone = record.clock.to_datetime(offsets_min.t_min[-1]).tzinfo if len(offsets_min) else None
         return datetime.now(zone).date()
-    return parse_moment(today, "--today", time.min).date()
+    return parse_moment(today, "`today`", time.min).date()
 
 
 def _check_method(method: str, options: Mapping[str, Any], prescription: object) -> None:
@@ -149,7 +149,7 @@ def _check_method(method: str, options: Mapping[str, Any], prescription: object)
         raise InputError("bad_option", f"{method!r} is no method. Use robust or paper.")
     for_a_plan = prescription or options.keys() - {"weight_kg", "target_mmol_l", "notes_read"}
     if method == "paper" and for_a_plan:
-        message = "Only the default method makes a plan. Drop --method paper."
+        message = "Only the default method makes a plan. Drop `method` paper."
         raise InputError("bad_option", message)
 
 

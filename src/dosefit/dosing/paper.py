@@ -29,7 +29,7 @@ _LEAST_FALL_MMOL_L = 0.5
 _MOST_TIMES_LAST_DAY = 5
 _MOST_U_PER_DAY = 200
 _NO_LONG_ACTING = "The paper's method has no place for long-acting insulin."
-_USE_DEFAULT = "The default method (--method robust) can use this record."
+_USE_DEFAULT = "The default method (`method` robust) can use this record."
 
 
 def fit_paper_model(record: Record, settings: Mapping[str, float] | None = None) -> Fit:
@@ -111,10 +111,9 @@ def estimate(screened: Screened, prescription: Prescription) -> DoseResult:
         weight_kg=weight_kg,
         estimate_u_per_day=dose_u,
         usual_u_per_day=last_day_u,
-        last_day_basal_u=last_day_u,
         data_start=record.clock.to_datetime(start_min),
         data_end=record.clock.to_datetime(end_min),
-        warnings=(*warnings, *prescription.high_dose_warning(dose_u)),
+        notes=(*warnings, *prescription.high_dose_warning(dose_u)),
         curve=DoseCurve(dose_u_per_day=doses_u.tolist(), glucose_mmol_l=glucose_mmol_l.tolist()),
         fit=summary,
     )

@@ -26,6 +26,12 @@ from dosefit.record.units import FASTING_TARGET_MMOL_L, MG_DL_PER_MMOL_L
 WEIGHT_RANGE_KG = (30, 350)
 MOST_INJECTIONS_A_DAY = 3
 _MOST_BYTES = 100_000
+_MG_DL_FROM = 35
+
+
+def target_in_mmol_l(typed: float) -> float:
+    """No fasting target lies near 35 in either unit, so the number itself tells which is meant."""
+    return typed / MG_DL_PER_MMOL_L if typed >= _MG_DL_FROM else typed
 
 
 def _within(least: float, most: float, unit: str) -> AfterValidator:

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Literal
 
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Frozen, Result
 from dosefit.dosing.history.injections import Kind
 from dosefit.dosing.titration.table import Sheet
 from dosefit.statespace import InnovationChecks, Stop
@@ -91,6 +91,7 @@ class FitSummary(Frozen):
 
 
 class DoseResult(Result):
+    kind: Literal["dose"] = "dose"
     status: Literal["estimated", "fallback", "refused"]
     reason: str | None = None
     message: str | None = None
@@ -122,8 +123,6 @@ class DoseResult(Result):
     """The day of the visit, from which the sheet's days count."""
     limited_by: tuple[str, ...] = ()
     """The rules of the safety policy that bound."""
-    alerts: tuple[Alert, ...] = ()
-    """The most urgent first."""
     since_last_visit: SinceLastVisit | None = None
     suggested_reading: str | None = None
     """The one further finger-stick that would tell most."""
@@ -132,10 +131,8 @@ class DoseResult(Result):
     long_acting_insulin: str | None = None
     brand: str | None = None
     """The product as the person or the prescription names it."""
-    last_day_basal_u: float | None = None
     data_start: datetime | None = None
     data_end: datetime | None = None
-    warnings: tuple[str, ...] = ()
     assumes: str = ASSUMES
     not_for: str = NOT_FOR
     curve: DoseCurve | None = None

@@ -66,10 +66,9 @@ def result_of(advice: Advice) -> DoseResult:
         plan=steps,
         long_acting_insulin=now.therapy.insulin.name,
         brand=_brand(now),
-        last_day_basal_u=now.usual_u / days,
         data_start=to_datetime(start_min),
         data_end=to_datetime(now.screened.now_min),
-        warnings=(
+        notes=(
             *now.prescription.high_dose_warning(maintenance_u),
             *_short_of_target(now, advice.tables, response),
             *_notes(now, unexplained_none=not (start_u or limited_by)),
@@ -189,13 +188,13 @@ def _notes(now: Situation, unexplained_none: bool) -> list[str]:
             "without insulin. If mornings stay high, review the treatment with a clinician."
         )
     if not (now.record.long_acting_insulin or now.prescription.insulin):
-        notes.append("The basal insulin is taken as glargine U100. Name it with --long-acting.")
+        notes.append("The basal insulin is taken as glargine U100. Name it with `long_acting`.")
     if therapy.route == "pen" and therapy.regimen.injections[0].minute_of_day is None:
-        notes.append("The injection is taken to be at bedtime. Give its time with --inject-at.")
+        notes.append("The injection is taken to be at bedtime. Give its time with `inject_at`.")
     elif len(therapy.slots) > 1 and not (
         now.record.injection_times_known or now.prescription.current_dose
     ):
-        notes.append("The times of the injections are assumed. Give them with --current-dose.")
+        notes.append("The times of the injections are assumed. Give them with `current_dose`.")
     if now.prescription.current_dose and not len(now.record.long_acting_u):
         notes.append("The diary logs no injections, so they are taken to have been as prescribed.")
     if any(dose.kind is Kind.MISSED for dose in therapy.doses_since(now.days_ago_min(7))):

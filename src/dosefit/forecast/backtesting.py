@@ -9,7 +9,7 @@ import numpy as np
 
 from dosefit.compiled.blas import one_blas_thread
 from dosefit.core.errors import InputError, NoAnswerError
-from dosefit.core.results import Refusal
+from dosefit.core.results import refusing
 from dosefit.forecast.baselines import BASELINES
 from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.features import MEMORY_MIN
@@ -29,23 +29,21 @@ _ORIGINS_AT_ONCE = 4096
 _TAKEN_NAMES = (OURS, *BASELINES, "glucose", "measured")
 
 
+@refusing("backtest")
 def backtest(
     record: Record,
     train_until: datetime | str | None = None,
     *,
     models: Mapping[str, Any] | None = None,
     horizons: Sequence[int] = MAIN_HORIZONS_MIN,
-) -> BacktestResult | Refusal:
+) -> BacktestResult:
     """Fit before `train_until` (by default on 70 % of the readings) and score on the rest.
 
     `models` are scored beside ours, by name. Each is a function `(record, minutes)`, a class or
     object with such a `predict` and perhaps a `fit(record)`, or a table of predictions as a frame
     or a path. Functions and objects are asked for the `horizons`.
     """
-    try:
-        return backtest_predictions(record, train_until, models=models, horizons=horizons).score()
-    except NoAnswerError as error:
-        return Refusal.from_error(record.source, error).about(record)
+    return backtest_predictions(record, train_until, models=models, horizons=horizons).score()
 
 
 def backtest_predictions(
@@ -76,7 +74,7 @@ def backtest_predictions(
     if not len(origins):
         last = record.clock.to_datetime(readings.t_min[-1]).isoformat()
         raise NoAnswerError(
-            "nothing_to_test", f"The last reading is at {last}. Give an earlier --train-until."
+            "nothing_to_test", f"The last reading is at {last}. Give an earlier `train_until`."
         )
     training = record.until(split_min - 2 * INSTANT_MIN)
     theirs = {

@@ -115,7 +115,7 @@ class Forecaster:
         try:
             self._check_readings(readings, at)
         except NoAnswerError as error:
-            return Refusal.from_error(record.source, error).about(record)
+            return Refusal.from_error(record.source, error, "forecast").about(record)
         origin_min = float(readings.t_min[-1])
         paths = Paths.at(self.model, record, readings[-1:], what_if)
         entries = recent_entries(record, origin_min)
@@ -165,7 +165,7 @@ class Forecaster:
         if not len(readings):
             raise NoAnswerError(
                 "too_little_data",
-                "There is no sensor reading to forecast from. Give CGM data, or a later --at.",
+                "There is no sensor reading to forecast from. Give CGM data, or a later `at`.",
             )
         last_min = readings.t_min[-1]
         last = record.clock.to_datetime(last_min).isoformat()
@@ -187,11 +187,11 @@ class Forecaster:
                 "stale_data",
                 f"The data is stale: the last sensor reading is {now_min - last_min:.0f} minutes "
                 f"before {present}, and the limit is {STALE_MIN:.0f}. "
-                f"Add newer readings, or forecast from that reading with --at {last}.",
+                f"Add newer readings, or forecast from that reading with `at` {last}.",
             )
         if (count := len(readings.between(last_min - TREND_MIN, last_min))) < TREND_READINGS:
             raise NoAnswerError(
                 "too_little_data",
                 f"A forecast needs {TREND_READINGS} sensor readings in the 2 hours up to {last}, "
-                f"and there are only {count}. Wait for more, or choose another time with --at.",
+                f"and there are only {count}. Wait for more, or choose another time with `at`.",
             )

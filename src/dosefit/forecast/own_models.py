@@ -51,7 +51,7 @@ def load_model(place: str) -> tuple[str, Any]:
     file, _, name = place.rpartition(":")
     if not (file.endswith(".py") and os.path.isfile(file)):  # noqa: PTH113
         raise InputError(
-            "bad_model", f"--model {place}: write FILE.py:NAME, of a file that exists."
+            "bad_model", f"`models` {place}: write FILE.py:NAME, of a file that exists."
         )
     with _own_code(f"Loading {file}"):
         defined = runpy.run_path(file)
@@ -150,7 +150,7 @@ class PredictionsTable:
             first = record.clock.to_datetime(origins.t_min[0]).isoformat()
             raise _bad(
                 f"No origin in {self.name} is the time of a reading in the test period. Write "
-                f"them as --predictions does: {first}."
+                f"them as `predictions` does: {first}."
             )
         minutes, columns = np.unique(rows["minutes"].to_numpy()[matched], return_inverse=True)
         if len(np.unique(nearest[matched] * len(minutes) + columns)) < matched.sum():

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,8 +46,7 @@ class Entry(Frozen):
 class ForecastResult(Result):
     """The fields with defaults are empty in a result that an earlier version saved."""
 
-    alerts: tuple[Alert, ...] = ()
-    """The most urgent first."""
+    kind: Literal["forecast"] = "forecast"
     origin: str
     """The time of the last reading."""
     last_glucose_mmol_l: float
@@ -69,7 +68,6 @@ class ForecastResult(Result):
     """What was logged and still acts, and the changes of the basal rate."""
     personal_forecast: bool
     personal_curves: bool
-    notes: tuple[str, ...]
 
     def to_frame(self, path: Literal["forecast", "if_no_action"] = "forecast") -> "pd.DataFrame":
         return _frame(getattr(self, path))
@@ -132,7 +130,7 @@ class CalibrationBin(Frozen):
 
 
 class BacktestResult(Result):
-    alerts: tuple[Alert, ...] = ()
+    kind: Literal["backtest"] = "backtest"
     train_until: str
     origins: int
     days: float
@@ -147,7 +145,6 @@ class BacktestResult(Result):
     own_models: tuple[str, ...] = ()
     """The methods that the user brought."""
     own_bands: tuple[Coverage, ...] = ()
-    notes: tuple[str, ...] = ()
 
     def summary_row(self) -> dict[str, Any]:
         errors = {

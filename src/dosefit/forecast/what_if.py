@@ -29,7 +29,7 @@ class WhatIf:
         check_amount("The basal rate in U/h", self.basal_u_per_h or 0, 0, MOST_BASAL_U_PER_H)
         check_amount("The basal rate's duration in minutes", self.basal_minutes, 5, 1440)
         if self.basal_u_per_h is None and self.basal_minutes != LONGEST_MIN:
-            raise InputError("bad_option", "A duration needs its basal rate. Give --basal too.")
+            raise InputError("bad_option", "A duration needs its rate. Give `basal_u_per_h` too.")
 
     def __bool__(self) -> bool:
         return bool(self.bolus_u or self.carbs_g) or self.basal_u_per_h is not None
@@ -56,7 +56,7 @@ class WhatIf:
             raise InputError(
                 "bad_option",
                 "A basal what-if needs the pump's present rate, which this record does not give. "
-                "Add the pump's basal log, or leave out --basal."
+                "Add the pump's basal log, or leave out `basal_u_per_h`."
                 + f" {KETONES}"
                 * (self.basal_u_per_h == 0),
             )

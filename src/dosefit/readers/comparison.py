@@ -81,9 +81,9 @@ class DailyFigures(NamedTuple):
 
 
 def parse_date(moment: Moment) -> date:
-    parsed = parse_moment(moment, "--compare", time.min)
+    parsed = parse_moment(moment, "`compare`", time.min)
     if parsed.time() != time.min:
-        message = f"--compare {moment}: give a date alone, the first whole day after the change."
+        message = f"`compare` {moment}: give a date alone, the first whole day after the change."
         raise InputError("bad_option", message)
     return parsed.date()
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from dosefit.core.arrays import Floats
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Alert, Frozen, Result, refusing
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
@@ -58,6 +58,7 @@ class KeptRemark(Frozen):
 
 
 class Inspection(Result):
+    kind: Literal["inspect", "convert"] = "inspect"
     format: str
     readings: int
     """Numeric sensor readings; the mean, the start and the end are theirs too."""
@@ -82,15 +83,13 @@ class Inspection(Result):
     unsized_meals: int
     insulin: str
     long_acting_insulin: str | None
-    notes: tuple[str, ...]
     metrics: CgmMetrics | None
-    """Without the days that `--exclude` leaves out. The totals and the lists hold those too."""
+    """Without the days that `exclude` leaves out. The totals and the lists hold those too."""
     days: tuple[Day, ...]
     finger_sticks: tuple[FingerStick, ...] = ()
     remarks: tuple[KeptRemark, ...] = ()
     """The file's words that were not understood."""
     comparison: Comparison | None = None
-    alerts: tuple[Alert, ...] = ()
 
     def summary_row(self) -> dict[str, Any]:
         lows = {"low_finger_sticks": sum(stick.is_low for stick in self.finger_sticks)}
@@ -107,6 +106,7 @@ class Inspection(Result):
         return pd.DataFrame([day.model_dump() for day in self.days]).set_index("day")
 
 
+@refusing("inspect")
 def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
     """With `compare`, a date, also the whole days before it beside those from it on."""
     comparison = None if compare is None else compare_periods(record, compare)

@@ -38,7 +38,7 @@ def checked_options(
     long_acting: str | None = None,
 ) -> Options:
     if date_order and date_order.lower() not in DATE_ORDERS:
-        raise InputError("bad_option", f"--date-order {date_order}: use dmy, mdy or ymd.")
+        raise InputError("bad_option", f"`date_order` {date_order}: use dmy, mdy or ymd.")
     zone = named_zone(timezone) if timezone else Clock()
     if zone is None:
         raise InputError(

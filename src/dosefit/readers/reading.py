@@ -136,7 +136,7 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     if len({log.clock.has_zone for log in logs}) > 1:
         zone = persons_clock(logs)
         if zone is UTC_CLOCK:
-            message = f"{source}: some files are in UTC and some in local time. Give --timezone."
+            message = f"{source}: some files are in UTC and some in local time. Give `timezone`."
             raise InputError("unknown_timezone", message)
         return read_documents(found, replace(options, zone=zone), source)
     for name in sorted({log.format for log in logs} - {log.format for log in logs if log.has_data}):
@@ -189,5 +189,5 @@ def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:
     return InputError(
         "unknown_format",
         f"{source} is no known export, and no header row names a time and a glucose column. Name "
-        "them with --column time=NAME --column glucose_mg_dl=NAME (or glucose_mmol_l=NAME).",
+        "them with `columns` time=NAME `columns` glucose_mg_dl=NAME (or glucose_mmol_l=NAME).",
     )

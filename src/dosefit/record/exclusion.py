@@ -1,4 +1,4 @@
-"""The days that `--exclude` leaves out of what is learned. Their lows still count."""
+"""The days that `exclude` leaves out of what is learned. Their lows still count."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -87,7 +87,7 @@ def serious_low_alerts(record: Record, serious: Sequence[Low]) -> list[Alert]:
 
 
 def later_low_alerts(record: Record) -> list[Alert]:
-    """Of the lows that `--until` leaves out."""
+    """Of the lows that `until` leaves out."""
     if (whole := record.with_later) is None:
         return []
     after_min = max([record.span_min[1], *(note.t_min for note in record.remarks[-1:])]) + 0.01
@@ -100,7 +100,7 @@ def later_low_alerts(record: Record) -> list[Alert]:
         return []
     message = (
         f"After the chosen period, glucose was {lows}. This answer does not count that, so run "
-        "it without --until before any change."
+        "it without `until` before any change."
     )
     return [Alert(code="later_lows", message=message)]
 

@@ -87,7 +87,7 @@ class Record:
     with_later: "Record | None" = field(default=None, compare=False, repr=False)
     """For a `window` that ends early, the whole record, so that later lows can be named."""
     excluded: tuple[Excluded, ...] = field(default=(), compare=False)
-    """The periods of `--exclude`. Their data is still here: see `to_learn_from`."""
+    """The periods of `exclude`. Their data is still here: see `to_learn_from`."""
 
     # The readers are a layer above the record, and pyproject.toml declares this one exception.
     @staticmethod
@@ -160,7 +160,7 @@ class Record:
             for name in _GLUCOSE_STREAMS
         }
         if not any(map(len, kept.values())):
-            message = f"--exclude leaves {self.source} with no reading. Exclude fewer days."
+            message = f"`exclude` leaves {self.source} with no reading. Exclude fewer days."
             raise NoAnswerError("empty_window", message)
         earlier = self.with_earlier and self.with_earlier.to_learn_from()
         return replace(self, **kept, with_earlier=earlier)

@@ -1,4 +1,4 @@
-"""The period of a record that `--since`, `--until` and `--last` choose, and `--exclude`."""
+"""The period of a record that `since`, `until` and `last` choose, and `exclude`."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _LENGTH = re.compile(r"(\d+(?:\.\d+)?) *(min(?:utes?)?|h(?:ours?)?|d(?:ays?)?|w(
 _INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the rounding of a time
 _MOST_STRAY_READINGS = 5
 _RECENT_DAYS = 14
-UNUSED_EXCLUSION = "--exclude leaves nothing out, for there is no reading in"
+UNUSED_EXCLUSION = "`exclude` leaves nothing out, for there is no reading in"
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Window:
     ) -> Self:
         """A date without a time stands for that whole day, at either end."""
         if since is not None and last is not None:
-            raise InputError("bad_option", "--since and --last both set the start. Give only one.")
+            raise InputError("bad_option", "`since` and `last` both set the start. Give only one.")
         return cls(
-            None if since is None else parse_moment(since, "--since", time.min),
-            None if until is None else parse_moment(until, "--until", END_OF_DAY),
+            None if since is None else parse_moment(since, "`since`", time.min),
+            None if until is None else parse_moment(until, "`until`", END_OF_DAY),
             None if last is None else _minutes(last),
             tuple(map(_ends, [exclude] if isinstance(exclude, str | date) else exclude or ())),
         )
@@ -71,7 +71,7 @@ class Window:
             raise NoAnswerError(
                 "empty_window",
                 f"{record.source} has no reading in the chosen period. Its readings run from "
-                f"{_period(record)}: change --since, --until or --last.",
+                f"{_period(record)}: change `since`, `until` or `last`.",
             )
         if record.has_pump and not part.has_pump:  # unknown until its first rate, and not zero
             unknown = Series(np.array(part.span_min[:1]), np.array([np.nan]))
@@ -100,7 +100,7 @@ class Window:
         start_min = record.clock.to_minutes(self.since) if self.since else -math.inf
         end_min = record.clock.to_minutes(self.until) if self.until else math.inf
         if start_min > end_min:
-            raise InputError("bad_option", "--since is later than --until. Swap them.")
+            raise InputError("bad_option", "`since` is later than `until`. Swap them.")
         if self.last_min:
             from_min = end_min if self.until else _last_reading_min(record)
             start_min = from_min - self.last_min + 2 * _INSTANT_MIN
@@ -182,14 +182,14 @@ def _ends(period: Moment | tuple[Moment, Moment]) -> tuple[datetime, datetime]:
     given = period.split("..") if isinstance(period, str) else period
     ends: list[Moment] = [*given] if isinstance(given, list | tuple) else [given]
     if len(ends) not in (1, 2) or "" in ends:
-        message = f"--exclude {period}: write it as 2025-03-14 or 2025-03-14..2025-03-16."
+        message = f"`exclude` {period}: write it as 2025-03-14 or 2025-03-14..2025-03-16."
         raise InputError("bad_option", message)
-    start = parse_moment(ends[0], "--exclude", time.min)
-    end = parse_moment(ends[-1], "--exclude", END_OF_DAY)
+    start = parse_moment(ends[0], "`exclude`", time.min)
+    end = parse_moment(ends[-1], "`exclude`", END_OF_DAY)
     if start.replace(tzinfo=start.tzinfo or end.tzinfo) >= end.replace(
         tzinfo=end.tzinfo or start.tzinfo
     ):
-        message = f"--exclude {period}: give a date, or FROM..TO with the earlier one first."
+        message = f"`exclude` {period}: give a date, or FROM..TO with the earlier one first."
         raise InputError("bad_option", message)
     return start, end
 
@@ -203,5 +203,5 @@ def _minutes(length: str | timedelta) -> float:
             n for u, n in _MINUTES_IN.items() if parts[2].startswith(u)
         )
     if not minutes > 0:
-        raise InputError("bad_option", f"--last {length}: give a length such as 14d, 36h or 2w.")
+        raise InputError("bad_option", f"`last` {length}: give a length such as 14d, 36h or 2w.")
     return minutes

@@ -6,6 +6,7 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
+from dosefit.core.results import refusing
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, fit_type1, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.record import Record, Series, grid
@@ -55,7 +56,7 @@ class Replayer:
         start_min, end_min = period_min = asked.period_min(record, self._sensor.t_min)
         readings = self._sensor.between(start_min, np.inf)
         if readings.t_min[-1] - start_min > MOST_DAYS * MIN_PER_DAY:
-            message = f"A replay covers at most {MOST_DAYS} days. End the record with --until."
+            message = f"A replay covers at most {MOST_DAYS} days. End the record with `until`."
             raise InputError("too_long", message)
         # The day before fills the depots.
         edges_min = grid.even_edges(start_min - MIN_PER_DAY, readings.t_min[-1] + BIN_MIN, BIN_MIN)
@@ -112,7 +113,6 @@ class Replayer:
             replayed_high=at_high,
             closed_loop=self._closed_loop,
             days_learned_from=self._fit.diary.days,
-            warnings=[alert.message for alert in alerts],
             notes=notes.limits_of(
                 self._fit,
                 asked,
@@ -141,6 +141,7 @@ class Replayer:
         )
 
 
+@refusing("replay")
 def replay_therapy(
     record: Record,
     start: Moment,

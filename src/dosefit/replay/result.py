@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Frozen, Result
 from dosefit.record.metrics import CgmMetrics
 
 
@@ -22,9 +22,8 @@ class ChangedAmount(Frozen):
 
 
 class ReplayResult(Result):
+    kind: Literal["replay"] = "replay"
     status: Literal["ok"] = "ok"
-    alerts: tuple[Alert, ...] = ()
-    """The most urgent first."""
     start: datetime
     end: datetime
     basal_factor: float
@@ -43,9 +42,6 @@ class ReplayResult(Result):
     replayed_high: CgmMetrics
     closed_loop: bool
     days_learned_from: float
-    warnings: tuple[str, ...]
-    """The messages of `alerts`. A result that version 0.2 saved has only these."""
-    notes: tuple[str, ...]
 
     def summary_row(self) -> dict[str, Any]:
         return super().summary_row() | metric_columns(self.observed, self.replayed)

@@ -52,22 +52,22 @@ class TherapyChange:
         clock: Clock | None = None,
     ) -> Self:
         """With a `clock`, a time of day alone is the person's, whatever offset `start` has."""
-        for option, factor in (("--basal-factor", basal_factor), ("--bolus-factor", bolus_factor)):
+        for option, factor in (("`basal_factor`", basal_factor), ("`bolus_factor`", bolus_factor)):
             if not 0 <= factor <= MOST_FACTOR:
                 message = f"{option} {factor:g}: give 0 to {MOST_FACTOR:g}. 0.8 is a fifth less."
                 raise InputError("bad_option", message)
-        first = parse_moment(start, "--from", time.min)
+        first = parse_moment(start, "`start`", time.min)
         if not MINYEAR < first.year < MAXYEAR:
-            raise InputError("bad_option", f"--from {start}: give a time within the record.")
+            raise InputError("bad_option", f"`start` {start}: give a time within the record.")
         local = clock.to_datetime(clock.to_minutes(first)) if clock and first.tzinfo else first
         local = local.replace(tzinfo=None)
         return cls(
             first,
-            None if end is None else _moment_after(local, end, "--to", _END_OF_DAY),
+            None if end is None else _moment_after(local, end, "`end`", _END_OF_DAY),
             basal_factor,
             bolus_factor,
-            _amounts(bolus, local, "--bolus", "U", MOST_BOLUS_U),
-            _amounts(carbs, local, "--carbs", "G", MOST_CARBS_G),
+            _amounts(bolus, local, "`bolus`", "U", MOST_BOLUS_U),
+            _amounts(carbs, local, "`carbs`", "G", MOST_CARBS_G),
         )
 
     def period_min(self, record: Record, readings_min: Floats) -> tuple[float, float]:
@@ -76,13 +76,13 @@ class TherapyChange:
         start_min = clock.to_minutes(self.start)
         end_min = clock.to_minutes(self.end) if self.end else self._open_end_min(clock)
         if end_min <= start_min:
-            raise InputError("bad_option", "--to must be later than --from.")
+            raise InputError("bad_option", "`end` must be later than `start`.")
         if not ((start_min <= readings_min) & (readings_min <= end_min)).any():
             first, last = (_shown(clock, t_min) for t_min in readings_min[[0, -1]])
             raise InputError(
                 "bad_option",
                 f"There is no sensor reading in the period from {_shown(clock, start_min)}. "
-                f"Choose --from and --to within the record, which runs from {first} to {last}.",
+                f"Choose `start` and `end` within the record, which runs from {first} to {last}.",
             )
         return max(start_min, record.span_min[0]), min(end_min, readings_min[-1] + BIN_MIN)
 
@@ -104,9 +104,9 @@ class TherapyChange:
         if factor <= HARDLY_ANY:  # a usual dose that was not logged can be taken away too
             doses = _joined(doses, *(log for _, log in _assumed(record, period_min)))
         clock, boluses, meals = record.clock, record.bolus_u, record.carbs_g
-        boluses, given = _edit(boluses, self.bolus_u, "--bolus", "U", clock, period_min)
+        boluses, given = _edit(boluses, self.bolus_u, "`bolus`", "U", clock, period_min)
         if self.carbs_g:
-            meals = _joined(*_edit(food_g(record), self.carbs_g, "--carbs", "g", clock, period_min))
+            meals = _joined(*_edit(food_g(record), self.carbs_g, "`carbs`", "g", clock, period_min))
         boluses = _scaled(boluses, self.bolus_factor, period_min)
         return replace(
             record,
@@ -129,7 +129,7 @@ class TherapyChange:
                 raise NoAnswerError(
                     "no_basal",
                     "The period holds no pump basal and no long-acting injection for "
-                    "--basal-factor to change. On pens, let --from come before the injection."
+                    "`basal_factor` to change. On pens, let `start` come before the injection."
                     + f" {KETONES}"
                     * (self.basal_factor <= HARDLY_ANY),
                 )
@@ -156,7 +156,7 @@ def _moment_after(start: datetime, value: Moment, option: str, time_of_day: time
     if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(value).strip())):
         return parse_moment(value, option, time_of_day)
     moment = start.replace(hour=int(parts[1]), minute=int(parts[2]), second=0, microsecond=0)
-    return moment + timedelta(days=moment < start or (moment == start and option == "--to"))
+    return moment + timedelta(days=moment < start or (moment == start and option == "`end`"))
 
 
 def _amounts(
@@ -207,7 +207,7 @@ def _edit(
         if not period_min[0] <= t_min <= period_min[1]:
             start, end = (_shown(clock, t) for t in period_min)
             message = f"{option} at {_shown(clock, t_min)} is outside the period {start} to {end}."
-            raise InputError("bad_option", f"{message} Change --from or --to.")
+            raise InputError("bad_option", f"{message} Change `start` or `end`.")
         if amount >= 0:
             added.append((t_min, amount))
             continue

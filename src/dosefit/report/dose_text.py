@@ -30,7 +30,7 @@ def regimen(result: DoseResult) -> str:
         often = "once a week" if _days(result) > 1 else "each day"
         source = "as prescribed" if result.regimen_from == "prescription" else "from the diary"
         return f"Regimen so far, {source}: {named}, {often}."
-    usual_u = round(result.last_day_basal_u or 0, 1)
+    usual_u = round(result.usual_u_per_day or 0, 1)
     if not usual_u:
         return "Regimen so far: no basal insulin."
     source = "the pump's log" if result.regimen_from == "pump" else "the record"
@@ -188,4 +188,4 @@ def _plan(result: DoseResult, unit: GlucoseUnit) -> Table:
 
 
 def notes(result: DoseResult) -> list[str]:
-    return [*filter(None, [result.suggested_reading]), *result.warnings]
+    return [*filter(None, [result.suggested_reading]), *result.notes]

@@ -134,7 +134,7 @@ def _band(point: "ForecastPoint", view: View) -> str:
 
 
 def _record(result: "ForecastResult", view: View) -> list[Figure]:
-    """As it stood then, since `--at` can name a time long past."""
+    """As it stood then, since `at` can name a time long past."""
     if not view.record:
         return []
     origin_min = view.clock.to_minutes(datetime.fromisoformat(result.origin))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from dosefit.core import files
 from dosefit.core.errors import InputError
+from dosefit.core.options import worded
 from dosefit.core.results import Refusal, Result
 from dosefit.record import GlucoseUnit
 from dosefit.report import plot, privacy, svg
@@ -168,7 +169,7 @@ def _template(name: str) -> "Template":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     def shown(value: Any) -> Any:
-        return files.printable(value) if type(value) is str else value
+        return files.printable(worded(value)) if type(value) is str else value
 
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),

@@ -29,9 +29,9 @@ def describe(result: "ReplayResult", view: View) -> Section:
     facts = outcome_facts(before, after, unit)
     return Section(
         topic="Replay",
-        alerts=result.warnings,
-        verdict="Caution" if result.warnings else "Replay",
-        tone="caution" if result.warnings else "answer",
+        alerts=[alert.message for alert in result.alerts],
+        verdict="Caution" if result.alerts else "Replay",
+        tone="caution" if result.alerts else "answer",
         headline=headline(result, unit),
         facts=[*facts[:2], *extremes(result, unit)],
         rests_on=(

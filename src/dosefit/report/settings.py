@@ -13,7 +13,7 @@ from dosefit.report.day_view import day_view
 from dosefit.report.episodes import cause_table, episode_table
 from dosefit.report.record import RANGE_MMOL_L, reading_notes, shaded_range
 from dosefit.report.replay import outcome_facts, wall_min
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted
+from dosefit.report.section import Fact, Figure, Section, View, counted
 from dosefit.settings import limits
 from dosefit.settings.schedules import NAMES, Setting
 
@@ -55,7 +55,6 @@ def describe(result: "SettingsResult", view: View) -> Section:
         ],
         diagnostics=[
             episode_table(result.episodes, unit),
-            Table("Left out or assumed", [], [[note] for note in result.data_notes]),
             reading_notes(view),
         ],
     )

@@ -1,4 +1,4 @@
-"""The report of `dosefit response --method thesis`: the figures and the table of Bauerle 2016."""
+"""The report of `dosefit response `method` thesis`: the figures and the table of Bauerle 2016."""
 
 from typing import TYPE_CHECKING
 

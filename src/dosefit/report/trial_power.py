@@ -49,5 +49,5 @@ def _reason(size: "SampleSize", wanted: "Power") -> str:
     if not (size.sd and any(size.sd)):
         return "\nAn arm has too few events, or no spread. Simulate more people or more weeks."
     if wanted.margin is None:
-        return "\nAn arm that is not better cannot be shown superior. Give a margin with --margin."
+        return "\nAn arm that is not better cannot be shown superior. Give a margin with `margin`."
     return "\nAn arm that is worse by the margin cannot be shown non-inferior."

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from dosefit.compiled.blas import one_blas_thread
-from dosefit.core.errors import InputError, NoAnswerError
-from dosefit.core.results import Refusal
+from dosefit.core.errors import InputError
+from dosefit.core.results import refusing
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
@@ -14,20 +14,18 @@ from dosefit.response.robust import fit_robust
 from dosefit.response.thesis import fit_thesis
 
 
+@refusing("response")
 @one_blas_thread()
 def fit_response(
     record: Record, method: str = "robust", **options: Any
-) -> ResponseResult | ThesisResult | Refusal:
+) -> ResponseResult | ThesisResult:
     """This person's glucose responses to insulin and food, with 90 % intervals.
 
     `method="thesis"` is that of Bauerle 2016, and takes the fields of `ThesisOptions` as options.
     """
     thesis = thesis_options(method, options)
-    try:
-        kept = record.to_learn_from()
-        result = fit_thesis(kept, thesis) if thesis else fit_robust(kept)
-    except NoAnswerError as error:
-        return Refusal.from_error(record.source, error).about(record)
+    kept = record.to_learn_from()
+    result = fit_thesis(kept, thesis) if thesis else fit_robust(kept)
     alerts = *later_low_alerts(record), *result.alerts
     return result.model_copy(update={"alerts": alerts}).about(record)
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from dosefit.core.arrays import Floats
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Frozen, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,8 +61,6 @@ class ByHour(Frozen):
     hour: Numbers
     background_mmol_l_per_h: Band
     """The rise that comes back every day and that no logged insulin or food explains."""
-    basal_need_u_per_h: Band | None = None
-    """Only in results that an earlier version saved. See `review_settings`."""
     basal_given_u_per_h: Numbers | None
     isf_mmol_l_per_u: Band | None
     """For a dose at that hour. None, as is the ratio, unless the record shows a daily rhythm."""
@@ -85,6 +83,7 @@ class Stretch(Frozen):
 class _Responses(Result):
     """A figure is None where the record cannot give it, as without any counted carbs."""
 
+    kind: Literal["response"] = "response"
     isf_mmol_l_per_u: float
     """The largest drop within 6 h of 1 U."""
     isf_mmol_l_per_u_interval: Interval
@@ -96,8 +95,6 @@ class _Responses(Result):
     carb_ratio_g_per_u_interval: Interval | None
     days: float
     """Of readings that were used."""
-    alerts: tuple[Alert, ...] = ()
-    notes: tuple[str, ...]
     curves: ResponseCurves
     stretch: Stretch
 
@@ -114,9 +111,6 @@ class ResponseResult(_Responses):
     insulin_duration_min: float
     """When nine tenths of its action are spent."""
     insulin_duration_min_interval: Interval
-    basal_need_u_per_day: float | None = None
-    """Only in results that an earlier version saved, as is its interval."""
-    basal_need_u_per_day_interval: Interval | None = None
     by_hour: ByHour
     mostly_prior: tuple[str, ...]
     """The keys of the figures that owe more to the prior than to this record."""

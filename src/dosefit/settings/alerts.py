@@ -103,7 +103,7 @@ def _on_advice(
     coarse = [b for b in result.blocks if b.limited_by == ("smallest_step",)]
     if coarse:
         way = "less" if any(b.chance_of_more < 0.5 for b in coarse) else "more"
-        remedy = "If the pump has finer steps, give --basal-step. Else ask"
+        remedy = "If the pump has finer steps, give `basal_step`. Else ask"
         yield (
             "coarse_steps",
             f"The replay does better with {way} insulin, but one step of the "
@@ -140,7 +140,7 @@ def _on_input(result: SettingsResult, record: Record) -> Iterator[tuple[str, str
         yield (
             "unknown_basal",
             "No basal rate or long-acting dose is known, so it is not reviewed, and an error in "
-            "it can show as an error in the ratios. Give --basal or --long-acting-dose.",
+            "it can show as an error in the ratios. Give `basal` or `long_acting_dose`.",
         )
     if guessed := [s for s, origin in result.current_from.items() if origin == "habit"]:
         message = "Current settings were worked out from the doses. Give the real ones if they "
@@ -163,7 +163,7 @@ def notes_on(result: SettingsResult) -> tuple[str, ...]:
             first = "No first value is suggested so soon after a serious low."
         notes.append(
             "The current correction factor is unknown: "
-            f"give --correction-factor to have it reviewed. {first}"
+            f"give `correction_factor` to have it reviewed. {first}"
         )
     if result.unlogged_food_g_per_day > _MUCH_UNLOGGED_G_PER_DAY:
         notes.append(

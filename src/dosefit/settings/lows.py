@@ -30,7 +30,7 @@ class Lows:
     percent_by_hour: Floats
     """The highest of the whole record's, the recent readings', and those not excluded."""
     left_out_percent_by_hour: Floats
-    """Of the recent days, if the chosen period or `--exclude` leaves out a low of theirs."""
+    """Of the recent days, if the chosen period or `exclude` leaves out a low of theirs."""
 
     @classmethod
     def count(cls, record: Record, start_min: float, end_min: float) -> Self:

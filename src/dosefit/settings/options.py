@@ -12,10 +12,10 @@ from dosefit.settings.schedules import HOURS, Schedules, Setting, Typed, hourly
 
 # Each option with its least and largest value, and their unit.
 OPTIONS = {
-    Setting.BASAL: ("--basal", 0.0, 35.0, "U/h"),
-    Setting.LONG_ACTING: ("--long-acting-dose", 0.5, 500.0, "U a day"),
-    Setting.CARB_RATIO: ("--carb-ratio", 1.0, 200.0, "g per U"),
-    Setting.CORRECTION: ("--correction-factor", 0.1, 30.0, "per U"),
+    Setting.BASAL: ("`basal`", 0.0, 35.0, "U/h"),
+    Setting.LONG_ACTING: ("`long_acting_dose`", 0.5, 500.0, "U a day"),
+    Setting.CARB_RATIO: ("`carb_ratio`", 1.0, 200.0, "g per U"),
+    Setting.CORRECTION: ("`correction_factor`", 0.1, 30.0, "per U"),
 }
 # With no logged injection its time is unknown, so the dose is taken to act evenly.
 _INJECTED_AT_MIN, _FLAT_INSULIN = 22 * MIN_PER_H, "degludec"
@@ -35,9 +35,9 @@ def parse_options(
 ) -> Schedules:
     if basal_step is not None and basal_step not in STEPS_U_PER_H:
         steps = ", ".join(map(str, sorted(STEPS_U_PER_H)))
-        raise InputError("bad_option", f"--basal-step must be one of {steps} U/h.")
+        raise InputError("bad_option", f"`basal_step` must be one of {steps} U/h.")
     if basal is not None and long_acting_dose is not None:
-        raise InputError("bad_option", "Give --basal for a pump or --long-acting-dose for pens.")
+        raise InputError("bad_option", "Give `basal` for a pump or `long_acting_dose` for pens.")
     typed = {
         Setting.BASAL: basal,
         Setting.LONG_ACTING: long_acting_dose,
@@ -57,7 +57,7 @@ def in_model_units(options: Schedules, unit: GlucoseUnit) -> Schedules:
         converted[setting] = values = values / scale
         if not (values.any() and ((least <= values) & (values <= most)).all()):
             limits = f"{least * scale:.3g} to {most * scale:.3g} {label}"
-            remedy = " For another unit, give --units." * (setting is Setting.CORRECTION)
+            remedy = " For another unit, give `units`." * (setting is Setting.CORRECTION)
             raise InputError("bad_option", f"{option} must be {limits}, and not all 0.{remedy}")
         # A very low basal rate in some hours is a real setting, and a safe one.
         usual = np.median(values[values > 0]) if setting is Setting.BASAL else values.min()
@@ -96,11 +96,11 @@ def check_against_record(
 ) -> None:
     on_pens = Setting.LONG_ACTING in habit
     if Setting.LONG_ACTING in options and Setting.BASAL in habit and not on_pens:
-        raise InputError("bad_option", "The record shows a pump, so give its rates as --basal.")
+        raise InputError("bad_option", "The record shows a pump, so give its rates as `basal`.")
     if Setting.BASAL in options and on_pens:
         raise InputError(
             "bad_option",
-            "The record shows long-acting injections, so give their total as --long-acting-dose.",
+            "The record shows long-acting injections, so give their total as `long_acting_dose`.",
         )
     for setting, values in options.items():
         option, _, _, label = OPTIONS[setting]
@@ -110,7 +110,7 @@ def check_against_record(
                 raise InputError(
                     "bad_option",
                     f"{option} does not fit someone who takes {daily_u:.0f} U a day. "
-                    f"Give it in {unit} per U, or name its unit with --units.",
+                    f"Give it in {unit} per U, or name its unit with `units`.",
                 )
         elif setting in habit:
             given = habit[setting].mean()

@@ -35,7 +35,7 @@ class Evidence:
     """The same, on the replayed days alone."""
     overall_low_percent: float
     earlier_low_percent: float = 0.0
-    """As `low_percent`, with the recent days that the chosen period or `--exclude` leaves out."""
+    """As `low_percent`, with the recent days that the chosen period or `exclude` leaves out."""
     serious_low: bool
     """Whether the last fortnight had a serious low around these hours."""
     fresh_low: bool = False

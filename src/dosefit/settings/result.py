@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dosefit.core.results import Alert, Frozen, Result
+from dosefit.core.results import Frozen, Result
 from dosefit.episodes import CauseSummary, Episode
 from dosefit.record.metrics import CgmMetrics
 from dosefit.replay.result import metric_columns
@@ -78,9 +78,8 @@ class ReplayedDay(Frozen):
 
 
 class SettingsResult(Result):
+    kind: Literal["settings"] = "settings"
     status: Literal["ok"] = "ok"
-    alerts: tuple[Alert, ...] = ()
-    """What a reader must know before acting, most urgent first."""
     delivery: Delivery
     current: TherapySettings
     suggested: TherapySettings
@@ -103,10 +102,6 @@ class SettingsResult(Result):
     replayed_days: tuple[ReplayedDay, ...]
     episodes: tuple[Episode, ...] = ()
     episode_causes: tuple[CauseSummary, ...] = ()
-    notes: tuple[str, ...] = ()
-    """How to read the review."""
-    data_notes: tuple[str, ...]
-    """What was left out of the record, or assumed about it."""
 
     def summary_row(self) -> dict[str, Any]:
         means = {

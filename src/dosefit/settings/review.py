@@ -5,6 +5,7 @@ import numpy as np
 from dosefit.compiled.blas import one_blas_thread
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import DosefitError, NoAnswerError
+from dosefit.core.results import refusing
 from dosefit.episodes import find_episodes, summarise_causes
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
@@ -28,6 +29,7 @@ from dosefit.settings.result import BlockReview, Delivery, SettingsResult, Thera
 from dosefit.settings.schedules import Block, Schedules, Setting, Typed, blocks_of
 
 
+@refusing("settings")
 @one_blas_thread()
 def review_settings(
     record: Record,
@@ -53,7 +55,7 @@ def review_settings(
         serious = serious_lows(record.with_earlier or record, since_min)
         urgent = *serious_low_alerts(record, serious), *later_low_alerts(record)
         message = " ".join([*(alert.message for alert in urgent), error.message])
-        raise type(error)(error.reason, message) from None
+        raise type(error)(error.reason, message, urgent) from None
 
 
 def _review(record: Record, options: Schedules, basal_step: float | None) -> SettingsResult:
@@ -138,13 +140,16 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         replayed=outcomes.metrics(suggested),
         replayed_days=outcomes.days(suggested),
         episodes=episodes,
-        data_notes=diary.notes,
     )
     alerts = alerts_on(result, record, lows, given.doubts, evidence, fit.estimate.mostly_prior)
     # A rise that passed the policy is not to be contradicted by the advice on highs.
     lows_first = lows_come_first(alerts) and all(one.advice != "more_insulin" for one in reviews)
     causes = summarise_causes(episodes, lows_first)
-    update = {"alerts": alerts, "notes": notes_on(result), "episode_causes": causes}
+    update = {
+        "alerts": alerts,
+        "notes": (*notes_on(result), *diary.notes),
+        "episode_causes": causes,
+    }
     return result.model_copy(update=update).about(record)
 
 
@@ -158,7 +163,7 @@ def _check_reviewable(record: Record, diary: Diary, given: Current) -> None:
         raise NoAnswerError(
             "no_settings",
             "The record shows no basal rate, no long-acting dose and no meal with both carbs and "
-            "a bolus. Log them, or give --basal or --long-acting-dose, and --carb-ratio.",
+            "a bolus. Log them, or give `basal` or `long_acting_dose`, and `carb_ratio`.",
         )
     if not given.reviewed:
         messages = (doubt_message(doubt, given.origins[doubt.setting]) for doubt in given.doubts)

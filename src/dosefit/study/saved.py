@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import re
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,30 @@ from dosefit.core.results import FORMAT_VERSION, Refusal, Result
 
 MOST_BYTES = 1_000_000_000
 _VALUE_START = re.compile(r"\S")
+_CLASSES = {
+    "inspect": "readers.inspection:Inspection",
+    "convert": "readers.inspection:Inspection",
+    "dose": "dosing:DoseResult",
+    "response": "response:ResponseResult",
+    "thesis": "response:ThesisResult",
+    "forecast": "forecast:ForecastResult",
+    "backtest": "forecast:BacktestResult",
+    "replay": "replay:ReplayResult",
+    "settings": "settings:SettingsResult",
+    "trial": "trial:TrialResult",
+    "design": "trial:DesignResult",
+}
+_TELLING_KEYS = {
+    "readings": "inspect",
+    "estimate_u_per_day": "dose",
+    "isf_mmol_l_per_u": "response",
+    "forecast": "forecast",
+    "train_until": "backtest",
+    "trace": "replay",
+    "suggested": "settings",
+    "arms": "trial",
+    "scenario": "design",
+}
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
@@ -50,49 +75,36 @@ def _result(stored: Any, path: str | os.PathLike[str]) -> Result:
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise _unreadable(path, f"its format is version {version}", "Upgrade dosefit")
-    if version is None or (kind := _class_of(stored)) is None:
+    if version is not None and "kind" not in stored:
+        stored = _from_version_1(stored)
+    if version is None or (model := _class_of(stored)) is None:
         raise _unreadable(path, "it holds no result of dosefit")
     try:
-        return kind.model_validate_json(json.dumps(stored))
+        return model.model_validate_json(json.dumps(stored))
     except ValidationError as error:
         first = error.errors()[0]
         raise _unreadable(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def _class_of(stored: dict[str, Any]) -> type[Result] | None:
-    """By a key that only one kind of result has. Only that kind's libraries are imported."""
-    match stored:
-        case {"readings": _, "metrics": _}:
-            from dosefit.readers.inspection import Inspection
+    """Only that kind's libraries are imported."""
+    if stored.get("status") == "refused" and "method" not in stored:
+        return Refusal
+    name = _CLASSES.get("thesis" if stored.get("method") == "thesis" else str(stored["kind"]))
+    return pkgutil.resolve_name(f"dosefit.{name}") if name else None
 
-            return Inspection
-        case {"estimate_u_per_day": _}:
-            from dosefit.dosing import DoseResult
 
-            return DoseResult
-        case {"isf_mmol_l_per_u": _, "method": method}:
-            from dosefit.response import ResponseResult, ThesisResult
-
-            return ThesisResult if method == "thesis" else ResponseResult
-        case {"forecast": _} | {"train_until": _}:
-            from dosefit.forecast import BacktestResult, ForecastResult
-
-            return ForecastResult if "forecast" in stored else BacktestResult
-        case {"trace": _}:
-            from dosefit.replay import ReplayResult
-
-            return ReplayResult
-        case {"suggested": _}:
-            from dosefit.settings import SettingsResult
-
-            return SettingsResult
-        case {"scenario": _}:
-            from dosefit.trial import DesignResult, TrialResult
-
-            return TrialResult if "arms" in stored else DesignResult
-        case {"status": "refused"}:
-            return Refusal
-    return None
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It has no `kind`, and other names for its messages. The earlier keys stay as they are."""
+    kind = next((kind for key, kind in _TELLING_KEYS.items() if key in stored), None)
+    match kind, stored:
+        case "dose", {"warnings": notes, "last_day_basal_u": usual_u}:
+            stored = {"notes": notes, "usual_u_per_day": usual_u} | stored
+        case "replay", {"warnings": list(messages)}:
+            stored = {"alerts": [{"code": "warning", "message": m} for m in messages]} | stored
+        case "settings", {"notes": list(notes), "data_notes": list(more)}:
+            stored = stored | {"notes": notes + more}
+    return stored | {"kind": kind}
 
 
 def _unreadable(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dosefit.core.files import SUMMARY, spreadsheet_text, whole_file
+from dosefit.core.options import worded
 from dosefit.core.results import Result
 
 if TYPE_CHECKING:
@@ -33,7 +34,11 @@ def write_summary(results: Iterable[Result], path: str | os.PathLike[str]) -> No
         writer = csv.DictWriter(file, _columns(rows), lineterminator="\n")
         writer.writeheader()
         for row in rows:
-            texts = {key: spreadsheet_text(cell) for key, cell in row.items() if type(cell) is str}
+            texts = {
+                key: spreadsheet_text(worded(cell))
+                for key, cell in row.items()
+                if type(cell) is str
+            }
             writer.writerow(row | texts)
 
 

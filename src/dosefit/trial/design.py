@@ -7,7 +7,7 @@ default method estimates their doses. Every candidate meets the same people and 
 import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import tomli_w
@@ -40,6 +40,7 @@ class Candidate(Frozen):
 
 
 class DesignResult(Result):
+    kind: Literal["design"] = "design"
     best: Candidate
     """Measured on people who had no part in choosing it, as are the next two."""
     by_hours: tuple[Candidate, ...]
@@ -164,7 +165,7 @@ def design_protocol(
                 break
     if not by_hours:
         message = "No protocol was found within the limits. Loosen a most_ setting in [design]."
-        return Refusal(source=source, reason="no_protocol", message=message)
+        return Refusal(kind="design", source=source, reason="no_protocol", message=message)
 
     best = min(by_hours, key=lambda candidate: candidate.accuracy.uncertainty)
     study = best.protocol.run(loaded, search.people(_CHECK_FROM, _BURDEN_PEOPLE))

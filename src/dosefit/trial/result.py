@@ -1,7 +1,7 @@
 """What `run_trial` returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, PrivateAttr
 
@@ -109,12 +109,12 @@ class Details:
 
 
 class TrialResult(Result):
+    kind: Literal["trial"] = "trial"
     people: int
     days: int
     arms: tuple[ArmResult, ...]
     sweep: tuple[SweepPoint, ...] = ()
     sample_sizes: tuple[SampleSize, ...] = ()
-    notes: tuple[str, ...] = ()
     scenario: Scenario
     _details: Details = PrivateAttr(default_factory=Details)
 

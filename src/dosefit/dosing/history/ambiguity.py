@@ -19,7 +19,7 @@ def unclear(cause: str) -> NoAnswerError:
     return NoAnswerError(
         "unclear_regimen",
         f"{cause} If that is a slip in the diary, correct it. If not, give the prescription, with "
-        "--current-dose HH:MM=U for each injection or in a file with --prescription.",
+        "`current_dose` HH:MM=U for each injection or in a file with `prescription`.",
     )
 
 
@@ -97,11 +97,11 @@ def check_spacing(entries: Sequence[Entry], insulin: Insulin, named: bool) -> No
             "weekly_insulin",
             f"{insulin.name} is injected once a week, but this record has it about every day. If "
             "it was really taken so often, get medical help today. If the insulin is another "
-            "one, name it with --long-acting.",
+            "one, name it with `long_acting`.",
         )
     if not named and gaps_min and min(gaps_min[-3:]) > _WEEKLY_GAP_MIN:
         raise NoAnswerError(
             "weekly_insulin",
             "The injections are logged days apart, and their insulin is not named. Name it with "
-            "--long-acting, such as icodec; if it is a daily one, log each injection.",
+            "`long_acting`, such as icodec; if it is a daily one, log each injection.",
         )

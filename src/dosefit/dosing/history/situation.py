@@ -350,7 +350,7 @@ class Situation:
 
     @property
     def moves_injection(self) -> bool:
-        """Whether --inject-at asks for another time of day than the usual one."""
+        """Whether `inject_at` asks for another time of day than the usual one."""
         if not (self.prescription.inject_at and self.therapy.slots):
             return False
         usual_min = self.record.clock.minute_of_day(np.array([self.therapy.slots[0].due_min]))[0]

@@ -124,7 +124,7 @@ def read_therapy(
         raise NoAnswerError(
             "premixed_insulin",
             f"dosefit does not turn a pump's basal into {insulin.name}, since its mealtime part "
-            "depends on meals. Name a basal insulin with --long-acting, or give --current-dose.",
+            "depends on meals. Name a basal insulin with `long_acting`, or give `current_dose`.",
         )
     return therapy
 
@@ -220,7 +220,7 @@ def _as_logged(
         minutes -= minutes % MIN_PER_H
     if len(told.inject_at) not in (0, len(slots)):
         message = f"The diary has {len(slots)} injections a day. To change their number or "
-        raise InputError("bad_option", message + "times, give --current-dose for each.")
+        raise InputError("bad_option", message + "times, give `current_dose` for each.")
     if len(told.inject_at) == 1:
         minutes[0] = minute_of_day(told.inject_at[0])
     pairs = zip(minutes.tolist(), slots, strict=True)
@@ -276,7 +276,7 @@ def _check_switch(therapy: Therapy, dose_u: float, entries: int, now_min: float)
         raise NoAnswerError(
             "unclear_regimen",
             f"{dose_u:g} U is more than a week of the daily insulin, {weekly_u:.0f} U. If it is a "
-            "loading dose, it is taken only once. Give the dose that follows it as --current-dose.",
+            "loading dose, it is taken only once. Give the dose that follows it as `current_dose`.",
         )
 
 
@@ -376,6 +376,6 @@ def _unknown_basal(record: Record, last_min: float) -> NoAnswerError:
     return NoAnswerError(
         "unknown_basal",
         f"{cause} Add the long-acting injections (long_acting_u) or the pump's rates "
-        "(basal_u_per_h), give the dose with --current-dose, or give --new-to-insulin if none is "
+        "(basal_u_per_h), give the dose with `current_dose`, or give `new_to_insulin` if none is "
         "taken. `dosefit inspect` shows what was read.",
     )

@@ -89,7 +89,7 @@ def notes_alert(notes: Sequence[Remark], record: Record, consequence: str = "") 
     if (more := len(quoted) - _MOST_NOTES) > 0:
         listed += f"; and {more} more, which `dosefit inspect` lists"
     message = f"The record has words that dosefit does not understand: {listed}. The dose is not "
-    message += "raised until someone has read them and gives --notes-read."
+    message += "raised until someone has read them and gives `notes_read`."
     return Alert(code="unread_notes", message=message + consequence)
 
 

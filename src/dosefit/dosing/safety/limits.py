@@ -26,9 +26,7 @@ PREMIX_RISE_SHARE = _limit("Rise of a premixed insulin", 0.1, "of the dose", "NZ
 MEALTIME_INSULIN_SHARE = _limit("Change for someone on mealtime insulin", 0.15, "of the dose")
 FALL_SHARE = _limit("Largest fall with no low", 0.2, "of the dose")
 FALL_FROM_PUMP_SHARE = _limit("Largest fall from the pump's basal", 0.5, "of the dose")
-THREE_QUARTERS = _limit(
-    "End of the plan with --three-quarters", 0.75, "of the estimate", "Engell 2022"
-)
+THREE_QUARTERS = _limit("End of the plan, if asked for", 0.75, "of the estimate", "Engell 2022")
 
 # Lows
 CUT_SHARE = _limit("Cut after a low", 0.15, "of the dose", _ADA)

@@ -67,7 +67,7 @@ def of(now: Situation, if_notes_read_u: Sequence[float] | None) -> Iterator[Aler
         message = (
             f"{now.usual_u:g} U is a very high dose{whom}. Review the whole treatment and the "
         )
-        message += "injection technique before any further rise. To allow one, give --most."
+        message += "injection technique before any further rise. To allow one, give `most_u`."
         yield Alert(code="very_high_dose", message=message)
     if now.therapy.route == "pen":
         yield from _stuck(now)

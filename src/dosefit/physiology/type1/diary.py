@@ -35,7 +35,7 @@ class Diary(Intake):
     sensor_mmol_l: Floats
     """At each bin's start, and NaN in a gap."""
     used: Bools
-    """Whether a fit may learn from the bin's reading. Not on a day that `--exclude` names."""
+    """Whether a fit may learn from the bin's reading. Not on a day that `exclude` names."""
     basal_unknown: Bools
     carbs_g: Floats
     """The part of `food_g` that was logged in grams."""

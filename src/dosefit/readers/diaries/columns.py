@@ -120,7 +120,7 @@ def roles(header: TextRow, mapping: Mapping[str, str]) -> list[str | None]:
     given: dict[str, str] = {}
     for ours, theirs in mapping.items():
         if ours not in MAPPABLE:
-            message = f"--column {ours}={theirs}: OURS must be one of {', '.join(MAPPABLE)}."
+            message = f"`columns` {ours}={theirs}: OURS must be one of {', '.join(MAPPABLE)}."
             raise InputError("bad_option", message)
         given |= {words(name): ours for name in (theirs, *theirs.split(","))}
     mapped = [given.get(words(title)) if title else None for title in header]

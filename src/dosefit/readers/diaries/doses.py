@@ -219,7 +219,7 @@ def read_pump_basal(times: SheetTimes, title_rows: str) -> None:
     table, log = times.table, times.log
     found = [(r, i) for r in ("basal_u_per_h", "basal_u") for i in times.columns.get(r, ())]
     if len(found) > 1:
-        message = f"{table.name} has two basal columns. Choose with --column basal_u_per_h=NAME."
+        message = f"{table.name} has two basal columns. Choose with `columns` basal_u_per_h=NAME."
         raise InputError("unknown_unit", message)
     for role, index in found:
         naming = [i for r in ("insulin_label", "ignored") for i in times.columns.get(r, ())]

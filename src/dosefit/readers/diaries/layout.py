@@ -196,7 +196,9 @@ def _refuse_unclear(table: TextTable, columns: ColumnRoles) -> None:
             message = (
                 f"{table.name}: the columns {', '.join(map(repr, titles))} may repeat each other."
             )
-            raise InputError("unknown_unit", f"{message} Rename one, or give --column ignore=NAME.")
+            raise InputError(
+                "unknown_unit", f"{message} Rename one, or give `columns` ignore=NAME."
+            )
     for index in (*columns.get("unclear", ()), *columns.get("planned", ())):
         raise unclear(table, index)
 
@@ -212,6 +214,6 @@ def unclear(table: TextTable, index: int) -> InputError:
     return InputError(
         "unknown_unit",
         f"{table.name}: the column {title!r} {problem}. Name the insulin in its header (or, in a "
-        f"diary of basal doses, with --long-acting), or give --column 'OURS={title}', where OURS "
+        f"diary of basal doses, with `long_acting`), or give `columns` 'OURS={title}', where OURS "
         f"is {choices} or ignore.",
     )

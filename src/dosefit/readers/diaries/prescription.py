@@ -52,7 +52,7 @@ def read_prescribed(
                 except (ValueError, InputError):
                     message = (
                         f"{text[:40]!r} under {title!r} cannot be read. Write it like {example}, "
-                        f"or give --column 'ignore={title}'."
+                        f"or give `columns` 'ignore={title}'."
                     )
                     raise table.error(texts == text, "bad_number", message) from None
     if isinstance(visit := log.prescribed.get("next_visit_days"), date):

@@ -67,7 +67,7 @@ def read_glucose(times: SheetTimes, marks: Ints) -> Ints:
         if moment is None and not {"moment", "meal"} & times.columns.keys():
             log.note(
                 "Readings with no time of day, placed at noon: {}. If they are fasting readings, "
-                f"say so in the header, or give --column 'fasting={table.title(index)[:40]}'.",
+                f"say so in the header, or give `columns` 'fasting={table.title(index)[:40]}'.",
                 (assumed & filled & (log.clock.minute_of_day(t_min) == MIN_PER_DAY / 2)).sum(),
             )
     for index in times.columns.get("other_unit_mmol_l", ()):
@@ -181,6 +181,6 @@ def _unwritten_unit(times: SheetTimes, table: TextTable, index: int, role: str) 
         return unit
     raise InputError(
         "unknown_unit",
-        f"{table.name}: the column {title!r} has no single unit. Give --column "
-        f"'glucose_mg_dl={title}' or --column 'glucose_mmol_l={title}'.",
+        f"{table.name}: the column {title!r} has no single unit. Give `columns` "
+        f"'glucose_mg_dl={title}' or `columns` 'glucose_mmol_l={title}'.",
     )

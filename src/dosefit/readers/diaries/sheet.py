@@ -48,7 +48,7 @@ def check_named_columns(documents: Sequence[Document], options: Options) -> None
         made = (titled_table(d, row, options).header for d, row in headers if row is not None)
         if any(words(theirs) in map(words, header) for header in made):  # as from Type and Unit
             continue
-        message = f"--column {ours}={theirs}: {documents[0].name} has no such column."
+        message = f"`columns` {ours}={theirs}: {documents[0].name} has no such column."
         raise InputError("bad_option", f"{message} Give its header as it is written.")
 
 
@@ -94,7 +94,7 @@ def _read(document: Document, log: SourceLog) -> None:
         raise InputError(
             "several_people",
             f"{table.name} holds several people: the column {title!r} names {len(people)}. Give "
-            f"each a file of their own; if this is one person, give --column 'ignore={title}'.",
+            f"each a file of their own; if this is one person, give `columns` 'ignore={title}'.",
         )
     if "person" in columns:
         log.person = next(iter(people)).casefold()

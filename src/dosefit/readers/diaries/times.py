@@ -53,7 +53,7 @@ class SheetTimes:
     def of(cls, table: TextTable, columns: ColumnRoles, log: SourceLog) -> Self:
         time = columns.get("time", [-1])[0]
         if time < 0 and "date" not in columns:
-            message = f"{table.name} has no times. Name their column with --column time=NAME."
+            message = f"{table.name} has no times. Name their column with `columns` time=NAME."
             raise InputError("bad_time", message)
         texts, timed = full_times(table, columns, time)
         data = [i for role, found in columns.items() if role.startswith(_DATA) for i in found]

@@ -57,7 +57,7 @@ def without_totals(times: SheetTimes, parts: list[Doses]) -> list[Doses]:
             raise InputError(
                 "unknown_unit",
                 f"{times.table.name}: the columns {title!r} and {other!r} may hold the same "
-                "injections. If they do, leave one out with --column ignore=NAME. If they do not, "
+                "injections. If they do, leave one out with `columns` ignore=NAME. If they do not, "
                 "write each one's time of day in its header.",
             )
     return parts

@@ -116,7 +116,7 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Source
     changed = changed[section[changed] == section[changed[:1]]]
     zone = log.options.zone
     if not zone.has_zone:
-        text = "Changes of the pump's clock, which only --timezone can undo: {}."
+        text = "Changes of the pump's clock, which only `timezone` can undo: {}."
         log.note(text, (np.abs(set_to_min - wall_min) >= 5).sum())
         return wall_min
     jumps_min = (set_to_min - wall_min)[changed]

@@ -77,7 +77,7 @@ def _read(document: Document, log: SourceLog) -> None:
         kinds = table.each(kind, words, object)
         sensor = kinds == Counter(kinds[other]).most_common(1)[0][0]
     overlaps = (np.abs(np.diff(t_min[sensor]) + 55) < 2).sum()
-    log.note("Repeated hours, which only --timezone can keep apart: {}.", overlaps)
+    log.note("Repeated hours, which only `timezone` can keep apart: {}.", overlaps)
     unit = table.glucose_unit(glucose)
     markers = LOW_AND_HIGH | _markers(table[sensor], glucose, unit)
     for rows in (sensor, measured & ~sensor):

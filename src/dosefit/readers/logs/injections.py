@@ -183,7 +183,7 @@ def named_and_split(
 def _with_option(
     entries: SourceEntries, logs: Sequence[SourceLog]
 ) -> tuple[SourceEntries, str | None]:
-    """--long-acting names the unnamed injections, and those of the latest insulin in the file."""
+    """`long_acting` names the unnamed injections, and those of the latest insulin in the file."""
     option, detail = logs[0].options.long_acting, entries.detail
     if not option or not len(entries):
         return entries, None
@@ -194,7 +194,7 @@ def _with_option(
 
 
 def _chosen(in_file: str | None, logs: Sequence[SourceLog]) -> tuple[str | None, str | None]:
-    """The insulin, and the sentence that says so if --long-acting contradicts the file."""
+    """The insulin, and the sentence that says so if `long_acting` contradicts the file."""
     options = logs[0].options
     if not in_file or options.long_acting in (None, in_file):
         return options.long_acting or in_file, None
@@ -205,7 +205,7 @@ def _chosen(in_file: str | None, logs: Sequence[SourceLog]) -> tuple[str | None,
     # An option must not hide the other drug of a combination.
     used = theirs if theirs.combined_with else ours
     return used.name, (
-        f"--long-acting names {_brand(ours.name, logs) or ours.name}, but the file names "
+        f"`long_acting` names {_brand(ours.name, logs) or ours.name}, but the file names "
         f"{_brand(in_file, logs) or in_file}. The injections are read as {used.name}: check "
         "which product is in use."
     )

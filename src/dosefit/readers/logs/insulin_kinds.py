@@ -39,7 +39,7 @@ Kind = tuple[str, str | None]
 
 
 def kind_of(label: str, options: Options) -> Kind | None:
-    """None if the label does not tell. `--column bolus_u=LABEL` settles a person's own label."""
+    """None if the label does not tell. `columns` settles a person's own label."""
     text, insulin = words(label[:200]), insulin_in(label[:200])
     named = insulin and ("bolus_u" if insulin.name in _FAST_NAMES else "long_acting_u")
     for stream in ("bolus_u", "long_acting_u"):
@@ -167,8 +167,8 @@ def add_injections(
 
 def _add_unknown(log: SourceLog, table: TextTable, t_min: Floats, editable: bool) -> None:
     remedy = (
-        "Say what its label means with --column bolus_u=LABEL or --column long_acting_u=LABEL, and "
-        "name a premix with --long-acting."
+        "Say what its label means with `columns` bolus_u=LABEL or `columns` long_acting_u=LABEL, "
+        "and name a premix with `long_acting`."
     )
     if editable:
         message = f"this injection is of no known kind. {remedy}"

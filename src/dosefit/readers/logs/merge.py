@@ -43,7 +43,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
         raise InputError(
             "no_glucose",
             f"{source} holds no glucose readings. Put the sensor's export in one folder with it, "
-            "or name a sheet's column with --column glucose_mg_dl=NAME or glucose_mmol_l=NAME.",
+            "or name a sheet's column with `columns` glucose_mg_dl=NAME or glucose_mmol_l=NAME.",
         )
     t_min = np.concatenate([entries.t_min for entries in streams.values()])
     if np.ptp(t_min) > MAX_SPAN_YEARS * 365.25 * MIN_PER_DAY:
@@ -51,7 +51,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
         message = f"{source} runs from {first} to {last}, over {MAX_SPAN_YEARS} years."
         raise InputError("too_large", f"{message} Look for a mistyped year.")
     if clock is UTC_CLOCK:
-        notes["The input does not say where the person was: times of day are UTC (--timezone)."] = 1
+        notes["The input does not say where the person was: times of day are UTC (`timezone`)."] = 1
     rates = _near(merged_basal(logs), t_min.min(), t_min.max())
     t_min = np.append(t_min, rates.t_min)
     series = {name: Series(entries.t_min, entries.values) for name, entries in streams.items()}
@@ -129,7 +129,7 @@ def _fast_insulin_conflict(logs: Sequence[SourceLog]) -> str | None:
     if not option or in_file in (None, option):
         return None
     return (
-        f"--insulin names {option} insulin, but the file names {in_file} insulin. It is read as "
+        f"`insulin` names {option} insulin, but the file names {in_file} insulin. It is read as "
         f"{option}: check which is in use."
     )
 
@@ -250,7 +250,7 @@ def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) ->
             raise InputError(
                 "several_people",
                 f"The files beside {logs[0].name} give different glucose at the same times. Give "
-                "each person a path of their own; if this is one person, check --timezone.",
+                "each person a path of their own; if this is one person, check `timezone`.",
             )
         notes[injections.TWO_FILES] += int(repeated.sum())
         if not repeated.all():

@@ -127,7 +127,7 @@ class Profiles:
         if zone is None or (self.log.options.zone.has_zone and len(zone.offsets_min) > 1):
             zone = self.log.clock
         if not len(rates) or (zone is UTC_CLOCK and np.ptp(rates) > 0):
-            why = "has no time zone (give --timezone)" if len(rates) else "is missing"
+            why = "has no time zone (give `timezone`)" if len(rates) else "is missing"
             self.log.note(f"Scheduled basal is unknown while the profile in force {why}.")
             return Series(np.array([start_min]), np.array([np.nan]))
         due_min = (minute_of_day + choice.shift_min) % MIN_PER_DAY

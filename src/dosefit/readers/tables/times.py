@@ -49,7 +49,7 @@ class TimeReader:
         Two such rows in the hour that is repeated when clocks go back are not the same.
         """
         if table.find(columns[0]) is None:
-            message = f"{table.name} has no time column. Name it with --column time=NAME."
+            message = f"{table.name} has no time column. Name it with `columns` time=NAME."
             raise InputError("bad_time", message)
         t_min = self.times(table, *columns, order=order)
         original = table.first_copies == np.arange(len(table))
@@ -80,7 +80,7 @@ class TimeReader:
             shown = repr(texts[failed][0][:40]) if re.search(r"\d", texts[failed][0]) else "this"
             problem = f"{shown} is not a time"
             if self.date_order:
-                problem += f" in the order {self.date_order} (see --date-order)"
+                problem += f" in the order {self.date_order} (see `date_order`)"
             raise table.error(failed, "bad_time", f"{problem}. Write it like 2024-05-14 07:30.")
         return t_min
 
@@ -93,7 +93,7 @@ class TimeReader:
             raise InputError(
                 "ambiguous_date_order",
                 f"{self.name}: the day and month order cannot be told from the file, as in "
-                f"{error.args[0][:40]!r}. Give --date-order dmy or --date-order mdy.",
+                f"{error.args[0][:40]!r}. Give `date_order` dmy or `date_order` mdy.",
             ) from None
         self.date_order = stamps.order or self.date_order
         if stamps.guessed:
@@ -105,7 +105,7 @@ class TimeReader:
         if not self.options.zone.has_zone and (~naive & ~np.isnan(t_min)).any():
             if naive.any():
                 message = f"{self.name}: some times have an offset from UTC and some have none."
-                raise InputError("unknown_timezone", f"{message} Give --timezone.")
+                raise InputError("unknown_timezone", f"{message} Give `timezone`.")
             self.adopt_offsets(t_min, stamps.offset_min)
         t_min[naive] = self.options.zone.from_wall(t_min[naive])
         return t_min
