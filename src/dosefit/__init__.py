@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dosefit.readers.inspection import inspect_record as inspect_record
     from dosefit.record import Record as Record
     from dosefit.replay import replay_therapy as replay_therapy
+    from dosefit.report import render_html as render_html
     from dosefit.report import write_report as write_report
     from dosefit.report import write_sheet as write_sheet
     from dosefit.response import fit_response as fit_response
@@ -47,6 +48,7 @@ _HOMES = {
     "load_results": "study.saved",
     "read": "readers",
     "read_people": "readers",
+    "render_html": "report",
     "replay_therapy": "replay",
     "review_settings": "settings",
     "run_trial": "trial",

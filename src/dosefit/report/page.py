@@ -32,20 +32,16 @@ from dosefit.version import __version__
 if TYPE_CHECKING:
     from jinja2 import Template
 
+People = Result | Iterable[Result | Person]
+
 _TEMPLATES = Path(__file__).with_name("templates")
 _DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
 _STILL_DETAIL_DAYS = 10
 _STILL_PICTURES_BYTES = 250_000
 
 
-def write_report(
-    path: str | os.PathLike[str],
-    people: Result | Iterable[Result | Person],
-    *,
-    units: str | None = None,
-    show_names: bool = False,
-) -> None:
-    """Write one offline HTML file for a result, several results, or (record, result) pairs.
+def render_html(people: People, *, units: str | None = None, show_names: bool = False) -> str:
+    """One offline HTML page for a result, several results, or (record, result) pairs.
 
     Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL". The
     inputs' paths, which may name a person, appear only with `show_names`.
@@ -57,19 +53,13 @@ def write_report(
     for i, (_, result) in enumerate(() if show_names else pairs):
         if not hasattr(result, "scenario"):
             sections[i] = privacy.without_paths(sections[i], result.source, names[i])
-    files.write_text(Path(path), _page(names, sections), files.REPORT)
+    return _page(names, sections)
 
 
-def write_sheet(
-    path: str | os.PathLike[str],
-    people: Result | Iterable[Result | Person],
-    *,
-    units: str | None = None,
-    show_names: bool = False,
-) -> None:
-    """Write the patient's page of each result of `estimate_dose`, as one HTML file to print.
+def render_sheet(people: People, *, units: str | None = None, show_names: bool = False) -> str:
+    """The patient's page of each result of `estimate_dose`, as one HTML page to print.
 
-    A result with nothing to follow gives a page that says why. The options are `write_report`'s,
+    A result with nothing to follow gives a page that says why. The options are `render_html`'s,
     but a result without its record needs `units`.
     """
     from dosefit.dosing import DoseResult
@@ -84,11 +74,34 @@ def write_sheet(
             raise InputError("bad_option", message + 'Give units="mmol/L" or units="mg/dL".')
         unit = GlucoseUnit.named(units) if units else unit_of(record)
         pages.append((PurePath(name).name, patient_page(result, unit)))
-    text = _template("patient_pages.html").render(pages=pages, scripts={}, version=__version__)
-    files.write_text(Path(path), text, files.REPORT)
+    return _template("patient_pages.html").render(pages=pages, scripts={}, version=__version__)
 
 
-def _pairs(people: Result | Iterable[Result | Person]) -> list[Person]:
+def write_report(
+    path: str | os.PathLike[str],
+    people: People,
+    *,
+    units: str | None = None,
+    show_names: bool = False,
+) -> None:
+    """Write the page of `render_html` to a file."""
+    page = render_html(people, units=units, show_names=show_names)
+    files.write_text(Path(path), page, files.REPORT)
+
+
+def write_sheet(
+    path: str | os.PathLike[str],
+    people: People,
+    *,
+    units: str | None = None,
+    show_names: bool = False,
+) -> None:
+    """Write the page of `render_sheet` to a file."""
+    page = render_sheet(people, units=units, show_names=show_names)
+    files.write_text(Path(path), page, files.REPORT)
+
+
+def _pairs(people: People) -> list[Person]:
     given = [people] if isinstance(people, Result) else list(people)
     if not given:
         raise InputError("bad_option", "There is nothing to report. Give at least one result.")

@@ -37,6 +37,12 @@ _MODULES = {
 }
 
 
+def section_of(result: Result, *, units: str | None = None, detail_days: int = 90) -> Section:
+    """What a report says about a result. Its last `detail_days` are drawn reading by reading."""
+    unit = GlucoseUnit.named(units) if units else None
+    return sections_of([(result.record, result)], unit, detail_days)[0]
+
+
 def sections_of(
     people: Sequence[Person], unit: GlucoseUnit | None, detail_days: int
 ) -> list[Section]:
