@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from dosefit.readers.options import named_zone
 from dosefit.record import Clock
+from dosefit.record.clock import clock_difference, clock_time, minute_of_day
 
 ZONES = ["Europe/Berlin", "America/St_Johns", "Australia/Lord_Howe", "Africa/Cairo", "Etc/GMT+5"]
 BERLIN = named_zone("Europe/Berlin")
@@ -40,3 +41,20 @@ def test_a_part_of_a_clock_keeps_its_changes():
 def test_without_a_zone_times_stay_as_written():
     moment = datetime(2024, 5, 14, 7, 30, 15)
     assert Clock().to_datetime(Clock().to_minutes(moment)) == moment
+
+
+@pytest.mark.parametrize(("typed", "minute"), [("7:05", 425), ("23:59", 1439), (time(22), 1320)])
+def test_a_time_of_day_is_read_and_written_back(typed, minute):
+    assert minute_of_day(typed) == minute
+    assert time.fromisoformat(clock_time(typed)) == time(*divmod(minute, 60))
+
+
+@pytest.mark.parametrize("typed", ["24:00", "7:5", "07:60", "7", "", 700, "07:00 pm"])
+def test_what_is_no_time_of_day_is_refused(typed):
+    with pytest.raises(ValueError, match="no time of day"):
+        minute_of_day(typed)
+
+
+def test_times_of_day_differ_by_the_shorter_way_round():
+    assert clock_difference(30.0, 1410.0) == 60
+    assert clock_difference(np.array([23.0, 1.0]), 2, 24).tolist() == [-3, -1]

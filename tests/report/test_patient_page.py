@@ -14,10 +14,11 @@ from report.sheets import KINDS, TODAY
 
 from dosefit import InputError, Record, write_sheet
 from dosefit.core.results import Refusal
-from dosefit.dosing.regimen import Injection, Regimen, minute_of_day
+from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.dosing.result import DoseResult, PlanStep
 from dosefit.readers.inspection import inspect_record
 from dosefit.record import GlucoseUnit
+from dosefit.record.clock import minute_of_day
 from dosefit.report import titration_text
 from dosefit.trial import Morning
 from dosefit.trial.follower import Follower, change_by_rows_u, row_array

@@ -19,8 +19,9 @@ from pydantic import (
 from dosefit.core.errors import InputError
 from dosefit.core.results import Frozen
 from dosefit.dosing.safety import limits
-from dosefit.dosing.titration.table import TitrationTable, clock_time
+from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.clock import clock_time
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MG_DL_PER_MMOL_L
 
 WEIGHT_RANGE_KG = (30, 350)

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from dosefit.dosing.safety.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U, WEEKLY_RISE_U
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-
-BEDTIME_MIN = 22 * MIN_PER_H
+from dosefit.record.clock import time_of_day
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,7 @@ class Injection:
 
     @property
     def time_of_day(self) -> str | None:
-        minute = self.minute_of_day
-        return None if minute is None else "{:02}:{:02}".format(*divmod(round(minute), 60))
+        return None if self.minute_of_day is None else time_of_day(self.minute_of_day)
 
 
 @dataclass(frozen=True)
@@ -39,15 +36,6 @@ class Regimen:
         factor = u_per_day / self.u_per_day
         scaled = tuple(replace(one, units=one.units * factor) for one in self.injections)
         return replace(self, injections=scaled)
-
-
-def minute_of_day(time_of_day: str) -> float:
-    return int(time_of_day[:2]) * MIN_PER_H + int(time_of_day[3:])
-
-
-def clock_difference_min(t_min: float, other_min: float, period_min: float = MIN_PER_DAY) -> float:
-    """How much later in the day (or another period), up to half of it either way."""
-    return (t_min - other_min + period_min / 2) % period_min - period_min / 2
 
 
 def rounded_down(units: float, pen_step_u: float) -> float:

@@ -10,14 +10,14 @@ from dosefit.dosing.estimation.dose_rule import Response
 from dosefit.dosing.estimation.insulin_action import daily_exposure
 from dosefit.dosing.estimation.summary import dose_curve, summarise_posterior
 from dosefit.dosing.history.injections import Kind
-from dosefit.dosing.history.screening import HISTORY_DAYS, day_start_min
+from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.dosing.history.situation import Situation
-from dosefit.dosing.regimen import BEDTIME_MIN
 from dosefit.dosing.result import DoseResult, LoggedInjection, RegimenSource, SinceLastVisit
 from dosefit.dosing.safety import limits, therapy_alerts
 from dosefit.dosing.titration import plan
 from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import insulin_in
+from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_H
 
 _CONTRADICTED_ABOVE = 1.1
@@ -120,7 +120,7 @@ def _since_last_visit(now: Situation) -> SinceLastVisit:
     prescription, record = now.prescription, now.record
     first_min = now.days_ago_min(_USUAL_REVIEW_DAYS)
     if prescription.since:
-        first_min = day_start_min(record, prescription.since)
+        first_min = record.clock.day_start_min(prescription.since)
     first_min = max(first_min, record.span_min[0], now.days_ago_min(HISTORY_DAYS))
     mornings = now.all_mornings.between(first_min, np.inf).values
     week = now.all_mornings.between(now.days_ago_min(7), np.inf).values[-7:]

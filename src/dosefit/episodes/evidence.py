@@ -152,5 +152,4 @@ class Evidence:
         return self._clock(BIN_MIN * round(self._t_min[at] / BIN_MIN))
 
     def _clock(self, t_min: float) -> str:
-        moment = self._record.clock.to_datetime(t_min)
-        return f"{moment.hour:02}:{moment.minute:02}"
+        return self._record.clock.when(t_min)[-5:]

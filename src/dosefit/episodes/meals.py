@@ -9,6 +9,7 @@ import numpy as np
 from dosefit.physiology.type1 import BIN_MIN, Diary
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, Series
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _ONE_MEAL_MIN, _WITH_MEAL_MIN, _LATEST_MIN = 45.0, 45.0, 100.0
@@ -105,7 +106,7 @@ def _set_usual_units(meals: list[Meal], diary: Diary, ratio_g_per_u: float) -> N
     )
     by_hour = {}
     for h in set(hour.tolist()):
-        alike = bolused & (abs((hour - h + 12) % 24 - 12) <= _LIKE_HOURS)
+        alike = bolused & (abs(clock_difference(hour, h, 24)) <= _LIKE_HOURS)
         chosen = np.sort(u_per_g[alike if alike.sum() >= _FEWEST_MEALS else bolused])
         by_hour[h] = float(chosen[len(chosen) // 2]) if len(chosen) else 1 / ratio_g_per_u
     # Doses that follow the counts only loosely must not make a feast's dose look missed.

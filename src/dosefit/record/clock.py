@@ -1,15 +1,45 @@
-"""How a record's minutes relate to the clock on the person's wall."""
+"""Times of day, and how a record's minutes relate to the clock on the person's wall."""
 
+import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from typing import TypeVar
 
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
 from dosefit.record.series import Series
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
+BEDTIME_MIN = 22 * MIN_PER_H
+"""When an injection is taken to be, if nothing gives its time."""
+END_OF_DAY = time(23, 59, 59, 990_000)
+TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)")
 _EPOCH = datetime(1970, 1, 1)
+_Times = TypeVar("_Times", float, Floats)
+
+
+def minute_of_day(given: object) -> float:
+    """Of H:MM, HH:MM or a `time`. Anything else is a `ValueError`."""
+    text = f"{given:%H:%M}" if isinstance(given, time) else str(given)
+    if not (parts := TIME_OF_DAY.fullmatch(text)):
+        raise ValueError(f'{text!r:.40} is no time of day. Write it like "22:00"')
+    return int(parts[1]) * MIN_PER_H + int(parts[2])
+
+
+def time_of_day(minute: float) -> str:
+    """HH:MM. The day's end is 24:00."""
+    return "{:02}:{:02}".format(*divmod(round(minute), 60))
+
+
+def clock_time(given: object) -> str:
+    """A time of day as it is typed, checked and written as HH:MM."""
+    return time_of_day(minute_of_day(given))
+
+
+def clock_difference(later: _Times, other: _Times | float, period: float = MIN_PER_DAY) -> _Times:
+    """How much later in the day, up to half of it either way. For hours, `period` is 24."""
+    return (later - other + period / 2) % period - period / 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +79,10 @@ class Clock:
         offset = timedelta(minutes=self.offset_min(np.array([t_min]))[0])
         return moment.replace(tzinfo=UTC).astimezone(timezone(offset))
 
+    def when(self, t_min: float) -> str:
+        """The local date and time, as messages give them."""
+        return self.to_datetime(t_min).isoformat(" ", "minutes")[:16]
+
     def to_datetimes(self, t_min: Floats) -> list[datetime]:
         """`to_datetime` for many times at once."""
         offsets_min = self.offset_min(t_min)
@@ -65,6 +99,9 @@ class Clock:
         if offset is not None and self.has_zone:
             return float(wall_min[0] - offset / timedelta(minutes=1))
         return float(self.from_wall(wall_min)[0])
+
+    def day_start_min(self, day: date) -> float:
+        return self.to_minutes(datetime.combine(day, time.min))
 
     def from_wall(self, wall_min: Floats) -> Floats:
         """The inverse of `wall_min`, for times in the order in which they were logged.

@@ -7,9 +7,8 @@ from datetime import time
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
-from dosefit.record.clock import Clock
+from dosefit.record.clock import END_OF_DAY, Clock
 
-END_OF_DAY = time(23, 59, 59, 990_000)
 _ROUNDING_MIN = 1e-4
 
 

@@ -95,7 +95,7 @@ def later_low_alerts(record: Record) -> list[Alert]:
         lows = f"dangerously low: {_listed(serious, record)}"
     elif later := all_lows(whole, after_min):
         times = "once, at" if len(later) == 1 else f"{len(later)} times, last at"
-        lows = f"low {times} {whole.clock.to_datetime(later[-1].start_min):%Y-%m-%d %H:%M}"
+        lows = f"low {times} {whole.clock.when(later[-1].start_min)}"
     else:
         return []
     message = (
@@ -146,7 +146,7 @@ def _listed(lows: Sequence[Low], record: Record) -> str:
     whole = record.with_later or record.with_earlier or record
 
     def one(low: Low) -> str:
-        when = f"{whole.clock.to_datetime(low.start_min):%Y-%m-%d %H:%M}"
+        when = whole.clock.when(low.start_min)
         if low.seen_by == "note":
             return f'see the note "{low.note[:_LONGEST_QUOTE]}" of {when[:10]}'
         shown = "LO" if low.mmol_l == METER_RANGE_MMOL_L[0] else record.unit.show(low.mmol_l)

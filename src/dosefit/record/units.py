@@ -17,6 +17,9 @@ FASTING_RANGE_MMOL_L = (4.4, 7.2)
 FASTING_TARGET_MMOL_L = 5.8
 
 METER_RANGE_MMOL_L = (1.1, 33.3)
+"""Beyond it a meter shows LO or HI. Forecasts and replays stop there too."""
+# The most that a forecast or a replay may be asked to add.
+MOST_BOLUS_U, MOST_CARBS_G = 100.0, 500.0
 
 
 class GlucoseUnit(StrEnum):

@@ -11,7 +11,8 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError, NoAnswerError
-from dosefit.record.exclusion import END_OF_DAY, Excluded, joined, within
+from dosefit.record.clock import END_OF_DAY
+from dosefit.record.exclusion import Excluded, joined, within
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -145,9 +146,7 @@ def _last_reading_min(record: "Record") -> float:
 
 
 def _period(record: "Record") -> str:
-    return " to ".join(
-        f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}" for t_min in record.span_min
-    )
+    return " to ".join(record.clock.when(t_min) for t_min in record.span_min)
 
 
 def _note(whole: "Record", part: "Record", start_min: float) -> str:

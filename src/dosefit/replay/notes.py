@@ -60,7 +60,7 @@ def unseen_effects(
         if not np.isin(np.arange(_SHOWS_WITHIN_H), hours).all():
             message = (
                 f"Readings are missing in the {_SHOWS_WITHIN_H} hours after "
-                f"{clock.to_datetime(first_min):%Y-%m-%d %H:%M}, so the replay may not show a low "
+                f"{clock.when(first_min)}, so the replay may not show a low "
                 "or high that this change brings. `dosefit forecast` looks past the last reading."
             )
             return [Alert(code="readings_missing", message=message)]

@@ -1,7 +1,6 @@
 """The change of therapy that a replay is asked for, and the insulin and food that it gives."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, datetime, time, timedelta
@@ -17,6 +16,8 @@ from dosefit.physiology.type1 import BIN_MIN, Intake
 from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Boluses, Clock, Record, Series, grid
+from dosefit.record.clock import END_OF_DAY, TIME_OF_DAY, minute_of_day
+from dosefit.record.units import MOST_BOLUS_U, MOST_CARBS_G
 from dosefit.record.window import Moment, parse_moment
 from dosefit.replay.without_basal import HARDLY_ANY, KETONES, usual_u_per_h
 
@@ -24,9 +25,8 @@ Amounts = Mapping[Moment, float] | Iterable[tuple[Moment, float] | str]
 """Times with their amounts, as a mapping, as pairs, or as texts such as `2025-03-14T12:30=-2`."""
 Log = TypeVar("Log", bound=Series)
 
-MOST_FACTOR, MOST_BOLUS_U, MOST_CARBS_G = 3.0, 100.0, 500.0
+MOST_FACTOR = 3.0
 TAKEN_WITHIN_MIN = 30.0
-_END_OF_DAY = time(23, 59, 59, 990_000)
 _ROUNDING = 0.051
 _ENTRY_ACTS_MIN = 360.0
 
@@ -63,7 +63,7 @@ class TherapyChange:
         local = local.replace(tzinfo=None)
         return cls(
             first,
-            None if end is None else _moment_after(local, end, "`end`", _END_OF_DAY),
+            None if end is None else _moment_after(local, end, "`end`", END_OF_DAY),
             basal_factor,
             bolus_factor,
             _amounts(bolus, local, "`bolus`", "U", MOST_BOLUS_U),
@@ -78,10 +78,10 @@ class TherapyChange:
         if end_min <= start_min:
             raise InputError("bad_option", "`end` must be later than `start`.")
         if not ((start_min <= readings_min) & (readings_min <= end_min)).any():
-            first, last = (_shown(clock, t_min) for t_min in readings_min[[0, -1]])
+            first, last = (clock.when(t_min) for t_min in readings_min[[0, -1]])
             raise InputError(
                 "bad_option",
-                f"There is no sensor reading in the period from {_shown(clock, start_min)}. "
+                f"There is no sensor reading in the period from {clock.when(start_min)}. "
                 f"Choose `start` and `end` within the record, which runs from {first} to {last}.",
             )
         return max(start_min, record.span_min[0]), min(end_min, readings_min[-1] + BIN_MIN)
@@ -153,9 +153,9 @@ class TherapyChange:
 
 def _moment_after(start: datetime, value: Moment, option: str, time_of_day: time) -> datetime:
     """A time of day alone is its first occurrence from `start` on. An end comes after it."""
-    if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(value).strip())):
+    if not TIME_OF_DAY.fullmatch(text := str(value).strip()):
         return parse_moment(value, option, time_of_day)
-    moment = start.replace(hour=int(parts[1]), minute=int(parts[2]), second=0, microsecond=0)
+    moment = datetime.combine(start, time.min) + timedelta(minutes=minute_of_day(text))
     return moment + timedelta(days=moment < start or (moment == start and option == "`end`"))
 
 
@@ -205,8 +205,8 @@ def _edit(
     for moment, amount in amounts:
         t_min = clock.to_minutes(moment)
         if not period_min[0] <= t_min <= period_min[1]:
-            start, end = (_shown(clock, t) for t in period_min)
-            message = f"{option} at {_shown(clock, t_min)} is outside the period {start} to {end}."
+            start, end = (clock.when(t) for t in period_min)
+            message = f"{option} at {clock.when(t_min)} is outside the period {start} to {end}."
             raise InputError("bad_option", f"{message} Change `start` or `end`.")
         if amount >= 0:
             added.append((t_min, amount))
@@ -215,12 +215,10 @@ def _edit(
         order = apart_min.argsort()
         near = order[apart_min[order] <= TAKEN_WITHIN_MIN]
         if -amount > left[near].sum() + _ROUNDING:
-            nearest = [
-                f"{log.values[i]:g} {unit} at {_shown(clock, log.t_min[i])}" for i in order[:2]
-            ]
+            nearest = [f"{log.values[i]:g} {unit} at {clock.when(log.t_min[i])}" for i in order[:2]]
             raise InputError(
                 "bad_option",
-                f"{option} takes {-amount:g} {unit} away at {_shown(clock, t_min)}, but only "
+                f"{option} takes {-amount:g} {unit} away at {clock.when(t_min)}, but only "
                 f"{left[near].sum():g} is logged within {TAKEN_WITHIN_MIN:g} minutes. "
                 f"Nearest in the period: {' and '.join(nearest) or 'none'}.",
             )
@@ -242,7 +240,3 @@ def _injections(record: Record, period_min: tuple[float, float]) -> list[tuple[I
 def _assumed(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:
     assumed = assumed_injections(record, *period_min).items()
     return [(insulin, _within(series, period_min)) for insulin, series in assumed]
-
-
-def _shown(clock: Clock, t_min: float) -> str:
-    return clock.to_datetime(t_min).strftime("%Y-%m-%d %H:%M")

@@ -16,6 +16,7 @@ from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.type1 import BIN_MIN
 from dosefit.physiology.type1.injections import by_insulin, usual_injections
 from dosefit.record import Record, Series, grid
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 HARDLY_ANY = 0.25
@@ -116,7 +117,7 @@ def _pump_gaps(
         stops_min = changes.t_min[np.diff(changes.values, prepend=np.inf) < 0]
         from_min = stops_min[-1] if len(stops_min) else from_min
         amount = "hardly any" if np.median(given_u[stopped]) > 0.01 * usual_u else "no"
-        hours, when = round((to_min - from_min) / MIN_PER_H, 1), _when(asked, from_min)
+        hours, when = round((to_min - from_min) / MIN_PER_H, 1), asked.clock.when(from_min)
         lasting = f"for {hours:g} hours{' or more' * bool(to_min == edges_min[-1])}"
         if from_min < now_min <= to_min:
             words = f"has given {amount} basal insulin since {when}"
@@ -143,7 +144,7 @@ def _injection_gaps(
         skipped = doses.between(taken + covered_min, following - _SAME_DOSE_MIN)
         if len(skipped):
             from_min, to_min = skipped.t_min[0], following
-            when = _when(asked, from_min)
+            when = asked.clock.when(from_min)
             words = f"The long-acting dose at {when} is {skipped.values[0]:.3g} U."
         elif np.isfinite(taken):
             to_min = min(following, taken + _LAPSED_PERIODS * period_min)
@@ -154,7 +155,7 @@ def _injection_gaps(
                 continue
             words = (
                 f"No long-acting insulin is logged in the {(until_min - taken) / MIN_PER_H:.0f} "
-                f"hours after {_when(asked, taken)}, so a dose may have been missed."
+                f"hours after {asked.clock.when(taken)}, so a dose may have been missed."
             )
         else:
             continue
@@ -168,10 +169,6 @@ def _usual_interval_min(taken_min: Floats, t_min: float, period_min: float) -> f
     """To the next dose, after the last few that were taken at about this time of day."""
     recent_min = taken_min[: taken_min.searchsorted(t_min, "right")][-_NEIGHBOURS:]
     intervals_min = np.diff(recent_min)
-    apart_min = abs((recent_min[:-1] - t_min + period_min / 2) % period_min - period_min / 2)
+    apart_min = abs(clock_difference(recent_min[:-1], t_min, period_min))
     alike = intervals_min[(apart_min <= _SAME_DOSE_MIN) & (intervals_min > _SAME_DOSE_MIN)]
     return min(float(np.median(alike)), period_min) if len(alike) else period_min
-
-
-def _when(record: Record, t_min: float) -> str:
-    return f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"

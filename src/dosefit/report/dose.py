@@ -8,10 +8,10 @@ from dosefit.core.arrays import Floats
 from dosefit.dosing.history.fasting import fasting_readings
 from dosefit.dosing.history.lows import recent_lows
 from dosefit.dosing.history.screening import HISTORY_DAYS
-from dosefit.dosing.regimen import minute_of_day
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
+from dosefit.record.clock import minute_of_day
 from dosefit.record.metrics import is_below
 from dosefit.record.units import FASTING_RANGE_MMOL_L, MIN_PER_DAY
 from dosefit.report import dose_text, plot

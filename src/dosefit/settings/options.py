@@ -6,6 +6,7 @@ import numpy as np
 
 from dosefit.core.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
+from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings.basal_rates import STEPS_U_PER_H
 from dosefit.settings.schedules import HOURS, Schedules, Setting, Typed, hourly
@@ -18,7 +19,7 @@ OPTIONS = {
     Setting.CORRECTION: ("`correction_factor`", 0.1, 30.0, "per U"),
 }
 # With no logged injection its time is unknown, so the dose is taken to act evenly.
-_INJECTED_AT_MIN, _FLAT_INSULIN = 22 * MIN_PER_H, "degludec"
+_FLAT_INSULIN = "degludec"
 # A typed setting this far from the record's doses is in another unit, or another person's.
 _MOST_MISMATCH = 3.0
 # One entry this far from the rest of its schedule has a slipped decimal point, or another unit.
@@ -77,7 +78,7 @@ def with_typed_basal(record: Record, options: Schedules) -> Record:
     first_min, last_min = record.span_min
     wall_min = np.arange(first_min // MIN_PER_DAY - 2, last_min // MIN_PER_DAY + 2) * MIN_PER_DAY
     if Setting.LONG_ACTING in options:
-        t_min = record.clock.from_wall(wall_min + _INJECTED_AT_MIN)
+        t_min = record.clock.from_wall(wall_min + BEDTIME_MIN)
         doses_u = Series(t_min, np.full(len(t_min), options[Setting.LONG_ACTING][0]))
         return replace(record, long_acting_u=doses_u, long_acting_insulin=_FLAT_INSULIN)
     if Setting.BASAL in options:

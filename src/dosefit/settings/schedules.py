@@ -1,6 +1,5 @@
 """Settings by time of day: how they are typed, and the blocks in which they are changed."""
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError
 from dosefit.record import Series
+from dosefit.record.clock import minute_of_day
 from dosefit.settings.basal_rates import without_means
 
 HOURS = np.arange(24)
@@ -17,7 +17,6 @@ Typed = str | float | Sequence[float] | Floats
 """A number, 24 hourly numbers, or text such as `00:00=1.2,06:00=0.9`."""
 
 _BASAL_SHOWS_H = (1, 3)
-_ENTRY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)\s*=(.*)")
 
 
 class Setting(StrEnum):
@@ -107,12 +106,12 @@ def hourly(typed: Typed, setting: Setting, option: str) -> Floats:
 
 
 def _schedule(text: str) -> Series:
-    values: dict[int, float] = {}
+    values: dict[float, float] = {}
     for entry in text.split(","):
-        parts = _ENTRY.fullmatch(entry.strip())
-        if not parts or (minute := 60 * int(parts[1]) + int(parts[2])) in values:
+        at, value = entry.split("=")
+        if (minute := minute_of_day(at.strip())) in values:
             raise ValueError(entry)
-        values[minute] = float(parts[3])
+        values[minute] = float(value)
     if not all(0 <= value < np.inf for value in values.values()):
         raise ValueError(text)
     return Series(*np.transpose(sorted(values.items())))

@@ -13,6 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from dosefit.core.arrays import Floats
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.settings.replayed import TARGET_MMOL_L, Replayed
 from dosefit.settings.schedules import Block
@@ -142,6 +143,6 @@ def _prior_covariance(blocks: list[Block]) -> Floats:
     """The blocks of a setting are mostly off together, and neighbours more so."""
     settings = np.array([block.setting for block in blocks])
     middle_h = np.array([block.from_hour + block.hours.sum() / 2 for block in blocks])
-    apart_h = abs((np.c_[middle_h] - middle_h + 12) % 24 - 12)
+    apart_h = abs(clock_difference(np.c_[middle_h], middle_h, 24))
     own = _BLOCK_SD**2 * np.exp(-apart_h / _NEIGHBOURS_H)
     return (np.c_[settings] == settings) * (_WHOLE_SD**2 + own)

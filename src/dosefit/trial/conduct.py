@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dosefit.core.arrays import Bools, Floats
-from dosefit.dosing.regimen import Injection, Regimen, minute_of_day
-from dosefit.dosing.titration.table import clock_time
+from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.clock import clock_time, minute_of_day
 from dosefit.record.units import VERY_LOW_MMOL_L
 from dosefit.simulation.conditions import LongActingName
 from dosefit.simulation.settings import START_MINUTE_OF_DAY, HourOfDay, Number, Settings, Share

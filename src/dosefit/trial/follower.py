@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
-from dosefit.dosing.regimen import Regimen, clock_difference_min, minute_of_day
+from dosefit.dosing.regimen import Regimen
 from dosefit.dosing.titration.table import MOST_ROWS, Row, Sheet
+from dosefit.record.clock import clock_difference, minute_of_day
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.trial.morning import Morning
 
@@ -63,7 +64,7 @@ class Follower:
         ]
 
     def _nearest_to(self, minute: float) -> int:
-        return int(np.argmin([abs(clock_difference_min(minute, due)) for due in self._due_min]))
+        return int(np.argmin([abs(clock_difference(minute, due)) for due in self._due_min]))
 
     def hand_out(self, who: int | slice, sheet: Sheet | None, day: int) -> None:
         """It replaces their last sheet, and whatever they had noted on that."""

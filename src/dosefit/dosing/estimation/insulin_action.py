@@ -9,11 +9,12 @@ from dosefit.compiled import kernel
 from dosefit.core.arrays import Floats
 from dosefit.dosing.history.injections import Kind
 from dosefit.dosing.history.therapy import Therapy
-from dosefit.dosing.regimen import BEDTIME_MIN, Injection, Regimen
+from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.physiology.depots import depot_rates
 from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, long_acting_insulin
 from dosefit.physiology.type2_action import LATE_BY_H, LATE_SHARE, acting
 from dosefit.record import Record, Series, grid
+from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 # Glucose trails the insulin in the blood by something between these, which the record may show.

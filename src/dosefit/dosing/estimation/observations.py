@@ -8,12 +8,13 @@ import numpy as np
 from dosefit.core.arrays import Floats, Ints
 from dosefit.dosing.estimation.insulin_action import Action
 from dosefit.dosing.history.fasting import DAY_STARTS_HOUR, NIGHT, Fasting
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
 from dosefit.statespace import Data
 
 _DAYS_ONE_BY_ONE, _POOLS_PER_E_FOLD = 10, 6
 _HOURS = np.arange(24)
-_DAWN = np.exp(-0.5 * (((_HOURS + DAY_STARTS_HOUR + 0.5 - 7 + 12) % 24 - 12) / 2) ** 2)
+_DAWN = np.exp(-0.5 * (clock_difference(_HOURS + DAY_STARTS_HOUR + 0.5, 7, 24) / 2) ** 2)
 # Hours of one day share a row if they share this number: a night is one, and a fast has several.
 _BLOCK = np.where(NIGHT.start > _HOURS, 2 + _HOURS // 2, 0)
 _STICK_BLOCK, _BLOCKS = 1, 16

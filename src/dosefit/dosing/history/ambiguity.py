@@ -7,9 +7,10 @@ from statistics import median
 
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.history.injections import Dose, Entry, Kind, Slot, agree, is_new, on_time_min
-from dosefit.dosing.regimen import clock_difference_min, largest_rise_u
+from dosefit.dosing.regimen import largest_rise_u
 from dosefit.dosing.safety import limits
 from dosefit.physiology.insulins import Insulin
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY
 
 _WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
@@ -51,7 +52,7 @@ def _has_extra_injections(taken: list[Dose], slots: list[Slot], days: int) -> bo
 
 def _lacks_a_habit(slots: list[Slot], entries: list[Entry], days: int) -> bool:
     """In the first days, a late injection may be a second one, and a second one a slip."""
-    apart_min = (clock_difference_min(d.t_min, slot.due_min) for slot in slots for d in slot.doses)
+    apart_min = (clock_difference(d.t_min, slot.due_min) for slot in slots for d in slot.doses)
     if days == 1 and is_new(entries) and max(map(abs, apart_min)) > on_time_min(days):
         return True
     if len(slots) == 1:

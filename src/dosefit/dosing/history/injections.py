@@ -9,8 +9,9 @@ from statistics import median_low
 from typing import NamedTuple
 
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY
-from dosefit.dosing.regimen import clock_difference_min, largest_rise_u
+from dosefit.dosing.regimen import largest_rise_u
 from dosefit.dosing.safety import limits
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _NEAR_MIN, _APART_MIN = 2 * MIN_PER_H, 3 * MIN_PER_H
@@ -87,7 +88,7 @@ def usual_times_min(entries: Sequence[Entry], days: int, premixed: bool = False)
     left, times_min = [t for day in full_days for t in day], list[float]()
     while left and len(times_min) < count:
         times_min.append(_commonest(left, MIN_PER_DAY, _NEAR_MIN))
-        left = [t for t in left if abs(clock_difference_min(t, times_min[-1])) > _APART_MIN]
+        left = [t for t in left if abs(clock_difference(t, times_min[-1])) > _APART_MIN]
     return times_min
 
 
@@ -95,7 +96,7 @@ def _by_day(t_min: Sequence[float]) -> list[list[float]]:
     """The days that have injections, without repeated entries. They begin at a quiet hour."""
 
     def near(minute: float) -> int:
-        return sum(abs(clock_difference_min(t, minute)) < _NEAR_MIN for t in t_min[-_HABIT_DAYS:])
+        return sum(abs(clock_difference(t, minute)) < _NEAR_MIN for t in t_min[-_HABIT_DAYS:])
 
     quiet_min = min((hour * MIN_PER_H for hour in (3, 15, 9, 21)), key=near)
     before_min = [-math.inf, *t_min]
@@ -119,7 +120,7 @@ def _commonest(t_min: Sequence[float], period_min: float, reach_min: float) -> f
     """The middle of the largest group at one time of the period; of equals, the latest."""
     best_min, most = t_min[-1], 0
     for centre_min in reversed(t_min):
-        apart_min = (clock_difference_min(t, centre_min, period_min) for t in t_min)
+        apart_min = (clock_difference(t, centre_min, period_min) for t in t_min)
         group = [apart for apart in apart_min if abs(apart) <= reach_min]
         if len(group) > most:
             best_min, most = centre_min + median_low(group), len(group)
@@ -138,7 +139,7 @@ def slots_at(
     """Each entry belongs to the nearest of these times of day. None where there is no entry."""
     groups: list[list[Entry]] = [entries] if len(times_min) == 1 else [[] for _ in times_min]
     for entry in entries if len(times_min) > 1 else ():
-        apart_min = [abs(clock_difference_min(entry[0], time_min)) for time_min in times_min]
+        apart_min = [abs(clock_difference(entry[0], time_min)) for time_min in times_min]
         groups[apart_min.index(min(apart_min))].append(entry)
     pairs = zip(groups, times_min, strict=True)
     return [_classify(group, t, days, now_min, lows_min) if group else None for group, t in pairs]
@@ -149,7 +150,7 @@ def _classify(
 ) -> Slot:
     """Classify the entries of an injection that is due every so many `days` from `time_min`."""
     period_min, reach_min = days * MIN_PER_DAY, on_time_min(days)
-    due_min = entries[0][0] - clock_difference_min(entries[0][0], time_min, period_min)
+    due_min = entries[0][0] - clock_difference(entries[0][0], time_min, period_min)
     usual_u = median_low([units for _, units, _ in entries if units > 0][:3] or [0.0])
     usual_insulin, doses, unsettled = entries[0][2], list[Dose](), list[Entry]()
     settled = 0  # the doses before this one are no measure for those after it

@@ -1,7 +1,7 @@
 """Entries that no estimator may believe. Each is left out, with an alert that names it."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
+from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,14 +50,10 @@ class Screened:
             return []
         first_min = self.lows_age_from_min - limits.NOTES_DAYS * MIN_PER_DAY
         if prescription.since:
-            first_min = min(first_min, day_start_min(self.record, prescription.since))
+            first_min = min(first_min, self.record.clock.day_start_min(prescription.since))
         read = prescription.notes_read or date.min
         recent = (note for note in self.remarks if note.t_min >= first_min)
         return [note for note in recent if self.record.clock.to_datetime(note.t_min).date() > read]
-
-
-def day_start_min(record: Record, day: date) -> float:
-    return record.clock.to_minutes(datetime.combine(day, time.min))
 
 
 def screen(chosen: Record, today: date) -> Screened:
@@ -65,10 +61,10 @@ def screen(chosen: Record, today: date) -> Screened:
     record, findings = chosen.with_earlier or chosen, list[Finding]()
 
     def found(code: str, t_min: float, message: str) -> None:
-        when = f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}"
+        when = record.clock.when(t_min)
         findings.append(Finding(code, t_min, message.format(when)))
 
-    tomorrow_min = day_start_min(record, today) + MIN_PER_DAY
+    tomorrow_min = record.clock.day_start_min(today) + MIN_PER_DAY
     logs = record.long_acting_u, record.unsized_doses
     if any(len(log) and log.t_min[-1] >= tomorrow_min for log in logs):
         message = "The injections from {} on are dated in the future, and count as not taken."

@@ -10,14 +10,15 @@ import numpy as np
 from dosefit.core.errors import InputError
 from dosefit.dosing.history.fasting import Fasting, fasting_readings
 from dosefit.dosing.history.injections import Dose, Kind, Slot
-from dosefit.dosing.history.screening import Screened, day_start_min
+from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.history.therapy import Therapy
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.regimen import BEDTIME_MIN, Injection, clock_difference_min
+from dosefit.dosing.regimen import Injection
 from dosefit.dosing.safety import limits
 from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
+from dosefit.record.clock import BEDTIME_MIN, clock_difference
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -253,7 +254,7 @@ class Situation:
             return None
         last_min = self.low_days_ago_min(min(low.age_days for low in one.lows))
         slot = self.therapy.slots[self.injections.index(one)]
-        is_new = since is None or last_min >= day_start_min(self.record, since)
+        is_new = since is None or last_min >= self.record.clock.day_start_min(since)
         return slot.usual_u if is_new and slot.insulin == one.usual.insulin else None
 
     def highest_lately_u(self, one: InjectionFacts) -> float:
@@ -292,7 +293,7 @@ class Situation:
         if not self.prescription.current_dose:
             return []
         since = self.prescription.since
-        first_min = day_start_min(self.record, since) if since else -np.inf
+        first_min = self.record.clock.day_start_min(since) if since else -np.inf
         unlike = []
         for usual, slot in zip(self.therapy.regimen.injections, self.therapy.slots, strict=True):
             taken = [dose for dose in slot.doses if dose.units and dose.kind is not Kind.EXTRA]
@@ -355,4 +356,4 @@ class Situation:
             return False
         usual_min = self.record.clock.minute_of_day(np.array([self.therapy.slots[0].due_min]))[0]
         wanted_min = self.therapy.regimen.injections[0].minute_of_day or 0
-        return abs(clock_difference_min(wanted_min, usual_min)) > limits.ON_TIME_H * MIN_PER_H
+        return abs(clock_difference(wanted_min, usual_min)) > limits.ON_TIME_H * MIN_PER_H

@@ -12,19 +12,12 @@ import numpy as np
 from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.dosing.history import ambiguity, injections, pump
 from dosefit.dosing.history.injections import Dose, Entry, Kind, Slot
-from dosefit.dosing.history.screening import day_start_min
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
-from dosefit.dosing.regimen import (
-    BEDTIME_MIN,
-    Injection,
-    Regimen,
-    clock_difference_min,
-    minute_of_day,
-    rounded_down,
-)
+from dosefit.dosing.regimen import Injection, Regimen, rounded_down
 from dosefit.dosing.safety import limits
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record
+from dosefit.record.clock import BEDTIME_MIN, clock_difference, minute_of_day
 from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -162,7 +155,7 @@ def _has_no_time_of_day(record: Record) -> bool:
     if record.injection_times_known:
         return False
     minutes = record.clock.minute_of_day(record.long_acting_u.t_min[-1:]).tolist()
-    return all(abs(clock_difference_min(m, BEDTIME_MIN)) <= 2 * MIN_PER_H for m in minutes)
+    return all(abs(clock_difference(m, BEDTIME_MIN)) <= 2 * MIN_PER_H for m in minutes)
 
 
 def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescription) -> None:
@@ -243,7 +236,7 @@ def _as_prescribed(
     usual = [Injection(minute_of_day(time), units, name) for time, units in doses_u.items()]
     times_min = [_next_at(minute_of_day(time), now_min, record) for time in doses_u]
     if not (entries or len(record.long_acting_u)):
-        first_min = day_start_min(record, told.since) if told.since else record.span_min[0]
+        first_min = record.clock.day_start_min(told.since) if told.since else record.span_min[0]
         first_min = max(first_min, therapy.pump_until_min)
         times_min = [_next_at(minute_of_day(time), first_min, record) for time in doses_u]
         entries = sorted(

@@ -84,7 +84,7 @@ def notes_alert(notes: Sequence[Remark], record: Record, consequence: str = "") 
     """Words that are repeated are quoted once, with their last day."""
     last_min = {note.text: note.t_min for note in notes}
     texts = sorted(last_min, key=last_min.__getitem__)
-    quoted = [f"{_quoted(text)} on {when(last_min[text], record)[:10]}" for text in texts]
+    quoted = [f"{_quoted(text)} on {record.clock.when(last_min[text])[:10]}" for text in texts]
     listed = "; ".join(quoted[-_MOST_NOTES:])
     if (more := len(quoted) - _MOST_NOTES) > 0:
         listed += f"; and {more} more, which `dosefit inspect` lists"
@@ -124,7 +124,7 @@ def _high(record: Record, now_min: float) -> Iterator[Alert]:
         shown = "HI" if mmol_l >= METER_RANGE_MMOL_L[1] else record.unit.show(mmol_l)
         yield Alert(
             code="very_high_glucose",
-            message=f"Glucose was very high: {shown} at {when(t_min, record)}. Contact a "
+            message=f"Glucose was very high: {shown} at {record.clock.when(t_min)}. Contact a "
             "clinician today, and get urgent care for vomiting, drowsiness, fast breathing or "
             "ketones. A change of basal insulin is too slow to deal with this.",
         )
@@ -133,16 +133,12 @@ def _high(record: Record, now_min: float) -> Iterator[Alert]:
 def _listed(lows: list[Low], record: Record) -> str:
     def one(low: Low) -> str:
         if low.note is not None:
-            return f"{_quoted(low.note)} on {when(low.t_min, record)[:10]}"
+            return f"{_quoted(low.note)} on {record.clock.when(low.t_min)[:10]}"
         is_lo = low.nadir_mmol_l <= METER_RANGE_MMOL_L[0]
         how = f" on the sensor, low for {low.minutes:.0f} minutes" if low.by_sensor else ""
         shown = "LO" if is_lo else record.unit.show(low.nadir_mmol_l)
-        return f"{shown} at {when(low.t_min, record)}{how}"
+        return f"{shown} at {record.clock.when(low.t_min)}{how}"
 
     more = len(lows) - _MOST_NAMED
     named = "; ".join(map(one, reversed(lows[-_MOST_NAMED:])))
     return f"{named}; and {more} more" if more > 0 else named
-
-
-def when(t_min: float, record: Record) -> str:
-    return record.clock.to_datetime(t_min).isoformat(" ", "minutes")[:16]

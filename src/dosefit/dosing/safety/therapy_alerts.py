@@ -7,10 +7,9 @@ import numpy as np
 
 from dosefit.core.results import Alert
 from dosefit.dosing.history.injections import Dose, Kind
-from dosefit.dosing.history.screening import day_start_min
 from dosefit.dosing.history.situation import Situation
 from dosefit.dosing.safety import limits
-from dosefit.dosing.safety.alerts import MOST_OF_A_KIND, notes_alert, when
+from dosefit.dosing.safety.alerts import MOST_OF_A_KIND, notes_alert
 from dosefit.dosing.titration import plan
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, grid
@@ -36,7 +35,7 @@ def of(now: Situation, if_notes_read_u: Sequence[float] | None) -> Iterator[Aler
     record, show = now.record, now.record.unit.show
     first_min = now.low_days_ago_min(limits.CUT_WITHIN_DAYS)
     if now.low_mornings_min and (t_min := now.low_mornings_min[-1][-1]) >= first_min:
-        message = f"The three mornings up to {when(t_min, record)[:10]} averaged under "
+        message = f"The three mornings up to {record.clock.when(t_min)[:10]} averaged under "
         message += f"{show(limits.LOW_MORNINGS_MMOL_L)}, which is close to a low."
         yield Alert(code="low_mornings", message=message)
     old = [
@@ -80,10 +79,12 @@ def _injections(now: Situation) -> Iterator[Alert]:
         yield Alert(
             code="unlike_prescription",
             message=f"The prescription is {usual.units:g} U of {usual.insulin}, but the diary has "
-            f"{logged} of {last.insulin} at {when(last.t_min, record)}. {_BY_PRESCRIPTION}",
+            f"{logged} of {last.insulin} at {record.clock.when(last.t_min)}. {_BY_PRESCRIPTION}",
         )
     since = now.prescription.since
-    first_min = day_start_min(record, since) + therapy.days * MIN_PER_DAY if since else -math.inf
+    first_min = (
+        record.clock.day_start_min(since) + therapy.days * MIN_PER_DAY if since else -math.inf
+    )
     for usual, slot in zip(therapy.regimen.injections, therapy.slots, strict=False):
         if slot.last_taken_min == -math.inf and (record.long_acting_u.t_min >= first_min).any():
             yield Alert(
@@ -92,16 +93,20 @@ def _injections(now: Situation) -> Iterator[Alert]:
                 f"{usual.time_of_day}, but the diary has no such injection. {_BY_PRESCRIPTION}",
             )
     if now.pump_has_stopped:
-        message = f"No basal insulin is logged since {when(therapy.pump_until_min, record)}."
+        message = f"No basal insulin is logged since {record.clock.when(therapy.pump_until_min)}."
         yield Alert(code="injections_stopped", message=f"{message} {_IF_STOPPED}")
     if therapy.route == "none" and therapy.earlier:
         t_min, units, _ = therapy.earlier[-1]
-        message = f"The last injection was {units:g} U at {when(t_min, record)}, so this is a new "
+        message = (
+            f"The last injection was {units:g} U at {record.clock.when(t_min)}, so this is a new "
+        )
         yield Alert(code="injections_stopped", message=f"{message}start. {_IF_STOPPED}")
     doses = therapy.doses_since(now.days_ago_min(max(7, 2 * therapy.days)))
     if (missed := therapy.missed_at_end) * therapy.days > len(therapy.slots):
         last_min = therapy.last_taken_min
-        message = f"Injections seem to have stopped: none is logged since {when(last_min, record)}"
+        message = (
+            f"Injections seem to have stopped: none is logged since {record.clock.when(last_min)}"
+        )
         message += (
             f", {(now.screened.now_min - last_min) / MIN_PER_DAY:.0f} days before the record "
         )
@@ -119,7 +124,7 @@ def _injections(now: Situation) -> Iterator[Alert]:
 
 
 def _irregular(dose: Dose, record: Record) -> str:
-    at = when(dose.t_min, record)
+    at = record.clock.when(dose.t_min)
     if math.isnan(dose.units):
         return f"The injection of {at} has no amount. Add it."
     advice = "If it was really taken, watch for lows and call a clinician."

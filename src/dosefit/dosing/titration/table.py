@@ -3,23 +3,13 @@
 What is printed for a patient and what a virtual person follows in a trial are this one type.
 """
 
-import re
-from datetime import time
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_serializer, model_validator
 
 from dosefit.core.results import Frozen
+from dosefit.record.clock import clock_time
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L
-
-
-def clock_time(given: Any) -> str:
-    """HH:MM, from text or from TOML's own time."""
-    text = f"{given:%H:%M}" if isinstance(given, time) else str(given)
-    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
-        raise ValueError(f'{text!r:.40} is no time of day. Write it like "22:00"')
-    return text.zfill(5)
-
 
 MOST_ROWS = 50
 Days = Annotated[int, Field(ge=1, le=60, strict=True)]
