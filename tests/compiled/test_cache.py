@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from dosefit.compiled import cache
+from dosefit.compiled import kernels
 
 
 @pytest.fixture
@@ -50,5 +50,5 @@ def test_a_full_disk_does_not_stop_a_kernel(run, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(cache.IndexDataCacheFile, "_open_for_write", full)
+    monkeypatch.setattr(kernels.IndexDataCacheFile, "_open_for_write", full)
     assert [run(), run()] == [(1.37, False)] * 2

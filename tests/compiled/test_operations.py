@@ -9,8 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dosefit.compiled import Scan, where
-from dosefit.compiled.tape import Tape
-from dosefit.compiled.tracing import UFUNCS, inputs
+from dosefit.compiled.tracing import UFUNCS, Tape, inputs
 
 SPECIAL = [0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 0.004, 0.006, 1e-20, 709.7, 710, -720, -746, 1e300]
 SPECIAL += [-1e300, 1e-300, math.inf, -math.inf, math.nan]

@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from dosefit.compiled import vectors
-from dosefit.compiled.kernels import digest, file_digest, kernel
-from dosefit.compiled.tape import Operand, Tape
-from dosefit.compiled.tracing import Value, inputs, operand
+from dosefit.compiled.kernels import c_function, digest, file_digest, kernel
+from dosefit.compiled.tracing import Operand, Tape, Value, inputs, operand
 from dosefit.core.arrays import Floats
 
 Step = Callable[
@@ -25,12 +25,13 @@ Step = Callable[
 """(state, parameters, shared inputs, own inputs) -> (next state, outputs)"""
 
 _SCANS: dict[str, "Scan"] = {}
+_ARRAYS = ("state", "parameters", "shared", "own", "outputs")
 
 
 class Scan:
     """Traces `step`. Shared inputs are the same in every lane; own inputs differ between lanes.
 
-    Call it from Python, or from a kernel that closes over its `key` and calls `run_scan`.
+    Call it from Python, or from a kernel that passes its `address` to `run_scan`.
     """
 
     def __init__(
@@ -67,21 +68,20 @@ class Scan:
         if (given := (state.shape, parameters.shape, shared.shape, own.shape)) != expected:
             raise ValueError(f"The scan takes arrays of the shapes {expected}, not {given}.")
         outputs = np.empty((blocks, steps, len(self.outputs), self.lanes))
-        self._run_blocks(state, parameters, shared, own, outputs)
+        _run_blocks(self.address, state, parameters, shared, own, outputs)
         return outputs
 
     @cached_property
-    def _run_blocks(self) -> Callable[..., None]:
+    def address(self) -> int:
+        """Of the machine code for one block."""
         key = self.key
 
-        @kernel
-        def run_blocks(
-            state: Floats, parameters: Floats, shared: Floats, own: Floats, outputs: Floats
-        ) -> None:
-            for block in range(len(state)):
-                run_scan(key, state[block], parameters[block], shared, own[block], outputs[block])
+        def scan(state: Any, parameters: Any, shared: Any, own: Any, out: Any, steps: int) -> None:
+            _emit(key, (state, parameters, shared, own, out), steps)
 
-        return run_blocks
+        pointers = [types.CPointer(types.float64)] * len(_ARRAYS)
+        self._code = c_function(scan, types.void(*pointers, types.intp))
+        return self._code.address
 
     def emit(self, builder: Any, arrays: dict[str, Any], steps: Any) -> None:
         """Write the loop, given pointers to the arrays' data."""
@@ -129,34 +129,37 @@ class Scan:
             builder.store(builder.load(variable), address("state", position), align=8)
 
 
-def _type_run_scan(
-    typing: Any, key: Any, state: Any, parameters: Any, shared: Any, own: Any, outputs: Any
-) -> Any:
-    """One block of a `Scan`, inside a kernel. Shapes are not checked."""
-    arrays = {
-        "state": state,
-        "parameters": parameters,
-        "shared": shared,
-        "own": own,
-        "outputs": outputs,
-    }
-    if not isinstance(key, types.StringLiteral):
-        return None
-    if any(array.layout != "C" or array.dtype != types.float64 for array in arrays.values()):
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def _emit(typing: Any, key: Any, pointers: Any, steps: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        arrays = dict(zip(_ARRAYS, cgutils.unpack_tuple(builder, arguments[1]), strict=True))
+        _SCANS[key.literal_value].emit(builder, arrays, arguments[2])
+        return context.get_dummy_value()
+
+    return types.none(key, pointers, steps), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def run_scan(typing: Any, address: Any, arrays: Any) -> Any:
+    """One block of a `Scan` inside a kernel, given a tuple of `_ARRAYS`. No shape is checked."""
+    if any(array.layout != "C" or array.dtype != types.float64 for array in arrays):
         raise TypeError("A scan takes C-contiguous float64 arrays.")
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        views = {
-            name: context.make_array(kind)(context, builder, argument)
-            for (name, kind), argument in zip(arrays.items(), arguments[1:], strict=True)
-        }
-        steps = builder.extract_value(views["shared"].shape, 0)
-        _SCANS[key.literal_value].emit(builder, {n: v.data for n, v in views.items()}, steps)
+        given = zip(arrays, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
+        views = [context.make_array(kind)(context, builder, array) for kind, array in given]
+        steps = builder.extract_value(views[_ARRAYS.index("shared")].shape, 0)
+        values = [*(view.data for view in views), steps]
+        signature = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(arguments[0], signature.as_pointer()), values)
         return context.get_dummy_value()
 
-    return types.none(key, *arrays.values()), generate
+    return types.none(address, arrays), generate
 
 
-run_scan: Callable[[str, Floats, Floats, Floats, Floats, Floats], None] = intrinsic(
-    prefer_literal=True
-)(_type_run_scan)
+@kernel
+def _run_blocks(
+    address: int, state: Floats, parameters: Floats, shared: Floats, own: Floats, outputs: Floats
+) -> None:
+    for block in range(len(state)):
+        run_scan(address, (state[block], parameters[block], shared, own[block], outputs[block]))

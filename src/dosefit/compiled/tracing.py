@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dosefit.compiled.tape import Operand, Tape
-
+Operand = int | float  # the index of an earlier operation, or a constant
 Value = Any
 """A float, an array or a `Term`."""
 
@@ -32,6 +31,21 @@ class _StructuralZero(float):
 
 ZERO = _StructuralZero()
 """An empty entry of a sparse matrix. Products with it vanish, whereas 0 times NaN is NaN."""
+
+
+class Tape:
+    """Operations in the order of their first use."""
+
+    def __init__(self) -> None:
+        self.operations: list[tuple[str, tuple[Operand, ...]]] = []
+        self._indices: dict[tuple[object, ...], int] = {}
+
+    def record(self, name: str, *operands: Operand) -> int:
+        key = (name, operands, *map(type, operands))  # index 1 is not the constant 1.0
+        if key not in self._indices:
+            self._indices[key] = len(self.operations)
+            self.operations.append((name, operands))
+        return self._indices[key]
 
 
 def inputs(tape: Tape, name: str, count: int) -> list["Term"]:

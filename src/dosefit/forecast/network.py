@@ -88,8 +88,11 @@ class Network:
         `input_noise_sd` is that of the noise to add to each input, against overfitting.
         """
         network = type(self)(self.directions, tuple(w.astype(np.float32, "C") for w in self.layers))
-        bounds = self.bounds()
-        moments = [(np.zeros_like(w), np.zeros_like(w)) for w in network.layers]
+        # For each layer, flat: its weights, Adam's two moments, and the bounds.
+        states = [
+            (w.ravel(), *np.zeros((2, w.size), np.float32), least.ravel(), greatest.ravel())
+            for w, (least, greatest) in zip(network.layers, self.bounds(), strict=True)
+        ]
         if input_noise_sd is not None:  # drawn once, as fresh noise would take as long as the step
             noise = rng.normal(0, input_noise_sd, (8 * schedule.batch, len(input_noise_sd))).astype(
                 np.float32
@@ -104,32 +107,23 @@ class Network:
             rate = schedule.rate * min(progress / 0.05, 1 - progress)
             unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             kept = 1 - rate * schedule.decay
-            for weights, gradient, pair, ends in zip(
-                network.layers, gradients, moments, bounds, strict=True
-            ):
-                _adam_step(weights, gradient, *pair, *ends, rate * unbiased, kept)
+            for gradient, state in zip(gradients, states, strict=True):
+                _adam_step(gradient.ravel(), rate * unbiased, kept, *state)
         return network
 
 
 @kernel
 def _adam_step(
-    weights: Array,
     gradient: Array,
+    rate: float,
+    kept: float,
+    weights: Array,
     mean: Array,
     square: Array,
     least: Array,
     greatest: Array,
-    rate: float,
-    kept: float,
 ) -> None:
     """In place, in one pass: as NumPy calls it would take as long as the gradients."""
-    weights, gradient, mean, square = (
-        weights.ravel(),
-        gradient.ravel(),
-        mean.ravel(),
-        square.ravel(),
-    )
-    least, greatest = least.ravel(), greatest.ravel()
     step, share = np.float32(rate), np.float32(kept)
     for i in range(len(weights)):
         slope = gradient[i] + np.float32(1e-12)  # keeps idle moments out of the subnormal range

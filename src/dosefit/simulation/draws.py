@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from dosefit.compiled import kernel
+from dosefit.compiled import kernel, subroutine
 from dosefit.core.arrays import Floats, Ints
 
 Keys = NDArray[np.uint64]
@@ -27,7 +27,9 @@ class Draws:
     """Which people."""
 
     def keys(self, purpose: str) -> Keys:
-        return _keys(self.seed, zlib.crc32(purpose.encode()), self.numbers)
+        keys = np.empty(len(self.numbers), np.uint64)
+        _fill_keys(keys, self.seed, zlib.crc32(purpose.encode()), self.numbers)
+        return keys
 
     def normal(self, purpose: str, count: int = 1, first: int = 0) -> Floats:
         """[people, count] standard normals, from counter `first` on."""
@@ -68,7 +70,7 @@ def _normal_levels() -> Floats:
     return np.array(list(map(NormalDist().inv_cdf, _uniform_levels().tolist())))
 
 
-@kernel
+@subroutine
 def _mix(z: np.uint64) -> np.uint64:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -76,12 +78,10 @@ def _mix(z: np.uint64) -> np.uint64:
 
 
 @kernel
-def _keys(seed: int, purpose: int, numbers: Ints) -> Keys:
+def _fill_keys(keys: Keys, seed: int, purpose: int, numbers: Ints) -> None:
     family = _mix(_mix(np.uint64(seed) + np.uint64(_GOLDEN)) + np.uint64(purpose))
-    keys = np.empty(len(numbers), np.uint64)
     for i in range(len(numbers)):
         keys[i] = _mix(family + np.uint64(numbers[i]) * np.uint64(_GOLDEN))
-    return keys
 
 
 @kernel

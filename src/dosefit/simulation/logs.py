@@ -27,9 +27,10 @@ class BatchSeries:
             grown = np.empty((2, len(self._counts), 2 * needed))
             grown[:, :, :room] = self._entries
             self._entries = grown
-        new = np.asarray(START_MIN + STEP_MIN * steps, float), np.asarray(values, float), present
-        t_min, values, present = (np.broadcast_to(column, present.shape) for column in new)
-        _insert(self._entries, self._counts, t_min, values, present)
+        t_min, values = (
+            np.full(present.shape, x, float) for x in (START_MIN + STEP_MIN * steps, values)
+        )
+        _insert(self._entries, self._counts, t_min, values, np.ascontiguousarray(present))
 
     def of(self, person: int) -> Series:
         if not (count := self._counts.item(person)):

@@ -1,12 +1,10 @@
 """Readings and inputs, laid out as the rows that the filter steps through."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from dosefit.compiled import kernel
 from dosefit.core.arrays import Floats
 
 # The columns of a row; the model's inputs follow.
@@ -17,36 +15,12 @@ def knots_min(*times_min: Floats, longest_step_min: float) -> Floats:
     """Every given time once, with even steps across any gap too long for the integrator."""
     t_min = np.concatenate(times_min)
     t_min.sort(kind="stable")  # which merges sorted runs far faster than np.unique sorts them
-    return _distinct_and_filled(t_min.astype(np.float64, copy=False), float(longest_step_min))
-
-
-@kernel
-def _distinct_and_filled(t_min: Floats, longest_step_min: float) -> Floats:
-    steps = np.zeros(len(t_min), np.int64)
-    count = min(len(t_min), 1)
-    for i in range(1, len(t_min)):
-        if t_min[i] > t_min[i - 1]:
-            steps[i] = max(1, math.ceil((t_min[i] - t_min[i - 1]) / longest_step_min - 1e-6))
-            count += steps[i]
-    knots, filled = np.empty(count), 0
-    for i in range(len(t_min)):
-        for step in range(1, steps[i]):
-            knots[filled + step] = t_min[i - 1] + (t_min[i] - t_min[i - 1]) * step / steps[i]
-        filled += steps[i]
-        knots[filled] = t_min[i]
-    return knots
-
-
-@kernel
-def _rows(t_min: Floats, readings: Floats, inputs: int) -> Floats:
-    rows = np.zeros((len(t_min), FIRST_INPUT + inputs))
-    rows[0, IS_FIRST] = 1
-    for k in range(len(t_min)):
-        if not np.isnan(readings[k]):
-            rows[k, IS_OBSERVED], rows[k, READING] = 1, readings[k]
-        if k + 1 < len(t_min):
-            rows[k, STEP] = t_min[k + 1] - t_min[k]
-    return rows
+    t_min = t_min[np.concatenate(([True], t_min[1:] > t_min[:-1]))[: len(t_min)]].astype(float)
+    gaps_min = t_min[1:] - t_min[:-1]
+    if gaps_min.max(initial=0) <= longest_step_min:
+        return t_min
+    steps = np.maximum(np.ceil(gaps_min / longest_step_min - 1e-6), 1).cumsum()
+    return np.interp(np.arange(steps[-1] + 1), np.append(0, steps), t_min)
 
 
 @dataclass(frozen=True)
@@ -59,7 +33,14 @@ class Data:
         """One reading (NaN: none) at each knot, and each input as held until the next knot."""
         if not len(readings) == len(t_min) > 0:
             raise ValueError("Give at least one knot, and a reading or NaN for each.")
-        rows = _rows(np.array(t_min, np.float64), np.array(readings, np.float64), len(inputs))
+        t_min, observed = np.asarray(t_min), ~np.isnan(readings)
+        rows = np.zeros((len(t_min), FIRST_INPUT + len(inputs)))
+        rows[0, IS_FIRST], rows[:, IS_OBSERVED], rows[:-1, STEP] = (
+            1,
+            observed,
+            t_min[1:] - t_min[:-1],
+        )
+        np.copyto(rows[:, READING], readings, where=observed)
         for column, values in enumerate(inputs, FIRST_INPUT):
             rows[: len(values), column] = values
         return cls(t_min, rows)

@@ -2,12 +2,11 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.compiled import ZERO, Scan, Value, kernel, run_scan, where
+from dosefit.compiled import ZERO, Scan, Value, where
 from dosefit.core.arrays import Floats
 from dosefit.statespace.data import FIRST_INPUT, Data
 from dosefit.statespace.model import Model, Named, name_values
@@ -114,8 +113,9 @@ class Filtered:
     """The filter's results, with one row for each parameter vector."""
 
     model: Model
-    outputs: Floats
-    """[vectors, knots, output]"""
+    predicted: Floats
+    """The reading expected at each knot, from the readings before it."""
+    variance: Floats
     last: Floats
     """The scan's state after the last knot."""
 
@@ -123,15 +123,6 @@ class Filtered:
     def cost(self) -> Floats:
         """The negative log-likelihood, equation 14."""
         return self.last[:, -1]
-
-    @property
-    def predicted(self) -> Floats:
-        """The reading expected at each knot, from the readings before it."""
-        return self.outputs[:, :, PREDICTED]
-
-    @property
-    def variance(self) -> Floats:
-        return self.outputs[:, :, VARIANCE]
 
     @property
     def last_state(self) -> Floats:
@@ -146,9 +137,19 @@ class Filtered:
 
 def run_filter(model: Model, data: Data, values: Floats) -> Filtered:
     """Filter the data once for each row of `values`."""
-    values = np.array(values, np.float64, order="C", ndmin=2)
+    values = np.array(values, np.float64, ndmin=2)
     check_shapes(model, data, values)
-    return Filtered(model, *_filter_kernel(model)(data.rows, values))
+    scan, count, steps = filter_scan(model), len(values), len(data.rows)
+    blocks, lanes = -(-count // scan.lanes), scan.lanes
+    in_lanes = values.take(np.arange(blocks * lanes).reshape(blocks, lanes), axis=0, mode="clip")
+    state, no_own = (
+        np.zeros((blocks, scan.sizes["state"], lanes)),
+        np.empty((blocks, steps, 0, lanes)),
+    )
+    outputs = scan(state, in_lanes.swapaxes(1, 2).copy(), data.rows, no_own)
+    predicted, variance = outputs.transpose(2, 0, 3, 1).reshape(2, blocks * lanes, steps)[:, :count]
+    last = state.swapaxes(1, 2).reshape(blocks * lanes, -1)[:count]
+    return Filtered(model, predicted, variance, last)
 
 
 def check_shapes(model: Model, data: Data, values: Floats) -> None:
@@ -157,32 +158,3 @@ def check_shapes(model: Model, data: Data, values: Floats) -> None:
         raise ValueError(f"The model takes {len(model.inputs)} inputs, and the data has {inputs}.")
     if values.shape[-1] != len(model.parameters):
         raise ValueError(f"The model has {len(model.parameters)} parameters. Give as many values.")
-
-
-@functools.cache
-def _filter_kernel(model: Model) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
-    scan = filter_scan(model)
-    key, lanes, n_states = scan.key, scan.lanes, scan.sizes["state"]
-
-    @kernel
-    def filter_each(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
-        count, steps = len(values), len(rows)
-        outputs, last = np.empty((count, steps, 2)), np.empty((count, n_states))
-        state, parameters = np.zeros((n_states, lanes)), np.empty((values.shape[1], lanes))
-        in_lanes, no_own_inputs = np.empty((steps, 2, lanes)), np.empty((steps, 0, lanes))
-        for first in range(0, count, lanes):
-            for lane in range(lanes):
-                for i in range(values.shape[1]):
-                    parameters[i, lane] = values[min(first + lane, count - 1), i]
-                for i in range(n_states):
-                    state[i, lane] = 0
-            run_scan(key, state, parameters, rows, no_own_inputs, in_lanes)
-            for lane in range(min(lanes, count - first)):
-                for i in range(n_states):
-                    last[first + lane, i] = state[i, lane]
-                for k in range(steps):
-                    for part in range(2):
-                        outputs[first + lane, k, part] = in_lanes[k, part, lane]
-        return outputs, last
-
-    return filter_each

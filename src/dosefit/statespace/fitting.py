@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from dosefit.compiled import side_by_side
+import numpy as np
+
 from dosefit.core.arrays import Floats
 from dosefit.statespace import scoring
 from dosefit.statespace.data import Data
-from dosefit.statespace.filter import PREDICTED, VARIANCE, check_shapes
-from dosefit.statespace.innovations import standardised_errors
+from dosefit.statespace.filter import check_shapes, filter_scan
 from dosefit.statespace.model import Model, Named
 from dosefit.statespace.prior import FreeParameters, free_parameters
 
@@ -23,12 +23,7 @@ class Stop(StrEnum):
     NOT_FINITE = "not_finite"
 
 
-_STOPS = {
-    scoring.CONVERGED: Stop.CONVERGED,
-    scoring.STALLED: Stop.STALLED,
-    scoring.TOO_MANY_PASSES: Stop.TOO_MANY_PASSES,
-    scoring.NOT_FINITE: Stop.NOT_FINITE,
-}
+_STOPS = Stop.CONVERGED, Stop.STALLED, Stop.TOO_MANY_PASSES, Stop.NOT_FINITE  # by scoring's code
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,8 @@ class Fit:
     @property
     def innovations(self) -> Floats:
         """Each reading's prediction error, in standard deviations."""
-        return standardised_errors(self.data.rows, self.predicted, self.variance)
+        errors = (self.data.readings - self.predicted) / np.sqrt(self.variance)
+        return errors[~np.isnan(errors)]
 
 
 def fit(
@@ -74,18 +70,9 @@ def fit(
     """
     chosen, start = free_parameters(model, free), model.values(settings)
     check_shapes(model, data, start)
-    minimise = scoring.minimiser(model)
-    with side_by_side():
-        code, passes, cost, information, outputs, values, z = minimise(
-            data.rows,
-            start,
-            chosen.positions,
-            chosen.positive,
-            chosen.precision,
-            chosen.lower,
-            chosen.upper,
-            tolerance,
-        )
+    code, passes, cost, information, (predicted, variance), values, z = scoring.minimise(
+        filter_scan(model), data.rows, start, chosen, 1 / model.tail_dof, tolerance
+    )
     pinned = ((z <= chosen.lower) | (z >= chosen.upper)).nonzero()[0].tolist()
     return Fit(
         model=model,
@@ -98,6 +85,6 @@ def fit(
         stop=Stop.AT_BOUND if code == scoring.CONVERGED and len(pinned) else _STOPS[code],
         passes=passes,
         at_bound=tuple(chosen.names[i] for i in pinned),
-        predicted=outputs[PREDICTED],
-        variance=outputs[VARIANCE],
+        predicted=predicted,
+        variance=variance,
     )
