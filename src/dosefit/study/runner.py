@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from dosefit.core.addresses import source_name
@@ -15,6 +16,8 @@ from dosefit.record import GlucoseUnit, Record
 from dosefit.record.window import Moment, Periods
 
 _MOST_THREADS = 4
+_DIARY_BYTES = 20_000
+"""Diaries are answered in turn: their work is all in Python, and threads would only slow it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +108,17 @@ def answer_each(
             return [one_person(os.fspath(path), error)]
         if len(people) == 1:  # at once, not after every other path has been read
             return [one_person(*people.popitem())]
-        return pool.map(one_person, people, people.values())
+        sensor = any(isinstance(p, Record) and len(p.glucose_mmol_l) for p in people.values())
+        return (pool.map if sensor else map)(one_person, people, people.values())
 
-    pool = ThreadPoolExecutor(_MOST_THREADS)
+    paths, pool = list(paths), ThreadPoolExecutor(_MOST_THREADS)
     try:
-        for results in pool.map(one_path, paths):
+        for results in (map if all(map(_is_small, paths)) else pool.map)(one_path, paths):
             yield from results
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _is_small(path: str | os.PathLike[str]) -> bool:
+    is_file = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a long name)
+    return is_file and Path(path).stat().st_size < _DIARY_BYTES

@@ -73,6 +73,7 @@ _NAMES = {
     "dose": rf"(?:{_DOSE}|{UNITS}){{1,6}}\d?",
     "basal": rf"(?:insulin)?basal(?:insulin|dose|taken)*{UNITS}?",
 }
+_TIME_OR_DATE = re.compile(f"{_NAMES['time']}|{_NAMES['date']}")
 READINGS = ("glucose", "meter", "blood", "reading")
 _SLEEP = r"((last )?night s? ?)?(sleep(ing)?|schlafen|dormir|slapen)( (last night|time|at night))?"
 _OTHER_MEDICINE = (
@@ -134,6 +135,12 @@ def roles(header: TextRow, mapping: Mapping[str, str]) -> list[str | None]:
     if any(role and _kind(role) == "glucose" for role in found):
         return [role and role.replace("blood", "meter") for role in found]
     return found
+
+
+def names_a_time(names: list[str], mapping: Mapping[str, str]) -> bool:
+    """Of the `words` of a row's cells. This spares rows of data the work of `roles`."""
+    named = not {"time", "date"}.isdisjoint(mapping)
+    return named or any(_TIME_OR_DATE.fullmatch(name.replace(" ", "")) for name in names)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -14,6 +14,7 @@ from dosefit.readers.diaries.columns import (
     READINGS,
     UNITS,
     names_a_measure,
+    names_a_time,
     names_other_medicine,
     roles,
 )
@@ -38,6 +39,8 @@ def find_header(document: Document, options: Options) -> int | None:
     """Of the rows that name a time and something else that is read, the one that names most."""
     best, most = None, 0
     for index, row in enumerate(document.head):
+        if not names_a_time(document.head_words[index], options.columns):
+            continue
         found = set(roles(row, options.columns))
         if "value" in found and not any(re.fullmatch(_KIND, words(title)) for title in row):
             found.remove("value")

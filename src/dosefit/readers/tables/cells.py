@@ -5,8 +5,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -49,17 +47,6 @@ def number(text: str, unit: str = "") -> float:
     return float(match[1].replace(",", "."))
 
 
-def plain_numbers(texts: list[str]) -> Floats:
-    """A head start on `number` for a long column: NaN from the first cell that needs more care."""
-    values: list[float] = []
-    joined = "\n".join(text or "nan" for text in texts) if "" in texts else "\n".join(texts)
-    if "_" not in joined and joined.count("\n") == len(texts) - 1:
-        with suppress(ValueError):
-            values.extend(map(float, joined.replace(",", ".").split("\n")))
-    found = np.append(values, np.full(len(texts) - len(values), np.nan))
-    return np.where(np.abs(found) < 1e18, found, np.nan)
-
-
 def json_number(value: object) -> float:
     """NaN for anything but a number, or a string that holds one."""
     try:
@@ -71,11 +58,8 @@ def json_number(value: object) -> float:
 def each_distinct(texts: Iterable[str], convert: Callable[[str], Any], dtype: Any) -> Any:
     """Convert a column, paying only once for each of its distinct cells."""
     cells = texts.tolist() if isinstance(texts, np.ndarray) else list(texts)
-    codes = dict(zip(dict.fromkeys(cells), count()))
-    converted = np.fromiter(map(convert, codes), dtype, len(codes))
-    if len(codes) in (1, len(cells)):
-        return converted.repeat(len(cells) // max(len(codes), 1), axis=0)
-    return converted[np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))]
+    converted = {cell: convert(cell) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(converted.__getitem__, cells), dtype, len(cells))
 
 
 def evident_unit(values: Floats) -> GlucoseUnit:
@@ -84,6 +68,7 @@ def evident_unit(values: Floats) -> GlucoseUnit:
     return GlucoseUnit.MG_DL if len(numbers) and np.median(numbers) > 35 else GlucoseUnit.MMOL_L
 
 
+@functools.lru_cache(maxsize=4096)
 def unit_in(text: str) -> GlucoseUnit | None:
     if re.search("mmol|ммоль|ммол|毫摩|مليمول|مللي مول", words(text)):
         return GlucoseUnit.MMOL_L

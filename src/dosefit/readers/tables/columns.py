@@ -1,11 +1,15 @@
-"""Columns of text, built a batch of rows at a time. Each distinct cell is kept once."""
+"""Columns of text, built a batch of rows at a time. Each distinct cell is kept and read once.
+
+pandas has such columns, but its import would add a third to the time that `inspect` takes.
+"""
 
 import functools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, repeat
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,81 +26,54 @@ class Column:
     codes: Codes
     """Each row's place in `distinct`."""
 
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> "Column":
-        builder = ColumnBuilder()
-        builder.add(list(texts))
-        return builder.built()
-
     @staticmethod
     @functools.lru_cache(maxsize=256)
     def blank(length: int) -> "Column":
         return Column(np.array([""], object), _same(0, length))
 
+    def __getitem__(self, rows: Any) -> "Column":
+        codes = self.codes[rows]
+        return Column(self.distinct, codes if len(self.distinct) > 1 else _same(0, len(codes)))
+
+    @functools.cached_property
+    def compact(self) -> "Column":
+        """Without the cells that only other rows of the file have."""
+        used = np.zeros(len(self.distinct), bool)
+        used[self.codes] = True
+        return Column(self.distinct[used], (used.cumsum(dtype=np.int32) - 1)[self.codes])
+
+    def each(self, convert: Callable[[str], Any], dtype: Any) -> Any:
+        if len(self.distinct) == 1 and len(self.codes):
+            return np.fromiter(map(convert, self.distinct), dtype).repeat(len(self.codes), axis=0)
+        return np.fromiter(map(convert, self.compact.distinct.tolist()), dtype)[self.compact.codes]
+
     @functools.cached_property
     def filled(self) -> Bools:
-        """For each of `distinct`."""
-        bare = map(str.lower, map(str.strip, self.distinct.tolist()))
-        return ~np.fromiter(map(BLANKS.__contains__, bare), bool, len(self.distinct))
-
-    def __getitem__(self, rows: Any) -> Self:
-        codes = self.codes[rows]
-        return type(self)(self.distinct, codes if len(self.distinct) > 1 else _same(0, len(codes)))
+        return self.each(lambda text: text.strip().lower() not in BLANKS, bool)
 
 
 class ColumnBuilder:
     def __init__(self) -> None:
-        self.first_rows: dict[Any, int] = {}
-        self.parts: list[Codes] = []
-        self.length = 0
+        self.codes: dict[Any, int] = defaultdict(count().__next__)
+        self.parts: list[Codes] = [np.empty(0, np.int32)]
 
     def add(self, cells: Sequence[Any]) -> None:
         if cells and cells[0] == cells[-1] and cells.count(cells[0]) == len(cells):
-            first = self.first_rows.setdefault(cells[0], self.length)
-            self.parts.append(_same(first, len(cells)))
+            self.parts.append(_same(self.codes[cells[0]], len(cells)))
         else:
-            firsts = map(self.first_rows.setdefault, cells, count(self.length))
-            self.parts.append(np.fromiter(firsts, np.int32, len(cells)))
-        self.length += len(cells)
+            self.parts.append(np.fromiter(map(self.codes.__getitem__, cells), np.int32, len(cells)))
 
-    def built(self, from_json: bool = False) -> Column:
-        cells = map(str, self.first_rows) if from_json else self.first_rows
-        distinct = np.fromiter(cells, object, len(self.first_rows))
-        if None in self.first_rows:
-            distinct[list(self.first_rows).index(None)] = ""
+    def built(self) -> Column:
+        distinct = np.array(["" if cell is None else str(cell) for cell in self.codes], object)
         if len(distinct) < 2:
-            return Column(distinct, _same(0, self.length))
-        places = np.zeros(self.length, np.int32)
-        places[np.fromiter(self.first_rows.values(), np.intp)] = np.arange(len(distinct))
-        return Column(distinct, places[np.concatenate(self.parts)])
+            return Column(distinct, _same(0, sum(map(len, self.parts))))
+        return Column(distinct, np.concatenate(self.parts))
 
 
 @functools.lru_cache(maxsize=256)
 def _same(code: int, length: int) -> Codes:
     """One code for all rows, in no memory: most columns of a wide export are empty."""
     return np.broadcast_to(np.int32(code), length)
-
-
-class RowCollector:
-    """Gathers the columns at some positions from rows of one table."""
-
-    def __init__(self, width: int, positions: Sequence[int]) -> None:
-        self.width = width
-        self.builders = {position: ColumnBuilder() for position in positions}
-        self.length = 0
-
-    def add(self, rows: Sequence[Sequence[str]]) -> None:
-        width = self.width
-        if set(map(len, rows)) != {width}:
-            rows = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows]
-        last = max(self.builders, default=0)
-        for position, cells in zip(range(last + 1), zip(*rows, strict=False), strict=False):
-            if position in self.builders:
-                self.builders[position].add(cells)
-        self.length += len(rows)
-
-    def built(self) -> tuple[Column, ...]:
-        return tuple(self.builders.pop(position).built() for position in list(self.builders))
 
 
 class ObjectCollector:
@@ -125,4 +102,4 @@ class ObjectCollector:
 
     def built(self) -> dict[str, Column]:
         keys = [key for key in self.builders if key in self.present]
-        return {key: self.builders.pop(key).built(from_json=True) for key in keys}
+        return {key: self.builders.pop(key).built() for key in keys}

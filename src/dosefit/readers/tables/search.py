@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from dosefit.core.errors import InputError
 from dosefit.readers.sources import MAX_CELLS, Document, TextRow
 from dosefit.readers.tables.cells import words
-from dosefit.readers.tables.columns import RowCollector
+from dosefit.readers.tables.columns import ColumnBuilder
 from dosefit.readers.tables.table import TextTable
 
 TextRows = Sequence[Sequence[str]]
@@ -26,30 +26,37 @@ def header_row(document: Document, *patterns: str) -> int | None:
 
 
 class _Section:
+    """Gathers the wanted columns of one table from its rows."""
+
     def __init__(self, name: str, header: Sequence[str], number: int, wanted: str = ".*") -> None:
-        self.name, self.number = name, number
-        kept = [index for index, title in enumerate(header) if re.fullmatch(wanted, words(title))]
-        self.header, self.rows = (
-            tuple(header[index] for index in kept),
-            RowCollector(len(header), kept),
-        )
+        self.name, self.header, self.number, self.length = name, header, number, 0
+        kept = (index for index, title in enumerate(header) if re.fullmatch(wanted, words(title)))
+        self.builders = {index: ColumnBuilder() for index in kept}
 
     def add(self, rows: TextRows) -> None:
-        if (self.rows.length + len(rows)) * len(self.header) > MAX_CELLS:
+        self.length += len(rows)
+        if self.length * len(self.builders) > MAX_CELLS:
             message = f"{self.name} has too many cells. Export a shorter period."
             raise InputError("too_large", message)
-        self.rows.add(rows)
+        width = max(self.builders, default=0) + 1
+        if min(map(len, rows), default=width) < width:
+            rows = [row if len(row) >= width else [*row, *[""] * width] for row in rows]
+        for index, cells in enumerate(islice(zip(*rows, strict=False), width)):
+            if index in self.builders:
+                self.builders[index].add(cells)
 
     def table(self) -> TextTable:
         """Without blank rows and repeats of the header."""
-        numbers = np.arange(self.rows.length) + self.number + 1
-        table = TextTable(self.name, self.header, self.rows.built(), numbers)
-        blank, repeated = np.ones((2, len(table)), bool)
-        for title, column in zip(self.header, table.columns, strict=True):
-            if blank.any() or repeated.any():
-                blank &= (column.distinct == "")[column.codes]
-                repeated &= (column.distinct == title)[column.codes]
-        return table[~blank & ~repeated]
+        header = tuple(self.header[index] for index in self.builders)
+        columns = tuple(self.builders.pop(index).built() for index in list(self.builders))
+        blank, repeated = np.ones((2, self.length), bool)
+        for title, column in zip(header, columns, strict=True):
+            if not (blank | repeated).any():
+                break
+            blank &= (column.distinct == "")[column.codes]
+            repeated &= (column.distinct == title)[column.codes]
+        numbers = np.arange(self.length) + self.number + 1
+        return TextTable(self.name, header, columns, numbers)[~blank & ~repeated]
 
 
 def table_of(

@@ -12,13 +12,14 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError
 from dosefit.readers.sources import TextRow
-from dosefit.readers.tables.cells import BLANKS, Texts, number, plain_numbers, unit_in, words
-from dosefit.readers.tables.columns import Column, ObjectCollector
+from dosefit.readers.tables.cells import Texts, number, unit_in, words
+from dosefit.readers.tables.columns import Column, ColumnBuilder, ObjectCollector
 from dosefit.record import GlucoseUnit
 
 ExportLayout = Mapping[str, tuple[str, int]]
 """For each column of an export, a pattern for its header and its usual position."""
-_FEW_CELLS = 200
+ABSENT = -1
+"""The position of a column that a table does not have."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class TextTable:
 
     def with_column(self, index: int, texts: Texts, title: str = "") -> Self:
         """With other cells in a column, or with one more column if `index` is the next."""
-        columns = (*self.columns[:index], Column.of(texts), *self.columns[index + 1 :])
+        (builder := ColumnBuilder()).add(texts.tolist())
+        columns = (*self.columns[:index], builder.built(), *self.columns[index + 1 :])
         return replace(self, header=(*self.header, title)[: len(columns)], columns=columns)
 
     def row(self, index: int) -> TextRow:
@@ -94,12 +96,12 @@ class TextTable:
     def positions(self, layout: ExportLayout) -> dict[str, int]:
         """By name, or else by the usual position, unless the names show that columns have moved.
 
-        A column that is found neither way is at -1.
+        A column that is found neither way is `ABSENT`.
         """
         found = {name: self.find(pattern) for name, (pattern, _) in layout.items()}
         in_place = all(index in (None, layout[name][1]) for name, index in found.items())
-        usual = {n: i if in_place and i < len(self.header) else -1 for n, (_, i) in layout.items()}
-        return {name: usual[name] if index is None else index for name, index in found.items()}
+        usual = {name: i for name, (_, i) in layout.items() if in_place and i < len(self.header)}
+        return {name: usual.get(name, ABSENT) if i is None else i for name, i in found.items()}
 
     def require(self, column: str | int, content: str) -> None:
         if len(self) and self.find(column) is None:
@@ -118,31 +120,32 @@ class TextTable:
 
     def _column(self, column: str | int) -> Column:
         index = self.find(column)
-        if index is None:
-            return Column.blank(len(self))
-        return self.columns[index]
+        return Column.blank(len(self)) if index is None else self.columns[index]
 
     def texts(self, column: str | int) -> Texts:
         cells = self._column(column)
         return cells.distinct[cells.codes]
 
+    def distinct(self, column: str | int) -> list[str]:
+        return self._column(column).compact.distinct.tolist()
+
+    def filled_down(self, column: str | int) -> Texts:
+        """An entry holds for the rows below it, and the first for the rows above as well."""
+        filled = self.filled(column)
+        first = filled.argmax() if len(self) else 0
+        rows = np.maximum.accumulate(np.where(filled, np.arange(len(self)), first))
+        return self.texts(column)[rows]
+
     def each(self, column: str | int, convert: Callable[[str], Any], dtype: Any) -> Any:
         """Convert a column, paying only once for each of its distinct cells."""
-        return self._converted(column, lambda texts: np.fromiter(map(convert, texts), dtype))
+        return self._column(column).each(convert, dtype)
 
-    def _converted(self, column: str | int, convert: Callable[[list[str]], Any]) -> Any:
-        cells = self._column(column)
-        if len(cells.distinct) == 1 and len(self):
-            return convert(cells.distinct.tolist()).repeat(len(self), axis=0)
-        used = np.zeros(len(cells.distinct), bool)
-        used[cells.codes] = True
-        return convert(cells.distinct[used].tolist())[(used.cumsum() - 1)[cells.codes]]
-
-    def filled(self, column: str | int) -> Bools:
-        cells = self._column(column)
-        if len(cells.distinct) > _FEW_CELLS and len(cells.distinct) > len(self):
-            return self.each(column, lambda text: text.strip().lower() not in BLANKS, bool)
-        return cells.filled[cells.codes]
+    def filled(self, *columns: str | int) -> Bools:
+        """The rows that have an entry in any of these columns."""
+        rows = np.zeros(len(self), bool)
+        for column in columns:
+            rows |= self._column(column).filled
+        return rows
 
     def matches(self, column: str | int, pattern: str) -> Bools:
         """Where the `words` of the cell match the pattern."""
@@ -167,13 +170,7 @@ class TextTable:
                     rows, "bad_number", f"{problem} Correct it or leave it empty."
                 ) from None
 
-        def convert_all(texts: list[str]) -> Floats:
-            values = plain_numbers(texts)
-            for index in np.flatnonzero(np.isnan(values)).tolist():
-                values[index] = convert(texts[index])
-            return values
-
-        return self._converted(column, convert_all)
+        return self.each(column, convert, float)
 
     def glucose_unit(self, column: str | int) -> GlucoseUnit:
         self.require(column, "glucose")

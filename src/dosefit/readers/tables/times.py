@@ -53,13 +53,12 @@ class TimeReader:
             raise InputError("bad_time", message)
         t_min = self.times(table, *columns, order=order)
         original = table.first_copies == np.arange(len(table))
-        if not original.all():
-            in_other_hour = np.nan_to_num(t_min) != np.nan_to_num(t_min[table.first_copies])
-            copies = np.flatnonzero(in_other_hour)
-            original[copies[np.unique(table.first_copies[copies], return_index=True)[1]]] = True
-            self.note("Repeated rows dropped: {}.", (~original).sum())
-            return table[original], t_min[original]
-        return table, t_min
+        if original.all():
+            return table, t_min
+        copies = np.flatnonzero(np.nan_to_num(t_min) != np.nan_to_num(t_min[table.first_copies]))
+        original[copies[np.unique(table.first_copies[copies], return_index=True)[1]]] = True
+        self.note("Repeated rows dropped: {}.", (~original).sum())
+        return table[original], t_min[original]
 
     def times(self, table: TextTable, *columns: str | int, order: str | None = None) -> Floats:
         """The times in one column, or a date and a time column. NaN for a row without one."""
@@ -74,7 +73,8 @@ class TimeReader:
             if untimed.any():
                 raise table.error(untimed, "bad_time", "it has a date but no time. Add the time.")
         failed = np.isnan(t_min) & written
-        failed[failed] = np.any([table[failed].filled(column) for column in columns], axis=0)
+        if failed.any():
+            failed[failed] = table[failed].filled(*columns)
         if failed.any() and (np.isnan(t_min).all() or not self.lenient):
             # Text without a digit is not shown, as it could be a name.
             shown = repr(texts[failed][0][:40]) if re.search(r"\d", texts[failed][0]) else "this"
