@@ -145,4 +145,5 @@ def test_streamed_json_is_what_the_library_reads_whole(objects, block, one_a_lin
     text = "\n".join(map(json.dumps, objects)) if one_a_line else json.dumps(objects)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_stream, "_BLOCK", block)
-        assert [o for batch in json_stream.batches(io.StringIO(text)) for o in batch] == objects
+        batches = json_stream.batches(io.StringIO(text), "export.json")
+        assert [item for batch in batches for item in batch] == objects

@@ -1,5 +1,7 @@
 import random
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 from openpyxl import Workbook
@@ -7,6 +9,9 @@ from readers import made_up
 
 from dosefit import read
 from dosefit.readers import source_name, sources
+from dosefit.readers.frames import table_text
+from dosefit.readers.options import Options
+from dosefit.readers.reading import read_documents
 
 
 @pytest.mark.parametrize(
@@ -79,3 +84,30 @@ def test_a_span_of_decades_is_refused(sheet, refusal):
 )
 def test_a_source_name_has_no_secret(url):
     assert source_name(url) == "https://a.example"
+
+
+def test_files_in_memory_give_the_record_of_their_folder(tmp_path):
+    steps = made_up.person(0.2)
+    paths = made_up.tandem(steps, tmp_path), made_up.clarity(steps, tmp_path)
+    found = sources.documents_in((path.name, path.read_bytes()) for path in paths)
+    record = read_documents(found, Options(), "upload")
+    assert record == read(tmp_path)
+    assert made_up.NAME not in str([document.name for document in found])
+    again = sources.documents_in([("table.csv", table_text(record).encode())])
+    assert read_documents(again, Options(), "upload") == record
+
+
+@pytest.mark.parametrize("name", ["export.sqlite", "export.zip"])
+def test_xdrips_database_is_refused_as_one_but_hinders_no_other_file(tmp_path, refusal, name):
+    with closing(sqlite3.connect(tmp_path / "export.sqlite")) as database:
+        database.execute("CREATE TABLE Treatments AS SELECT 4 AS insulin, '2024-05-14' AS day")
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.write(tmp_path / "export.sqlite", "export.sqlite")
+    assert "Export CSV (SiDiary format)" in refusal(read, tmp_path / name).message
+    made_up.xdrip(made_up.person(0.1), tmp_path)
+    assert read(tmp_path).format == "xdrip"
+
+
+def test_a_zip_of_reports_is_not_called_empty(tmp_path, refusal):
+    path = made_up.zipped(tmp_path / "reports.zip", {"report.pdf": ["%PDF"]})
+    assert "holds no CSV" in refusal(read, path).message

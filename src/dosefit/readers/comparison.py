@@ -24,6 +24,8 @@ WHOLE_DAY_SHARE = 0.7
 # first get most of it.
 _MAIN_ROWS = "in_range_percent", "low_percent", "mean_mmol_l", "gmi_percent", "mean_meter_mmol_l"
 _MAIN_CHANCE, _OTHER_CHANCE = 0.035, 0.005
+# Of a day with the next in real records; how many of a person's own days that counts for; and
+# the share of a correlation that is left a day further on.
 _USUAL_CORRELATION, _WORTH_DAYS, _FADING = 0.25, 20, 0.7
 _LAGS = np.arange(1, 29)
 _BOLUSES_OF_A_HABIT = 2  # for such a person, a day with none is a gap in the log
@@ -151,6 +153,7 @@ def _daily_amounts(record: Record, edges_min: Floats) -> dict[str, Floats]:
         known = 1 - np.isnan(by_step).mean(axis=1)
         pump_u = np.nansum(by_step, axis=1) / np.where(known >= _KNOWN_BASAL_SHARE, known, np.nan)
         basal_u = np.where(np.isnan(pump_u), basal_u, pump_u + injected_u)
+    # Unlike a total, this is unknown on a day without food, or with a meal of unknown size.
     carbs_g = grid.means(record.carbs_g, edges_min) * grid.counts(record.carbs_g, edges_min)
     amounts = {
         "insulin_u_per_day": basal_u + bolus_u,
@@ -175,17 +178,17 @@ def compared(daily: DailyFigures, after: Bools) -> Comparison:
             figures.append(_figure(name, daily.days[known], by_day[known], after[known]))
         elif known.any():
             not_compared.append(name)
-    before_period, after_period = (
-        ComparedPeriod(first_day=dates[0], last_day=dates[-1], days=len(dates))
-        for side in (~after, after)
-        for dates in [daily.days[side].astype("datetime64[D]").tolist()]
-    )
     return Comparison(
-        before=before_period,
-        after=after_period,
+        before=_period(daily.days[~after]),
+        after=_period(daily.days[after]),
         figures=tuple(figures),
         not_compared=tuple(not_compared),
     )
+
+
+def _period(days: Floats) -> ComparedPeriod:
+    dates = days.astype("datetime64[D]").tolist()
+    return ComparedPeriod(first_day=dates[0], last_day=dates[-1], days=len(dates))
 
 
 def _parts_of_cv(means: Floats, cvs: Floats) -> Floats:
@@ -216,22 +219,22 @@ def _figure(name: str, days: Floats, values: Floats, after: Bools) -> ComparedFi
     weights = sides / np.c_[counts]
     of_means = np.array(list(map(variance_of, weights)))
     # Days that follow each other lie closer to their own mean, and so understate the spread.
-    squares, free = sides @ residuals**2, counts * (1 - of_means)
-    spreads = np.sqrt(squares / free)
+    squares, divisors = sides @ residuals**2, counts * (1 - of_means)
+    spreads = np.sqrt(squares / divisors)
     freedom = (counts - 1) / np.minimum(1 + 2 * by_lag @ by_lag, 1 + counts * correlation**2)
-    parts = spreads**2 * of_means
-    welch_freedom = (parts.sum() ** 2 + 1e-30) / ((parts**2 / freedom).sum() + 1e-30)
+    variances = spreads**2 * of_means
+    welch_freedom = (variances.sum() ** 2 + 1e-30) / ((variances**2 / freedom).sum() + 1e-30)
     chance = _MAIN_CHANCE if name in _MAIN_ROWS else _OTHER_CHANCE
     welch = variance_of(spreads[1] * weights[1] - spreads[0] * weights[0])
-    pooled = squares.sum() / free.sum() * variance_of(weights[1] - weights[0])
-    least = _UNSEEN_PERCENT / counts * name.endswith(("low_percent", "high_percent"))
+    pooled = squares.sum() / divisors.sum() * variance_of(weights[1] - weights[0])
+    least = (_UNSEEN_PERCENT if name.endswith(("low_percent", "high_percent")) else 0) / counts
     margin = max(
         least.max(),
         stdtrit(welch_freedom, 1 - chance / 2) * welch**0.5,
         stdtrit(freedom.sum(), 1 - chance / 2) * pooled**0.5,
         _LEAST_SHARE * means.min(),
     )
-    own = np.maximum(stdtrit(freedom, 0.95) * np.sqrt(parts), least)
+    own = np.maximum(stdtrit(freedom, 0.95) * np.sqrt(variances), least)
     most = 100 if name.endswith("_percent") else np.inf
     before_interval, after_interval = np.clip([means - own, means + own], 0, most).T.tolist()
     difference = means[1] - means[0]

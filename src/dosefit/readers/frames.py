@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,7 +63,7 @@ def to_frame(record: Record) -> "pd.DataFrame":
         zone = record.clock.to_datetime(t_min[0]).tzinfo
         times = times.dt.tz_localize("UTC").dt.tz_convert(zone)
     elif record.clock.has_zone:  # a datetime column cannot hold several offsets
-        times = pd.Series(map(record.clock.to_datetime, t_min.tolist()), dtype=object)
+        times = pd.Series(record.clock.to_datetimes(t_min), dtype=object)
     return pd.DataFrame({"time": times, **columns}).infer_objects()
 
 
@@ -72,37 +72,42 @@ def write_table(record: Record, path: str | os.PathLike[str], replace: bool = Fa
 
     An existing file is replaced only if it is a table as dosefit left it, or with `replace`.
     """
-    t_min, columns = plain_columns(record)
-    for name in columns.keys() & {"remark", "long_acting_brand"}:
-        texts = [
-            spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in columns[name]
-        ]
-        columns[name] = np.array(texts, object)
-    times = _iso_times(t_min, record.clock)
     with whole_file(Path(path), table_kind(Path(path), replace), [record.source]) as scratch:
         if table_kind(Path(path)) is WORKBOOK:
-            rows = zip(times, *(column.tolist() for column in columns.values()), strict=True)
-            _write_workbook([["time", *columns], *rows], scratch)
+            _write_workbook(_written_columns(record), scratch)
         else:
-            version = columns.pop("format_version")
-            columns["checksum"] = np.array([BLANK_CHECKSUM, *[""] * (len(times) - 1)], object)
-            columns["format_version"] = version
-            cells = [map(_cell, column.tolist()) for column in columns.values()]
-            lines = chain([("time", *columns)], zip(times, *cells, strict=True))
-            with scratch.open("w", encoding="utf-8", newline="") as stream:
-                stream.writelines(",".join(line) + "\n" for line in lines)
+            scratch.write_text(table_text(record, checksum=True), encoding="utf-8", newline="")
         add_checksum(scratch)
 
 
-def _write_workbook(rows: list[Sequence[Any]], path: Path) -> None:
+def table_text(record: Record, checksum: bool = False) -> str:
+    """The plain table as CSV. With `checksum`, it has the place that `add_checksum` fills."""
+    columns = _written_columns(record)
+    if checksum:
+        columns["checksum"] = [BLANK_CHECKSUM, *[""] * (len(columns["time"]) - 1)]
+        columns["format_version"] = columns.pop("format_version")  # it stays the last
+    times = columns.pop("time")
+    rows = zip(times, *(map(_cell, cells) for cells in columns.values()), strict=True)
+    return "".join(",".join(row) + "\n" for row in chain([("time", *columns)], rows))
+
+
+def _written_columns(record: Record) -> dict[str, list[Any]]:
+    t_min, arrays = plain_columns(record)
+    columns = {name: cells.tolist() for name, cells in arrays.items()}
+    for name in columns.keys() & {"remark", "long_acting_brand"}:
+        columns[name] = [spreadsheet_text(c) if isinstance(c, str) else c for c in columns[name]]
+    return {"time": _iso_times(t_min, record.clock), **columns}
+
+
+def _write_workbook(columns: dict[str, list[Any]], path: Path) -> None:
     from openpyxl import Workbook
 
-    if len(rows) > _WORKBOOK_ROWS:
+    if len(columns["time"]) >= _WORKBOOK_ROWS:
         raise InputError("bad_output", "The table has too many rows for xlsx. Write a .csv file.")
     with path.open("wb") as stream:
         book = Workbook(write_only=True)
         page = book.create_sheet("dosefit")
-        for row in rows:
+        for row in (columns, *zip(*columns.values(), strict=True)):
             page.append([value if value == value else None for value in row])
         book.save(stream)
 

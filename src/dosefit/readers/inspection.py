@@ -1,7 +1,7 @@
 """What was read: totals, what is unknown, and the consensus CGM metrics."""
 
 from dataclasses import asdict
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -201,7 +201,7 @@ def _excluded_lows(record: Record) -> list[Alert]:
     message = (
         f"The metrics leave out the excluded days, which hold readings under "
         f"{unit.show(LOW_MMOL_L)}: {len(lows)}. The lowest was {unit.number(mmol_l)}, at "
-        f"{record.clock.to_datetime(t_min):%Y-%m-%d %H:%M}."
+        f"{record.clock.when(t_min)}."
     )
     return [Alert(code="lows_in_excluded_days", message=message)]
 
@@ -210,7 +210,7 @@ def _lows_after(comparison: Comparison | None, record: Record) -> list[Alert]:
     """Serious lows, and lows over the goal, matter even where the difference may be chance."""
     if comparison is None:
         return []
-    first_min = record.clock.to_minutes(datetime.combine(comparison.after.first_day, time.min))
+    first_min = record.clock.day_start_min(comparison.after.first_day)
     alerts = serious_low_alerts(record, serious_lows(record, first_min))
     goals = {"very_low_percent": (VERY_LOW_MMOL_L, 1), "low_percent": (LOW_MMOL_L, 4)}
     figures = {figure.name: figure for figure in comparison.figures}
@@ -226,31 +226,26 @@ def _lows_after(comparison: Comparison | None, record: Record) -> list[Alert]:
 
 
 def _finger_sticks(record: Record) -> tuple[FingerStick, ...]:
-    words: dict[float, Literal["LO", "HI"]] = {
-        METER_RANGE_MMOL_L[0]: "LO",
-        METER_RANGE_MMOL_L[1]: "HI",
-    }
-    marks: dict[float, Literal["after a meal", "before dinner"]] = {
-        **dict.fromkeys(record.before_dinner.t_min.tolist(), "before dinner"),
-        **dict.fromkeys(record.after_meal.t_min.tolist(), "after a meal"),
-    }
+    words = dict(zip(METER_RANGE_MMOL_L, ("LO", "HI"), strict=True))
+    marks = dict.fromkeys(record.before_dinner.t_min.tolist(), "before dinner")
+    marks |= dict.fromkeys(record.after_meal.t_min.tolist(), "after a meal")
     readings = sorted(
-        (t_min, mmol_l, series is record.other_unit_mmol_l, is_low)
+        (t_min, mmol_l, series is record.other_unit_mmol_l)
         for series in (record.meter_mmol_l, record.other_unit_mmol_l)
-        for t_min, mmol_l, is_low in zip(
-            series.t_min.tolist(), series.values.tolist(), is_below(series.values), strict=True
-        )
+        for t_min, mmol_l in zip(series.t_min.tolist(), series.values.tolist(), strict=True)
     )
+    times_min, values, _ = np.reshape(readings, (-1, 3)).T
+    moments, lows = record.clock.to_datetimes(times_min), is_below(values).tolist()
     return tuple(
         FingerStick(
-            time=record.clock.to_datetime(t_min).isoformat(),
+            time=moment.isoformat(),
             mmol_l=round(mmol_l, 6),
             shown_as=words.get(mmol_l),
             other_unit=other_unit,
             is_low=is_low,
             mark=marks.get(t_min),
         )
-        for t_min, mmol_l, other_unit, is_low in readings
+        for (t_min, mmol_l, other_unit), moment, is_low in zip(readings, moments, lows, strict=True)
     )
 
 
@@ -263,27 +258,20 @@ def _days(record: Record) -> tuple[Day, ...]:
     numbers = np.unique(record.clock.wall_min(np.append(t_min, last_min)) // MIN_PER_DAY)
     midnights = np.union1d(numbers, numbers + 1)
     edges_min = record.clock.from_wall(midnights * MIN_PER_DAY)
-    # Basal counts only while the record runs, so the first and last day can be part days.
-    running_min = edges_min.clip(t_min.min(), t_min.max())
-    counts = grid.counts(record.glucose_mmol_l, edges_min)
-    means = grid.means(record.glucose_mmol_l, edges_min)
-    bolus_u, basal_u = (
-        grid.bolus_u(boluses, edges_min),
-        grid.basal_u(record.basal_u_per_h, running_min),
-    )
-    long_acting_u = grid.totals(record.long_acting_u, edges_min)
-    carbs_g = grid.totals(record.carbs_g, edges_min)
+    totals = {
+        "readings": grid.counts(record.glucose_mmol_l, edges_min),
+        "mean_glucose_mmol_l": grid.means(record.glucose_mmol_l, edges_min),
+        "bolus_u": grid.bolus_u(boluses, edges_min),
+        # Basal counts only while the record runs, so the first and last day can be part days.
+        "basal_u": grid.basal_u(record.basal_u_per_h, edges_min.clip(t_min.min(), t_min.max())),
+        "long_acting_u": grid.totals(record.long_acting_u, edges_min),
+        "carbs_g": grid.totals(record.carbs_g, edges_min),
+    }
+    shown = np.isin(midnights[:-1], numbers) | (totals["bolus_u"] > 0)
+    rows = np.column_stack(list(totals.values()))[shown].round(6).tolist()
     return tuple(
-        Day(
-            day=np.datetime64(int(midnights[i]), "D").item(),
-            readings=int(counts[i]),
-            mean_glucose_mmol_l=_rounded(means[i]),
-            bolus_u=_total(bolus_u[i]),
-            basal_u=_rounded(basal_u[i]),
-            long_acting_u=_total(long_acting_u[i]),
-            carbs_g=_total(carbs_g[i]),
-        )
-        for i in np.flatnonzero(np.isin(midnights[:-1], numbers) | (bolus_u > 0))
+        Day(day=day, **{name: v if v == v else None for name, v in zip(totals, row, strict=True)})
+        for day, row in zip(midnights[:-1][shown].astype("M8[D]").tolist(), rows, strict=True)
     )
 
 

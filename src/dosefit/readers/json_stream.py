@@ -1,4 +1,8 @@
-"""The objects of a JSON file, a block at a time, so that a long export is never all in memory."""
+"""The objects of a JSON file, a block at a time, so that a long export is never all in memory.
+
+The standard library can only load a whole list. ijson takes 1.5 to 2 times as long over real
+exports, and refuses a whole file for one NaN, which scripts that download a site write.
+"""
 
 import json
 import re
@@ -7,6 +11,8 @@ from typing import Any, TextIO
 
 from pydantic_core import from_json  # twice as fast as the json module, on whole lists only
 
+from dosefit.core.errors import InputError
+
 JsonObject = dict[str, Any]
 _BLOCK = 1 << 18
 _BETWEEN = re.compile(r"[\s,]*")
@@ -14,8 +20,17 @@ _TO_LAST_GAP = re.compile(r"(?s).*\}(?=\s*,\s*\{)")
 _WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
 
 
-def batches(stream: TextIO) -> Iterator[list[JsonObject]]:
-    """From one object, a list, or one a line. Raises ValueError or RecursionError if damaged."""
+def batches(stream: TextIO, name: str) -> Iterator[list[JsonObject]]:
+    """From one object, a list, or one a line."""
+    try:
+        yield from _batches(stream)
+    except (ValueError, RecursionError) as error:
+        problem = getattr(error, "msg", error)  # its position is only that in a block
+        message = f"{name} is damaged JSON ({problem}). Export it again."
+        raise InputError("unreadable_file", message) from None
+
+
+def _batches(stream: TextIO) -> Iterator[list[JsonObject]]:
     decode, text, in_list = json.JSONDecoder().raw_decode, "", False
     # The end of a block may cut a value off. Reading as much again keeps a long one linear.
     while block := stream.read(max(_BLOCK, len(text))):

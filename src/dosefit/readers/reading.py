@@ -125,13 +125,14 @@ def read_documents(found: Sequence[Document], options: Options, source: str) -> 
     if not groups:
         raise _unrecognised(skipped, source)
     for document in skipped:
-        if document.is_binary and _has_dates(document):
+        if document.is_database or not _has_dates(document):
+            continue
+        if document.is_binary:
             raise _unrecognised([document], document.name)
-    for document in filter(_may_hold_insulin, skipped):
-        message = f"{document.name} seems to hold insulin doses, but is in no known format."
-        raise InputError(
-            "unknown_format", f"{message} Export it again, or take it out of {source}."
-        )
+        if _may_hold_insulin(document):
+            message = f"{document.name} seems to hold insulin doses, but is in no known format."
+            remedy = f"Export it again, or take it out of {source}."
+            raise InputError("unknown_format", f"{message} {remedy}")
     logs = [log for reader, group in groups.items() for log in reader.read(group, options)]
     if len({log.clock.has_zone for log in logs}) > 1:
         zone = persons_clock(logs)
@@ -168,7 +169,7 @@ def _may_hold_insulin(document: Document) -> bool:
     text = _first_text(document)
     worded = re.search("insuli|bolus|basal", text + PurePath(document.name).name.lower())
     is_no_table = document.name.lower().endswith((".txt", ".xml")) or text.lstrip().startswith("{")
-    return bool(worded) and _has_dates(document) and not is_no_table
+    return bool(worded) and not is_no_table
 
 
 def _has_dates(document: Document) -> bool:
@@ -181,6 +182,15 @@ def _first_text(document: Document) -> str:
 
 
 def _unrecognised(skipped: Sequence[Document], source: str) -> InputError:
+    if any(document.is_database for document in skipped):
+        return InputError(
+            "unknown_format",
+            f"{source} holds an app's database, which dosefit does not read. In xDrip+, choose "
+            "Export CSV (SiDiary format) instead of Export database.",
+        )
+    if not skipped:
+        message = f"{source} holds no CSV, JSON, XML or workbook. Export the data as one of those."
+        return InputError("empty_file", message)
     if len(skipped) == 1 and skipped[0].is_binary:
         message = f"{source} is a binary file, or text in UTF-16. Save it as CSV UTF-8 or xlsx."
         return InputError("unreadable_file", message)

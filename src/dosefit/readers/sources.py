@@ -34,10 +34,12 @@ HEAD_ROWS = 40
 
 TextRow = tuple[str, ...]
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
+_DATA_SUFFIXES += (".sqlite",)  # only to say that it is not read
 _APPLE_EXTRAS = r"(^|/)(clinical-records|electrocardiograms|workout-routes)/|_cda\.xml$"
 _ZIP_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _START_CHARACTERS, _FIRST_OBJECTS = 100_000, 5000
 _BATCH_ROWS = 1024
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d")
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -80,16 +82,14 @@ class Document:
         start = self.start[:4096]
         return start.count("\0") + start.count("\ufffd") > len(start) / 5
 
-    def object_batches(self) -> Iterator[list[dict[str, Any]]]:
-        if not self.is_json:
-            return
-        with self.opened() as stream:
-            try:
-                yield from json_stream.batches(stream)
-            except (ValueError, RecursionError) as error:
-                problem = getattr(error, "msg", error)  # its position is only that in a block
-                message = f"{self.name} is damaged JSON ({problem}). Export it again."
-                raise InputError("unreadable_file", message) from None
+    @property
+    def is_database(self) -> bool:
+        return self.start.startswith("SQLite format 3")
+
+    def object_batches(self) -> Iterator[list[json_stream.JsonObject]]:
+        if self.is_json:
+            with self.opened() as stream:
+                yield from json_stream.batches(stream, self.name)
 
     @functools.cached_property
     def first_keys(self) -> set[tuple[str, ...]]:
@@ -102,14 +102,18 @@ class Document:
         """The first rows, by which the format is recognised."""
         if self.sheet_rows is not None:
             return self.sheet_rows[:HEAD_ROWS]
-        if self.is_json or self.is_binary or re.match(r"\s*<[?!]", self.start):
+        if self.is_json or self.is_binary or self.is_database or re.match(r"\s*<[?!]", self.start):
             return []
         lines = io.StringIO(self.start, newline="")
         return list(map(tuple, islice(self._reader(lines, strict=False), HEAD_ROWS)))
 
     @functools.cached_property
     def head_words(self) -> list[list[str]]:
-        return [[words(cell[:200]) for cell in row if cell] for row in self.head]
+        """Of the rows that can be a header. One that begins with a date has none."""
+        return [
+            [] if any(map(_DATE.match, row[:2])) else [words(cell[:200]) for cell in row if cell]
+            for row in self.head
+        ]
 
     @functools.cached_property
     def delimiter(self) -> str:
@@ -156,8 +160,28 @@ def files_at(path: Path) -> list[Path]:
 
 
 def documents(files: Iterable[Path]) -> list[Document]:
-    unpacker = _Unpacker()
-    return [document for file in files for document in unpacker.file(file)]
+    return _Unpacker().files(map(_opened, files))
+
+
+def documents_in(files: Iterable[tuple[str, bytes]]) -> list[Document]:
+    """As `documents`, for files in memory: each is a name and its content."""
+    return _Unpacker().files(
+        (_without_serial(name), functools.partial(io.BytesIO, data), len(data))
+        for name, data in _few(files, "The input")
+    )
+
+
+def _opened(path: Path) -> tuple[str, Opener, int]:
+    name = _without_serial(source_name(path))
+    try:
+        with path.open("rb") as stream:
+            if size := path.stat().st_size:
+                return name, lambda: path.open("rb"), size
+            data = stream.read(MAX_BYTES + 1)  # a pipe has no size, and can be read only once
+            return name, functools.partial(io.BytesIO, data), len(data)
+    except OSError as error:
+        message = f"Cannot read {name}: {error.strerror}. Check the path."
+        raise InputError("unreadable_file", message) from None
 
 
 def _is_data(name: str) -> bool:
@@ -189,25 +213,17 @@ class _Unpacker:
             message = f"{name} takes the input over {most / 1e9:g} GB, unpacked."
             raise InputError("too_large", f"{message} Export a shorter period.")
 
-    def file(self, path: Path) -> list[Document]:
-        name = _without_serial(source_name(path))
-        opener: Opener = functools.partial(_file, path)
-        try:
-            size = path.stat().st_size
-            with opener() as stream:
-                if not size:  # a pipe has none, and can be read only once
-                    data = stream.read(MAX_BYTES + 1)
-                    size, opener = len(data), functools.partial(io.BytesIO, data)
-        except OSError as error:
-            message = f"Cannot read {name}: {error.strerror}. Check the path."
-            raise InputError("unreadable_file", message) from None
-        try:
-            return self.contents(name, opener, size, in_zip=False)
-        except (InputError, KeyboardInterrupt):
-            raise
-        except BaseException as error:  # a panic in calamine is no Exception
-            message = f"{name} is a damaged or locked zip or workbook. Export it again."
-            raise InputError("unreadable_file", message) from error
+    def files(self, files: Iterable[tuple[str, Opener, int]]) -> list[Document]:
+        found = []
+        for name, opener, size in files:
+            try:
+                found += self.contents(name, opener, size, in_zip=False)
+            except (InputError, KeyboardInterrupt):
+                raise
+            except BaseException as error:  # a panic in calamine is no Exception
+                message = f"{name} is a damaged or locked zip or workbook. Export it again."
+                raise InputError("unreadable_file", message) from error
+        return found
 
     def contents(self, name: str, opener: Opener, size: int, in_zip: bool) -> list[Document]:
         self.charge(size, name)
@@ -237,10 +253,6 @@ class _Unpacker:
             label, size = f"{name}/{_without_serial(member)}", archive.getinfo(member).file_size
             found += self.contents(label, functools.partial(_member, opener, member), size, True)
         return found
-
-
-def _file(path: Path) -> IO[bytes]:
-    return path.open("rb")
 
 
 @contextmanager
