@@ -83,7 +83,7 @@ def fortnight_rows(record):
         yield {
             "source": Path(record.source).stem,
             "over goal": before.low_percent > 4 or before.very_low_percent > 1,
-            "serious": any(alert.code == "serious_low" for alert in result.alerts),
+            "serious": any(alert.code == "very_low_glucose" for alert in result.alerts),
             "changed": any(block.advice != "keep" for block in result.blocks),
             "risk raised": after.gri > before.gri,
             "GRI added": after.gri - before.gri,

@@ -35,7 +35,9 @@ def test_settings_as_text_lead_with_the_lows_and_the_advice(dosefit):
 def test_json_terminal_and_report_open_with_the_same_alerts(dosefit, tmp_path):
     arguments = "settings", EXAMPLE, "--basal", "1.8", "--until", "2025-01-17"
     alerts = json.loads(dosefit(*arguments, "--json").out)["alerts"]
-    assert {"serious_low", "later_lows", "doubtful_setting"} < {alert["code"] for alert in alerts}
+    assert {"very_low_glucose", "later_lows", "doubtful_setting"} < {
+        alert["code"] for alert in alerts
+    }
     lines = dosefit(*arguments, "--report", tmp_path / "r.html").out.splitlines()
     assert lines[1 : len(alerts) + 1] == [f"ALERT: {alert['message']}" for alert in alerts]
     assert any(line.endswith("not reviewed: see the alert") for line in lines)

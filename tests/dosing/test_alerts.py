@@ -53,7 +53,9 @@ def test_lows_are_listed_for_two_weeks_and_then_as_uncut_for_two_more():
     def after(days_ago, doses=30):
         return alerts_of(with_sticks(diary(doses, 7.0, days=35), (days_ago, 8, 3.5)))
 
-    assert after(14) == {"recent_lows": "Glucose was low: 3.5 mmol/L at 2026-05-13 08:00."}
+    assert after(14) == {
+        "recent_lows": "Glucose was low: 3.5 mmol/L at 2026-05-13 08:00 on a finger-stick."
+    }
     assert "low 15 days before" in after(15)["low_without_cut"]
     assert not after(29) and not after(15, [30] * 20 + [25] * 15)
     many = with_sticks(diary(30), *[(n, 3, 3.5) for n in range(5)])

@@ -174,3 +174,11 @@ def test_a_prescribed_loading_dose_is_not_taken_for_the_weekly_one():
     record = diary([30] * 10 + [None] * 14, insulin="icodec")
     record = switched(with_injections(record, (14, 22, 320), (7, 22, 230)), "glargine", last=2)
     assert reason(record, 230) is None
+
+
+def test_a_premix_that_begins_after_today_does_not_refuse_the_days_on_a_pump():
+    later = replace(with_injections(pump_record(), (-3, 7, 14)), long_acting_insulin="NovoMix 30")
+    result = answer(later)
+    assert [one.insulin for one in result.injections] == ["glargine"]
+    assert result.start_u_per_day <= answer(pump_record()).start_u_per_day
+    assert "future_dose" in [alert.code for alert in result.alerts]

@@ -176,7 +176,7 @@ def test_alerts_come_most_urgent_first_and_name_their_rows():
         )
     ]
     day = np.datetime64(20_600 - 3, "D")
-    assert f"low: LO at {day} 03:00. Tell" in result.alerts[0].message
+    assert f"low: LO at {day} 03:00 on a finger-stick. Tell" in result.alerts[0].message
     assert "82 U" in result.alerts[-1].message
 
 

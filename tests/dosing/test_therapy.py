@@ -26,6 +26,7 @@ from dosing.cases import (
 from dosefit import InputError
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.regimen import Injection, Regimen
+from dosefit.record.pump import PumpSettings
 
 UNCLEAR = ("unclear_regimen",)
 
@@ -330,6 +331,8 @@ def test_automated_delivery_is_refused():
     t_min = record.basal_u_per_h.t_min
     chasing = series(zip(t_min, 1 + np.sin(t_min / 50), strict=True))
     assert answer(replace(record, basal_u_per_h=chasing)).reason == "automated_delivery"
+    flagged = replace(record, pump_settings=PumpSettings(as_of_min=t_min[-1], closed_loop=True))
+    assert answer(flagged).reason == "automated_delivery"
     assert answer(replace(pump_record(72), basal_u_per_h=chasing)).reason != "automated_delivery"
 
 

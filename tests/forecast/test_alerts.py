@@ -15,7 +15,7 @@ from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastPoint
 from dosefit.record import Boluses, Series
-from dosefit.record.pump_settings import PumpSettings
+from dosefit.record.pump import PumpSettings
 
 DAY = 1440
 NOW_MIN = START_MIN + 9 * DAY + 180

@@ -1,12 +1,13 @@
 import re
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
 from settings.planted import START_MIN, glucose_change, person
 
-from dosefit import InputError, NoAnswerError, Record, replay_therapy
+from dosefit import InputError, NoAnswerError, Record, read, replay_therapy
 from dosefit.record import Boluses, Series
 from dosefit.replay import Replayer
 
@@ -244,3 +245,16 @@ def test_a_change_of_insulin_whose_strength_is_mostly_the_priors_is_an_alert():
 def test_a_stop_that_cannot_be_replayed_still_names_ketones():
     refusal = replay_therapy(replace(RECORD, basal_u_per_h=Series()), DAY, basal_factor=0)
     assert re.search(r"no pump basal.*ketones", refusal.message)
+
+
+def test_until_ends_the_trace_and_changes_nothing_before_it():
+    replayer = Replayer(read(Path(__file__).parents[2] / "examples/type1-pump.csv"))
+    whole, day = (
+        replayer.replay("2025-01-09", "2025-01-09", basal_factor=0.8, until=until)
+        for until in (None, "2025-01-09")
+    )
+    assert day.trace[-1].time.day == 9 < whole.trace[-1].time.day
+    expected = [point.glucose_mmol_l for point in whole.trace[: len(day.trace)]]
+    assert [point.glucose_mmol_l for point in day.trace] == pytest.approx(expected)
+    with pytest.raises(InputError, match="before the first reading"):
+        replayer.replay("2025-01-09", until="2020-01-01")

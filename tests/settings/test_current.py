@@ -12,7 +12,7 @@ from settings.planted import START_MIN, person
 
 from dosefit import InputError, read, review_settings
 from dosefit.record import Boluses, GlucoseUnit, Series
-from dosefit.record.pump_settings import PumpSettings
+from dosefit.record.pump import PumpSettings
 from dosefit.settings.schedules import Setting, blocks_of, hourly
 
 

@@ -284,23 +284,23 @@ TYPED = {"carb_ratio": 25, "correction_factor": 5}
 @pytest.mark.parametrize(
     ("low", "window", "says", "hours"),
     [
-        (stick(13, 2.4), {}, "2.4 mmol/L on a finger-stick at 2024-01-14 02:55", ()),
+        (stick(13, 2.4), {}, "2.4 mmol/L at 2024-01-14 02:55 on a finger-stick", ()),
         (stick(10, 2.4), {}, "2024-01-11 02:55", range(10, 16)),
         (stick(2, 2.4), {"last": "7d"}, "2024-01-03 02:55", range(10, 16)),
         (stick(13, 2.4), {"exclude": ["2024-01-14"]}, "2024-01-14 02:55", ()),
-        (dip(9), {}, "2.4 mmol/L on the sensor, in a spell of 20 minutes", range(10, 16)),
+        (dip(9), {}, "02:45 on the sensor, low for 20 minutes", range(10, 16)),
         (dip(0), {"exclude": ["2024-01-01..2024-01-03"]}, "2024-01-01 02:45", range(10, 16)),
-        (note(5, "hypo 2.4"), {}, '"hypo 2.4" of 2024-01-06', ()),
+        (note(5, "hypo 2.4"), {}, '"hypo 2.4" on 2024-01-06', ()),
         (note(14, "severe hypo, glucagon"), {}, "glucagon", ()),
         (note(5, "meter said LO"), {}, "said LO", ()),
         (stick(19, 2.4), {}, "2024-01-20 02:55", ()),
         ({"other_unit_mmol_l": stick(13, 2.4)["meter_mmol_l"]}, {}, "the other unit", ()),
-        ({"out_of_range": stick(13.001, -1)["meter_mmol_l"]}, {}, "under 2.2 mmol/L on the", ()),
+        ({"out_of_range": stick(13.001, -1)["meter_mmol_l"]}, {}, "under 2.2 mmol/L at", ()),
     ],
 )
 def test_a_serious_low_leads_and_forbids_any_more_insulin_around_it(low, window, says, hours):
     result = review_settings(replace(SHORT_OF_INSULIN, **low).window(**window), **TYPED)
-    assert codes(result)[0] == "serious_low"
+    assert codes(result)[0] == "very_low_glucose"
     assert says in result.alerts[0].message
     assert raised_hours(result) == set(hours)
     assert "last" in window or [one.kind for one in result.episodes].count("low") == 1
@@ -309,7 +309,7 @@ def test_a_serious_low_leads_and_forbids_any_more_insulin_around_it(low, window,
 @pytest.mark.parametrize("low", [stick(13, 3.1), note(13, "no hypos")])
 def test_without_a_serious_low_the_same_person_gets_more_at_every_hour(low):
     result = review_settings(replace(SHORT_OF_INSULIN, **low), **TYPED)
-    assert "serious_low" not in codes(result)
+    assert "very_low_glucose" not in codes(result)
     assert ("unread_notes" in codes(result)) == ("remarks" in low)
     assert len(raised_hours(result)) == 24
 
@@ -344,14 +344,14 @@ def test_no_first_correction_factor_is_given_just_after_a_serious_low():
 def test_a_refusal_opens_with_a_serious_low_too():
     refusal = review_settings(replace(person(days=4), **stick(3, 2.4)))
     assert re.match(r"Glucose was dangerously low: 2\.4.*needs 5 days", refusal.message)
-    assert refusal.alerts[0].code == "serious_low"
+    assert refusal.alerts[0].code == "very_low_glucose"
 
 
 @pytest.mark.parametrize(
     ("low", "says"),
     [
-        (stick(12, 2.4), "dangerously low: 2.4 mmol/L on a finger-stick at 2024-01-13 02:55"),
-        (dip(12), "dangerously low: 2.4 mmol/L on the sensor"),
+        (stick(12, 2.4), "dangerously low: 2.4 mmol/L at 2024-01-13 02:55 on a finger-stick"),
+        (dip(12), "dangerously low: 2.4 mmol/L at 2024-01-13 02:45 on the sensor"),
         (note(12, "hypo"), "low once, at 2024-01-13 02:55"),
         (stick(12, 3.5), "low once, at 2024-01-13 02:55"),
         ({"other_unit_mmol_l": stick(12, 3.5)["meter_mmol_l"]}, "low once"),

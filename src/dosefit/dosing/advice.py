@@ -33,8 +33,9 @@ class Advice:
 
     def __init__(self, screened: Screened, prescription: Prescription) -> None:
         record, now_min = screened.record, screened.now_min
-        lows_min = [low.t_min for low in screened.lows]
-        therapy = read_therapy(record, now_min, prescription, lows_min)
+        lows_min = [low.start_min for low in screened.lows]
+        injects_later = any(finding.code == "future_dose" for finding in screened.findings)
+        therapy = read_therapy(record, now_min, prescription, lows_min, injects_later)
         fasting = fasting_readings(record.to_learn_from(), now_min)
         self.now = now = Situation(screened, therapy, fasting, prescription)
         _check_still_needed(now)

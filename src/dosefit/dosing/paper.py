@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from dosefit.compiled import kernel
-from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.estimation.summary import summarise
 from dosefit.dosing.history import pump
@@ -44,28 +42,10 @@ def _fit(record: Record, glucose: Series, settings: Mapping[str, float]) -> Fit:
     rates = record.basal_u_per_h
     changes_min = rates.between(glucose.t_min[0], glucose.t_min[-1]).t_min
     t_min = knots_min(glucose.t_min, changes_min, longest_step_min=_LONGEST_STEP_MIN)
-    data = Data.at_knots(
-        t_min, *_at_knots(t_min, glucose.t_min, glucose.values, rates.t_min, rates.values)
-    )
+    readings = np.full(len(t_min), np.nan)
+    readings[t_min.searchsorted(glucose.t_min)] = glucose.values
+    data = Data.at_knots(t_min, readings, rates.held_at(t_min[:-1]) / MIN_PER_H)
     return fit(fasting.MODEL, data, {**fasting.starting_values(data), **settings}, tolerance=1e-4)
-
-
-@kernel
-def _at_knots(
-    t_min: Floats, read_min: Floats, mmol_l: Floats, set_min: Floats, rates_u_per_h: Floats
-) -> tuple[Floats, Floats]:
-    """The reading at each knot or else NaN, and the rate in U/min from each to the next."""
-    readings, rates_u_per_min = np.empty(len(t_min)), np.empty(len(t_min) - 1)
-    reading = rate = 0
-    for k in range(len(t_min)):
-        readings[k] = np.nan
-        while reading < len(read_min) and read_min[reading] <= t_min[k]:
-            readings[k], reading = mmol_l[reading], reading + 1
-        while rate + 1 < len(set_min) and set_min[rate + 1] <= t_min[k]:
-            rate += 1
-        if k < len(rates_u_per_min):
-            rates_u_per_min[k] = rates_u_per_h[rate] / MIN_PER_H
-    return readings, rates_u_per_min
 
 
 def bare_dose_u_per_day(

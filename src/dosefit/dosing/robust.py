@@ -124,7 +124,7 @@ def _since_last_visit(now: Situation) -> SinceLastVisit:
     first_min = max(first_min, record.span_min[0], now.days_ago_min(HISTORY_DAYS))
     mornings = now.all_mornings.between(first_min, np.inf).values
     week = now.all_mornings.between(now.days_ago_min(7), np.inf).values[-7:]
-    lows = [low for low in now.screened.lows if low.t_min >= first_min]
+    lows = [low for low in now.screened.lows if low.start_min >= first_min]
     doses = [dose for dose in now.therapy.doses_since(first_min) if dose.kind is not Kind.EXTRA]
     return SinceLastVisit(
         start=record.clock.to_datetime(first_min),

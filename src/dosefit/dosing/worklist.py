@@ -9,8 +9,8 @@ from dosefit.dosing.result import DoseResult
 from dosefit.dosing.safety.therapy_alerts import MANY_MISSED_SHARE
 from dosefit.record import GlucoseUnit
 
-# Most urgent first. All but `refused`, `missed_doses` and `other_alert` are the codes of alerts.
-_REASONS = {
+# Most urgent first. Most are the codes of alerts. Only the app knows `no_entries` and `visit_due`.
+REASONS = {
     "very_low_glucose": "Dangerously low glucose",
     "very_high_glucose": "Very high glucose",
     "recent_lows": "Recent lows",
@@ -24,6 +24,7 @@ _REASONS = {
     "overruled_column": "An option overrules this person's own column",
     "injections_stopped": "Insulin seems to have stopped",
     "stale_record": "The record is out of date",
+    "no_entries": "No entries yet",
     "missed_doses": "Missed injections",
     "irregular_dose": "Irregular injections",
     "future_dose": "A dose is dated in the future",
@@ -36,8 +37,9 @@ _REASONS = {
     "high_days": "Basal insulin has done what it can: good mornings, high days",
     "very_high_dose": "Basal insulin has done what it can: the dose is very high",
     "other_alert": "Another alert to read",
+    "visit_due": "Due for a visit",
 }
-_RANKS = {code: rank for rank, code in enumerate(_REASONS)}
+_RANKS = {code: rank for rank, code in enumerate(REASONS)}
 
 
 class WorklistEntry(NamedTuple):
@@ -52,25 +54,40 @@ class WorklistEntry(NamedTuple):
 def worklist(
     results: Iterable[DoseResult | Refusal], unit: GlucoseUnit | None = None
 ) -> list[WorklistEntry]:
-    """Everyone, by their most urgent reason, then their next, then their height above the target.
+    """Everyone, by `urgency`. Glucose is in each record's own unit, unless `unit` is given."""
+    given = list(results)
+    entries = (entry_of(result, unit, position) for position, result in enumerate(given))
+    return sorted(entries, key=lambda entry: urgency(entry.reasons, given[entry.position]))
 
-    Glucose is in each record's own unit, unless `unit` is given.
-    """
-    ranked = []
-    for position, result in enumerate(results):
-        own_unit = result.record.unit if result.record else GlucoseUnit.MMOL_L
-        reasons = _reasons(result, unit or own_unit)
-        entry = WorklistEntry(position, result.source, reasons, _next_dose(result, reasons))
-        ranks = [*(_RANKS[code] for code in reasons), len(_RANKS)]
-        ranked.append((ranks, -_above_target_mmol_l(result), entry))
-    return [entry for *_, entry in sorted(ranked)]
+
+def entry_of(
+    result: DoseResult | Refusal, unit: GlucoseUnit | None = None, position: int = 0
+) -> WorklistEntry:
+    reasons = _reasons(
+        result, unit or (result.record.unit if result.record else GlucoseUnit.MMOL_L)
+    )
+    return WorklistEntry(position, result.source, reasons, _next_dose(result, reasons))
+
+
+def urgency(reasons: Iterable[str], result: DoseResult | Refusal | None) -> tuple[list[int], float]:
+    """Sorts by the most urgent reason, then the next, then the height above the target."""
+    above_mmol_l = 0.0
+    if (
+        isinstance(result, DoseResult)
+        and (since := result.since_last_visit)
+        and result.target_mmol_l
+    ):
+        above_mmol_l = (
+            since.last_week_fasting_mmol_l or result.target_mmol_l
+        ) - result.target_mmol_l
+    return [*sorted(_RANKS[code] for code in reasons), len(_RANKS)], -above_mmol_l
 
 
 def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
     if isinstance(result, Refusal):
         return {"refused": _why_refused(result.message)}
-    codes = [alert.code if alert.code in _REASONS else "other_alert" for alert in result.alerts]
-    reasons = {code: _REASONS[code] for code in codes}
+    codes = [alert.code if alert.code in REASONS else "other_alert" for alert in result.alerts]
+    reasons = {code: REASONS[code] for code in codes}
     if result.status == "refused":
         reasons["refused"] = _why_refused(alerts_and_cause(result)[1])
     if since := result.since_last_visit:
@@ -83,13 +100,13 @@ def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
     if "stale_record" in reasons and result.today and result.data_end:
         days = (result.today - result.data_end.date()).days
         reasons["stale_record"] = f"No entry for {days} days" if days > 0 else "Dates in the future"
-    return {code: reasons[code] for code in _REASONS if code in reasons}
+    return {code: reasons[code] for code in REASONS if code in reasons}
 
 
 def _why_refused(message: str) -> str:
     """A message begins with the cause, and goes on to the remedy."""
     cause = re.split(r"\.(?: |$)", message.strip(), maxsplit=1)[0]
-    return f"{_REASONS['refused']}. {cause}"
+    return f"{REASONS['refused']}. {cause}"
 
 
 def _next_dose(result: DoseResult | Refusal, reasons: dict[str, str]) -> str:
@@ -108,10 +125,3 @@ def _next_dose(result: DoseResult | Refusal, reasons: dict[str, str]) -> str:
     if not before:
         return dose
     return f"{dose} (as before)" if now == before else f"{dose} (was {before})"
-
-
-def _above_target_mmol_l(result: DoseResult | Refusal) -> float:
-    if isinstance(result, Refusal) or not (result.since_last_visit and result.target_mmol_l):
-        return 0.0
-    fasting_mmol_l = result.since_last_visit.last_week_fasting_mmol_l
-    return fasting_mmol_l - result.target_mmol_l if fasting_mmol_l else 0.0

@@ -14,10 +14,9 @@ from dosefit.episodes.suspects import find_suspects
 from dosefit.episodes.verdict import Judge
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Type1Fit, Unexplained, infer_unexplained
 from dosefit.record import Record
-from dosefit.record.lows import SeenBy, all_lows
+from dosefit.record.lows import SeenBy, distinct_lows
 from dosefit.record.metrics import events
 from dosefit.record.units import HIGH_MMOL_L
-from dosefit.replay.closed_loop import is_closed_loop
 
 
 class _Span(NamedTuple):
@@ -45,7 +44,7 @@ def find_episodes(
     diary, unlogged_g = fit.diary.take(bins), (unexplained or infer_unexplained(fit)).food_g[bins]
     course = Course.replay(diary, fit.estimate)
     log = read_log(record, diary, course.ratio_g_per_u)
-    background = Background.find(course, log, unlogged_g, is_closed_loop(record, diary))
+    background = Background.find(course, log, unlogged_g, diary.is_on_closed_loop(record))
     judge = Judge(course, background, find_suspects(course, log, background))
     evidence = Evidence(record, course, background)
 
@@ -80,7 +79,7 @@ def find_episodes(
 
 
 def _spans(record: Record) -> Iterator[_Span]:
-    for low in all_lows(record):
+    for low in distinct_lows(record):
         yield _Span(low.start_min, low.end_min, "low", low.lowest_min, low.mmol_l, low.seen_by)
     sensor = record.sensor_mmol_l()
     highs = events(sensor, HIGH_MMOL_L, below=False)

@@ -1,5 +1,6 @@
 """How people and devices write an insulin's name, its strength and a premix's ratio."""
 
+import functools
 import re
 import unicodedata
 from difflib import get_close_matches
@@ -32,6 +33,7 @@ _UNSPECIFIC_BRANDS = (
 )
 
 
+@functools.lru_cache(maxsize=1024)
 def spelling(text: str) -> str:
     """Lower-case words and numbers, without accents, the word insulin or the pen's name."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200]))
@@ -46,6 +48,7 @@ def strength(text: str) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
+@functools.lru_cache(maxsize=1024)
 def premix(text: str) -> tuple[str, int | None] | None:
     """The family of a premixed insulin and its fast part in percent, if that is given."""
     spelt = spelling(text)
@@ -70,7 +73,8 @@ def names_a_brand(text: str) -> bool:
 def found_in(spelt: str, names: tuple[str, ...], misspelt: bool) -> set[str]:
     """The names that stand in a `spelling`, or failing that, those that nearly do."""
     found = set()
-    for name in sorted(names, key=len, reverse=True):
+    joined = spelt.replace(" ", "")
+    for name in sorted((n for n in names if n.replace(" ", "") in joined), key=len, reverse=True):
         letters = " ?".join(name.replace(" ", ""))
         spelt, count = re.subn(rf"(?<![a-z]){letters}(?![a-z])", "-", spelt)
         if count:

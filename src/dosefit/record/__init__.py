@@ -1,7 +1,7 @@
 """One person's data: the record, its units and clock, the time grid and the CGM metrics."""
 
 from dosefit.record.clock import Clock
-from dosefit.record.pump_settings import PumpSettings
+from dosefit.record.pump import PumpSettings
 from dosefit.record.record import Record
 from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series

@@ -39,6 +39,7 @@ def basal_u(rates_u_per_h: Series, edges_min: Floats) -> Floats:
     """Pump basal delivered in each bin: NaN if any of it is unknown, and 0 with no pump."""
     if not len(rates_u_per_h):
         return np.zeros(len(edges_min) - 1)
+    rates_u_per_h = rates_u_per_h.in_force(edges_min[0], edges_min[-1])
     t_min, unknown = rates_u_per_h.t_min, np.isnan(rates_u_per_h.values)
     delivered_u = _integrals(t_min, np.where(unknown, 0.0, rates_u_per_h.values), edges_min)
     delivered_u /= MIN_PER_H

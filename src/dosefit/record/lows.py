@@ -1,89 +1,157 @@
-"""A record's lows, whether the sensor, a finger-stick or a note shows them, and their alerts."""
+"""The one definition of a low, whether a sensor, a finger-stick or a note shows it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dosefit.core.arrays import Floats
 from dosefit.core.results import Alert
-from dosefit.record.metrics import EVENT_MIN, events, is_below, minutes_of_each
+from dosefit.record.metrics import EVENT_MIN, SLOWEST_SENSOR_MIN, events, is_below
 from dosefit.record.record import Record
-from dosefit.record.remarks import reported_lows
-from dosefit.record.units import LOW_MMOL_L, METER_RANGE_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.record.remarks import quoted, reported_lows
+from dosefit.record.series import Series
+from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_H, VERY_LOW_MMOL_L
 
 SeenBy = Literal["sensor", "meter", "note"]
 
+STICK_CHECK_MIN = 20
 _FOLLOWED_WITHIN_MIN, _GRID_MIN = 12.5, 5
-_VERY_LOW_IN_ALL_MIN = 30
 _NOTED_WITHIN_MIN = 12 * MIN_PER_H
-_MOST_NAMED, _LONGEST_QUOTE = 3, 200
+_STEPS_IN_A_STRETCH, _MOST_NAMED = 63, 3
+_RAISE_NO_DOSE = (
+    "Tell the clinic, and raise no dose around that time of day until the cause is known."
+)
 
 
 class Low(NamedTuple):
+    """A finger-stick under 3.9 mmol/L, 15 minutes of a sensor under it, or a note of a low."""
+
     start_min: float
-    end_min: float
+    """A note has the time of its row, which may not be the low's."""
+    last_min: float
     lowest_min: float
     mmol_l: float
     """The lowest reading. NaN if a note gives no number."""
     seen_by: SeenBy
-    """A note has the time of its row, which may not be the low's."""
-    serious: bool
+    very_low: bool
+    """Under 3.0 mmol/L, on a sensor for 15 minutes in all, or noted as severe."""
+    minutes: float = 0.0
+    overruled: bool = False
+    """A sensor's low during which a finger-stick was not low."""
     note: str = ""
 
+    @property
+    def by_sensor(self) -> bool:
+        return self.seen_by == "sensor"
 
-def all_lows(record: Record, since_min: float = -np.inf) -> list[Low]:
-    """The sensor's consensus events and the lows outside them, each once and in order of time."""
-    lows: list[Low] = []
-    for low in sorted([*_events(record, LOW_MMOL_L), *_single(record)], key=_start_min):
+    @property
+    def end_min(self) -> float:
+        return self.start_min + self.minutes
+
+
+def find_lows(record: Record, first_min: float = -np.inf) -> list[Low]:
+    """In order of time. A low that is seen in two ways is there twice."""
+    lows = _on_sensor(record, first_min)
+    for sticks in (record.meter_mmol_l, record.other_unit_mmol_l):
+        lows += _one_by_one(sticks.between(first_min, np.inf), "meter")
+    for t, mmol_l, severe, text in reported_lows(record):
+        if t >= first_min:
+            lows.append(Low(t, t, t, mmol_l, "note", severe or mmol_l < VERY_LOW_MMOL_L, note=text))
+    return sorted(lows, key=_start_min)
+
+
+def _one_by_one(readings: Series, seen_by: SeenBy) -> Iterator[Low]:
+    for row in is_below(readings.values).nonzero()[0].tolist() if len(readings) else ():
+        t, very_low = readings.t_min.item(row), is_below(readings.values[row], VERY_LOW_MMOL_L)
+        yield Low(t, t, t, readings.values.item(row), seen_by, bool(very_low))
+
+
+def _on_sensor(record: Record, first_min: float) -> list[Low]:
+    """Each reading stands for one interval, and a low ends after 15 minutes back in range."""
+    sensor = record.sensor_mmol_l().between(first_min, np.inf)
+    if not (is_low := is_below(sensor.values)).any():
+        return []
+    t_min, mmol_l = sensor.t_min[is_low], sensor.values[is_low]
+    each_min = _intervals_min(record.glucose_mmol_l.between(first_min, np.inf).t_min, t_min)
+    apart = t_min[1:] - t_min[:-1] > EVENT_MIN + each_min[1:] - 1
+    firsts = np.flatnonzero(np.append(True, apart))
+    lasts = np.append(firsts[1:], len(t_min)) - 1
+    minutes = (t_min[lasts] - t_min[firsts] + each_min[lasts]).round()
+    very_low = np.add.reduceat(each_min * is_below(mmol_l, VERY_LOW_MMOL_L), firsts) > EVENT_MIN - 1
+    lowest = np.lexsort((mmol_l, np.append(0, apart.cumsum())))[firsts]
+    fine_min = record.meter_mmol_l.t_min[~is_below(record.meter_mmol_l.values)]
+    before_min = t_min[firsts] - STICK_CHECK_MIN
+    overruled = fine_min.searchsorted(t_min[lasts], "right") > fine_min.searchsorted(before_min)
+    columns = *t_min[np.array([firsts, lasts, lowest])], mmol_l[lowest], very_low, minutes
+    rows = zip(*(x[minutes >= EVENT_MIN].tolist() for x in (*columns, overruled)), strict=True)
+    return [Low(start, last, at, g, "sensor", *more) for start, last, at, g, *more in rows]
+
+
+def _intervals_min(sensor_min: Floats, t_min: Floats) -> Floats:
+    """The sensor's usual step at each time, or at its end if that is longer."""
+    if len(sensor_min) < 2:
+        return np.full(len(t_min), SLOWEST_SENSOR_MIN)
+    steps_min, count = np.diff(sensor_min)[::-1], min(len(sensor_min) - 1, _STEPS_IN_A_STRETCH)
+    stretches = steps_min[: len(steps_min) // count * count].reshape(-1, count)
+    usual_min = np.sort(stretches)[:, count // 2].clip(max=SLOWEST_SENSOR_MIN)
+    own = (len(steps_min) - sensor_min.searchsorted(t_min)) // count
+    return np.maximum(usual_min.take(own, mode="clip"), usual_min[0])
+
+
+def distinct_lows(record: Record, since_min: float = -np.inf) -> list[Low]:
+    """Each low once, for a review, and with the sensor's readings that may hide one."""
+    found, lows = find_lows(record), list[Low]()
+    measured = [low for low in found if low.seen_by != "note"]
+    for low in sorted([*measured, *_one_by_one(_doubtful(record), "sensor")], key=_start_min):
         last = lows[-1] if lows else None
         reach_min = MIN_PER_H if last and last.seen_by == low.seen_by == "meter" else EVENT_MIN
         if last is None or low.start_min - last.end_min >= reach_min:
             lows.append(low)
             continue
-        whole = low if low.end_min > low.start_min else last  # an event keeps its own times
+        whole = low if low.minutes and not (last.by_sensor and last.minutes) else last
+        end_min = whole.end_min if whole.by_sensor and not low.minutes else low.end_min
         lowest = min(last, low, key=lambda one: one.mmol_l)
         lows[-1] = whole._replace(
-            end_min=whole.end_min if whole.seen_by == "sensor" else low.end_min,
+            minutes=end_min - whole.start_min,
             lowest_min=lowest.lowest_min,
             mmol_l=lowest.mmol_l,
-            serious=last.serious or low.serious,
+            very_low=last.very_low or low.very_low,
         )
-    measured = np.reshape([(low.start_min, low.end_min, low.mmol_l) for low in lows], (-1, 3)).T
-    for low in _noted(record):
-        same = (measured[0] - MIN_PER_H < low.start_min) & ~(low.mmol_l < measured[2])
-        same &= low.start_min < measured[1] + _NOTED_WITHIN_MIN
-        if not (same & is_below(measured[2], VERY_LOW_MMOL_L) if low.serious else same).any():
+    starts_min, ends_min, mmol_l = np.reshape(
+        [(low.start_min, low.end_min, low.mmol_l) for low in lows], (-1, 3)
+    ).T
+    for low in (low for low in found if low.seen_by == "note"):
+        same = (starts_min - MIN_PER_H < low.start_min) & ~(low.mmol_l < mmol_l)
+        if low.very_low or not (same & (low.start_min < ends_min + _NOTED_WITHIN_MIN)).any():
             lows.append(low)
     return sorted((low for low in lows if low.end_min >= since_min), key=_start_min)
 
 
+def _doubtful(record: Record) -> Series:
+    """The last reading, each Low, and those under 3.0 that may have lasted 15 minutes unseen."""
+    sensor = record.sensor_mmol_l()
+    between = events(sensor, VERY_LOW_MMOL_L)
+    edges_min = np.c_[between.start_min - _GRID_MIN, between.end_min].ravel()
+    counts = np.diff(sensor.t_min, append=np.inf) > _FOLLOWED_WITHIN_MIN
+    counts |= edges_min.searchsorted(sensor.t_min) % 2 == 1
+    counts &= is_below(sensor.values, VERY_LOW_MMOL_L)
+    return sensor[counts | np.isin(sensor.t_min, [*record.out_of_range.t_min, *sensor.t_min[-1:]])]
+
+
 def serious_lows(record: Record, since_min: float) -> list[Low]:
-    """Those under 3.0 mmol/L or noted as severe, in order of time."""
-    lows = list(_events(record, VERY_LOW_MMOL_L))
-    # Glucose that keeps crossing 3.0 mmol/L makes no event under it, however long it does so.
-    for others in (_events(record, LOW_MMOL_L), _single(record)):
-        spans = np.reshape([low[:2] for low in lows], (-1, 2)) + np.array([-_GRID_MIN, _GRID_MIN])
-        lows += [
-            low
-            for low in others
-            if low.serious
-            and not (
-                low.seen_by == "sensor"
-                and ((spans[:, 0] <= low.end_min) & (low.start_min < spans[:, 1])).any()
-            )
-        ]
-    lows += [low for low in _noted(record) if low.serious]
-    return sorted((low for low in lows if low.end_min >= since_min), key=_start_min)
+    return [low for low in distinct_lows(record, since_min) if low.very_low]
 
 
-def serious_low_alerts(record: Record, serious: Sequence[Low]) -> list[Alert]:
-    if not serious:
+def serious_low_alerts(
+    record: Record,
+    lows: Sequence[Low],
+    advice: str = _RAISE_NO_DOSE,
+) -> list[Alert]:
+    if not lows:
         return []
-    message = (
-        f"Glucose was dangerously low: {_listed(serious, record)}. Tell the clinic, and raise "
-        "no dose around that time of day until the cause is known."
-    )
-    return [Alert(code="serious_low", message=message)]
+    message = f"Glucose was dangerously low: {listed(lows, record)}. {advice}"
+    return [Alert(code="very_low_glucose", message=message)]
 
 
 def later_low_alerts(record: Record) -> list[Alert]:
@@ -91,13 +159,12 @@ def later_low_alerts(record: Record) -> list[Alert]:
     if (whole := record.with_later) is None:
         return []
     after_min = max([record.span_min[1], *(note.t_min for note in record.remarks[-1:])]) + 0.01
-    if serious := serious_lows(whole, after_min):
-        lows = f"dangerously low: {_listed(serious, record)}"
-    elif later := all_lows(whole, after_min):
-        times = "once, at" if len(later) == 1 else f"{len(later)} times, last at"
-        lows = f"low {times} {whole.clock.when(later[-1].start_min)}"
-    else:
+    if not (later := distinct_lows(whole, after_min)):
         return []
+    times = "once, at" if len(later) == 1 else f"{len(later)} times, last at"
+    lows = f"low {times} {whole.clock.when(later[-1].start_min)}"
+    if serious := [low for low in later if low.very_low]:
+        lows = f"dangerously low: {listed(serious, record)}"
     message = (
         f"After the chosen period, glucose was {lows}. This answer does not count that, so run "
         "it without `until` before any change."
@@ -109,56 +176,23 @@ def _start_min(low: Low) -> float:
     return low.start_min
 
 
-def _events(record: Record, threshold_mmol_l: float) -> Iterator[Low]:
-    sensor = record.sensor_mmol_l()
-    found = events(sensor, threshold_mmol_l)
-    very_low_min = minutes_of_each(sensor.t_min) * is_below(sensor.values, VERY_LOW_MMOL_L)
-    for start_min, end_min in zip(found.start_min.tolist(), found.end_min.tolist(), strict=True):
-        first, last = sensor.t_min.searchsorted([start_min - _GRID_MIN, end_min + _GRID_MIN])
-        at = first + sensor.values[first : max(last, first + 1)].argmin()
-        serious = very_low_min[first:last].sum() >= _VERY_LOW_IN_ALL_MIN
-        serious |= threshold_mmol_l == VERY_LOW_MMOL_L
-        lowest = float(sensor.t_min[at]), float(sensor.values[at])
-        yield Low(start_min, end_min, *lowest, "sensor", bool(serious))
-
-
-def _single(record: Record) -> Iterator[Low]:
-    """The readings that count by themselves. Where none soon follows, a low may have gone on."""
-    sensor = record.sensor_mmol_l()
-    counts = np.diff(sensor.t_min, append=np.inf) > _FOLLOWED_WITHIN_MIN
-    counts &= is_below(sensor.values, VERY_LOW_MMOL_L)
-    counts |= np.isin(sensor.t_min, [*record.out_of_range.t_min, *sensor.t_min[-1:]])
-    streams = sensor[counts], record.meter_mmol_l, record.other_unit_mmol_l
-    for readings in streams:
-        low = readings[is_below(readings.values)]
-        serious = is_below(low.values, VERY_LOW_MMOL_L).tolist()
-        for t, mmol_l, very in zip(low.t_min.tolist(), low.values.tolist(), serious, strict=True):
-            yield Low(t, t, t, mmol_l, "sensor" if readings is streams[0] else "meter", very)
-
-
-def _noted(record: Record) -> Iterator[Low]:
-    for t, mmol_l, severe, text in reported_lows(record):
-        yield Low(t, t, t, mmol_l, "note", severe or mmol_l < VERY_LOW_MMOL_L, text)
-
-
-def _listed(lows: Sequence[Low], record: Record) -> str:
+def listed(lows: Sequence[Low], record: Record) -> str:
     """The latest first, and the lowest whenever it was."""
     whole = record.with_later or record.with_earlier or record
 
     def one(low: Low) -> str:
         when = whole.clock.when(low.start_min)
         if low.seen_by == "note":
-            return f'see the note "{low.note[:_LONGEST_QUOTE]}" of {when[:10]}'
-        shown = "LO" if low.mmol_l == METER_RANGE_MMOL_L[0] else record.unit.show(low.mmol_l)
+            return f"{quoted(low.note)} on {when[:10]}"
+        shown = "LO" if low.mmol_l <= METER_RANGE_MMOL_L[0] else record.unit.show(low.mmol_l)
         if low.seen_by == "meter":
             mistyped = low.start_min in whole.other_unit_mmol_l.t_min
-            return f"{shown} on a finger-stick at {when}{' (typed in the other unit)' * mistyped}"
-        shown = "under " * (low.lowest_min in whole.out_of_range.t_min) + shown
-        if minutes := low.end_min - low.start_min:
-            return f"{shown} on the sensor, in a spell of {minutes:.0f} minutes from {when}"
-        return f"{shown} on the sensor at {when}"
+            return f"{shown} at {when} on a finger-stick{' (typed in the other unit)' * mistyped}"
+        under = "under " * (low.lowest_min in whole.out_of_range.t_min)
+        lasting = f", low for {low.minutes:.0f} minutes" * bool(low.minutes)
+        return f"{under}{shown} at {when} on the sensor{lasting}"
 
-    lowest = min(reversed(lows), key=lambda low: 0 if low.seen_by == "note" else low.mmol_l)
+    lowest = min(reversed(lows), key=lambda low: low.mmol_l if low.mmol_l > 0 else 0)
     others = [low for low in lows if low is not lowest][1 - _MOST_NAMED :]
     named = sorted([lowest, *others], key=_start_min, reverse=True)
     more = len(lows) - len(named)

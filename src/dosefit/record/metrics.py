@@ -17,7 +17,7 @@ EXTENDED_HIGH_MIN = 90.0
 """An extended high is this long over 13.9 mmol/L, in all, within `EXTENDED_MIN`."""
 BRIDGED_GAP_MIN = 45.0
 _STEP_MIN = 5.0
-_SLOWEST_SENSOR_MIN, _NEARBY_STEPS = 15.0, 12
+SLOWEST_SENSOR_MIN, _NEARBY_STEPS = 15.0, 12
 # The thresholds are 70 and 54 mg/dL, but 3.9 and 3.0 mmol/L, which is a little more.
 _IN_MG_DL = {LOW_MMOL_L: 70 / MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L: 54 / MG_DL_PER_MMOL_L}
 
@@ -74,7 +74,8 @@ def cgm_metrics(sensor_mmol_l: Series, left_out_min: float = 0.0) -> CgmMetrics:
     `left_out_min` of their span were left out on purpose, and do not lower the coverage.
     """
     t_min, g = sensor_mmol_l.t_min, sensor_mmol_l.values
-    minutes, span_min = minutes_of_each(t_min), np.ptp(t_min) - left_out_min
+    covered_min, span_min = _covered_min(t_min), np.ptp(t_min) - left_out_min
+    minutes = _around_each_min(covered_min)
 
     def over_time(values: Floats | Bools) -> float:
         return float((minutes * values).sum() / minutes.sum())
@@ -87,7 +88,7 @@ def cgm_metrics(sensor_mmol_l: Series, left_out_min: float = 0.0) -> CgmMetrics:
     sd = (over_time((g - mean) ** 2) * len(g) / max(len(g) - 1, 1)) ** 0.5
     risk = 1.509 * (np.log(g * MG_DL_PER_MMOL_L) ** 1.084 - 5.381)
     gri = 3.0 * very_low + 2.4 * (low - very_low) + 1.6 * very_high + 0.8 * (high - very_high)
-    coverage = float(_covered_min(t_min).sum() / span_min) if span_min > 0 else 1.0
+    coverage = float(covered_min.sum() / span_min) if span_min > 0 else 1.0
     lows, very_highs = events(sensor_mmol_l), events(sensor_mmol_l, VERY_HIGH_MMOL_L, below=False)
     return CgmMetrics(
         coverage_percent=100 * min(coverage, 1.0),
@@ -176,22 +177,25 @@ def grid_events(beyond: Bools, seen: Bools | None = None) -> GlucoseEvents:
 
 def minutes_of_each(t_min: Floats) -> Floats:
     """The time that each reading stands for, so that a faster sensor weighs no more."""
-    covered_min = np.maximum(_covered_min(t_min), 1e-6)
-    if not len(covered_min):
-        return np.full(len(t_min), _STEP_MIN)
-    return np.convolve(np.pad(covered_min, 1, "edge"), [0.5, 0.5], "valid")
+    return _around_each_min(_covered_min(t_min))[: len(t_min)]
+
+
+def _around_each_min(covered_min: Floats) -> Floats:
+    steps_min = np.maximum(covered_min, 1e-6) if len(covered_min) else np.array([_STEP_MIN])
+    padded = np.concatenate([steps_min[:1], steps_min, steps_min[-1:]])
+    return (padded[1:] + padded[:-1])[: len(covered_min) + 1] / 2
 
 
 def _covered_min(t_min: Floats) -> Floats:
     """Each step between readings. Of a gap, only the interval of the sensor beside it counts."""
     steps_min = np.diff(t_min)
-    if not len(steps_min):
+    if not len(steps_min) or steps_min.max() < 1.5 * min(steps_min.min(), SLOWEST_SENSOR_MIN):
         return steps_min
-    shortest_min = min(np.quantile(steps_min, 0.1), _SLOWEST_SENSOR_MIN)
+    shortest_min = min(np.quantile(steps_min, 0.1), SLOWEST_SENSOR_MIN)
     long = np.flatnonzero(steps_min >= 1.5 * shortest_min)
     padded = np.pad(steps_min, _NEARBY_STEPS, "reflect")
     runs = np.lib.stride_tricks.sliding_window_view(padded, _NEARBY_STEPS)
     sides = np.sort([runs[long], runs[long + _NEARBY_STEPS + 1]])
-    usual_min = sides[..., 3 * _NEARBY_STEPS // 4].max(axis=0).clip(max=_SLOWEST_SENSOR_MIN)
+    usual_min = sides[..., 3 * _NEARBY_STEPS // 4].max(axis=0).clip(max=SLOWEST_SENSOR_MIN)
     steps_min[long] = np.where(steps_min[long] < 1.5 * usual_min, steps_min[long], usual_min)
     return steps_min

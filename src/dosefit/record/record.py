@@ -12,7 +12,7 @@ from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.record.clock import Clock
 from dosefit.record.exclusion import Excluded, within
-from dosefit.record.pump_settings import PumpSettings
+from dosefit.record.pump import PumpSettings
 from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import METER_RANGE_MMOL_L as METER_RANGE_MMOL_L

@@ -75,7 +75,11 @@ _NUMBER = rf"(?<![\d.,:/])(\d\d?(?:[.,]\d\d?)?)(?![\d:/]|[.,]\d)({_UNIT})?"
 _CLAUSE_END = r"[;!()\[\]\n。、|]|[.,](?!\d)|(?<!\d)[.,]| - (?!none$)|\b(?:but|and|then|so)\b"
 _NEAR_A_DOSE_U = 4
 _BESIDE = 80  # the characters on each side that can say what a number is
-LONGEST_REMARK = 4000
+LONGEST_REMARK, _LONGEST_QUOTE = 4000, 500
+
+
+def quoted(text: str) -> str:
+    return f'"{text[:_LONGEST_QUOTE]}{"..." * (len(text) > _LONGEST_QUOTE)}"'
 
 
 def reported_lows(record: "Record") -> list[ReportedLow]:

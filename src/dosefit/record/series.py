@@ -43,9 +43,17 @@ class Series:
         first = self.t_min.searchsorted(start_min)
         return self[first : self.t_min.searchsorted(end_min, side="right")]
 
+    def in_force(self, start_min: float, end_min: float) -> Self:
+        """The entries that hold at some time of that span, or else the first."""
+        first, last = self.t_min.searchsorted([start_min, end_min], side="right").tolist()
+        return self[max(first - 1, 0) : max(last, 1)]
+
     def held_at(self, t_min: Floats) -> Floats:
         """The latest value at or before each time; NaN before the first."""
-        return np.concatenate([[np.nan], self.values])[self.t_min.searchsorted(t_min, side="right")]
+        if not len(self):
+            return np.full(np.shape(t_min), np.nan)
+        rows = self.t_min.searchsorted(t_min, side="right") - 1
+        return np.where(rows < 0, np.nan, self.values[rows])
 
 
 @dataclass(frozen=True, eq=False)

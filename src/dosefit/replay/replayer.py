@@ -10,13 +10,13 @@ from dosefit.core.results import refusing
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, fit_type1, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.record import Record, Series, grid
+from dosefit.record.clock import END_OF_DAY
 from dosefit.record.lows import later_low_alerts
 from dosefit.record.metrics import cgm_metrics
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.record.window import Moment
+from dosefit.record.window import Moment, parse_moment
 from dosefit.replay import notes
 from dosefit.replay.band import ChangeModel, replayed_mmol_l
-from dosefit.replay.closed_loop import is_closed_loop
 from dosefit.replay.result import ChangedAmount, ReplayResult
 from dosefit.replay.therapy import Amounts, TherapyChange
 
@@ -32,7 +32,7 @@ class Replayer:
         self._fit = fit_type1(record)
         self._model = ChangeModel(self._fit)
         diary = self._fit.diary
-        self._closed_loop = is_closed_loop(record, diary)
+        self._closed_loop = diary.is_on_closed_loop(record)
         self._usual_basal_u = diary.per_day(diary.basal_u) / BINS_PER_DAY
 
     def replay(
@@ -44,17 +44,22 @@ class Replayer:
         bolus_factor: float = 1.0,
         bolus: Amounts = (),
         carbs: Amounts = (),
+        until: Moment | None = None,
     ) -> ReplayResult:
-        """As `replay_therapy`."""
+        """As `replay_therapy`. With `until`, the trace ends there and not with the record."""
         clock = self._record.clock
-        return self.run(
-            TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs, clock)
-        )
+        asked = TherapyChange.parse(start, end, basal_factor, bolus_factor, bolus, carbs, clock)
+        last_min = clock.to_minutes(parse_moment(until, "`until`", END_OF_DAY)) if until else np.inf
+        return self.run(asked, last_min)
 
-    def run(self, asked: TherapyChange) -> ReplayResult:
+    def run(self, asked: TherapyChange, last_min: float = np.inf) -> ReplayResult:
         record, clock = self._record, self._record.clock
-        start_min, end_min = period_min = asked.period_min(record, self._sensor.t_min)
-        readings = self._sensor.between(start_min, np.inf)
+        if not len(sensor := self._sensor.between(-np.inf, last_min)):
+            raise InputError(
+                "bad_option", "`until` is before the first reading. Give a later time."
+            )
+        start_min, end_min = period_min = asked.period_min(record, sensor.t_min)
+        readings = sensor.between(start_min, np.inf)
         if readings.t_min[-1] - start_min > MOST_DAYS * MIN_PER_DAY:
             message = f"A replay covers at most {MOST_DAYS} days. End the record with `until`."
             raise InputError("too_long", message)

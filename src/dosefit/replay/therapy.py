@@ -97,8 +97,10 @@ class TherapyChange:
         """Amounts are first taken away, then the rest is scaled, and then amounts are added."""
         factor, rates, doses = self.basal_factor, record.basal_u_per_h, record.long_acting_u
         if record.has_pump and factor != 1:
-            t_min = np.union1d(rates.t_min, period_min)
-            rates = Series(t_min, rates.held_at(t_min))
+            rows, held = rates.t_min.searchsorted(period_min), rates.held_at(np.array(period_min))
+            rates = Series(
+                np.insert(rates.t_min, rows, period_min), np.insert(rates.values, rows, held)
+            )
             inside = _within(rates, period_min).values
             inside[np.isnan(inside)] = usual_u_per_h(record, *period_min)
         if factor <= HARDLY_ANY:  # a usual dose that was not logged can be taken away too
@@ -182,8 +184,9 @@ def _within(log: Log, period_min: tuple[float, float]) -> Log:
 
 
 def _scaled(log: Log, factor: float, period_min: tuple[float, float]) -> Log:
-    inside = (period_min[0] <= log.t_min) & (log.t_min < period_min[1])
-    return replace(log, values=np.where(inside, factor, 1) * log.values)
+    scaled = replace(log, values=log.values.copy())
+    _within(scaled, period_min).values[:] *= factor
+    return scaled
 
 
 def _joined(*logs: Log) -> Log:

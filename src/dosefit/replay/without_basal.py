@@ -66,11 +66,12 @@ def no_basal_alerts(
 
 def usual_u_per_h(record: Record, start_min: float, end_min: float) -> float:
     """The pump's mean known rate in that period and the 4 weeks before, or else at any time."""
-    rates = record.basal_u_per_h
-    bounded_min = np.append(rates.t_min, np.inf).clip(start_min - _USUAL_MIN, end_min)
-    for held_min in np.diff(bounded_min), np.ones(len(rates)):
-        if (weights := held_min * ~np.isnan(rates.values)).any():
-            return float(np.average(np.nan_to_num(rates.values), weights=weights))
+    rates, first_min = record.basal_u_per_h, start_min - _USUAL_MIN
+    recent = rates.in_force(first_min, end_min)
+    held_min = np.diff(np.append(recent.t_min, np.inf).clip(first_min, end_min))
+    for values, weights in (recent.values, held_min), (rates.values, 1):
+        if (known := weights * ~np.isnan(values)).any():
+            return float(np.average(np.nan_to_num(values), weights=known))
     return 0.0
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.dosing.history.fasting import fasting_readings
-from dosefit.dosing.history.lows import recent_lows
 from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
 from dosefit.record.clock import minute_of_day
+from dosefit.record.lows import find_lows
 from dosefit.record.metrics import is_below
 from dosefit.record.units import FASTING_RANGE_MMOL_L, MIN_PER_DAY
 from dosefit.report import dose_text, plot
@@ -90,7 +90,7 @@ def _fasting_and_dose(result: "DoseResult", view: View) -> list[Figure]:
     dinners = found.before_dinners if by_dinner else Series()
     is_low = is_below(sticks.values)
     others = sticks[~is_low & ~np.isin(sticks.t_min, [*found.mornings.t_min, *dinners.t_min])]
-    lows = {low.t_min: low.nadir_mmol_l for low in recent_lows(record, now_min)}
+    lows = {low.start_min: low.mmol_l for low in find_lows(record, first_min)}
     lows |= zip(sticks.t_min[is_low].tolist(), sticks.values[is_low].tolist(), strict=True)
     ends = record.clock.wall_min(np.array([first_min, now_min]))
     glucose = [

@@ -50,7 +50,7 @@ def alerts_on(
 
 
 def lows_come_first(alerts: Sequence[Alert]) -> bool:
-    return any(alert.code in ("serious_low", "frequent_lows") for alert in alerts)
+    return any(alert.code in ("very_low_glucose", "frequent_lows") for alert in alerts)
 
 
 def doubt_message(doubt: Doubt, origin: str) -> str:

@@ -12,7 +12,6 @@ from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.replay.closed_loop import is_closed_loop
 from dosefit.settings import habits, limits, policy, search
 from dosefit.settings.alerts import STALE_DAYS, alerts_on, doubt_message, lows_come_first, notes_on
 from dosefit.settings.current import Current, current_settings
@@ -62,7 +61,7 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
     with_basal = with_typed_basal(record, options)
     fit = fit_type1(with_basal.to_learn_from())
     diary, bins = recent_weeks(fit.diary)
-    closed_loop = is_closed_loop(record, diary)
+    closed_loop = diary.is_on_closed_loop(record)
     unlogged_u = MIN_PER_DAY * fit.estimate.parameters.unlogged_insulin
     daily_u = diary.per_day(diary.insulin_u) + unlogged_u
     given = current_settings(with_basal, diary, options, closed_loop, daily_u, basal_step)

@@ -128,14 +128,14 @@ def _dispersion(by_day: Floats, curvature: Floats) -> float:
 
 
 def _bounded_step(hessian: Floats, slope: Floats, least: Floats, most: Floats) -> Floats:
-    """Newton's step within a box, one coordinate at a time."""
-    step = np.linalg.solve(hessian, -slope).astype(np.float64)
-    if ((least <= step) & (step <= most)).all():
-        return step
-    step = step.clip(least, most)
-    for _ in range(30):
-        for i, row in enumerate(hessian):
-            step[i] = min(max(step[i] - (slope[i] + row @ step) / row[i], least[i]), most[i])
+    """Newton's step within a box. A block whose bounds meet takes that step."""
+    from scipy.optimize import lsq_linear  # slow to import, and a report has no use for it
+
+    step, free = least.copy(), least < most
+    root = np.linalg.cholesky(hessian).T
+    wanted = -np.linalg.solve(root.T, slope) - root[:, ~free] @ step[~free]
+    if free.any():
+        step[free] = lsq_linear(root[:, free], wanted, (least[free], most[free]), method="bvls").x
     return step
 
 

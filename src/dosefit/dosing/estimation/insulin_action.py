@@ -117,14 +117,18 @@ def _pumped(record: Record, edges_min: Floats) -> _Source:
 _depot_rates = kernel(depot_rates)
 
 
-@kernel
 def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:
     """Each row through two depots with those mean delays, from a steady state at its first value.
 
     An hour's input can leave in the same hour, so each time constant is an hour over its delay.
     """
-    first_h, second_h = first_h + 1, second_h + 1
-    lagged = np.empty_like(rates)
+    lagged = np.empty(rates.shape)
+    _fill_lagged(lagged, rates, first_h + 1, second_h + 1)
+    return lagged
+
+
+@kernel  # NumPy has no recursion, and SciPy's lfilter takes longer to import than this to compile
+def _fill_lagged(lagged: Floats, rates: Floats, first_h: float, second_h: float) -> None:
     for row in range(len(rates)):
         first, second = rates[row, 0] * (first_h - 1), rates[row, 0] * (second_h - 1)
         for hour in range(rates.shape[1]):
@@ -132,7 +136,6 @@ def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:
             second += first / first_h
             leaving, _, lagged[row, hour] = _depot_rates(first, second, 0.0, first_h, second_h)
             first, second = first + leaving, second - lagged[row, hour]
-    return lagged
 
 
 def daily_exposure(regimen: Regimen) -> Floats:

@@ -107,6 +107,7 @@ def _prior_draws() -> tuple[Floats, Floats]:
     """Parameter vectors, and three rows of standard normals to go with them.
 
     They come from a Halton sequence, which covers the prior more evenly than random draws do.
+    SciPy has one, but importing scipy.stats would add 0.3 s to every run of `dosefit dose`.
     """
     uniform = np.zeros((len(_FREE.names) + 3, DRAWS))
     for row, prime in zip(uniform, _PRIMES, strict=False):

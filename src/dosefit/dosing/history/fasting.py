@@ -6,16 +6,15 @@ hours are fasting.
 Lows are left out here and weighed by the policy, so that a low can never raise an estimate.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from dosefit.compiled import kernel
 from dosefit.core.arrays import Bools, Floats, Ints
-from dosefit.record import Record, Series
+from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import is_below
-from dosefit.record.record import ABOVE_RANGE, SENSOR_RANGE_MMOL_L
+from dosefit.record.record import ABOVE_RANGE
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 DAY_STARTS_HOUR = 7
@@ -117,20 +116,17 @@ def fasting_readings(record: Record, now_min: float) -> Fasting:
     edges_min = (days_min[:, None] + MIN_PER_H * np.arange(24)).ravel()[:-23]
     np.maximum.accumulate(edges_min, out=edges_min)  # a day on which clocks go forward is short
 
-    sensor, meter = record.glucose_mmol_l, record.meter_mmol_l
-    high_min = record.out_of_range.t_min[record.out_of_range.values == ABOVE_RANGE]
-    sums = np.zeros((4, len(edges_min) - 1))
-    _add_by_hour(sums, edges_min, sensor.t_min, sensor.values, is_below(sensor.values))
-    if len(high_min):
-        highs_mmol_l = np.full(len(high_min), SENSOR_RANGE_MMOL_L[1])
-        _add_by_hour(sums, edges_min, high_min, highs_mmol_l, is_below(highs_mmol_l))
-    with np.errstate(invalid="ignore"):
-        mmol_l, with_lows_mmol_l = (sums[:2] / sums[2:]).reshape(2, -1, 24)
-    lowest_mmol_l = np.fmin.reduce(with_lows_mmol_l, axis=1)
+    sensor, meter, marks = record.glucose_mmol_l, record.meter_mmol_l, record.out_of_range
+    if len(marks):
+        sensor = replace(record, out_of_range=marks[marks.values == ABOVE_RANGE]).sensor_mmol_l()
+    mmol_l = grid.means(sensor, edges_min).reshape(-1, 24)
+    lowest_mmol_l = np.fmin.reduce(mmol_l, axis=1)
+    if (is_low := is_below(sensor.values)).any():
+        mmol_l = grid.means(sensor[~is_low], edges_min).reshape(-1, 24)
 
     fed_min = np.sort(np.concatenate([record.carbs_g.t_min, record.bolus_u.t_min]))
     is_fasting = np.zeros(mmol_l.shape, bool)
-    if len(sensor) or len(high_min):
+    if len(sensor):
         middles_min = edges_min[:-1].reshape(-1, 24)[:, NIGHT] + MIN_PER_H / 2
         is_fasting[:, NIGHT] = _not_fed(fed_min, middles_min)
         # So steep a rise into the last hour shows a breakfast that is not logged.
@@ -187,22 +183,3 @@ def meal_like_rises(hourly_mmol_l: Floats) -> Floats:
     before = np.fmin(hourly_mmol_l[..., :-2], hourly_mmol_l[..., 1:-1])
     rise = hourly_mmol_l[..., 2:] - before
     return rise / np.maximum(_MEAL_RISE_MMOL_L, _MEAL_RISE_SHARE * before)
-
-
-@kernel
-def _add_by_hour(
-    sums: Floats, edges_min: Floats, t_min: Floats, mmol_l: Floats, low: Bools
-) -> None:
-    """The rows of `sums` are the totals without and with lows, then their counts."""
-    i = np.searchsorted(t_min, edges_min[0])
-    for hour in range(len(edges_min) - 1):
-        total = total_with_lows = count = count_with_lows = 0.0
-        while i < len(t_min) and t_min[i] < edges_min[hour + 1]:
-            in_range = not low[i]
-            total, count = total + in_range * mmol_l[i], count + in_range
-            total_with_lows, count_with_lows = total_with_lows + mmol_l[i], count_with_lows + 1
-            i += 1
-        sums[0, hour] += total
-        sums[1, hour] += total_with_lows
-        sums[2, hour] += count
-        sums[3, hour] += count_with_lows

@@ -4,7 +4,7 @@ import numpy as np
 
 from dosefit.compiled import kernel
 from dosefit.core.arrays import Floats
-from dosefit.record import Record, Series, grid
+from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 
@@ -63,18 +63,3 @@ def usual_u_per_day(record: Record, until_min: float) -> float:
     last_u = day_before_u(record.basal_u_per_h, until_min)
     watched_u = day_before_u(record.basal_u_per_h, read_min) if read_min < until_min else last_u
     return min(last_u, watched_u or last_u)
-
-
-def is_closed_loop(rates: Series, end_min: float) -> bool:
-    """Whether the pump's rate chases glucose up and down all day, as in automated delivery.
-
-    In the public records such pumps travel 4.5 to 12 times their mean rate a day, and programmed
-    ones change rate under ten times a day. A study's integrator climbs only once.
-    """
-    start_min = max(rates.t_min[0], end_min - 7 * MIN_PER_DAY)
-    days = (end_min - start_min) / MIN_PER_DAY
-    if days < 1 or len(rates.between(start_min, end_min)) < 12 * days:
-        return False
-    hourly_u = grid.basal_u(rates, np.arange(start_min, end_min, MIN_PER_H))
-    hourly_u = hourly_u[~np.isnan(hourly_u)]
-    return bool(24 * abs(np.diff(hourly_u)).sum() > 3.5 * hourly_u.sum())

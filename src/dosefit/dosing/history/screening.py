@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.compiled import kernel
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
-from dosefit.dosing.history.lows import Low, recent_lows
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.safety import limits
 from dosefit.record import Record, Series
+from dosefit.record.lows import Low, find_lows
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -90,7 +89,7 @@ def screen(chosen: Record, today: date) -> Screened:
 
     period_min = max(first_min, chosen.span_min[0]) if chosen.with_earlier else first_min
     sensor = kept.glucose_mmol_l.between(period_min, now_min)
-    stuck_min = _flat_spans_min(sensor.t_min, sensor.values, limits.FLAT_SENSOR_H * MIN_PER_H)
+    stuck_min = _flat_spans_min(sensor)
     if len(stuck_min):
         sensor = sensor[stuck_min.searchsorted(sensor.t_min) % 2 == 0]
         for start_min, end_min in stuck_min.reshape(-1, 2):
@@ -100,11 +99,12 @@ def screen(chosen: Record, today: date) -> Screened:
 
     rates = kept.basal_u_per_h
     if len(rates.between(first_min, now_min)) > 2:
-        expected = _expected_rates(rates.t_min, rates.values, now_min, limits.SUSPECT_RATE)
-        for row in np.flatnonzero(abs(expected - rates.values) > 0):
+        expected = rates.values.copy()
+        for row, rate_u_per_h in _suspect_rates(rates, now_min):
             message = f"The pump rate of {rates.values[row]:g} U/h at {{}} is far from those "
-            message += f"around it, and is taken as {expected[row]:g} U/h. Check it."
+            message += f"around it, and is taken as {rate_u_per_h:g} U/h. Check it."
             found("suspect_rate", rates.t_min[row], message)
+            expected[row] = rate_u_per_h
         rates = Series(rates.t_min, expected)
 
     injected = kept.long_acting_u
@@ -125,7 +125,10 @@ def screen(chosen: Record, today: date) -> Screened:
         long_acting_u=injected.between(min(first_min, last_min), now_min),
     )
     recent = tuple(finding for finding in findings if finding.t_min >= first_min)
-    return Screened(kept, now_min, lows_min, recent, recent_lows(record, lows_min), record.remarks)
+    lows = find_lows(
+        record, lows_min - (limits.NO_RISE_DAYS + limits.REPEATED_LOW_DAYS) * MIN_PER_DAY
+    )
+    return Screened(kept, now_min, lows_min, recent, lows, record.remarks)
 
 
 def _third_last_day_read_min(record: Record) -> float:
@@ -163,55 +166,37 @@ def _last_entry_min(record: Record) -> tuple[float, float | None]:
     return t_min[-1], None
 
 
-@kernel
-def _flat_spans_min(t_min: Floats, mmol_l: Floats, least_min: float) -> Floats:
+def _flat_spans_min(sensor: Series) -> Floats:
     """The edges of each long run of equal readings. A sensor may rest at its range's ends."""
-    edges_min, first = [], 0
-    for i in range(1, len(t_min) + 1):
-        if i == len(t_min) or mmol_l[i] != mmol_l[first]:
-            if (
-                i - first >= _LEAST_FLAT_READINGS
-                and t_min[i - 1] - t_min[first] >= least_min
-                and SENSOR_RANGE_MMOL_L[0] + 0.1 < mmol_l[first] < SENSOR_RANGE_MMOL_L[1] - 0.1
-            ):
-                edges_min.extend([t_min[first] - 1e-3, t_min[i - 1]])
-            first = i
-    return np.array(edges_min)
+    t_min, mmol_l, reach = sensor.t_min, sensor.values, _LEAST_FLAT_READINGS - 1
+    if not (mmol_l[reach:] == mmol_l[:-reach]).any():
+        return np.empty(0)
+    same = np.concatenate([[False], mmol_l[1:] == mmol_l[:-1], [False]])
+    first, last = (same[1:] != same[:-1]).nonzero()[0].reshape(-1, 2).T
+    flat = (last - first >= reach) & (
+        t_min[last] - t_min[first] >= limits.FLAT_SENSOR_H * MIN_PER_H
+    )
+    first, last, (floor, ceiling) = first[flat], last[flat], SENSOR_RANGE_MMOL_L
+    inside = (floor + 0.1 < mmol_l[first]) & (mmol_l[first] < ceiling - 0.1)
+    return np.array([t_min[first] - 1e-3, t_min[last]]).T[inside].ravel()
 
 
-@kernel
-def _expected_rates(t_min: Floats, rates: Floats, now_min: float, suspect_ratio: float) -> Floats:
-    """Each rate, or the nearest of those around it and a day from it if it is far from them all."""
-    expected, running, count = rates.copy(), np.empty(len(rates), np.int64), 0
-    for row in range(len(rates)):
-        if rates[row] > 0:
-            running[count], count = row, count + 1
-    if count < 2:
-        return expected
+def _suspect_rates(rates: Series, now_min: float) -> list[tuple[int, float]]:
+    """Each row that is far from those around it and a day from it, with the nearest of those."""
+    (rows,) = (rates.values > 0).nonzero()
+    t_min, own, margin = rates.t_min[rows], rates.values[rows], _RATE_MARGIN_U_PER_H
+    if not (abs(own[1:] - own[:-1]) > margin).any():
+        return []
+    # A schedule repeats its steps, but a ramp is always higher on the next day.
+    later = rates.t_min.searchsorted(t_min + MIN_PER_DAY, side="right") - 1
+    repeats = (later > rows) & (abs(rates.values[later] - own) < margin)
+    tomorrow = np.where(repeats & (t_min <= now_min - MIN_PER_DAY), rates.values[later], np.nan)
+    beside = np.concatenate([[np.nan], own, [np.nan]])
+    others = np.array([beside[:-2], beside[2:], rates.held_at(t_min - MIN_PER_DAY), tomorrow])
+    highest, lowest = np.fmax.reduce(others), np.fmin.reduce(others)
     # Rates that are set by hand a few times may well double.
-    ratio = suspect_ratio * (2 if count < _FEW_RATES else 1)
-    yesterday = tomorrow = -1  # the rows in force a day before and after
-    for k in range(count):
-        row = running[k]
-        while t_min[yesterday + 1] <= t_min[row] - MIN_PER_DAY:
-            yesterday += 1
-        while tomorrow + 1 < len(rates) and t_min[tomorrow + 1] <= t_min[row] + MIN_PER_DAY:
-            tomorrow += 1
-        # A schedule repeats its steps, but a ramp is always higher on the next day.
-        repeats = tomorrow > row and abs(rates[tomorrow] - rates[row]) < _RATE_MARGIN_U_PER_H
-        highest, lowest = -np.inf, np.inf
-        for other in (
-            rates[running[k - 1]] if k > 0 else np.nan,
-            rates[running[k + 1]] if k + 1 < count else np.nan,
-            rates[yesterday] if yesterday >= 0 else np.nan,
-            rates[tomorrow] if repeats and t_min[row] <= now_min - MIN_PER_DAY else np.nan,
-        ):
-            if not np.isnan(other):
-                highest, lowest = max(highest, other), min(lowest, other)
-        end_min = t_min[row + 1] if row + 1 < len(rates) else now_min + MIN_PER_DAY
-        if abs(rates[row] - highest) * (end_min - t_min[row]) > _HARMLESS_EXCESS_U * MIN_PER_H:
-            if rates[row] > ratio * highest + _RATE_MARGIN_U_PER_H:
-                expected[row] = highest
-            elif rates[row] < lowest / ratio**2 - _RATE_MARGIN_U_PER_H:
-                expected[row] = lowest
-    return expected
+    ratio = limits.SUSPECT_RATE * (2 if len(rows) < _FEW_RATES else 1)
+    far = (own > ratio * highest + margin) | (own < lowest / ratio**2 - margin)
+    held_min = np.append(rates.t_min[1:], now_min + MIN_PER_DAY)[rows] - t_min
+    far &= abs(own - highest) * held_min > _HARMLESS_EXCESS_U * MIN_PER_H
+    return list(zip(rows[far].tolist(), own.clip(lowest, highest)[far].tolist(), strict=True))

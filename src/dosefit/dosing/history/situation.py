@@ -19,6 +19,7 @@ from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
 from dosefit.record.clock import BEDTIME_MIN, clock_difference
+from dosefit.record.lows import Low
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -158,26 +159,33 @@ class Situation:
     def _serious_lows(self) -> list[_LowEvent]:
         found, last_very_low_min = [], -np.inf
         for low in self.screened.lows:
+            t_min = low.start_min
             if low.by_sensor:
-                clear = low.at_night and low.nadir_mmol_l < limits.CLEAR_LOW_MMOL_L
+                clear = low.mmol_l < limits.CLEAR_LOW_MMOL_L and self._is_at_night(low)
                 long_min = limits.LONG_NIGHT_LOW_MIN if clear else limits.LONG_LOW_MIN
-                again = low.t_min - last_very_low_min <= limits.REPEATED_LOW_DAYS * MIN_PER_DAY
+                again = t_min - last_very_low_min <= limits.REPEATED_LOW_DAYS * MIN_PER_DAY
                 serious = low.minutes >= long_min or (low.very_low and again)
-                last_very_low_min = low.t_min if low.very_low else last_very_low_min
+                last_very_low_min = t_min if low.very_low else last_very_low_min
             else:  # by day, a mild low may be the doing of a bolus
-                serious = low.very_low or low.at_night or not self.therapy.mealtime_insulin
+                serious = (
+                    low.very_low or not self.therapy.mealtime_insulin or self._is_at_night(low)
+                )
             if serious:
-                mild_on_sensor = low.by_sensor and not low.very_low
+                mild, severe = (
+                    low.by_sensor and not low.very_low,
+                    low.very_low and not low.by_sensor,
+                )
                 # One soon after a cut is still the work of the dose before it.
-                first_min = (
-                    low.t_min - mild_on_sensor * self.therapy.days_between_steps * MIN_PER_DAY
-                )
-                severe = low.very_low and not low.by_sensor
-                found.append(
-                    _LowEvent(low.t_min, first_min, low.note is None, mild_on_sensor, severe)
-                )
+                first_min = t_min - mild * self.therapy.days_between_steps * MIN_PER_DAY
+                found.append(_LowEvent(t_min, first_min, low.seen_by != "note", mild, severe))
         found += [_LowEvent(last, first) for first, last in self.low_mornings_min]
         return [low for low in found if low.t_min >= self.low_days_ago_min(limits.NO_RISE_DAYS)]
+
+    def _is_at_night(self, low: Low) -> bool:
+        """Or before breakfast. A note may be of any hour."""
+        hours = self.record.clock.minute_of_day(np.array([low.start_min, low.last_min])) / MIN_PER_H
+        by_day = (hours >= limits.NIGHT_UNTIL_HOUR) & (hours < limits.NIGHT_FROM_HOUR)
+        return low.seen_by == "note" or not by_day.all()
 
     def _was_acting(self, position: int, t_min: float) -> bool:
         """The last injection before a low was, and so was any that lasts all day."""
@@ -233,7 +241,7 @@ class Situation:
     def had_mild_low(self) -> bool:
         first_min = self.low_days_ago_min(limits.MILD_LOW_DAYS)
         return any(
-            low.t_min >= first_min and (low.very_low or not low.overruled)
+            low.start_min >= first_min and (low.very_low or not low.overruled)
             for low in self.screened.lows
         )
 
@@ -241,10 +249,8 @@ class Situation:
     def has_sensor_lows(self) -> bool:
         """Whether the last week had a very low one or several clear ones, however short."""
         first_min = self.low_days_ago_min(limits.REPEATED_LOW_DAYS)
-        lows = [low for low in self.screened.lows if low.by_sensor and low.t_min >= first_min]
-        clear = sum(
-            low.nadir_mmol_l < limits.CLEAR_LOW_MMOL_L and not low.overruled for low in lows
-        )
+        lows = [low for low in self.screened.lows if low.by_sensor and low.start_min >= first_min]
+        clear = sum(low.mmol_l < limits.CLEAR_LOW_MMOL_L and not low.overruled for low in lows)
         return clear >= limits.FREQUENT_LOWS or any(low.very_low for low in lows)
 
     def taken_after_low_u(self, one: InjectionFacts) -> float | None:

@@ -18,6 +18,7 @@ from dosefit.dosing.safety import limits
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.clock import BEDTIME_MIN, clock_difference, minute_of_day
+from dosefit.record.pump import is_closed_loop
 from dosefit.record.record import LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -74,9 +75,16 @@ class Therapy:
 
 
 def read_therapy(
-    record: Record, now_min: float, prescription: Prescription, lows_min: Sequence[float] = ()
+    record: Record,
+    now_min: float,
+    prescription: Prescription,
+    lows_min: Sequence[float] = (),
+    injects_later: bool = False,
 ) -> Therapy:
-    """Raises `NoAnswerError` if the basal insulin is unknown, or is not one that can be advised."""
+    """Raises `NoAnswerError` if the basal insulin is unknown, or is not one that can be advised.
+
+    With `injects_later`, the record's insulin is that of injections that are still to come.
+    """
     insulin = long_acting_insulin(prescription.insulin or record.long_acting_insulin)
     entries = _entries(record, prescription)
     _check_product(insulin, entries, prescription)
@@ -86,7 +94,9 @@ def read_therapy(
     stopped = last_min < now_min - limits.STOPPED_DAYS * MIN_PER_DAY
     pump_u = 0.0 if stopped else pump.usual_u_per_day(record, pump_until_min)
     injecting = entries and entries[-1][0] > pump_until_min - _OVERLAP_MIN and not stopped
-    replaced = entries and not (injecting or stopped or prescription.current_dose)
+    replaced = (entries or injects_later) and not (
+        injecting or stopped or prescription.current_dose
+    )
     if replaced and insulin.fast_share and not prescription.insulin:
         insulin = long_acting_insulin(None)  # a pump's basal becomes a basal insulin
 
@@ -107,7 +117,8 @@ def read_therapy(
         return _on_injections(therapy, record, prescription, now_min, list(lows_min))
     if stopped and not (prescription.new_to_insulin or _ends_with_zero(record, last_min)):
         raise _unknown_basal(record, last_min)
-    if not stopped and therapy.mealtime_insulin and pump.is_closed_loop(rates, pump_until_min):
+    last_week_min = pump_until_min - 7 * MIN_PER_DAY, pump_until_min
+    if not stopped and therapy.mealtime_insulin and is_closed_loop(record, *last_week_min):
         raise NoAnswerError(
             "automated_delivery",
             "This looks like automated insulin delivery with boluses, as used in type 1 diabetes. "

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from dosefit.core.results import Alert
-from dosefit.dosing.history.lows import Low
 from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.safety import limits
 from dosefit.record import Record
-from dosefit.record.lows import later_low_alerts
+from dosefit.record.lows import later_low_alerts, listed, serious_low_alerts
 from dosefit.record.record import ABOVE_RANGE, METER_RANGE_MMOL_L
-from dosefit.record.remarks import Remark
+from dosefit.record.remarks import Remark, quoted
 from dosefit.record.units import MIN_PER_DAY
 
 ABOUT_GLUCOSE = "very_low_glucose", "very_high_glucose", "recent_lows", "low_mornings"
@@ -28,8 +27,7 @@ ORDER = (
 )
 MOST_OF_A_KIND = 5
 _URGENT_DAYS = 1.5
-_MOST_NAMED = 3
-_MOST_NOTES, _LONGEST_NOTE = 50, 500
+_MOST_NOTES = 50
 
 
 def in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
@@ -38,20 +36,17 @@ def in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
 
 def of_record(record: Record, screened: Screened, today: date) -> list[Alert]:
     """Those that hold whatever the insulin, so that a refusal has them too. Stray rows count."""
-    first_min = screened.lows_age_from_min - limits.CUT_WITHIN_DAYS * MIN_PER_DAY
-    lows = [low for low in screened.lows if low.t_min >= first_min]
+    recent_min, earlier_min = (
+        screened.lows_age_from_min - days * MIN_PER_DAY
+        for days in (limits.CUT_WITHIN_DAYS, limits.SEVERE_CEILING_DAYS)
+    )
+    lows = [x for x in screened.lows if x.start_min >= (earlier_min if x.very_low else recent_min)]
+    urgent = [low for low in lows if low.very_low and low.start_min >= recent_min]
     alerts = [*_high(record, screened.now_min), *_stale(screened, today), *later_low_alerts(record)]
-    if very_low := [low for low in lows if low.very_low]:
-        message = f"Glucose was dangerously low: {_listed(very_low, record)}. Tell a clinician "
-        alerts.append(Alert(code="very_low_glucose", message=message + "today."))
-    earlier_min = screened.lows_age_from_min - limits.SEVERE_CEILING_DAYS * MIN_PER_DAY
-    earlier = [
-        low for low in screened.lows if low.very_low and earlier_min <= low.t_min < first_min
-    ]
-    if mild := earlier + [low for low in lows if not low.very_low]:
-        alerts.append(
-            Alert(code="recent_lows", message=f"Glucose was low: {_listed(mild, record)}.")
-        )
+    alerts += serious_low_alerts(record, urgent, "Tell a clinician today.")
+    if others := [low for low in lows if not low.very_low or low.start_min < recent_min]:
+        message = f"Glucose was low: {listed(others, record)}."
+        alerts.append(Alert(code="recent_lows", message=message))
     alerts += [Alert(code="option_conflict", message=sentence) for sentence in record.conflicts]
     for code in dict.fromkeys(finding.code for finding in screened.findings):
         latest = [finding for finding in screened.findings if finding.code == code]
@@ -84,17 +79,13 @@ def notes_alert(notes: Sequence[Remark], record: Record, consequence: str = "") 
     """Words that are repeated are quoted once, with their last day."""
     last_min = {note.text: note.t_min for note in notes}
     texts = sorted(last_min, key=last_min.__getitem__)
-    quoted = [f"{_quoted(text)} on {record.clock.when(last_min[text])[:10]}" for text in texts]
-    listed = "; ".join(quoted[-_MOST_NOTES:])
-    if (more := len(quoted) - _MOST_NOTES) > 0:
-        listed += f"; and {more} more, which `dosefit inspect` lists"
-    message = f"The record has words that dosefit does not understand: {listed}. The dose is not "
-    message += "raised until someone has read them and gives `notes_read`."
+    dated = [f"{quoted(text)} on {record.clock.when(last_min[text])[:10]}" for text in texts]
+    words = "; ".join(dated[-_MOST_NOTES:])
+    if (more := len(dated) - _MOST_NOTES) > 0:
+        words += f"; and {more} more, which `dosefit inspect` lists"
+    message = f"The record has words that dosefit does not understand: {words}. The dose is not "
+    message += "raised until someone has read them and says so with `notes_read`."
     return Alert(code="unread_notes", message=message + consequence)
-
-
-def _quoted(text: str) -> str:
-    return f'"{text[:_LONGEST_NOTE]}{"..." * (len(text) > _LONGEST_NOTE)}"'
 
 
 def _stale(screened: Screened, today: date) -> Iterator[Alert]:
@@ -128,17 +119,3 @@ def _high(record: Record, now_min: float) -> Iterator[Alert]:
             "clinician today, and get urgent care for vomiting, drowsiness, fast breathing or "
             "ketones. A change of basal insulin is too slow to deal with this.",
         )
-
-
-def _listed(lows: list[Low], record: Record) -> str:
-    def one(low: Low) -> str:
-        if low.note is not None:
-            return f"{_quoted(low.note)} on {record.clock.when(low.t_min)[:10]}"
-        is_lo = low.nadir_mmol_l <= METER_RANGE_MMOL_L[0]
-        how = f" on the sensor, low for {low.minutes:.0f} minutes" if low.by_sensor else ""
-        shown = "LO" if is_lo else record.unit.show(low.nadir_mmol_l)
-        return f"{shown} at {record.clock.when(low.t_min)}{how}"
-
-    more = len(lows) - _MOST_NAMED
-    named = "; ".join(map(one, reversed(lows[-_MOST_NAMED:])))
-    return f"{named}; and {more} more" if more > 0 else named

@@ -1,6 +1,8 @@
 """The limits of the safety policy, with their units and sources. See docs/safety-policy.md."""
 
 from dosefit.core.limits import LimitTable
+from dosefit.record.lows import STICK_CHECK_MIN
+from dosefit.record.metrics import EVENT_MIN
 
 _ADA = "ADA Standards of Care"
 _LABELS = "insulin labels"
@@ -37,7 +39,7 @@ CUT_WITHIN_DAYS = _limit("A low that no cut has followed cuts the dose for", 14,
 NO_RISE_DAYS = _limit("A low that no cut has followed stops rises for", 28, "days")
 CEILING_DAYS = _limit("The dose of a low is not reached again for", 14, "days")
 SEVERE_CEILING_DAYS = _limit("The same after a severe low", 28, "days")
-SENSOR_LOW_MIN = _limit("Shortest sensor low", 15, "minutes", _CONSENSUS)
+_limit("Shortest sensor low", EVENT_MIN, "minutes", _CONSENSUS)
 LONG_NIGHT_LOW_MIN = _limit("Long sensor low at night, if it is a clear one", 60, "minutes")
 CLEAR_LOW_MMOL_L = _limit("A sensor low is clear, despite the sensor's error, under", 3.5, "mmol/L")
 LONG_LOW_MIN = _limit("Any other long sensor low", 120, "minutes", _CONSENSUS)
@@ -47,7 +49,7 @@ NIGHT_FROM_HOUR = _limit("Night and fasting lows count from", 22, "o'clock")
 NIGHT_UNTIL_HOUR = _limit("Night and fasting lows count until", 10, "o'clock")
 LOW_MORNINGS_MMOL_L = _limit("Mean of three mornings that cuts the dose", 4.4, "mmol/L")
 MILD_LOW_DAYS = _limit("A milder low stops rises for", 2, "days")
-STICK_CHECK_MIN = _limit("A finger-stick overrules a milder sensor low within", 20, "minutes")
+_limit("A finger-stick overrules a milder sensor low within", STICK_CHECK_MIN, "minutes")
 ONSET_MIN = _limit("An injection can cause a low after", 60, "minutes")
 
 # Other reasons not to raise the dose

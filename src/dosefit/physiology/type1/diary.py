@@ -12,6 +12,7 @@ from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, read_intake
 from dosefit.physiology.type1.screening import while_logged, without_implausible
 from dosefit.record import Record, Series, grid
+from dosefit.record.pump import is_closed_loop
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 FEWEST_DAYS = 2
@@ -66,6 +67,13 @@ class Diary(Intake):
 
     def per_day(self, amounts: Floats) -> float:
         return float(amounts[self.used].sum() / self.days)
+
+    def is_on_closed_loop(self, record: Record) -> bool:
+        """In at least half of the weeks in which the rates are known."""
+        known_min = self.t_min[self.used & ~self.basal_unknown]
+        weeks = np.array_split(known_min, max(1, len(known_min) // (7 * BINS_PER_DAY)))
+        spans_min = [week[[0, -1]] for week in weeks if len(week)] or [self.t_min[[0, -1]]]
+        return 2 * sum(is_closed_loop(record, *span) for span in spans_min) >= len(spans_min)
 
     def take(self, bins: Ints) -> Self:
         """These bins, one after the other."""
