@@ -10,13 +10,12 @@ import pandas as pd
 
 from dosefit.forecast import Forecaster, backtest_predictions
 from dosefit.forecast.baselines import baselines
-from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.history import since
 from dosefit.forecast.lows import LowEvents
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.forecast.scores import MAIN_HORIZONS_MIN
-from dosefit.forecast.storage import load_ensemble, save_ensemble
+from dosefit.forecast.storage import population
 from dosefit.record import Series
 from dosefit.record.metrics import is_below
 from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY, VERY_LOW_MMOL_L
@@ -33,8 +32,8 @@ def held_out(everyone, folds, members, cache):
         path = cache / f"fold-{fold}-of-{folds}-{members}.npz"
         if not path.exists():
             others = [r for i, (_, own) in enumerate(everyone) if i % folds != fold for r in own]
-            save_ensemble(Ensemble.trained(others, members), path)
-        start = load_ensemble(path)
+            TRAINING["save_ensemble"](TRAINING["trained"](others, members), path)
+        start = population(path)
         yield from ((name, record, start) for name, own in everyone[fold::folds] for record in own)
 
 

@@ -14,8 +14,8 @@ from type1_people import STEPS_PER_DAY, STEPS_PER_H, TIDY, UNTIDY, draw_person, 
 
 from dosefit import fit_forecaster
 from dosefit.forecast.history import inserted
-from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L
 from dosefit.record.metrics import is_below
+from dosefit.record.units import METER_RANGE_MMOL_L
 from dosefit.replay import Replayer
 
 TRAINING = runpy.run_path(str(Path(__file__).parents[1] / "scripts/train_forecaster.py"))
@@ -98,7 +98,7 @@ def simulated_cases(body, numbers):
                 paths = changed, changed.changed(**nobody_acts(changed, step))
                 later = step + 3 * STEPS_PER_H
                 truth = [p.glucose_mmol_l[later] + p.sensor_error_mmol_l[later] for p in paths]
-                truth = np.clip(truth, *GLUCOSE_RANGE_MMOL_L)
+                truth = np.clip(truth, *METER_RANGE_MMOL_L)
                 cases.append((name, changed.record().until(days.t_min[step]), truth))
         yield days.record().until(days.t_min[FITTED_DAYS * STEPS_PER_DAY]), cases
 

@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import train_forecaster
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import Record, backtest
-from dosefit.forecast import BacktestResult, backtest_predictions, ensemble
+from dosefit.forecast import BacktestResult, backtest_predictions
 from dosefit.forecast.baselines import baselines
 from dosefit.forecast.error_grid import ZONES, clarke_zones
 from dosefit.forecast.features import MEMORY_MIN, features
@@ -105,7 +106,8 @@ def test_warnings_on_a_planted_day():
         "false_alarms_per_day": 0,
         "median_warning_min": 25,
     }
-    assert lows._false_alarms(risk >= 0.5) == 2
+    in_vain = lows.warnings("planted", 30, 1.0 * (risk == 0.5), 1).trade_off[0]
+    assert (in_vain.threshold, in_vain.false_alarms_per_day) == (1, 2)
     follows = lows.within(30)
     before_low, before_none = (risk[(follows == outcome) & (glucose > 4)] for outcome in (1, 0))
     assert len(before_low) == 12
@@ -130,8 +132,8 @@ def test_refusals(record):
 
 
 def test_a_population_model_learns_from_scratch(monkeypatch):
-    monkeypatch.setattr(ensemble, "POPULATION_SCHEDULE", TrainingSchedule(300, 128, 5e-3))
-    start = ensemble.Ensemble.trained([ragged_record(seed, 9) for seed in (1, 2)], members=1)
+    monkeypatch.setattr(train_forecaster, "POPULATION_SCHEDULE", TrainingSchedule(300, 128, 5e-3))
+    start = train_forecaster.trained([ragged_record(seed, 9) for seed in (1, 2)], members=1)
     stranger = ragged_record(3, 4)
     readings = stranger.glucose_mmol_l
     measured = later_glucose(readings, readings.t_min, HORIZONS_MIN)[:, 3]

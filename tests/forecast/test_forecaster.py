@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -138,3 +139,18 @@ def test_an_extended_bolus_counts_what_is_still_to_come(record, forecaster):
     ]
     drop = 2 * np.interp(210, CURVE_MIN, forecaster.model.curves.insulin_mmol_l_per_u)
     assert parts[0] - parts[1] == pytest.approx(drop, rel=0.05)
+
+
+def test_a_live_site_is_judged_against_today_unless_the_period_is_past(forecaster):
+    record = forecaster.record.until(forecaster.record.span_min[0] + 600)
+    site = replace(record, source="https://example.invalid")
+    last = record.clock.to_datetime(record.span_min[1])
+    soon, later = last + timedelta(minutes=10), last + timedelta(hours=2)
+
+    def is_stale(record, **options):
+        return fit_forecaster(record, **options).forecast().status == "refused"
+
+    assert is_stale(site) and is_stale(site, today=later)
+    assert is_stale(site, until=later + timedelta(days=1), today=later)
+    assert not is_stale(site, today=soon) and not is_stale(site, until=soon, today=later)
+    assert not is_stale(record, today=later)

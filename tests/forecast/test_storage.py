@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from train_forecaster import fingerprint
 
 from dosefit import InputError
 from dosefit.forecast import Forecaster
-from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.storage import POPULATION_FILE
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Series

@@ -112,7 +112,8 @@ def test_readings_beyond_the_range_become_high_and_slow_sensors_store_fewer():
 
 
 def test_meals_are_miscounted_and_missed_as_stated():
-    _, eaten_g, logged_g = Meals().serve(Draws(1, np.arange(5000)), day=3)
+    served = Meals().serve(Draws(1, np.arange(5000)), day=3)
+    eaten_g, logged_g = (events.amounts for events in served)
     assert eaten_g.min() >= 30 and eaten_g.max() <= 45
     assert (logged_g == 0).mean() == pytest.approx(0.1, abs=0.01)
     assert np.log((logged_g / eaten_g)[logged_g > 0]).std() == pytest.approx(0.25, abs=0.01)

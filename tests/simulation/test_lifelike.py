@@ -1,6 +1,6 @@
 import json
-from pathlib import Path
 
+import fit_lifelike_days
 import numpy as np
 import pytest
 
@@ -16,10 +16,7 @@ def simulated(days, share_of_true_dose=0.0, **conditions):
     return run
 
 
-def test_the_fitted_file_belongs_to_todays_equations_and_features(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
-    import fit_lifelike_days
-
+def test_the_fitted_file_belongs_to_todays_equations_and_features():
     stored = json.loads(lifelike.FILE.read_text())
     assert stored["fingerprint"] == pytest.approx(fit_lifelike_days.fingerprint(), rel=1e-3)
     assert all(fit.keys() == fit_lifelike_days.START.keys() for fit in stored["bodies"].values())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dosefit import run_trial
+from dosefit import InputError, run_trial
 from dosefit.record.metrics import cgm_metrics
 from dosefit.trial import intervals, load_scenario
 from dosefit.trial.conduct import Power
@@ -132,6 +132,33 @@ def test_real_trials_of_that_size_have_the_power_for_a_rate_ratio():
     a, b = (rng.choice(counts, (2000, size.per_arm)) for counts in (ours, first))
     assert size.effect.low < 0.7 < size.effect.high and size.fewest < size.per_arm < size.most
     assert (stats.ttest_ind(a, b, axis=1).pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("ours", "first", "margin"), [(0.7, 0.7, 0.1), (0.97, 0.95, 0.05), (0.6, 0.4, None)]
+)
+def test_real_trials_of_that_size_have_the_power_for_shares(ours, first, margin):
+    pair = (np.arange(4000) < share * 4000 for share in (ours, first))
+    n = needed(*pair, outcome="in_target", margin=margin, power=0.8).per_arm
+    a, b = np.random.default_rng(1).binomial(n, (ours, first), (1000, 2)).T
+    # Newcombe's interval for the difference, from Wilson's for each share.
+    low = np.array([stats.binomtest(k, n).proportion_ci(method="wilson").low for k in range(n + 1)])
+    least = (a - b) / n - np.hypot(a / n - low[a], 1 - low[n - b] - b / n)
+    assert (least > -(margin or 0)).mean() == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize(("outcome", "holds"), [("in_target", True), ("below_3_9", False)])
+def test_shares_of_0_or_1_need_enough_people_to_rule_the_margin_out(outcome, holds):
+    everyone = np.full(500, holds)
+    n = needed(everyone, everyone, outcome=outcome, margin=0.1).per_arm
+    assert 0.9**n < 0.025 < 0.9 ** (n / 2)
+    n = needed(everyone, ~everyone, outcome=outcome).per_arm
+    assert stats.fisher_exact([[n, 0], [0, n]]).pvalue < 0.05
+
+
+def test_a_shares_margin_in_percent_is_refused():
+    with pytest.raises(InputError, match="under 1"):
+        run_trial("titration", settings={"power": {"outcome": "hba1c_below_7", "margin": 10}})
 
 
 def test_a_rate_ratios_interval_holds_the_truth_and_no_events_give_none():

@@ -1,7 +1,5 @@
 """`dosefit forecast`."""
 
-from dataclasses import replace
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from dosefit.cli.people import PathArgument, Shared, option, show_each, with_shared_options
@@ -28,14 +26,9 @@ def command(
     from dosefit.record.window import Window
 
     def answer(record: "Record") -> "ForecastResult | Refusal":
-        forecaster = fit_forecaster(record, until=at)
-        until, today = Window.parse(None, shared.until, None).until, shared.now()
-        now_min = record.clock.to_minutes(today) if today else datetime.now().timestamp() / 60
-        # Only a live site is judged against the clock, and not for a period that is past.
-        live = forecaster.live and not (until and record.clock.to_minutes(until) < now_min)
-        present = today if live and today and now_min > record.span_min[1] else at
-        return replace(forecaster, live=live and not today).forecast(
-            present, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
+        until = at or Window.parse(None, shared.until, None).until
+        return fit_forecaster(record, until, today=shared.today).forecast(
+            at, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
         )
 
     show_each("forecast", [path], shared, answer, describe)

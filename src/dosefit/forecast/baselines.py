@@ -44,12 +44,20 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
     known, asked = _ridge_inputs(record, past.t_min), _ridge_inputs(record, origins_min)
     changes = later_glucose(past, past.t_min, horizons_min) - past.values[:, None]
     forecast = persistence(record, origins_min, horizons_min).copy()
+    # Centred so that sums of squares keep their digits, between a column of ones and the outcome.
+    centre = known.mean(axis=0)
+    table, asked = (
+        np.column_stack([np.ones(len(known)), known - centre, changes[:, 0]]),
+        asked - centre,
+    )
     for column, change in enumerate(changes.T):
-        x, y = known[~np.isnan(change)], change[~np.isnan(change)]
-        cut = len(y) * 3 // 4
-        if cut:
-            errors = _ridge_predictions(x[:cut], y[:cut], x[cut:]) - y[cut:]
-            forecast[:, column] += _ridge_predictions(x, y, asked)[(errors**2).sum(1).argmin()]
+        table[:, -1] = change
+        rows = table[~np.isnan(change)]
+        if cut := len(rows) * 3 // 4:
+            earlier, later = (part.T @ part for part in np.split(rows, [cut]))
+            squared_errors = [w @ later @ w for w in _ridge_weights(earlier)]
+            weights = _ridge_weights(earlier + later)[np.argmin(squared_errors)]
+            forecast[:, column] += weights[0] + asked @ weights[1:-1]
     return forecast
 
 
@@ -72,11 +80,12 @@ def _ridge_inputs(record: Record, origins_min: Floats) -> Floats:
     return np.hstack([now, now - glucose[:, 1:], bolus_u + basal_u, carbs_g])
 
 
-def _ridge_predictions(x: Floats, y: Floats, asked: Floats) -> Floats:
-    """A row for each penalty, with the inputs standardised."""
-    centre, spread = x.mean(axis=0), x.std(axis=0)
-    spread[spread < 1e-6] = np.inf
-    x, asked = (x - centre) / spread, (asked - centre) / spread
-    gram, moment = x.T @ x, x.T @ (y - y.mean())
-    weights = [np.linalg.solve(gram + p * np.eye(len(gram)), moment) for p in _PENALTIES]
-    return y.mean() + np.array(weights) @ asked.T
+def _ridge_weights(products: Floats) -> list[Floats]:
+    """For each penalty on the standardised inputs, the weights that turn a row into its error."""
+    count, means = products[0, 0], products[0, 1:] / products[0, 0]
+    scatter = products[1:, 1:] - count * np.outer(means, means)
+    variance = scatter.diagonal()[:-1] / count
+    scale = np.where(variance < 1e-12, np.inf, variance) ** -0.5
+    gram, moment = scatter[:-1, :-1] * np.outer(scale, scale), scatter[:-1, -1] * scale
+    slopes = (scale * np.linalg.solve(gram + p * np.eye(len(gram)), moment) for p in _PENALTIES)
+    return [np.r_[means[-1] - means[:-1] @ slope, slope, -1] for slope in slopes]

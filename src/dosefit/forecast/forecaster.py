@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,18 +16,17 @@ from dosefit.forecast.features import MEMORY_MIN
 from dosefit.forecast.history import inserted, minutes_of, since
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.notes import doubts, notes
-from dosefit.forecast.outputs import GLUCOSE_RANGE_MMOL_L
 from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastResult, Reading
 from dosefit.forecast.what_if import (
     LONGEST_MIN,
     MOST_BASAL_U_PER_H,
-    MOST_BOLUS_U,
-    MOST_CARBS_G,
     WhatIf,
     check_amount,
 )
 from dosefit.record import Record, Series
+from dosefit.record.units import METER_RANGE_MMOL_L, MOST_BOLUS_U, MOST_CARBS_G
+from dosefit.record.window import Moment, parse_moment
 from dosefit.replay.without_basal import no_basal_alerts, with_brief_stop_ended
 
 STALE_MIN = 30.0
@@ -36,25 +35,29 @@ MOST_LONG_ACTING_U = 2000.0
 _SHOWN_MIN = 180.0
 
 
-def fit_forecaster(record: Record, until: datetime | str | None = None) -> "Forecaster":
+def fit_forecaster(
+    record: Record, until: datetime | str | None = None, *, today: Moment | None = None
+) -> "Forecaster":
     """Fit to the last 90 days of the record, or of the record as it stood at `until`.
 
     With too little data to learn from, the forecaster is the population's, and says so.
     A `window` limits what is learned. Insulin and food from before it still act.
+    A live site is judged against the clock, for which `today` stands in, unless `until` is past.
     """
+    now = None if today is None else parse_moment(today, "`today`", time.min)
+    live = record.source.lower().startswith(("http://", "https://"))
     if until is not None:
-        record = record.until(minutes_of(until, record.clock))
+        until_min = minutes_of(until, record.clock)
+        record = record.until(until_min)
+        live = live and until_min >= minutes_of(now or datetime.now(UTC), record.clock)
     last_min = record.sensor_mmol_l().t_min.max(initial=-np.inf)
     history = record
     if record.with_earlier and np.isfinite(last_min):
         history = replace(
             record.with_earlier, unit=record.unit, notes=record.notes, excluded=record.excluded
         )
-    return Forecaster(
-        PersonalModel.fitted(record, storage.population()),
-        since(history, last_min - MEMORY_MIN),
-        live=until is None and record.source.lower().startswith(("http://", "https://")),
-    )
+    model = PersonalModel.fitted(record, storage.population())
+    return Forecaster(model, since(history, last_min - MEMORY_MIN), live, now)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +67,8 @@ class Forecaster:
     """The last 30 days."""
     live: bool = False
     """Whether the record came from a live site, so that the present is the clock's."""
+    today: datetime | None = None
+    """Stands in for the clock. It is not saved."""
 
     def add(
         self,
@@ -82,7 +87,7 @@ class Forecaster:
         t_min = minutes_of(time, self.record.clock)
         streams: dict[str, Any] = {}
         for name, value, limits, replaces in (
-            ("glucose_mmol_l", glucose_mmol_l, GLUCOSE_RANGE_MMOL_L, True),
+            ("glucose_mmol_l", glucose_mmol_l, METER_RANGE_MMOL_L, True),
             ("basal_u_per_h", basal_u_per_h, (0, MOST_BASAL_U_PER_H), True),
             ("bolus_u", bolus_u, (0, MOST_BOLUS_U), False),
             ("carbs_g", carbs_g, (0, MOST_CARBS_G), False),
@@ -176,7 +181,10 @@ class Forecaster:
         if at is not None:
             now_min, present = minutes_of(at, record.clock), str(at)
         elif self.live:
-            now_min, present = max(end_min, datetime.now(UTC).timestamp() / 60), "now"
+            now_min, present = (
+                max(end_min, minutes_of(self.today or datetime.now(UTC), record.clock)),
+                "now",
+            )
         if now_min < end_min:
             raise InputError(
                 "bad_time",

@@ -67,11 +67,12 @@ def earlier_amounts(
         return edges_min[:, 1:]
     if len(origins_min) == 1:  # a live forecast, for which the sorting would be most of the work
         return on_grid(edges_min[0, ::-1])[None, ::-1]
-    edges_min, places = np.unique(edges_min, return_inverse=True)
+    # Asked for an index, NumPy merges the sorted run of each lag, which is faster than sorting.
+    edges_min, _, places = np.unique(edges_min.T, return_index=True, return_inverse=True)
     amounts = on_grid(edges_min)
     unknown = np.isnan(amounts)
     known, unknowns = (
-        -np.diff(np.append(0.0, values.cumsum())[places])
+        -np.diff(np.append(0.0, values.cumsum())[places.T])
         for values in (np.where(unknown, 0.0, amounts), unknown)
     )
     return np.where(unknowns > 0, np.nan, known)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dosefit.core.arrays import Bools, Floats
+from dosefit.compiled import kernel
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.forecast.history import later_any
 from dosefit.forecast.result import Alarm, CalibrationBin, Warnings
 from dosefit.record import Series
@@ -52,14 +53,19 @@ class LowEvents:
         warning_min = np.zeros((len(self), len(thresholds)))
         for event, (rows, lead_min) in enumerate(self._leads):
             warning_min[event] = ((risk[rows] >= thresholds[:, None]) * lead_min).max(axis=1)
+        false_alarms = np.zeros(len(thresholds), np.int64)
+        may_sound = (values[self._not_yet] for values in (self.t_min, risk, self._in_vain))
+        _count_false_alarms(false_alarms, thresholds, *may_sound)
         alarms = [
             Alarm(
                 threshold=round(sign * threshold, 4),
                 caught=np.count_nonzero(ahead_min),
-                false_alarms_per_day=round(self._false_alarms(risk >= threshold) / self.days, 3),
+                false_alarms_per_day=round(int(false) / self.days, 3),
                 median_warning_min=np.median(ahead_min[ahead_min > 0]) if ahead_min.any() else None,
             )
-            for threshold, ahead_min in zip(thresholds, warning_min.T, strict=True)
+            for threshold, false, ahead_min in zip(
+                thresholds, false_alarms, warning_min.T, strict=True
+            )
         ]
         allowed = [alarm for alarm in alarms if alarm.false_alarms_per_day <= 1]
         best_by_count = {alarm.caught: alarm for alarm in reversed(alarms)}
@@ -84,15 +90,18 @@ class LowEvents:
                 observed_share=follows[rows].mean(),
             )
 
-    def _false_alarms(self, raised: Bools) -> int:
-        rows = np.flatnonzero(raised & self._not_yet)
-        # Half a reading's interval, so that a sensor's jitter does not lengthen the snooze.
-        next_alarm = self.t_min[rows].searchsorted(self.t_min[rows] + SNOOZE_MIN - 2.5).tolist()
-        sounded, place = [], 0
-        while place < len(rows):
-            sounded.append(place)
-            place = next_alarm[place]
-        return int(self._in_vain[rows[sounded]].sum())
+
+@kernel
+def _count_false_alarms(
+    counts: Ints, thresholds: Floats, t_min: Floats, risk: Floats, in_vain: Bools
+) -> None:
+    for i in range(len(thresholds)):
+        quiet_until_min = -np.inf
+        for row in range(len(t_min)):
+            if risk[row] >= thresholds[i] and t_min[row] >= quiet_until_min:
+                counts[i] += in_vain[row]
+                # Half a reading's interval, so that a sensor's jitter does not lengthen the snooze.
+                quiet_until_min = t_min[row] + SNOOZE_MIN - 2.5
 
 
 def _auc(before_low: Floats, before_none: Floats) -> float | None:

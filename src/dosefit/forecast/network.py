@@ -38,17 +38,6 @@ class Network:
     layers: tuple[Array, ...]
     """Weights of shape (units before + 1, units after). The last row is the bias."""
 
-    @classmethod
-    def random(cls, directions: Sequence[Array], rng: np.random.Generator) -> Self:
-        layers = []
-        for before, after in pairwise(directions):
-            weights = rng.normal(0, len(before) ** -0.5, (len(before) + 1, len(after)))
-            directed = np.append(before, 0) != 0
-            weights[directed] = 0.3 * abs(weights[directed]) * np.outer(before[before != 0], after)
-            layers.append(weights.astype(np.float32))
-        layers[-1] *= 0.1
-        return cls(tuple(directions), tuple(layers))
-
     def __call__(self, inputs: Array) -> Array:
         return _activations(self.layers, inputs)[-1]
 

@@ -9,7 +9,7 @@ from dosefit.forecast.history import later_any, later_glucose
 from dosefit.forecast.network import Array
 from dosefit.record import Series
 from dosefit.record.metrics import is_above, is_below
-from dosefit.record.units import LOW_MMOL_L
+from dosefit.record.units import LOW_MMOL_L, METER_RANGE_MMOL_L
 
 HORIZONS_MIN = np.array([15.0, 30, 45, 60, 90, 120, 180, 240])
 AT_1_H = 3
@@ -17,7 +17,6 @@ USUAL_ERROR_MMOL_L = np.array([0.65, 1.1, 1.45, 1.7, 2.05, 2.25, 2.45, 2.55])
 """The unit in which the networks give changes in glucose."""
 ODDS_SCALE_MMOL_L = 0.3 * USUAL_ERROR_MMOL_L
 """The fall in a forecast that multiplies the odds of a low by e."""
-GLUCOSE_RANGE_MMOL_L = (1.1, 33.3)
 _SENSOR_ENDS_MMOL_L = (2.25, 22.15)  # just within 40 and 400 mg/dL
 CENTRE, LOWER, UPPER, LOW_RISK, HIGH_RISK = range(5)
 DIRECTIONS = np.repeat([1.0, 1.0, 1.0, -1.0, 1.0], len(HORIZONS_MIN))
@@ -53,7 +52,7 @@ class Outlook(NamedTuple):
         # Whatever glucose does, a sensor reads no further than the ends of its range.
         low = np.minimum(self.low, np.minimum(g, _SENSOR_ENDS_MMOL_L[1]))
         levels = [g, low, np.maximum(self.high, np.maximum(g, _SENSOR_ENDS_MMOL_L[0]))]
-        g, low, high = np.clip(levels, *GLUCOSE_RANGE_MMOL_L)
+        g, low, high = np.clip(levels, *METER_RANGE_MMOL_L)
         p_low = np.max([self.p_low, 0.05 * is_below(low), 0.5 * is_below(g)], axis=0)
         p_high = np.max([self.p_high, 0.05 * is_above(high), 0.5 * is_above(g)], axis=0)
         return type(self)(g, low, high, *np.maximum.accumulate([p_low, p_high], axis=-1))

@@ -15,7 +15,6 @@ from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
 from dosefit.core.files import FORECASTER, whole_file
 from dosefit.forecast.ensemble import Ensemble
-from dosefit.forecast.fingerprint import fingerprint
 from dosefit.forecast.model import DRAWS, PersonalModel
 from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
@@ -43,17 +42,8 @@ Arrays = Mapping[str, Any]
 
 
 @functools.cache
-def population() -> Ensemble:
+def population(path: Path = POPULATION_FILE) -> Ensemble:
     """The shipped model, which scripts/train_forecaster.py rebuilds."""
-    return load_ensemble(POPULATION_FILE)
-
-
-def save_ensemble(ensemble: Ensemble, path: Path) -> None:
-    """At half precision, which halves the file and is finer than the noise of training."""
-    _write(path, {**_ensemble_arrays(ensemble, np.float16), "fingerprint": fingerprint()})
-
-
-def load_ensemble(path: Path) -> Ensemble:
     with _opened(path) as arrays:
         return _ensemble(arrays)
 
@@ -61,10 +51,10 @@ def load_ensemble(path: Path) -> Ensemble:
 def save_forecaster(model: PersonalModel, record: Record, live: bool, path: Path) -> None:
     streams = {name: getattr(record, name) for name in _STREAMS}
     streams["offsets_min"] = record.clock.offsets_min
-    _write(
+    write_arrays(
         path,
         {
-            **_ensemble_arrays(model.ensemble),
+            **ensemble_arrays(model.ensemble),
             "parameter_names": list(MODEL.positions),
             "parameter_draws": model.draws,
             "model_check": _model_check(model.draws),
@@ -161,7 +151,7 @@ def _numbers(arrays: Arrays, name: str) -> Floats:
     return values
 
 
-def _ensemble_arrays(ensemble: Ensemble, precision: DTypeLike = np.float32) -> Arrays:
+def ensemble_arrays(ensemble: Ensemble, precision: DTypeLike = np.float32) -> Arrays:
     by_depth = zip(*(network.layers for network in ensemble.networks), strict=True)
     weights = {
         f"layer_{depth}": np.array(layers, precision) for depth, layers in enumerate(by_depth)
@@ -176,7 +166,7 @@ def _ensemble(arrays: Arrays) -> Ensemble:
     return Ensemble.from_layers(layers, bool(arrays["personal_networks"]))
 
 
-def _write(path: Path, arrays: Arrays) -> None:
+def write_arrays(path: Path, arrays: Arrays) -> None:
     with whole_file(path, FORECASTER) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 

@@ -16,6 +16,7 @@ from dosefit.forecast.history import earlier_amounts
 from dosefit.forecast.outputs import HORIZONS_MIN, USUAL_ERROR_MMOL_L
 from dosefit.physiology.type1.injections import is_being_logged
 from dosefit.record import Record, Series, grid
+from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_H
 
 CAUSES = ("meals", "basal", "long_acting")
@@ -85,7 +86,7 @@ class UsualEffects:
     @classmethod
     def of(cls, effects: Effects, situations: Situations) -> Self:
         """From the effects at earlier readings, about `SAMPLED_MIN` apart."""
-        apart_h = (_HOURS[:, None] - situations.hour + 12) % 24 - 12
+        apart_h = clock_difference(_HOURS[:, None], situations.hour, 24)
         by_hour = np.exp(-((apart_h / _NEARBY_H) ** 2) / 2)
         apart = np.arange(len(_LEVELS_MMOL_L))[:, None] - _level(situations.glucose_mmol_l)
         by_level = np.maximum(1 - abs(apart) / 1.5, 0)

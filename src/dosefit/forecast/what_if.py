@@ -9,9 +9,10 @@ from dosefit.forecast.effects import Effects, Responses
 from dosefit.forecast.history import INSTANT_MIN, inserted
 from dosefit.forecast.outputs import HORIZONS_MIN
 from dosefit.record import Record, Series
+from dosefit.record.units import MOST_BOLUS_U, MOST_CARBS_G
 from dosefit.replay.without_basal import KETONES
 
-MOST_BOLUS_U, MOST_CARBS_G, MOST_BASAL_U_PER_H = 100.0, 500.0, 40.0
+MOST_BASAL_U_PER_H = 40.0
 LONGEST_MIN = float(HORIZONS_MIN[-1])
 
 

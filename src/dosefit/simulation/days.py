@@ -77,10 +77,7 @@ class RegularDays:
         return 1 + drift
 
     def events(self, meals: Meals, day: int) -> list[InputEvents]:
-        if not meals.at_hours:
-            return []
-        steps, eaten_g, logged_g = meals.serve(self._draws, day)
-        return [InputEvents("eaten_g", steps, eaten_g), InputEvents("logged_g", steps, logged_g)]
+        return meals.serve(self._draws, day) if meals.at_hours else []
 
     def traces(self, day: int) -> Mapping[str, Floats]:
         """[people, steps of that day]"""

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from dosefit.core.arrays import Floats
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.clock import clock_difference
+from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.settings import Number, Settings, Share
 
 _DAWN_PEAK_MIN, _DAWN_SD_MIN = 6 * MIN_PER_H, 90.0
@@ -25,5 +26,4 @@ class Disturbances(Settings):
 
 
 def dawn_shape(minute_of_day: Floats) -> Floats:
-    from_peak_min = (minute_of_day - _DAWN_PEAK_MIN + MIN_PER_DAY / 2) % MIN_PER_DAY
-    return np.exp(-0.5 * ((from_peak_min - MIN_PER_DAY / 2) / _DAWN_SD_MIN) ** 2)
+    return np.exp(-0.5 * (clock_difference(minute_of_day, _DAWN_PEAK_MIN) / _DAWN_SD_MIN) ** 2)

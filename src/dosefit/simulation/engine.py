@@ -28,7 +28,7 @@ from dosefit.simulation.settings import (
     STEPS_PER_H,
 )
 from dosefit.simulation.start import at_rest, first_constants
-from dosefit.simulation.step import OUTPUTS, Layout, compile_step, shared_inputs
+from dosefit.simulation.step import Layout, compile_step, shared_inputs
 
 _EARLIEST_DINNER_MIN, _BEFORE_DINNER_MIN = 16 * 60, 18 * 60
 
@@ -52,7 +52,8 @@ class Simulation:
         self._days = _days_for(people, conditions, days)
         self.slow_changes = SlowChanges(people, conditions.physiology, days, run_in_days)
         # Zeros take no memory until they are written, so a pump that never runs costs none.
-        self._traces = {name: np.zeros((len(people), steps + 1)) for name in OUTPUTS}
+        self.glucose_mmol_l, self.readings_mmol_l = np.zeros((2, len(people), steps + 1))
+        self.basal_u_per_h, self.bolus_u = np.zeros((2, len(people), steps))
         self._run_in_steps = run_in_days * STEPS_PER_DAY
         self._pump_on_step = self._run_in_steps + pump.study_hours[0] * STEPS_PER_H
         self._first_recorded = 0 if run_in_days else self._pump_on_step
@@ -76,22 +77,6 @@ class Simulation:
         self._keys = np.resize(people.draws.keys("noise"), (len(self._state), LANES))
         self.glucose_mmol_l[:, 0] = around["glucose"]
         self.readings_mmol_l[:, 0] = around["reading"]
-
-    @property
-    def glucose_mmol_l(self) -> Floats:
-        return self._traces["glucose"]
-
-    @property
-    def readings_mmol_l(self) -> Floats:
-        return self._traces["reading"]
-
-    @property
-    def basal_u_per_h(self) -> Floats:
-        return self._traces["basal_u_per_h"][:, 1:]
-
-    @property
-    def bolus_u(self) -> Floats:
-        return self._traces["bolus_u"][:, 1:]
 
     @property
     def fasting_mmol_l(self) -> Floats:
@@ -195,14 +180,8 @@ class Simulation:
             self._log_sensor(sensed_step)
         if self._logged_step < self.step:
             self._log_insulin_and_food()
-        return self._logs.record(
-            person,
-            self.step,
-            sensed_step,
-            insulin=self.conditions.insulin,
-            long_acting=self.conditions.long_acting,
-            source=f"person-{self.people.draws.numbers[person]}",
-        )
+        source = f"person-{self.people.draws.numbers[person]}"
+        return self._logs.record(person, self.step, sensed_step, self.conditions, source)
 
     def records(self) -> list[Record]:
         return [self.record(person) for person in range(len(self.people))]
@@ -246,8 +225,9 @@ class Simulation:
 
         shared = shared_inputs(self.step, end, self._run_in_steps)
         outputs = compile_step(self._layout)(self._state, self._parameters, shared, own)
-        for column, name in enumerate(OUTPUTS):
-            copy_by_person(outputs, column, self._traces[name], self.step + 1)
+        traces = self.glucose_mmol_l, self.readings_mmol_l, self.basal_u_per_h, self.bolus_u
+        for column, (trace, at_its_end) in enumerate(zip(traces, (1, 1, 0, 0), strict=True)):
+            copy_by_person(outputs, column, trace, self.step + at_its_end)
         if self._layout.opposes_lows and (felt := outputs[:, :, -1]).any():
             block, since, lane = felt.nonzero()
             lows = np.array([block * LANES + lane, self.step + since])

@@ -10,14 +10,10 @@ from dosefit.core.arrays import Floats, Ints
 from dosefit.simulation.settings import LANES
 
 
-def blocks_of(people: int) -> int:
-    return -(-people // LANES)
-
-
 def in_lanes(rows: Iterable[Value], people: int) -> Floats:
     """Rows of one value or one to a person, as [blocks, rows, lanes]."""
     rows = rows if isinstance(rows, np.ndarray) else list(rows)
-    padded = np.empty((len(rows), blocks_of(people) * LANES))
+    padded = np.empty((len(rows), -(-people // LANES) * LANES))
     if isinstance(rows, np.ndarray):
         padded[:, :people] = rows
     else:

@@ -6,6 +6,7 @@ from dosefit.compiled import Value, kernel
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.record import Boluses, Record, Series
 from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
+from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.settings import START_MIN, STEP_MIN
 
 _EMPTY, _NO_BOLUSES = Series(), Boluses()
@@ -85,14 +86,7 @@ class Logs:
         self._last_rates = rates[:, -1:].copy()
 
     def record(
-        self,
-        person: int,
-        step: int,
-        sensed_step: int,
-        *,
-        insulin: str,
-        long_acting: str,
-        source: str,
+        self, person: int, step: int, sensed_step: int, conditions: Conditions, source: str
     ) -> Record:
         rates, boluses = self._basal.of(person), self._boluses.of(person)
         never_ran = len(rates) == 1 and not rates.values[0]
@@ -107,7 +101,7 @@ class Logs:
             # Injections are entered when they are planned.
             long_acting_u=self.injections.of(person).between(-np.inf, START_MIN + STEP_MIN * step),
             carbs_g=self.meals.of(person),
-            insulin=insulin,
-            long_acting_insulin=long_acting,
+            insulin=conditions.insulin,
+            long_acting_insulin=conditions.long_acting,
             source=source,
         )

@@ -1,13 +1,14 @@
 """Regular meals: the same ones every day, a little varied."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from dosefit.core.arrays import Floats, Ints
+from dosefit.core.arrays import Floats
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.draws import Draws
+from dosefit.simulation.lanes import InputEvents
 from dosefit.simulation.settings import (
     START_MINUTE_OF_DAY,
     STEP_MIN,
@@ -16,14 +17,6 @@ from dosefit.simulation.settings import (
     Settings,
     Share,
 )
-
-
-class Servings(NamedTuple):
-    """[people, meals]. A meal that was not logged has a `logged_g` of 0."""
-
-    step: Ints
-    eaten_g: Floats
-    logged_g: Floats
 
 
 class Meals(Settings):
@@ -51,7 +44,7 @@ class Meals(Settings):
         """From 07:00."""
         return (np.array(self.at_hours) * MIN_PER_H - START_MINUTE_OF_DAY) % MIN_PER_DAY
 
-    def serve(self, draws: Draws, day: int) -> Servings:
+    def serve(self, draws: Draws, day: int) -> list[InputEvents]:
         """The meals of the 24 hours from 07:00 on that day, by their step within them."""
         count = len(self.at_hours)
         timing, size, logging = (
@@ -62,7 +55,8 @@ class Meals(Settings):
         step = np.round(t_min.clip(0, MIN_PER_DAY - STEP_MIN) / STEP_MIN).astype(np.int64)
         eaten_g = np.resize(self.carbs_g, count) * (1 + self.size_spread * (2 * size - 1))
         miscount = np.exp(self.miscount_sd * draws.normal("meal count", count, day * count))
-        return Servings(step, eaten_g, np.round(eaten_g * miscount) * (logging > self.unlogged))
+        logged_g = np.round(eaten_g * miscount) * (logging > self.unlogged)
+        return [InputEvents("eaten_g", step, eaten_g), InputEvents("logged_g", step, logged_g)]
 
 
 FASTING = Meals(at_hours=())

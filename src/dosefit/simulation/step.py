@@ -20,11 +20,9 @@ from dosefit.simulation.pumps import Pump, Signals
 from dosefit.simulation.sensor import WEAR_DAYS
 from dosefit.simulation.settings import LANES, START_MINUTE_OF_DAY, STEP_MIN
 
-_BEDTIME_MIN = 23 * MIN_PER_H
+_ASLEEP_FROM_MIN = 23 * MIN_PER_H
 _AMOUNTS = ("asked_u_per_min", "bolus_u", "eaten_g", "logged_g", "injected_u")
 SHARED = ("pump_min", "minute_of_day", "dawn", "awake", "sensor_age_days")
-OUTPUTS = ("glucose", "reading", "basal_u_per_h", "bolus_u")
-"""Glucose and the reading are those at the step's end. `opposes_lows` adds whether one is felt."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def shared_inputs(first_step: int, end_step: int, run_in_steps: int) -> Floats:
     """[steps, SHARED]"""
     elapsed_min = STEP_MIN * np.arange(first_step, end_step, dtype=np.float64)
     minute_of_day = (elapsed_min + START_MINUTE_OF_DAY) % MIN_PER_DAY
-    awake = (minute_of_day >= START_MINUTE_OF_DAY) & (minute_of_day < _BEDTIME_MIN)
+    awake = (minute_of_day >= START_MINUTE_OF_DAY) & (minute_of_day < _ASLEEP_FROM_MIN)
     pump_min = elapsed_min - STEP_MIN * run_in_steps
     age_days = elapsed_min / MIN_PER_DAY % WEAR_DAYS
     return np.column_stack([pump_min, minute_of_day, dawn_shape(minute_of_day), awake, age_days])
@@ -110,6 +108,7 @@ def compile_step(layout: Layout) -> Scan:
         s.glucose = layout.days.true_glucose(x[0], s, c, now)
         s.reading = layout.days.reading(s, c, now)
         following = [*x, *vars(s).values(), *{**vars(memory), **changed}.values()]
+        # Glucose and the reading are those at the step's end.
         outputs = [s.glucose, s.reading, basal_u_per_min * MIN_PER_H, bolus_u, felt]
         return following, outputs if layout.opposes_lows else outputs[:-1]
 

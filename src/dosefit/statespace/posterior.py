@@ -42,11 +42,11 @@ class Posterior:
 @functools.cache
 def _standard_draws(count: int, dimensions: int) -> tuple[Floats, Floats]:
     """Student draws and their log densities. Always the same, so that a result is repeatable."""
-    generator = np.random.default_rng(0)
-    half = generator.standard_normal((count // 2, dimensions))
-    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
-    half *= np.sqrt(_PROPOSAL_DOF / generator.chisquare(_PROPOSAL_DOF, (len(half), 1)))
-    draws = np.vstack([half, -half])
+    from scipy import stats  # slow to load, and no command needs it
+
+    cube = stats.qmc.Halton(dimensions + 1, seed=0).random(count)
+    scales = np.sqrt(_PROPOSAL_DOF / stats.chi2.ppf(cube[:, :1], _PROPOSAL_DOF))
+    draws = stats.norm.ppf(cube[:, 1:]) * scales
     squares = (draws**2).sum(axis=1)
     return draws, -(_PROPOSAL_DOF + dimensions) / 2 * np.log1p(squares / _PROPOSAL_DOF)
 

@@ -2,16 +2,16 @@
 
 from dosefit.trial.design import DesignResult, design_protocol
 from dosefit.trial.loading import built_in_scenarios, load_scenario
-from dosefit.trial.morning import Estimate, Morning, Prescription
+from dosefit.trial.morning import Decision, Estimate, Morning
 from dosefit.trial.result import TrialResult
 from dosefit.trial.runner import run_trial
 from dosefit.trial.scenario import Scenario
 
 __all__ = [
+    "Decision",
     "DesignResult",
     "Estimate",
     "Morning",
-    "Prescription",
     "Scenario",
     "TrialResult",
     "built_in_scenarios",

@@ -22,23 +22,11 @@ from dosefit.simulation.settings import (
     STEPS_PER_H,
 )
 from dosefit.trial.conduct import Adherence, Arm
-from dosefit.trial.morning import Estimate, Lows, Morning, Prescription, Strategy
+from dosefit.trial.morning import Decision, Estimate, Lows, Morning, Strategy
 from dosefit.trial.scenario import Scenario
 
 MOST_DOSE_U = 1000.0
 """A higher daily prescription is given as this, which is an overdose for anyone."""
-
-
-def run_study(scenario: Scenario, people: People, pump: Pump, room_hours: int) -> Simulation:
-    """The people at the end of the pump study, with room for that many hours in all."""
-    return _through_study(Simulation(people, scenario, pump, room_hours), scenario, pump)
-
-
-def _through_study(simulation: Simulation, scenario: Scenario, pump: Pump) -> Simulation:
-    simulation.meals = scenario.pump_meals or scenario.meals
-    simulation.run(pump.study_hours[1])
-    simulation.meals = scenario.meals
-    return simulation
 
 
 class _Taking(NamedTuple):
@@ -107,6 +95,10 @@ class ArmRun:
         conditions = scenario.model_copy(update={"long_acting": insulin.name, "insulin": fast})
         hours = 24 * (run_in_days + scenario.days)
         self.simulation = Simulation(people, conditions, pump, hours, run_in_days)
+        # Views from the end of the run-in, which fill as the simulation goes on.
+        self.glucose_mmol_l = self.simulation.glucose_mmol_l[:, self._start_step :]
+        self.readings_mmol_l = self.simulation.readings_mmol_l[:, self._start_step :]
+        self.basal_u_per_h = self.simulation.basal_u_per_h[:, self._start_step :]
         gains = (self._meter_gains(kind, run_in_days).T for kind in ("run-in ", "run-in dinner "))
         for fasting_gain, dinner_gain in zip(*gains, strict=True):
             self.simulation.measure_fasting(fasting_gain)
@@ -114,16 +106,10 @@ class ArmRun:
             if self._reads_before_dinner:
                 self._measure_before_dinner(dinner_gain)
         self.simulation.measure_felt_lows(np.ones(len(people)))  # logged, but in no outcome
-        _through_study(self.simulation, scenario, pump)
+        self.simulation.meals = scenario.pump_meals or scenario.meals
+        self.simulation.run(pump.study_hours[1])
+        self.simulation.meals = scenario.meals
         self._sensor_until_step = self.simulation.step if uses_pump else -1
-
-    @property
-    def glucose_mmol_l(self) -> Floats:
-        return self.simulation.glucose_mmol_l[:, self._start_step :]
-
-    @property
-    def readings_mmol_l(self) -> Floats:
-        return self.simulation.readings_mmol_l[:, self._start_step :]
 
     @property
     def felt_lows(self) -> tuple[Ints, Ints, Floats]:
@@ -131,10 +117,6 @@ class ArmRun:
         none = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
         person, steps, shown = map(np.concatenate, zip(none, *self._felt_lows, strict=True))
         return person, steps - self._start_step, shown
-
-    @property
-    def basal_u_per_h(self) -> Floats:
-        return self.simulation.basal_u_per_h[:, self._start_step :]
 
     @property
     def fasting_mmol_l(self) -> Floats:
@@ -239,7 +221,7 @@ class ArmRun:
         """Set the dose, and say whether it is given by pump."""
         morning = self._morning(day)
         answer = self._strategy.prescribe(morning)
-        answer = answer if isinstance(answer, Prescription) else Prescription(answer)
+        answer = answer if isinstance(answer, Decision) else Decision(answer)
         dose_u = np.asarray(answer.dose_u, float)
         shapes = (), self._dose_u.shape, self._doses_u.shape
         if dose_u.shape not in shapes or not (dose_u >= 0).all():

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dosefit.core.arrays import Bools, Floats
 from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.record.clock import clock_time, minute_of_day
+from dosefit.record.clock import clock_time, minute_of_day, time_of_day
 from dosefit.record.units import VERY_LOW_MMOL_L
 from dosefit.simulation.conditions import LongActingName
 from dosefit.simulation.settings import START_MINUTE_OF_DAY, HourOfDay, Number, Settings, Share
@@ -36,7 +36,7 @@ class Arm(Settings):
     """By default the scenario's `long_acting`. A weekly insulin is injected every seventh day."""
     inject_at: Annotated[
         tuple[str, ...], BeforeValidator(_clock_times), Field(min_length=1, max_length=4)
-    ] = (f"{START_MINUTE_OF_DAY // 60:02}:00",)
+    ] = (time_of_day(START_MINUTE_OF_DAY),)
     split: tuple[Annotated[Number, Field(gt=0)], ...] = ()
     """The proportions of the injections of `inject_at`; equal by default."""
 

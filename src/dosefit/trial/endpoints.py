@@ -7,6 +7,7 @@ from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.settings import START_MINUTE_OF_DAY, STEP_MIN, STEPS_PER_DAY, STEPS_PER_H
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.hba1c import Glycation
+from dosefit.trial.morning import mean_of_taken
 from dosefit.trial.outcomes import DAYS_PER_YEAR, Columns, by_day, percent, percent_in_range
 
 _HBA1C_GOAL_PERCENT = 7.0
@@ -68,9 +69,5 @@ def _in_the_chosen_period(run: ArmRun) -> Columns:
 
 def _cv_percent(readings: Floats) -> Floats:
     """NaN for those with fewer than two."""
-    count = (~np.isnan(readings)).sum(axis=1)
-    count = np.where(count > 1, count, np.nan)
-    mean = np.nansum(readings, axis=1) / count
-    sd = np.sqrt(np.nansum((readings - mean[:, None]) ** 2, axis=1) / (count - 1))
-    cv: Floats = 100 * sd / mean
-    return cv
+    mean = mean_of_taken(readings)
+    return 100 * np.sqrt(mean_of_taken((readings - mean[:, None]) ** 2, lost_degrees=1)) / mean

@@ -9,7 +9,7 @@ from dosefit.dosing.regimen import Regimen
 from dosefit.dosing.titration.table import MOST_ROWS, Row, Sheet
 from dosefit.record.clock import clock_difference, minute_of_day
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.trial.morning import Morning
+from dosefit.trial.morning import Morning, mean_of_taken
 
 _NO_PEN_STEP_U = 1e-9
 _TABLE = np.dtype(
@@ -124,8 +124,7 @@ class Follower:
     def _review(self, morning: Morning) -> Floats:
         tables = self._tables
         readings = self._readings_mmol_l(morning)
-        taken = (~np.isnan(readings)).sum(axis=2)
-        mean = np.nansum(readings, axis=2) / np.where(taken, taken, np.nan)
+        mean = mean_of_taken(readings)
         change_u = change_by_rows_u(self._rows[:, :, : self._most_rows], mean, mean)
         held = (
             (readings < tables["hold_below_mmol_l"][..., None]).any(axis=2)

@@ -1,6 +1,7 @@
 """Summaries over people, with 95 % intervals."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -51,6 +52,11 @@ def paired_shares(holds: Bools, reference: Bools) -> Quantity:
     return _quantity(
         holds.mean() - reference.mean(), max(-1, centre - reach), min(1, centre + reach)
     )
+
+
+def difference(values: Any, reference: Any) -> Quantity:
+    """Person by person, of numbers or of yes and no."""
+    return paired_shares(values, reference) if values.dtype == bool else mean(values - reference)
 
 
 def median(values: Floats) -> Quantity:

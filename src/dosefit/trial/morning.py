@@ -18,6 +18,12 @@ from dosefit.record import Record
 _EACH_MORNING = Regimen((Injection(7 * 60, 1.0, "glargine"),))
 
 
+def mean_of_taken(readings: Floats, lost_degrees: int = 0) -> Floats:
+    """Along the last axis. As `np.nanmean`, but silent where there are too few."""
+    count = (~np.isnan(readings)).sum(axis=-1) - lost_degrees
+    return np.nansum(readings, axis=-1) / np.where(count > 0, count, np.nan)
+
+
 class Lows(NamedTuple):
     """Finger-sticks under 3.9 mmol/L."""
 
@@ -58,9 +64,7 @@ class Morning:
 
     def mean(self, days: int) -> Floats:
         """Of the last days' finger-sticks; NaN, which fails every comparison, if there is none."""
-        recent = self.fasting_mmol_l[:, -days:]
-        taken = (~np.isnan(recent)).sum(axis=1)
-        return np.nansum(recent, axis=1) / np.where(taken, taken, np.nan)
+        return mean_of_taken(self.fasting_mmol_l[:, -days:])
 
     def median(self, days: int) -> Floats:
         ordered = np.sort(self.fasting_mmol_l[:, -days:], axis=1)  # NaN comes last
@@ -86,7 +90,7 @@ class Estimate(NamedTuple):
     high_u: Floats | None = None
 
 
-class Prescription(NamedTuple):
+class Decision(NamedTuple):
     """For a strategy that has more to say than today's injections."""
 
     dose_u: Floats
@@ -100,4 +104,4 @@ class Prescription(NamedTuple):
 class Strategy(Protocol):
     """If its `uses_pump` is true it begins after the scenario's pump study, and else at once."""
 
-    def prescribe(self, morning: Morning) -> Floats | Prescription: ...
+    def prescribe(self, morning: Morning) -> Floats | Decision: ...

@@ -1,9 +1,11 @@
 """How many participants a real trial with parallel groups would need.
 
-    n in each arm = (z_alpha + z_power)^2 (variance_1 + variance_2) / effect^2 + z_alpha^2 / 4
+    n in each arm = ((z_alpha x sd_null + z_power x sd) / effect)^2 + z_alpha^2 / 4
 
-The effect is the simulated difference, or its distance from the margin. The last term allows for
-estimating the variances. Rates are compared on the log scale, with the simulated overdispersion.
+The effect is the simulated difference, or its distance from the margin, and `sd` is the root of the
+two arms' variances added. The last term allows for estimating them. Rates are compared on the log
+scale, with the simulated overdispersion. `sd_null` is `sd`, but a share's spread depends on its
+size, so there it is that of the likeliest shares at the margin (Farrington and Manning's method).
 """
 
 import math
@@ -11,41 +13,69 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dosefit.core.arrays import Floats
+from dosefit.core.errors import InputError
 from dosefit.trial import intervals
 from dosefit.trial.conduct import Power
-from dosefit.trial.outcome_names import HIGHER_IS_BETTER, RATES
+from dosefit.trial.outcome_names import HIGHER_IS_BETTER, RATES, SHARES
 from dosefit.trial.outcomes import Columns
 from dosefit.trial.result import SampleSize
 
 _MOST_PEOPLE = 1_000_000
 
 
+def check_comparison(wanted: Power, arms: int) -> None:
+    if arms < 2:
+        message = "A sample size compares each arm with the first. Add a second arm."
+        raise InputError("bad_scenario", message)
+    if wanted.outcome in SHARES and (wanted.margin or 0) >= 1:
+        message = (
+            f"{wanted.outcome} is a share, so its `margin` is under 1. Give 0.1 for 10 points."
+        )
+        raise InputError("bad_scenario", message)
+
+
 def sample_size(wanted: Power, arm: str, ours: Columns, first: Columns) -> SampleSize:
-    values, reference = (np.asarray(columns[wanted.outcome], float) for columns in (ours, first))
+    values, reference = ours[wanted.outcome], first[wanted.outcome]
     known = ~np.isnan(values + reference)
-    values, reference = values[known], reference[known]
+    pair = values[known], reference[known]
     is_rate = wanted.outcome in RATES
-    effect = intervals.ratio(values, reference) if is_rate else intervals.mean(values - reference)
+    effect = intervals.ratio(*pair) if is_rate else intervals.difference(*pair)
     if effect.value is None or effect.low is None or effect.high is None:
         return SampleSize(arm=arm, effect=effect)
-    sds = wanted.sd or values.std(ddof=1), wanted.sd or reference.std(ddof=1)
     scale = math.log if is_rate else float
-    means = (values.mean(), reference.mean()) if is_rate else (1.0, 1.0)
-    variance = sum((sd / mean) ** 2 for sd, mean in zip(sds, means, strict=True))
     sign = 1 if wanted.outcome in HIGHER_IS_BETTER else -1
     allowed = 0.0 if wanted.margin is None else scale(wanted.margin)
+    if wanted.outcome in SHARES and not wanted.sd:
+        # Half a person to each side: that none was seen does not show that there is no spread.
+        shares = np.array([(x.sum() + 0.5) / (len(x) + 1) for x in pair])
+        sds = np.sqrt(shares * (1 - shares))
+        sd, null_sd = math.hypot(*sds), _sd_at_difference(shares, -sign * allowed)
+    else:
+        sds = np.array([wanted.sd or x.std(ddof=1) for x in pair])
+        sd = null_sd = math.hypot(*(sds / np.mean(pair, axis=1) if is_rate else sds))
     # How far each end of the effect's interval is on the right side of what must be shown.
     room = [sign * scale(end) + allowed for end in (effect.value, effect.low, effect.high)]
-    needed = [_per_arm(wanted, variance, x) for x in (room[0], max(room), min(room))]
+    usual, fewest, most = (
+        _per_arm(wanted, null_sd, sd, x) for x in (room[0], max(room), min(room))
+    )
     return SampleSize(
-        arm=arm, effect=effect, sd=sds, per_arm=needed[0], fewest=needed[1], most=needed[2]
+        arm=arm, effect=effect, sd=sds.tolist(), per_arm=usual, fewest=fewest, most=most
     )
 
 
-def _per_arm(wanted: Power, variance: float, effect: float) -> int | None:
-    if effect <= 0 or variance == 0:
+def _sd_at_difference(shares: Floats, difference: float) -> float:
+    """Of the pair of shares with that difference under which these two are likeliest."""
+    second = np.linspace(max(0, -difference), min(1, 1 - difference), 10_001)[1:-1]
+    pairs = np.array([second + difference, second])
+    likeliest = pairs[:, (shares @ np.log(pairs) + (1 - shares) @ np.log(1 - pairs)).argmax()]
+    return math.sqrt(likeliest @ (1 - likeliest))
+
+
+def _per_arm(wanted: Power, null_sd: float, sd: float, effect: float) -> int | None:
+    if effect <= 0 or sd == 0:
         return None
     z_alpha, z_power = map(NormalDist().inv_cdf, (1 - wanted.alpha / 2, wanted.power))
-    finishing = (z_alpha + z_power) ** 2 * variance / effect**2 + z_alpha**2 / 4
+    finishing = ((z_alpha * null_sd + z_power * sd) / effect) ** 2 + z_alpha**2 / 4
     enrolled = max(2.0, finishing) / (1 - wanted.dropout)
     return math.ceil(enrolled) if enrolled <= _MOST_PEOPLE else None

@@ -6,9 +6,8 @@ from dosefit.core.arrays import Floats
 from dosefit.core.results import Frozen
 from dosefit.dosing import estimate_doses
 from dosefit.record.units import LOW_MMOL_L
-from dosefit.simulation import Integrator, Meals, People, Simulation
+from dosefit.simulation import Integrator, Meals, People, Simulation, simulate
 from dosefit.simulation.settings import STEPS_PER_DAY, STEPS_PER_H
-from dosefit.trial.arm import run_study
 from dosefit.trial.outcomes import score_estimate
 from dosefit.trial.robust import estimates_of
 from dosefit.trial.scenario import DesignSpace, Scenario
@@ -55,9 +54,9 @@ class Protocol(Frozen):
 
     def run(self, scenario: Scenario, people: People, with_insulin: bool = True) -> Simulation:
         changes = {} if with_insulin else {"most_u_per_h": 0.0}
-        scenario = scenario.model_copy(update={"pump_meals": self.meals})
+        scenario = scenario.model_copy(update={"meals": self.meals})
         pump = self.pump.model_copy(update=changes)
-        return run_study(scenario, people, pump, pump.study_hours[1])
+        return simulate(people, scenario, pump, pump.study_hours[1])
 
     def burden(self, scenario: Scenario, people: People) -> Burden:
         treated, untreated = (self.run(scenario, people, given) for given in (True, False))

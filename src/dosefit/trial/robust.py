@@ -7,16 +7,15 @@ from typing import Annotated, Literal
 import numpy as np
 import pydantic
 
-from dosefit import dosing
 from dosefit.dosing import DoseResult
 from dosefit.dosing.advice import Advice
 from dosefit.dosing.estimate import advice_for
-from dosefit.dosing.prescription import WEIGHT_RANGE_KG
+from dosefit.dosing.prescription import WEIGHT_RANGE_KG, Prescription
 from dosefit.dosing.regimen import Regimen
 from dosefit.dosing.robust import result_of
 from dosefit.record import Record
 from dosefit.trial.follower import Follower
-from dosefit.trial.morning import Estimate, Morning, Prescription
+from dosefit.trial.morning import Decision, Estimate, Morning
 
 _USUAL_SHEET_DAYS = 28
 _REFUSED = DoseResult(source="", status="refused", method="robust")
@@ -48,14 +47,14 @@ class Robust:
             day, visits = day + self._days_to_next_visit(day, regimen), visits + 1
         return visits
 
-    def prescribe(self, morning: Morning) -> Prescription:
+    def prescribe(self, morning: Morning) -> Decision:
         assert morning.last_doses_u is not None
         if not morning.day:
             self._follower = Follower(len(morning.last_dose_u), morning.regimen)
             self._waiting, self._visit_day = list(range(len(morning.last_dose_u))), 0
         doses_u = self._follower.doses_u(morning)
         if morning.day < self._visit_day:
-            return Prescription(doses_u)
+            return Decision(doses_u)
 
         days = self._days_to_next_visit(morning.day, morning.regimen)
         # Nobody reads a sheet if the next injection has a visit of its own.
@@ -75,7 +74,7 @@ class Robust:
         if self.follow_up == "plan":  # they come back only until they have an answer
             self._waiting, days = refused, morning.regimen.days_between_injections
         self._visit_day = morning.day + days
-        return Prescription(doses_u, None if morning.day else estimates_of(results))
+        return Decision(doses_u, None if morning.day else estimates_of(results))
 
     def _days_to_next_visit(self, day: int, regimen: Regimen) -> int:
         """Visits fall on days with an injection."""
@@ -93,7 +92,7 @@ class Robust:
 
     def _case(
         self, morning: Morning, person: int, next_visit_days: int
-    ) -> tuple[Record, dosing.Prescription]:
+    ) -> tuple[Record, Prescription]:
         """The record as that person kept it, and what the clinician tells dosefit."""
         kept = morning.record if self.follow_up == "sensor" else morning.record_by_meter
         assert kept is not None
@@ -106,7 +105,7 @@ class Robust:
             "weight_kg": None if self.pump else weight_kg,
             "next_visit_days": next_visit_days,
         }
-        return record, dosing.Prescription.of(told, "bad_scenario")
+        return record, Prescription.of(told, "bad_scenario")
 
     def _doses_u(self, advice: Advice, morning: Morning) -> list[float]:
         regimen, doses_u = advice.now.therapy.regimen, [0.0] * len(morning.regimen.injections)

@@ -6,6 +6,8 @@ import numpy as np
 import pydantic
 
 from dosefit.core.arrays import Floats
+from dosefit.dosing.safety.limits import CUT_SHARE, MOST_CUT_SHARE
+from dosefit.dosing.safety.policy import cut_u
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L
 from dosefit.trial.morning import Morning
 
@@ -30,16 +32,16 @@ class Ada:
         rise = (morning.mean(days) > self.above_mmol_l) & (
             morning.lowest_of_any(days) >= LOW_MMOL_L
         )
-        raised_u = dose_u + self.step_u * (rise & (morning.day % days == 0))
-        return np.where(
-            morning.lowest_of_any(1) < LOW_MMOL_L, _cut_by_10_to_20_percent(dose_u), raised_u
-        )
+        next_u = dose_u + self.step_u * (rise & (morning.day % days == 0))
+        had_low = morning.lowest_of_any(1) < LOW_MMOL_L
+        next_u[had_low] = [_after_low_u(one) for one in dose_u[had_low].tolist()]
+        return next_u
 
 
-def _cut_by_10_to_20_percent(dose_u: Floats) -> Floats:
-    """By 15 %, rounded to whole units where that stays within the range."""
-    whole_u = np.maximum(np.floor(0.85 * dose_u), np.ceil(0.8 * dose_u - 1e-9))
-    return np.where(whole_u <= 0.9 * dose_u, whole_u, 0.85 * dose_u)
+def _after_low_u(dose_u: float) -> float:
+    """In whole units, unless the dose is so small that they would cut too deep."""
+    whole_u = cut_u(dose_u, 1.0)
+    return whole_u if whole_u >= (1 - MOST_CUT_SHARE) * dose_u - 1e-6 else (1 - CUT_SHARE) * dose_u
 
 
 @pydantic.dataclasses.dataclass

@@ -19,7 +19,7 @@ from dosefit.trial.enrolment import Enrolment
 from dosefit.trial.hba1c import Glycation
 from dosefit.trial.loading import load_scenario, strategy_of
 from dosefit.trial.morning import Strategy
-from dosefit.trial.power import sample_size
+from dosefit.trial.power import check_comparison, sample_size
 from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
 from dosefit.trial.robust import Robust
 from dosefit.trial.scenario import Scenario
@@ -62,9 +62,8 @@ class _Trial:
     """A scenario whose files have been read and whose arms have been checked."""
 
     def __init__(self, scenario: Scenario, own: Mapping[str, type[Strategy]]) -> None:
-        if scenario.power and len(scenario.arms) < 2:
-            message = "A sample size compares each arm with the first. Add a second arm."
-            raise InputError("bad_scenario", message)
+        if scenario.power:
+            check_comparison(scenario.power, len(scenario.arms))
         self.strategies = tuple(strategy_of(arm, scenario.schedule, own) for arm in scenario.arms)
         self.scenario, self.enrolment = scenario, Enrolment.of(scenario)
         rows = self.enrolment.rows
@@ -155,11 +154,11 @@ def run_trial(
         nonlocal done
         tallies: list[Tally] = []
         chunks = trial.chunks(chunk_people, frozenset(keep))
-        for chunk, finished in workers.in_order(chunks):
+        for finished in workers.in_order(chunk.run for chunk in chunks):
+            progress(done := done + finished[0].people, total)
             for tally, later in zip(tallies, finished, strict=False):
                 tally.add(later)
             tallies = tallies or finished
-            progress(done := done + len(chunk.numbers), total)
         return tallies
 
     def sweep_point(trial: _Trial, point: dict[str, Any]) -> SweepPoint:

@@ -14,7 +14,7 @@ from dosefit.physiology import fasting
 from dosefit.record import Record
 from dosefit.record.units import FASTING_RANGE_MMOL_L, FASTING_TARGET_MMOL_L, MIN_PER_DAY
 from dosefit.trial import rules
-from dosefit.trial.morning import Estimate, Morning, Prescription, Strategy
+from dosefit.trial.morning import Decision, Estimate, Morning, Strategy
 from dosefit.trial.robust import Robust
 from dosefit.trial.rules import Days
 from dosefit.trial.table_rules import FixedSheet, Icodec, TableRule, TreatToTarget, TwoZeroTwo
@@ -47,18 +47,18 @@ class Paper:
             known = ", ".join(fasting.MODEL.positions)
             raise ValueError(f"The model has no {unknown.pop()!r}. Use {known}")
 
-    def prescribe(self, morning: Morning) -> Prescription:
+    def prescribe(self, morning: Morning) -> Decision:
         if not morning.day:
             estimate_u = self.fraction * np.array([self._estimate_u(r) for r in _records(morning)])
             self._dose_u, self._step = np.nan_to_num(estimate_u), np.ones_like(estimate_u)
             first_u = self._dose_u if self.check_on_pump else self._dose_u / self.steps
-            return Prescription(first_u, Estimate(estimate_u), self.check_on_pump)
+            return Decision(first_u, Estimate(estimate_u), self.check_on_pump)
         if morning.day == self.check_on_pump:
             self._dose_u = np.array(list(map(self._checked_u, _records(morning), self._dose_u)))
         elif (morning.day - self.check_on_pump) % self.step_days == 0:
             above = morning.lowest(self.step_days) > FASTING_TARGET_MMOL_L
             self._step = np.minimum(self._step + above, self.steps)
-        return Prescription(self._dose_u * self._step / self.steps)
+        return Decision(self._dose_u * self._step / self.steps)
 
     def _estimate_u(self, record: Record) -> float:
         try:
@@ -79,11 +79,11 @@ class UnitForUnit:
 
     uses_pump = True
 
-    def prescribe(self, morning: Morning) -> Floats | Prescription:
+    def prescribe(self, morning: Morning) -> Floats | Decision:
         if morning.day:
             return rules.Ada().prescribe(morning)
         dose_u = np.floor([_delivered_u(record) for record in _records(morning)])
-        return Prescription(dose_u, Estimate(dose_u))
+        return Decision(dose_u, Estimate(dose_u))
 
 
 @pydantic.dataclasses.dataclass

@@ -55,6 +55,10 @@ class Tally:
             {n: run.simulation.record(i) for i, n in enumerate(numbers.tolist()) if n in keep},
         )
 
+    @property
+    def people(self) -> int:
+        return int(self.fasting_counts[0].sum())
+
     def add(self, later: Self) -> None:
         self.fasting_counts = self.fasting_counts + later.fasting_counts
         self.dose_counts = self.dose_counts + later.dose_counts
@@ -79,7 +83,7 @@ class Tally:
             estimate=_estimate_score(columns) if "estimate_u" in columns else None,
             means={name: _mean(name, values) for name, values in ours.items()},
             minus_first_arm={
-                name: _difference(values, theirs[name])
+                name: intervals.difference(values, theirs[name])
                 for name, values in ours.items()
                 if name in theirs and self is not first
             },
@@ -119,12 +123,6 @@ def _mean(name: str, values: Any) -> Quantity:
     if values.dtype == bool:
         return intervals.share(values)
     return intervals.mean(values, least=-np.inf if name == "hba1c_change_percent" else 0)
-
-
-def _difference(values: Any, reference: Any) -> Quantity:
-    if values.dtype == bool:
-        return intervals.paired_shares(values, reference)
-    return intervals.mean(values - reference)
 
 
 def _estimate_score(columns: Columns) -> EstimateScore:

@@ -17,7 +17,7 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event, Thread
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numba
 
@@ -28,11 +28,8 @@ _WORKERLESS_S = 10.0
 """How long a cluster may be without workers, which lets a restarted one rejoin."""
 
 
-class Job(Protocol):
-    def run(self, abandoned: Event | None = None) -> Any: ...
-
-
-AnyJob = TypeVar("AnyJob", bound=Job)
+Job = Callable[..., Any]
+"""It may be given an event, which is set once its result is no longer wanted."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +38,17 @@ class Workers:
     count: int
     result: Callable[[Future[Any]], Any] = Future.result
 
-    def in_order(self, jobs: Iterable[AnyJob]) -> Iterator[tuple[AnyJob, Any]]:
+    def in_order(self, jobs: Iterable[Job]) -> Iterator[Any]:
         """Unlike `Executor.map`, this holds only a few jobs at a time."""
-        submitted = ((job, self.submit(job)) for job in jobs)
+        submitted = map(self.submit, jobs)
         waiting = deque(itertools.islice(submitted, 4 * max(1, self.count)))
         try:
             while waiting:
-                job, future = waiting.popleft()
+                future = waiting.popleft()
                 waiting.extend(itertools.islice(submitted, 1))
-                yield job, self.result(future)
+                yield self.result(future)
         finally:
-            for _, future in waiting:
+            for future in waiting:
                 future.cancel()
 
 
@@ -61,7 +58,7 @@ def workers_for(
 ) -> Iterator[Workers]:
     threads = threads or numba.config.NUMBA_NUM_THREADS
     if isinstance(scheduler, Executor):
-        yield Workers(lambda job: scheduler.submit(job.run), threads)
+        yield Workers(scheduler.submit, threads)
     elif processes:
         with _processes(threads) as workers:
             yield workers
@@ -69,13 +66,13 @@ def workers_for(
         abandoned = Event()
         with ThreadPoolExecutor(threads) as pool:
             try:
-                yield Workers(lambda job: pool.submit(job.run, abandoned), threads)
+                yield Workers(lambda job: pool.submit(job, abandoned), threads)
             finally:
                 abandoned.set()
     else:
         with _dask_client(scheduler) as client:
             yield Workers(
-                lambda job: client.submit(job.run, pure=False),
+                lambda job: client.submit(job, pure=False),
                 sum(client.nthreads().values()),
                 lambda future: _dask_result(client, future, scheduler),
             )
@@ -117,7 +114,7 @@ def _end_with_parent() -> None:
 
 
 def _run_in_process(job: Job) -> Any:
-    return job.run(*_abandoned)
+    return job(*_abandoned)
 
 
 def _dask_result(client: Any, future: Any, address: str) -> Any:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from train_forecaster import random_network
 
 from dosefit.forecast.network import Network, TrainingSchedule
 
@@ -12,7 +13,7 @@ def squared_error(wanted):
 
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
-    start = Network.random([np.zeros(n) for n in (3, 5, 4, 2)], rng)
+    start = random_network([np.zeros(n) for n in (3, 5, 4, 2)], rng)
     network = Network(start.directions, tuple(w.astype(float) for w in start.layers))
     x, y = rng.normal(size=(7, 3)), rng.normal(size=(7, 2))
 
@@ -33,7 +34,7 @@ def test_a_falling_input_is_learned_if_it_falls_and_never_rises(true_slope):
     rng = np.random.default_rng(1)
     x = rng.normal(size=(2000, 2)).astype(np.float32)
     y = abs(x[:, :1]) + true_slope * x[:, 1:]
-    network = Network.random([np.array([0.0, -1]), HIDDEN, HIDDEN, np.ones(1)], rng)
+    network = random_network([np.array([0.0, -1]), HIDDEN, HIDDEN, np.ones(1)], rng)
     network = network.trained(x, squared_error(y), TrainingSchedule(500, 64, 1e-2), rng)
     x, step = x.astype(float), np.array([0, 1])
     assert (network(20 * x + step) <= network(20 * x) + 1e-9).all()
@@ -44,7 +45,7 @@ def test_a_falling_input_is_learned_if_it_falls_and_never_rises(true_slope):
 def test_blur_shrinks_a_slope_as_errors_in_variables_do():
     rng = np.random.default_rng(2)
     x = rng.normal(size=(4000, 1)).astype(np.float32)
-    line = Network.random([np.zeros(1), np.zeros(1)], rng)
+    line = random_network([np.zeros(1), np.zeros(1)], rng)
     line = line.trained(
         x, squared_error(x), TrainingSchedule(600, 256, 2e-2), rng, input_noise_sd=np.ones(1)
     )
