@@ -17,10 +17,12 @@ import numpy as np
 from dose_cohorts import NAMES, SIMULATED, parser, print_header, print_row, settings_of
 
 from dosefit.simulation.settings import STEPS_PER_DAY
-from dosefit.trial import intervals, load_scenario, outcomes
+from dosefit.trial import load_scenario
 from dosefit.trial.arm import ArmRun
-from dosefit.trial.enrolment import Enrolment
-from dosefit.trial.loading import strategy_of
+from dosefit.trial.outcomes import intervals
+from dosefit.trial.outcomes import measures as outcomes
+from dosefit.trial.setup.enrolment import Enrolment
+from dosefit.trial.setup.loading import strategy_of
 
 REGIMENS = {
     "glargine-bedtime": ("glargine", ["22:00"]),

@@ -28,8 +28,8 @@ import pandas as pd
 from scipy.integrate import ode
 
 from dosefit.record.units import MG_DL_PER_MMOL_L, MMOL_PER_G
+from dosefit.simulation.bodies.hovorka import HOVORKA
 from dosefit.simulation.body import Inputs
-from dosefit.simulation.hovorka import HOVORKA
 
 BODIES = ("hovorka", "simglucose", "minimal")
 MORE_BODIES = ("medtronic", "linear", "saturating")

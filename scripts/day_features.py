@@ -35,7 +35,7 @@ def real_records(records):
     """(person, record) for each record that the real-days cohort would use."""
     from dosefit import read
     from dosefit.core.errors import DosefitError
-    from dosefit.simulation.real_days import days_of
+    from dosefit.simulation.days.real import days_of
 
     for path in records.chosen_paths():
         try:

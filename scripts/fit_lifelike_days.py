@@ -1,4 +1,4 @@
-"""Fit src/dosefit/simulation/lifelike.json to a folder of real type 2 records.
+"""Fit src/dosefit/simulation/days/lifelike.json to a folder of real type 2 records.
 
     python scripts/fit_lifelike_days.py ../shared/data/shanghai/Shanghai_T2DM
 
@@ -14,7 +14,8 @@ from unittest import mock
 import day_features
 import numpy as np
 
-from dosefit.simulation import RealRecords, lifelike
+from dosefit.simulation import RealRecords
+from dosefit.simulation.days import lifelike
 
 BODIES = "igi", "dalla-man", "hovorka-type-2"
 PEOPLE, SEED, ROUNDS = 240, 1, 8

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from dosefit import Record, read
-from dosefit.compiled.blas import one_blas_thread
-from dosefit.forecast.ensemble import Ensemble, examples, unit_directions
-from dosefit.forecast.features import features
+from dosefit.compiled.threads import one_blas_thread
 from dosefit.forecast.history import since
-from dosefit.forecast.network import Network, TrainingSchedule
-from dosefit.forecast.outputs import DIRECTIONS, Loss, outcomes
+from dosefit.forecast.networks.ensemble import Ensemble, examples, unit_directions
+from dosefit.forecast.networks.features import features
+from dosefit.forecast.networks.network import Network, TrainingSchedule
+from dosefit.forecast.networks.outputs import DIRECTIONS, Loss, outcomes
 from dosefit.forecast.storage import POPULATION_FILE, ensemble_arrays, write_arrays
 from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Boluses, Series

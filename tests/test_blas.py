@@ -4,8 +4,8 @@ from response.planted import planted
 from threadpoolctl import ThreadpoolController
 
 from dosefit import backtest, fit_forecaster, fit_response
-from dosefit.compiled.blas import _controller, one_blas_thread
-from dosefit.forecast.network import Network
+from dosefit.compiled.threads import _controller, one_blas_thread
+from dosefit.forecast.networks.network import Network
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from dosefit import read
-from dosefit.trial.cohort_table import read_cohort_table
-from dosefit.trial.scenario import TrialCohort
+from dosefit.trial.setup.enrolment import read_cohort_table
+from dosefit.trial.setup.scenario import TrialCohort
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from dosefit import InputError
 from dosefit.dosing import Prescription
 from dosefit.trial import Morning
-from dosefit.trial.follower import Follower
+from dosefit.trial.strategies.tables import Follower
 
 ADA = {"rows": [{"above_mmol_l": 7.2, "change_u": 2}, {"below_mmol_l": 4.4, "change_u": -3}]}
 RECKLESS = {"every_days": 1, "most_u": 5000, "rows": [{"above_mmol_l": 5, "change_u": 100}]}

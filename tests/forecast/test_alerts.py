@@ -8,10 +8,11 @@ from settings.planted import START_MIN, person
 
 from dosefit import Record, backtest, fit_forecaster
 from dosefit.core.results import Alert
-from dosefit.forecast import Forecaster, backtest_predictions, danger
-from dosefit.forecast.causes import FALL, RISE
-from dosefit.forecast.features import features
-from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.forecast import Forecaster, backtest_predictions
+from dosefit.forecast.alerts import FALL, RISE
+from dosefit.forecast.alerts import alerts as alerts_of
+from dosefit.forecast.networks.features import features
+from dosefit.forecast.networks.outputs import HORIZONS_MIN
 from dosefit.forecast.paths import Paths
 from dosefit.forecast.result import ForecastPoint
 from dosefit.record import Boluses, Series
@@ -51,7 +52,7 @@ def test_each_limit_of_the_low_alert_is_where_the_manual_says(
     def raised(chance):
         soon, usual, no_action = chances(chance)
         paths = Paths(path(soon, usual), path(0, no_action), None, {}, False, adds_insulin)
-        return [a.code for a in danger.alerts(paths, {FALL: "", RISE: ""}, usual_p_low, [])]
+        return [a.code for a in alerts_of(paths, {FALL: "", RISE: ""}, usual_p_low, [])]
 
     assert (raised(0.99 * limit), raised(1.01 * limit)) == ([], ["risk_of_low"])
 
@@ -60,7 +61,7 @@ def test_each_limit_of_the_low_alert_is_where_the_manual_says(
 def test_only_a_likely_low_comes_before_hours_without_basal(chance, first):
     paths = Paths(path(0.1, chance), path(0, 0), None, {}, False, False)
     no_basal = [Alert(code="no_basal_insulin", message="")]
-    alerts = danger.alerts(paths, {FALL: "", RISE: ""}, 0.03, no_basal)
+    alerts = alerts_of(paths, {FALL: "", RISE: ""}, 0.03, no_basal)
     assert (len(alerts), alerts[0].code) == (2, first)
 
 

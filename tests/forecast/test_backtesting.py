@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 
 from dosefit import Record, backtest
 from dosefit.forecast import BacktestResult, backtest_predictions
-from dosefit.forecast.baselines import baselines
-from dosefit.forecast.error_grid import ZONES, clarke_zones
-from dosefit.forecast.features import MEMORY_MIN, features
 from dosefit.forecast.history import later_glucose, since
-from dosefit.forecast.lows import LowEvents
-from dosefit.forecast.network import TrainingSchedule
-from dosefit.forecast.outputs import HORIZONS_MIN
+from dosefit.forecast.networks.features import MEMORY_MIN, features
+from dosefit.forecast.networks.network import TrainingSchedule
+from dosefit.forecast.networks.outputs import HORIZONS_MIN
+from dosefit.forecast.scoring.baselines import baselines
+from dosefit.forecast.scoring.scores import ZONES, LowEvents, clarke_zones
 from dosefit.record import Boluses, Series
 
 

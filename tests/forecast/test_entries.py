@@ -8,9 +8,8 @@ import pytest
 from response.planted import glucose_change, planted
 
 from dosefit import InputError, Record, fit_forecaster
-from dosefit.forecast.mixture import with_excess
-from dosefit.forecast.outputs import Outlook
-from dosefit.forecast.usual import Excess
+from dosefit.forecast.networks.outputs import Outlook
+from dosefit.forecast.usual import Excess, with_excess
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Series
 

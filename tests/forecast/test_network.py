@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from train_forecaster import random_network
 
-from dosefit.forecast.network import Network, TrainingSchedule
+from dosefit.forecast.networks.network import Network, TrainingSchedule
 
 HIDDEN = np.resize([1.0, -1, 0], 18)
 

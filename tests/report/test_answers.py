@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dosefit import fit_forecaster, fit_response, read, replay_therapy, run_trial
-from dosefit.forecast.error_grid import ZONES, clarke_zones
+from dosefit.forecast.scoring.scores import ZONES, clarke_zones
 from dosefit.record import GlucoseUnit
 from dosefit.report.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
 

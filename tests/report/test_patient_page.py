@@ -21,8 +21,8 @@ from dosefit.record import GlucoseUnit
 from dosefit.record.clock import minute_of_day
 from dosefit.report import titration_text
 from dosefit.trial import Morning
-from dosefit.trial.follower import Follower, change_by_rows_u, row_array
-from dosefit.trial.morning import Lows
+from dosefit.trial.strategies.morning import Lows
+from dosefit.trial.strategies.tables import Follower, change_by_rows_u, row_array
 
 NUMBER = r"(\d+(?:\.\d+)?)"
 RANGES = {

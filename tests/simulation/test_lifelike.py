@@ -4,7 +4,8 @@ import fit_lifelike_days
 import numpy as np
 import pytest
 
-from dosefit.simulation import Cohort, Conditions, Integrator, Physiology, Simulation, lifelike
+from dosefit.simulation import Cohort, Conditions, Integrator, Physiology, Simulation
+from dosefit.simulation.days import lifelike
 
 PEOPLE = Cohort().draw(range(64), 1)
 NO_PUMP = Integrator(hours=0, pause_below_mmol_l=0)

@@ -6,10 +6,11 @@ from scipy import stats
 
 from dosefit import InputError, run_trial
 from dosefit.record.metrics import cgm_metrics
-from dosefit.trial import intervals, load_scenario
-from dosefit.trial.conduct import Power
-from dosefit.trial.hba1c import Glycation
-from dosefit.trial.power import sample_size
+from dosefit.trial import load_scenario
+from dosefit.trial.outcomes import intervals
+from dosefit.trial.outcomes.measures import Glycation
+from dosefit.trial.outcomes.power import sample_size
+from dosefit.trial.setup.conduct import Power
 
 
 def test_hba1c_goes_half_way_in_35_days_and_ends_on_the_adag_line():

@@ -7,8 +7,8 @@ from dosefit import InputError, run_trial
 from dosefit.dosing.regimen import Injection, Regimen
 from dosefit.dosing.titration.table import Sheet
 from dosefit.trial import Morning, Scenario
-from dosefit.trial.follower import Follower
-from dosefit.trial.morning import Lows
+from dosefit.trial.strategies.morning import Lows
+from dosefit.trial.strategies.tables import Follower
 
 NAN = float("nan")
 TABLE = {

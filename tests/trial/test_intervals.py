@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dosefit.trial import intervals
+from dosefit.trial.outcomes import intervals
 
 
 @pytest.mark.parametrize("count", [0, 3, 40])

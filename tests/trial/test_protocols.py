@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from dosefit.simulation import FASTING, Integrator
 from dosefit.trial import load_scenario
-from dosefit.trial.protocols import Protocol, protocol_at
+from dosefit.trial.design import Protocol, protocol_at
 
 SCENARIO = load_scenario("meals-72h")
 PEOPLE = SCENARIO.cohort.draw(range(24), 1)

@@ -8,7 +8,8 @@ import pytest
 from dosefit import run_trial
 from dosefit.dosing import estimate_dose
 from dosefit.dosing.estimate import advice_for
-from dosefit.trial import Scenario, robust
+from dosefit.trial import Scenario
+from dosefit.trial.strategies import robust
 
 
 def record_of(options, weeks=3, people=1, **arm):

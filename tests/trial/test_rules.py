@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dosefit.trial import Morning, rules
-from dosefit.trial.table_rules import Icodec, TableRule, TreatToTarget, TwoZeroTwo
+from dosefit.trial import Morning
+from dosefit.trial.strategies import rules
+from dosefit.trial.strategies.tables import Icodec, TableRule, TreatToTarget, TwoZeroTwo
 
 NAN = float("nan")
 RULES = [

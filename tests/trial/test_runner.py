@@ -8,7 +8,7 @@ import pytest
 from dosefit import InputError, run_trial
 from dosefit.record.metrics import cgm_metrics
 from dosefit.trial import TrialResult, built_in_scenarios
-from dosefit.trial.outcomes import days_to_target
+from dosefit.trial.outcomes.measures import days_to_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHORT = {

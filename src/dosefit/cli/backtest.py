@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Score forecasts on later data, beside simple baselines and your own models."""
     from dosefit.forecast import Predictions, backtest_predictions, write_predictions
-    from dosefit.forecast.own_models import PredictionsTable, checked_horizons, load_model
+    from dosefit.forecast.scoring.own_models import PredictionsTable, checked_horizons, load_model
 
     check_outputs([(predictions, PREDICTIONS)], score or ())
     asked_min = checked_horizons(horizons.split(",")).tolist()

@@ -49,7 +49,7 @@ def parse_settings(assignments: list[str] | None, **chosen: object) -> dict[str,
 
 
 def check_outputs(source: str, scenario: "Scenario", *outputs: files.Output) -> None:
-    from dosefit.trial.loading import input_paths
+    from dosefit.trial.setup.loading import input_paths
 
     files.check_outputs(outputs, input_paths(source, scenario))
 

@@ -1,17 +1,22 @@
 """Spreading work over cores. Kernels release the interpreter's lock, so threads are enough."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Lock, local
 from typing import TypeVar
 
 import numba
+import numpy  # noqa: F401 (loads the BLAS library that the controller looks for)
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 _worker = local()
+_controller = functools.cache(ThreadpoolController)
+_lock, _limit, _users = Lock(), ExitStack(), 0
 
 
 def map_in_threads(
@@ -50,3 +55,23 @@ def side_by_side() -> Iterator[None]:
     finally:
         if turn:
             turn.acquire()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, and beside busy processes BLAS's threads spin in wait for each other.
+
+    Also a decorator. The limit is the process's, so the last thread to leave restores it.
+    """
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()

@@ -1,9 +1,13 @@
 """Glucose forecasts, and their scores on later data beside simple baselines."""
 
-from dosefit.forecast.backtesting import backtest, backtest_predictions
 from dosefit.forecast.forecaster import Forecaster, fit_forecaster
-from dosefit.forecast.predictions import Predictions, write_predictions
 from dosefit.forecast.result import BacktestResult, ForecastResult
+from dosefit.forecast.scoring.backtesting import (
+    Predictions,
+    backtest,
+    backtest_predictions,
+    write_predictions,
+)
 
 __all__ = [
     "BacktestResult",

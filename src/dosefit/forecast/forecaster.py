@@ -10,20 +10,27 @@ import numpy as np
 
 from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.core.results import Refusal
-from dosefit.forecast import danger, storage
-from dosefit.forecast.causes import describe_causes, recent_entries
-from dosefit.forecast.features import MEMORY_MIN
-from dosefit.forecast.history import inserted, minutes_of, since
-from dosefit.forecast.model import PersonalModel
-from dosefit.forecast.notes import doubts, notes
-from dosefit.forecast.paths import Paths
-from dosefit.forecast.result import ForecastResult, Reading
-from dosefit.forecast.what_if import (
+from dosefit.forecast import storage
+from dosefit.forecast.alerts import (
+    alerts,
+    describe_causes,
+    direction,
+    doubts,
+    more_dangerous,
+    notes,
+    recent_entries,
+)
+from dosefit.forecast.effects import (
     LONGEST_MIN,
     MOST_BASAL_U_PER_H,
     WhatIf,
     check_amount,
 )
+from dosefit.forecast.history import inserted, minutes_of, since
+from dosefit.forecast.model import PersonalModel
+from dosefit.forecast.networks.features import MEMORY_MIN
+from dosefit.forecast.paths import Paths
+from dosefit.forecast.result import ForecastResult, Reading
 from dosefit.record import Record, Series
 from dosefit.record.units import METER_RANGE_MMOL_L, MOST_BOLUS_U, MOST_CARBS_G
 from dosefit.record.window import Moment, parse_moment
@@ -125,7 +132,7 @@ class Forecaster:
         paths = Paths.at(self.model, record, readings[-1:], what_if)
         entries = recent_entries(record, origin_min)
         causes = describe_causes(paths.effects_mmol_l, record, origin_min, entries, what_if)
-        leading = danger.more_dangerous(paths)
+        leading = more_dangerous(paths)
         shown = readings.between(origin_min - _SHOWN_MIN, origin_min)
         ahead = what_if.logged_in(with_brief_stop_ended(record, origin_min), origin_min)
         end_min = origin_min + max(basal_minutes, LONGEST_MIN)
@@ -133,7 +140,7 @@ class Forecaster:
         return ForecastResult(
             source=record.source,
             alerts=(
-                *danger.alerts(paths, causes, self.model.usual_p_low, no_basal),
+                *alerts(paths, causes, self.model.usual_p_low, no_basal),
                 *doubts(self.model, record, origin_min, bool(what_if)),
             ),
             origin=record.clock.to_datetime(origin_min).isoformat(),
@@ -145,7 +152,7 @@ class Forecaster:
             forecast=paths.forecast,
             if_no_action=paths.if_no_action,
             more_dangerous=leading,
-            cause=causes[danger.direction(getattr(paths, leading), readings.values[-1])] or None,
+            cause=causes[direction(getattr(paths, leading), readings.values[-1])] or None,
             without_what_if=paths.without_what_if,
             recent=tuple(
                 Reading(minutes=round(t_min - origin_min, 2), glucose_mmol_l=g)

@@ -11,15 +11,14 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.compiled.blas import one_blas_thread
+from dosefit.compiled.threads import one_blas_thread
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.forecast.effects import ACTING_MIN, Effects, Responses
-from dosefit.forecast.ensemble import FITTED_MIN, Ensemble
 from dosefit.forecast.history import since
-from dosefit.forecast.mixture import with_excess
-from dosefit.forecast.outputs import AT_1_H, Outlook
-from dosefit.forecast.usual import SAMPLED_MIN, Excess, Situations, UsualEffects
+from dosefit.forecast.networks.ensemble import FITTED_MIN, Ensemble
+from dosefit.forecast.networks.outputs import AT_1_H, Outlook
+from dosefit.forecast.usual import SAMPLED_MIN, Excess, Situations, UsualEffects, with_excess
 from dosefit.physiology.type1 import MODEL, fit_type1
 from dosefit.physiology.type1.population import population_draws
 from dosefit.physiology.type1.screening import without_implausible

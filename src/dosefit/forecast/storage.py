@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
 from dosefit.core.files import FORECASTER, whole_file
-from dosefit.forecast.ensemble import Ensemble
 from dosefit.forecast.model import DRAWS, PersonalModel
+from dosefit.forecast.networks.ensemble import Ensemble
 from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.physiology.type1 import MODEL

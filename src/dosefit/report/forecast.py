@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from dosefit.forecast.causes import FALL
-from dosefit.forecast.danger import direction
+from dosefit.forecast.alerts import FALL, direction
 from dosefit.forecast.result import PATH_TITLES
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L

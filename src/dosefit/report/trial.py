@@ -14,7 +14,7 @@ from dosefit.report.trial_power import sample_size_table
 
 if TYPE_CHECKING:
     from dosefit.trial.result import ArmResult, Quantity, TrialResult
-    from dosefit.trial.scenario import Scenario
+    from dosefit.trial.setup.scenario import Scenario
 
 _AS_SAFE_SHARE, _MOST_ARMS_IN_HEADLINE = 0.01, 4
 SIMULATED = (

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from dosefit.report.section import Table
 from dosefit.report.trial_tables import with_interval
-from dosefit.trial.outcome_names import RATES
+from dosefit.trial.setup.conduct import RATES
 
 if TYPE_CHECKING:
-    from dosefit.trial.conduct import Power
     from dosefit.trial.result import SampleSize, TrialResult
+    from dosefit.trial.setup.conduct import Power
 
 
 def sample_size_table(result: "TrialResult") -> Table:

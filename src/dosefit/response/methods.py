@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dosefit.compiled.blas import one_blas_thread
+from dosefit.compiled.threads import one_blas_thread
 from dosefit.core.errors import InputError
 from dosefit.core.results import refusing
 from dosefit.record import Record

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosefit.compiled.blas import one_blas_thread
+from dosefit.compiled.threads import one_blas_thread
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import DosefitError, NoAnswerError
 from dosefit.core.results import refusing

@@ -13,15 +13,14 @@ from dosefit.compiled import Value
 from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import InputError
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY
+from dosefit.simulation.bodies.dalla_man import DALLA_MAN
+from dosefit.simulation.bodies.hovorka import HOVORKA
+from dosefit.simulation.bodies.hovorka_type2 import HOVORKA_TYPE_2
+from dosefit.simulation.bodies.igi import IGI
+from dosefit.simulation.bodies.planted import PLANTED
 from dosefit.simulation.body import Body, Inputs
-from dosefit.simulation.dalla_man import DALLA_MAN
+from dosefit.simulation.days.real import RealDays, RealRecords
 from dosefit.simulation.draws import Draws
-from dosefit.simulation.hovorka import HOVORKA
-from dosefit.simulation.hovorka_type2 import HOVORKA_TYPE_2
-from dosefit.simulation.igi import IGI
-from dosefit.simulation.planted import PLANTED
-from dosefit.simulation.real_days import RealDays
-from dosefit.simulation.real_records import RealRecords
 from dosefit.simulation.settings import Number, Settings
 
 BODIES = {body.name: body for body in (IGI, DALLA_MAN, HOVORKA_TYPE_2, HOVORKA)}

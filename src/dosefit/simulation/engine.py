@@ -12,23 +12,21 @@ from dosefit.record import Record
 from dosefit.record.units import MIN_PER_H
 from dosefit.simulation.cohort import People
 from dosefit.simulation.conditions import Conditions
-from dosefit.simulation.days import RegularDays, ReplayedDays
+from dosefit.simulation.days.daily_life import RegularDays, ReplayedDays
+from dosefit.simulation.days.lifelike import LifelikeDays
 from dosefit.simulation.draws import fill_with_normals
-from dosefit.simulation.lanes import InputEvents, copy_by_person, in_lanes
-from dosefit.simulation.lifelike import LifelikeDays
+from dosefit.simulation.lanes import LANES, InputEvents, copy_by_person, in_lanes
 from dosefit.simulation.logs import Logs
 from dosefit.simulation.physiology import SlowChanges
 from dosefit.simulation.pumps import Pump
 from dosefit.simulation.sensor import WEAR_DAYS
 from dosefit.simulation.settings import (
-    LANES,
     START_MINUTE_OF_DAY,
     STEP_MIN,
     STEPS_PER_DAY,
     STEPS_PER_H,
 )
-from dosefit.simulation.start import at_rest, first_constants
-from dosefit.simulation.step import Layout, compile_step, shared_inputs
+from dosefit.simulation.step import Layout, at_rest, compile_step, first_constants, shared_inputs
 
 _EARLIEST_DINNER_MIN, _BEFORE_DINNER_MIN = 16 * 60, 18 * 60
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from dosefit.compiled import Value, kernel
 from dosefit.core.arrays import Floats, Ints
-from dosefit.simulation.settings import LANES
+
+LANES = 16
+"""People whom the compiled step moves at once."""
 
 
 def in_lanes(rows: Iterable[Value], people: int) -> Floats:

@@ -13,8 +13,6 @@ STEPS_PER_DAY = 24 * STEPS_PER_H
 START_MINUTE_OF_DAY = 7 * 60
 """Simulated days run from 07:00, the time of the fasting reading."""
 START_MIN = 20_094 * 1440.0 + START_MINUTE_OF_DAY  # Monday 6 January 2025
-LANES = 16
-"""People whom the compiled step moves at once."""
 
 
 class Settings(Frozen):

@@ -2,10 +2,16 @@
 
 from dosefit.statespace.data import Data, knots_min
 from dosefit.statespace.filter import Filtered, run_filter
-from dosefit.statespace.fitting import Fit, Stop, fit
-from dosefit.statespace.innovations import InnovationChecks, check_innovations
+from dosefit.statespace.fitting import (
+    Fit,
+    InnovationChecks,
+    Posterior,
+    Stop,
+    check_innovations,
+    fit,
+    sample_posterior,
+)
 from dosefit.statespace.model import Model, Named, Parameter
-from dosefit.statespace.posterior import Posterior, sample_posterior
 
 __all__ = [
     "Data",

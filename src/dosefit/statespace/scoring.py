@@ -12,7 +12,7 @@ from dosefit.compiled import Scan, kernel, run_scan, side_by_side, subroutine
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.statespace.data import IS_OBSERVED, READING
 from dosefit.statespace.filter import PREDICTED, VARIANCE
-from dosefit.statespace.prior import FreeParameters
+from dosefit.statespace.model import FreeParameters
 
 CONVERGED, STALLED, TOO_MANY_PASSES, NOT_FINITE = range(4)
 MOST_PASSES = 200

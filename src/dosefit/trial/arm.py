@@ -21,9 +21,9 @@ from dosefit.simulation.settings import (
     STEPS_PER_DAY,
     STEPS_PER_H,
 )
-from dosefit.trial.conduct import Adherence, Arm
-from dosefit.trial.morning import Decision, Estimate, Lows, Morning, Strategy
-from dosefit.trial.scenario import Scenario
+from dosefit.trial.setup.conduct import Adherence, Arm
+from dosefit.trial.setup.scenario import Scenario
+from dosefit.trial.strategies.morning import Decision, Estimate, Lows, Morning, Strategy
 
 MOST_DOSE_U = 1000.0
 """A higher daily prescription is given as this, which is an overdose for anyone."""

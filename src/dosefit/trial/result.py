@@ -7,8 +7,8 @@ from pydantic import Field, PrivateAttr
 
 from dosefit.core.results import Frozen, Result
 from dosefit.record import Record
-from dosefit.trial.outcomes import Columns
-from dosefit.trial.scenario import Scenario
+from dosefit.trial.outcomes.measures import Columns
+from dosefit.trial.setup.scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd

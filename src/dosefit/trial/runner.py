@@ -12,19 +12,19 @@ from typing import Any
 import numba
 
 from dosefit.core.errors import InputError
-from dosefit.simulation.settings import LANES
+from dosefit.simulation.lanes import LANES
 from dosefit.trial.arm import ArmRun
-from dosefit.trial.conduct import Arm
-from dosefit.trial.enrolment import Enrolment
-from dosefit.trial.hba1c import Glycation
-from dosefit.trial.loading import load_scenario, strategy_of
-from dosefit.trial.morning import Strategy
-from dosefit.trial.power import check_comparison, sample_size
+from dosefit.trial.outcomes.measures import Glycation
+from dosefit.trial.outcomes.power import check_comparison, sample_size
+from dosefit.trial.outcomes.tally import Tally
 from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
-from dosefit.trial.robust import Robust
-from dosefit.trial.scenario import Scenario
+from dosefit.trial.setup.conduct import Arm
+from dosefit.trial.setup.enrolment import Enrolment
+from dosefit.trial.setup.loading import load_scenario, strategy_of
+from dosefit.trial.setup.scenario import Scenario
 from dosefit.trial.strategies import STRATEGIES
-from dosefit.trial.tally import Tally
+from dosefit.trial.strategies.morning import Strategy
+from dosefit.trial.strategies.robust import Robust
 from dosefit.trial.workers import workers_for
 
 _PERSON_DAYS_A_CHUNK = 2048

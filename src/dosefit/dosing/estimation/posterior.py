@@ -17,7 +17,7 @@ from dosefit.physiology import dose_response
 from dosefit.physiology.dose_response import MODEL, UNTRIED_SD, USUAL_WEIGHT_KG, WEIGHT_EXPONENT
 from dosefit.record.units import FASTING_TARGET_MMOL_L
 from dosefit.statespace import Data, Filtered, Named, run_filter
-from dosefit.statespace.prior import free_parameters
+from dosefit.statespace.model import free_parameters
 
 DRAWS = 512
 _FREE = free_parameters(MODEL, None)

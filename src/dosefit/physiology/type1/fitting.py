@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.compiled.blas import one_blas_thread
+from dosefit.compiled.threads import one_blas_thread
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.physiology.insulins import fast_insulin

@@ -9,7 +9,7 @@ from dosefit.physiology.type1.model import MODEL
 from dosefit.physiology.type1.uncertainty import draw_parameters
 from dosefit.record import Record, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.statespace.prior import free_parameters
+from dosefit.statespace.model import free_parameters
 
 _TYPICAL_DAILY_U = 40.0
 _VARIED = ("isf_score", "ratio_score", "absorption_time", "early_action", "return_rate")

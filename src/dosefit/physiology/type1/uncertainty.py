@@ -16,7 +16,7 @@ from dosefit.physiology.type1.inputs import LOW_INPUTS
 from dosefit.physiology.type1.model import MODEL
 from dosefit.statespace import Data, Fit, Named, run_filter
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
-from dosefit.statespace.prior import free_parameters
+from dosefit.statespace.model import free_parameters
 
 MOSTLY = 0.5
 

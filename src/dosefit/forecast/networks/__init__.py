@@ -1,0 +1,1 @@
+"""The statistical layer: what the networks see, what they give, and how they learn."""

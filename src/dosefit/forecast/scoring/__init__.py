@@ -1,0 +1,1 @@
+"""Backtests: our forecasts, the baselines and the user's own, scored on later data."""

@@ -1,0 +1,1 @@
+"""The equations of each simulated body."""

@@ -1,0 +1,1 @@
+"""The days that simulated people live through: regular, lifelike or real."""

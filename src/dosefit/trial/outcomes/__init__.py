@@ -1,0 +1,1 @@
+"""What a trial found: for each person, then over people."""
