@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -28,7 +29,9 @@ def test_forecast_at_a_time_is_the_forecast_of_the_record_cut_there(dosefit, tab
     frame.head(801).to_csv(path, index=False)
     assert json.loads(dosefit("forecast", path, "--bolus", 1, "--json").out) == at
     assert {"minutes", "glucose_mmol_l", "low", "high"} <= at["forecast"][0].keys()
-    assert f"{frame.glucose_mg_dl[800]:.0f} mg/dL at" in dosefit("forecast", path).out
+    assert re.search(
+        f"Last reading +{frame.glucose_mg_dl[800]:.0f} mg/dL", dosefit("forecast", path).out
+    )
 
 
 @pytest.mark.parametrize(

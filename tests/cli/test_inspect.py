@@ -6,10 +6,11 @@ import pytest
 from readers import made_up
 
 from dosefit import read
-from dosefit.cli.inspect import summary
+from dosefit.cli.terminal import section_for, section_text
 from dosefit.readers.inspection import Inspection, inspect_record
 from dosefit.record import Record, Series
-from dosefit.report.inspection import tables
+from dosefit.report.answers.inspect import tables
+from dosefit.report.section import View
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_a_diary_shows_its_readings_and_lows():
     record = Record(meter_mmol_l=sticks, other_unit_mmol_l=mistyped)
     result = inspect_record(record)
     assert result.mean_meter_mmol_l == 5
-    lows, *_, by_day, _ = tables(result, record.unit, 14)
+    lows, *_, by_day, _ = tables(result, View(record, record.unit, 0))
     assert [value for _, value in lows.rows] == ["3.1", "LO", "2.8 (typed in the other unit)"]
     assert by_day.rows[1] == ["1970-01-02", "03:00 LO, 07:00 HI, 17:40 3.9"]
-    assert "3 under 3.9" in summary(result, record)
+    assert "3 under 3.9" in section_text("", section_for(result))

@@ -18,9 +18,10 @@ def test_the_example_gives_its_true_figures(dosefit):
         assert answer[key] == pytest.approx(true, rel=0.25)
 
 
-def test_text_leads_with_the_curves_in_the_unit_asked_for(dosefit):
+def test_text_gives_the_curves_in_the_unit_asked_for(dosefit):
     out = dosefit("response", EXAMPLE, "--units", "mg/dL").out
-    assert out.splitlines()[2].startswith("Change in glucose, mg/dL")
+    assert out.splitlines()[2].startswith("Glucose is lowest about")
+    assert "Change in glucose, mg/dL" in out
     assert "per U" not in out
     assert "correction factor of `dosefit settings`" in " ".join(out.split())
 

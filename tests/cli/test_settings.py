@@ -25,11 +25,19 @@ def test_settings_as_text_lead_with_the_lows_and_the_advice(dosefit):
     lines = dosefit(
         "settings", EXAMPLE, "--units", "mg/dL", "--correction-factor", "54"
     ).out.splitlines()
-    assert lines[1].startswith("ALERT: Glucose was dangerously low")
-    assert "under 70 mg/dL for 7.1 %" in lines[2]
-    assert "suggests less insulin" in lines[4]
+    assert lines[2].startswith("ALERT: Glucose was dangerously low")
+    assert "under 70 mg/dL for 7.1 %" in lines[3]
+    assert "suggests less insulin" in lines[6]
     assert any("insulin sensitivity of `dosefit response`" in line for line in lines)
     assert {"Basal profile, U/h", "Correction factor, mg/dL per U"} <= set(lines)
+
+
+def test_the_text_is_short_and_all_adds_the_diagnostics(dosefit):
+    short, whole = (dosefit("settings", EXAMPLE, *more).out for more in ((), ["--all"]))
+    assert len(short.split()) < 650
+    assert "--all adds: Lows and highs by cause" in short
+    assert ("What to try" in short, "What to try" in whole) == (False, True)
+    assert set(short.splitlines()[:-1]) < set(whole.splitlines())
 
 
 def test_json_terminal_and_report_open_with_the_same_alerts(dosefit, tmp_path):
@@ -39,7 +47,7 @@ def test_json_terminal_and_report_open_with_the_same_alerts(dosefit, tmp_path):
         alert["code"] for alert in alerts
     }
     lines = dosefit(*arguments, "--report", tmp_path / "r.html").out.splitlines()
-    assert lines[1 : len(alerts) + 1] == [f"ALERT: {alert['message']}" for alert in alerts]
+    assert lines[2 : len(alerts) + 2] == [f"ALERT: {alert['message']}" for alert in alerts]
     assert any(line.endswith("not reviewed: see the alert") for line in lines)
     top = html.unescape((tmp_path / "r.html").read_text()).partition('class="summary"')[0]
     assert all(alert["message"] in top for alert in alerts)

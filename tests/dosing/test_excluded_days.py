@@ -6,7 +6,7 @@ import pytest
 from dosing.cases import TODAY, answer, diary, pump_record, with_sticks
 
 from dosefit import estimate_dose
-from dosefit.report.patient_page import why_none
+from dosefit.report.answers.patient_page import why_none
 
 
 def without(record, first_days_ago, last_days_ago):

@@ -11,7 +11,7 @@ from response.planted import PER_DAY, STEP_MIN, glucose_change, lag
 from dosefit.episodes import Episode, find_episodes, summarise_causes
 from dosefit.physiology.type1 import fit_type1
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Remark, Series
-from dosefit.report.episodes import cause_table, cause_text, episode_table, lead
+from dosefit.report.answers.episodes import cause_table, episode_table, lead
 
 DAYS, RATIO, START_MIN = 10, 12.5, 19_723 * 1440.0
 DAY = datetime(2024, 1, 6)
@@ -237,10 +237,10 @@ def test_every_named_cause_is_worded_and_no_suggestion_is_a_dose():
     causes = summarise_causes([*episodes, episode("low", "late_bolus", 0, 8)])
     assert not any(re.search(r"\d ?(U|%)", one.suggestion) for one in causes)
     assert lead(causes).startswith("Of 5 lows, the commonest likely causes are too large a bolus")
-    assert "too little basal" in cause_text(causes)
+    assert "too little basal" in [row[1] for row in cause_table(causes).rows]
     assert len(cause_table(causes).rows) == len(causes)
     assert episode_table(episodes[:1], GlucoseUnit.MG_DL).rows[0][:2] == [
         "2024-01-06 08:00",
         "high, 270",
     ]
-    assert lead(()) == cause_text(()) == ""
+    assert (lead(()), cause_table(()).rows) == ("", [])

@@ -8,7 +8,7 @@ import pytest
 from dosefit import fit_forecaster, fit_response, read, replay_therapy, run_trial
 from dosefit.forecast.scoring.scores import ZONES, clarke_zones
 from dosefit.record import GlucoseUnit
-from dosefit.report.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
+from dosefit.report.answers.backtest import ZONE_BORDERS_MG_DL, ZONE_LABELS_MG_DL
 
 
 def test_the_papers_figure_marks_those_who_went_low(report):

@@ -6,8 +6,8 @@ from report.test_record_figures import MIDNIGHT_MIN, steady
 
 from dosefit.record import Boluses, Series
 from dosefit.record.record import BOLUS
-from dosefit.report import svg
-from dosefit.report.day_view import day_view
+from dosefit.report.drawing import svg
+from dosefit.report.drawing.day_view import day_view
 from dosefit.report.section import View
 
 

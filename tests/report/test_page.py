@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import InputError, read, write_report
-from dosefit.core.results import Refusal
+from dosefit.core.results import Alert, Refusal
 from dosefit.readers import write_table
 from dosefit.readers.inspection import Inspection, inspect_record
 from dosefit.record import GlucoseUnit, Series
-from dosefit.report import plot
-from dosefit.report.section import Section
+from dosefit.report.drawing import plot
 
 
 def digest(page):
@@ -79,9 +78,9 @@ def test_a_report_loads_no_slow_library(examples, page):
     assert subprocess.run(command, capture_output=True, text=True).stdout == "set()\n"
 
 
-def test_alerts_come_before_the_answer_in_their_order(type2, report, monkeypatch):
-    section = Section(topic="Dose", alerts=["A low.", "A <gap>."], verdict="Read", headline="Fine.")
-    monkeypatch.setattr("dosefit.report.inspection.describe", lambda result, view: section)
-    text = report([inspect_record(type2)] * 2).text
-    assert "A low. A <gap>. Read Fine." in text
+def test_alerts_come_before_the_answer_in_their_order(type2, report):
+    alerts = Alert(code="low", message="A low."), Alert(code="gap", message="A <gap>.")
+    result = inspect_record(type2).model_copy(update={"alerts": alerts, "metrics": None})
+    text = report([result] * 2).text
+    assert "A low. A <gap>. Read The record has" in text
     assert "Read 2 alerts" in text

@@ -19,7 +19,7 @@ from dosefit.dosing.result import DoseResult, PlanStep
 from dosefit.readers.inspection import inspect_record
 from dosefit.record import GlucoseUnit
 from dosefit.record.clock import minute_of_day
-from dosefit.report import titration_text
+from dosefit.report.answers import titration
 from dosefit.trial import Morning
 from dosefit.trial.strategies.morning import Lows
 from dosefit.trial.strategies.tables import Follower, change_by_rows_u, row_array
@@ -164,7 +164,7 @@ def test_every_reading_has_one_line_which_is_its_rows(unit):
             [(level, draw.randint(0, 3)) for level in above],
             [(level, -draw.randint(0, 2)) for level in below],
         )
-        lines = titration_text.lines(table, unit)
+        lines = titration.lines(table, unit)
         expected_u = change_by_rows_u(row_array(table.rows), mmol_l, mmol_l)
         assert [change_in(lines, one) for one in shown] == expected_u.tolist(), lines
 

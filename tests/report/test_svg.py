@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from dosefit.report import plot, svg
+from dosefit.report.drawing import plot, svg
 
 
 def test_a_line_is_drawn_at_its_values_and_broken_at_a_gap():

@@ -19,7 +19,7 @@ from dosefit import (
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.record import Boluses, Series
 from dosefit.record.remarks import Remark
-from dosefit.report.settings_tables import causes
+from dosefit.report.answers.settings import causes
 
 
 def change(result, key):

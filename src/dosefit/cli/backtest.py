@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from dosefit.cli.people import PathsArgument, Shared, option, show_each, with_shared_options
-from dosefit.cli.terminal import alerts_text, paragraphs, table_text
+from dosefit.cli.people import PathsArgument, Shared, option, with_shared_options
 from dosefit.core.errors import InputError
 from dosefit.core.files import PREDICTIONS, check_outputs
 
 if TYPE_CHECKING:
-    from dosefit.forecast.result import BacktestResult
+    from dosefit.core.results import Result
     from dosefit.record import Record
 
 
@@ -32,7 +31,7 @@ def command(
     score: Annotated[
         list[Path] | None, option("FILE.csv", "Score your own predictions. Repeatable.")
     ] = None,
-) -> None:
+) -> list["Result"]:
     """Score forecasts on later data, beside simple baselines and your own models."""
     from dosefit.forecast import Predictions, backtest_predictions, write_predictions
     from dosefit.forecast.scoring.own_models import PredictionsTable, checked_horizons, load_model
@@ -45,33 +44,14 @@ def command(
         raise InputError("bad_model", "Two of your models have one name. Rename one of them.")
     kept: dict[int, Predictions] = {}
 
-    def answer(record: "Record") -> "BacktestResult":
+    def answer(record: "Record") -> "Result":
         person = backtest_predictions(record, train_until, models=models, horizons=asked_min)
         result = person.score()
         if predictions:
             kept[id(result)] = person
         return result
 
-    def finish(results: list["BacktestResult"]) -> None:
-        if predictions and results:
-            write_predictions([kept[id(result)] for result in results], predictions)
-
-    show_each(
-        "backtest", paths, shared, answer, describe, finish, outputs=[(predictions, PREDICTIONS)]
-    )
-
-
-def describe(result: "BacktestResult", record: "Record") -> str:
-    from dosefit.report.backtest_tables import score_tables
-    from dosefit.report.section import View, local_time
-
-    fitted = "fitted before" if result.personal_forecast else "the population's model, from"
-    opening = (
-        f"{result.source}: {fitted} {local_time(result.train_until)}, "
-        f"tested on {result.origins} readings ({result.days:.1f} days)"
-    )
-    if not result.accuracy:
-        return f"{opening}\nNo forecast has a later reading to score. Test on a longer period."
-    alerts = alerts_text(alert.message for alert in result.alerts)
-    tables = map(table_text, score_tables(result, View(None, record.unit, 0)))
-    return paragraphs(opening, alerts, *tables, "\n".join(result.notes))
+    results = shared.show(shared.answers("backtest", paths, answer, [(predictions, PREDICTIONS)]))
+    if predictions and (scored := [kept[id(r)] for r in results if r.status != "refused"]):
+        write_predictions(scored, predictions)
+    return results

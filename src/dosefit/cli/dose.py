@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, option, show_each, with_shared_options
-from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, say_error, table_text
+from dosefit.cli.people import PathsArgument, Shared, option, switch, with_shared_options
+from dosefit.cli.terminal import say_error
 from dosefit.core.errors import InputError
 from dosefit.core.files import REPORT
 
 if TYPE_CHECKING:
-    from dosefit.core.results import Refusal
+    from dosefit.core.results import Refusal, Result
     from dosefit.dosing import DoseResult
     from dosefit.record import Record
-    from dosefit.report.sections import Person
 
 
 @with_shared_options
@@ -43,32 +42,32 @@ def command(
         int | None, option("DAYS", "For how long the sheet is to last (28).")
     ] = None,
     notes_read: Annotated[
-        bool, typer.Option("--notes-read", help="The diary's notes are read, and allow a rise.")
+        bool, switch("--notes-read", "The diary's notes are read, and allow a rise.")
     ] = False,
     new_to_insulin: Annotated[
-        bool, typer.Option("--new-to-insulin", help="No basal insulin was taken before the record.")
+        bool, switch("--new-to-insulin", "No basal insulin was taken before the record.")
     ] = False,
     inject_at: Annotated[
         list[str] | None, option("HH:MM", "The time of the injection. Repeatable for a start.")
     ] = None,
     three_quarters: Annotated[
-        bool, typer.Option("--three-quarters", help="End the plan at 75 % of the estimate at most.")
+        bool, switch("--three-quarters", "End the plan at 75 % of the estimate at most.")
     ] = False,
     check_on_pump: Annotated[
-        bool, typer.Option("--check-on-pump", help="Try the dose on the pump for a day first.")
+        bool, switch("--check-on-pump", "Try the dose on the pump for a day first.")
     ] = False,
     study: Annotated[
-        bool, typer.Option("--study", help="Give a dose for each person in a table of several.")
+        bool, switch("--study", "Give a dose for each person in a table of several.")
     ] = False,
     sheet: Annotated[
         Path | None, option("FILE.html", "Write the patient's page, one for each person.")
     ] = None,
-) -> None:
+) -> list["Result"]:
     """Give the next basal dose in type 2 diabetes, and a sheet to follow until the next visit."""
     from dosefit.dosing import estimate_dose
     from dosefit.dosing.prescription import target_in_mmol_l
 
-    def answer(record: "Record") -> "DoseResult":
+    def answer(record: "Record") -> "Result":
         one_persons = prescription or current_dose
         if one_persons and (len(paths) > 1 or (study and len(shared.person or ()) != 1)):
             message = "A prescription is one person's. Give one person, or a column for it."
@@ -93,18 +92,18 @@ def command(
         )
 
     remedy = "Choose one with --person ID, or add --study for a dose for each."
-    show_each(
-        "dose",
-        paths,
-        shared,
-        answer,
-        _describe,
-        outputs=[(sheet, REPORT)],
-        inputs=[prescription] if prescription else [],
-        if_several_people=None if study else remedy,
-        overview_first=True,
-        write=lambda people: _write_sheet(sheet, people, shared.show_names) if sheet else None,
-    )
+    outputs, inputs = [(sheet, REPORT)], [prescription] if prescription else []
+    answers = shared.answers("dose", paths, answer, outputs, inputs, None if study else remedy)
+    results = shared.show(answers, overview_first=True)
+    if sheet:
+        from dosefit.report import write_sheet
+        from dosefit.report.answers.patient_page import why_none
+
+        write_sheet(sheet, results, show_names=shared.show_names)
+        for result in results:
+            if why := why_none(cast("DoseResult | Refusal", result)):
+                say_error(f"{result.source}: no sheet to follow. The patient's page says: {why}")
+    return results
 
 
 def _doses(written: list[str]) -> dict[str, float]:
@@ -119,31 +118,3 @@ def _doses(written: list[str]) -> dict[str, float]:
     if len(doses_u) < len(written):
         raise InputError("bad_option", "--current-dose names a time twice. Give each time once.")
     return doses_u
-
-
-def _describe(result: "DoseResult", record: "Record") -> str:
-    from dosefit.report import dose_text
-
-    unit = record.unit
-    period, facts = dose_text.since_last_visit(result, unit)
-    notes = [f"Note: {note}" for note in dose_text.notes(result)]
-    notes += [f"In reading: {note}" for note in record.notes]
-    return paragraphs(
-        f"{result.source}\n{dose_text.regimen(result)}",
-        alerts_text(alert.message for alert in result.alerts),
-        f"{period}\n{facts_text(facts)}".strip(),
-        "\n  ".join([dose_text.headline(result, unit), *dose_text.reasons(result)]),
-        *map(table_text, dose_text.tables(result, unit)),
-        dose_text.estimate(result, unit),
-        "\n".join([*notes, f"Assumes: {result.assumes}", result.not_for]),
-    )
-
-
-def _write_sheet(path: Path, people: "list[Person]", show_names: bool) -> None:
-    from dosefit.report import write_sheet
-    from dosefit.report.patient_page import why_none
-
-    write_sheet(path, people, show_names=show_names)
-    for _, result in people:
-        if why := why_none(cast("DoseResult | Refusal", result)):
-            say_error(f"{result.source}: no sheet to follow. The patient's page says: {why}")

@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from dosefit.cli.people import PathArgument, Shared, option, show_each, with_shared_options
-from dosefit.cli.terminal import alerts_text, paragraphs, table_text
+from dosefit.cli.people import PathArgument, Shared, option, with_shared_options
 
 if TYPE_CHECKING:
-    from dosefit.core.results import Refusal
-    from dosefit.forecast import ForecastResult
+    from dosefit.core.results import Result
     from dosefit.record import Record
 
 
@@ -20,29 +18,15 @@ def command(
     carbs: Annotated[float, option("G", "What if this were eaten now?")] = 0.0,
     basal: Annotated[float | None, option("U/H", "What if the pump ran at this rate?")] = None,
     basal_minutes: Annotated[float, option("MIN", "How long that rate would last.")] = 240.0,
-) -> None:
+) -> list["Result"]:
     """Forecast the next 4 hours, as usual and with no action, with bands, risks and what-ifs."""
     from dosefit.forecast import fit_forecaster
     from dosefit.record.window import Window
 
-    def answer(record: "Record") -> "ForecastResult | Refusal":
+    def answer(record: "Record") -> "Result":
         until = at or Window.parse(None, shared.until, None).until
         return fit_forecaster(record, until, today=shared.today).forecast(
             at, bolus_u=bolus, carbs_g=carbs, basal_u_per_h=basal, basal_minutes=basal_minutes
         )
 
-    show_each("forecast", [path], shared, answer, describe)
-
-
-def describe(result: "ForecastResult", record: "Record") -> str:
-    from dosefit.report.forecast import headline, path_tables
-    from dosefit.report.section import View, local_time
-
-    view, last = View(None, record.unit, 0), record.unit.show(result.last_glucose_mmol_l)
-    return paragraphs(
-        f"{result.source}: {last} at {local_time(result.origin)}",
-        alerts_text(alert.message for alert in result.alerts),
-        headline(result, view),
-        *map(table_text, path_tables(result, view)),
-        "\n".join([*result.notes, "Research software: do not dose from this."]),
-    )
+    return shared.show(shared.answers("forecast", [path], answer))

@@ -1,20 +1,15 @@
 """`dosefit response`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dosefit.cli.people import PathsArgument, Shared, show_each, with_shared_options
-from dosefit.cli.terminal import alerts_text, facts_text, paragraphs, table_text
+from dosefit.cli.people import PathsArgument, Shared, option, switch, with_shared_options
 from dosefit.core.errors import InputError
 
 if TYPE_CHECKING:
-    from dosefit.record import Record
-    from dosefit.response import ResponseResult, ThesisResult
-
-
-def _thesis(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=f"Thesis: {text}")
+    from dosefit.core.results import Result
 
 
 @with_shared_options
@@ -24,17 +19,15 @@ def command(
     method: Annotated[
         Literal["robust", "thesis"], typer.Option(help="thesis: Bauerle 2016, for comparison.")
     ] = "robust",
-    kernels: Annotated[int | None, _thesis("N", "kernels to a curve (20).")] = None,
-    spacing: Annotated[float | None, _thesis("MIN", "between the kernels (18).")] = None,
-    width: Annotated[float | None, _thesis("MIN", "the kernels' sigma (18).")] = None,
-    hours: Annotated[str | None, _thesis("FROM-TO", "fit these hours only: 11-15.")] = None,
-    no_offsets: Annotated[
-        bool, typer.Option("--no-offsets", help="Thesis: fit no daily offsets.")
-    ] = False,
+    kernels: Annotated[int | None, option("N", "Thesis: kernels to a curve (20).")] = None,
+    spacing: Annotated[float | None, option("MIN", "Thesis: between the kernels (18).")] = None,
+    width: Annotated[float | None, option("MIN", "Thesis: the kernels' sigma (18).")] = None,
+    hours: Annotated[str | None, option("FROM-TO", "Thesis: fit these hours only: 11-15.")] = None,
+    no_offsets: Annotated[bool, switch("--no-offsets", "Thesis: fit no daily offsets.")] = False,
     unconstrained: Annotated[
-        bool, typer.Option("--unconstrained", help="Thesis: allow negative weights.")
+        bool, switch("--unconstrained", "Thesis: allow negative weights.")
     ] = False,
-) -> None:
+) -> list["Result"]:
     """Fit the curves of glucose after insulin and after carbs."""
     from dosefit.response.methods import fit_response, thesis_options
 
@@ -50,23 +43,5 @@ def command(
     }
     options = {name: value for name, value in given.items() if value is not None}
     thesis_options(method, options)  # a bad option is refused once, before any file is read
-    show_each(
-        "response", paths, shared, lambda record: fit_response(record, method, **options), _describe
-    )
-
-
-def _describe(result: "ResponseResult | ThesisResult", record: "Record") -> str:
-    from dosefit.report import response, thesis
-    from dosefit.report.section import View
-
-    parts = [table_text(response.curve_table(result, View(None, record.unit, 0)))]
-    if result.method == "thesis":
-        parts.append(table_text(thesis.scores_table(result)))
-    else:
-        parts.append(facts_text(response.timing_facts(result)))
-    return paragraphs(
-        f"{result.source}: {result.days:.0f} days",
-        alerts_text(alert.message for alert in result.alerts),
-        *parts,
-        "\n".join([*result.notes, "Research software. Do not change therapy on these curves."]),
-    )
+    answer = partial(fit_response, method=method, **options)
+    return shared.show(shared.answers("response", paths, answer))

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dosefit.cli.terminal import say_json
+from dosefit.cli.people import option
 from dosefit.core import files
-from dosefit.core.errors import DosefitError, InputError
+from dosefit.core.errors import InputError
 
 if TYPE_CHECKING:
-    from dosefit.core.results import Kind
     from dosefit.trial import Scenario
 
 ScenarioArgument = Annotated[
@@ -22,10 +21,10 @@ ScenarioArgument = Annotated[
         help="A TOML file, or a built-in name such as paper-48h, titration or begin-once-long.",
     ),
 ]
-SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Decides people and noise.")]
+SeedOption = Annotated[int | None, option("N", "Decides people and noise.")]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: cohort.body=dalla-man."),
+    option("KEY=VALUE", "Change a setting: cohort.body=dalla-man.", "--set"),
 ]
 ThreadsOption = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=1024, help="By default, one a core.")
@@ -52,18 +51,6 @@ def check_outputs(source: str, scenario: "Scenario", *outputs: files.Output) -> 
     from dosefit.trial.setup.loading import input_paths
 
     files.check_outputs(outputs, input_paths(source, scenario))
-
-
-@contextmanager
-def refusal_as_json(kind: "Kind", source: str, wanted: bool) -> Iterator[None]:
-    try:
-        yield
-    except DosefitError as error:
-        if wanted:
-            from dosefit.core.results import Refusal
-
-            say_json(Refusal.from_error(source, error, kind))
-        raise
 
 
 @contextmanager

@@ -7,32 +7,28 @@ import html
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dosefit.core import files
 from dosefit.core.errors import InputError
 from dosefit.core.options import worded
 from dosefit.core.results import Refusal, Result
-from dosefit.record import GlucoseUnit
-from dosefit.report import plot, privacy, svg
-from dosefit.report.section import Figure, Section
-from dosefit.report.sections import (
-    WORKLIST,
-    Person,
-    overview_columns,
-    overview_order,
-    sections_of,
-    shared_folder,
-    unit_of,
-)
+from dosefit.record import Record, Series
+from dosefit.report import privacy
+from dosefit.report.drawing import plot, svg
+from dosefit.report.section import Figure
+from dosefit.report.sections import overview_of, section_of, unit_of
 from dosefit.version import __version__
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-People = Result | Iterable[Result | Person]
+People = Result | Iterable[Result | tuple[Record | None, Result]]
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
@@ -46,14 +42,9 @@ def render_html(people: People, *, units: str | None = None, show_names: bool = 
     Glucose is shown in each record's own unit, unless `units` is "mmol/L" or "mg/dL". The
     inputs' paths, which may name a person, appear only with `show_names`.
     """
-    pairs = _pairs(people)
-    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(pairs))
-    sections = sections_of(pairs, GlucoseUnit.named(units) if units else None, detail_days)
-    names = _names(pairs, show_names)
-    for i, (_, result) in enumerate(() if show_names else pairs):
-        if not hasattr(result, "scenario"):
-            sections[i] = privacy.without_paths(sections[i], result.source, names[i])
-    return _page(names, sections)
+    results = _results(people)
+    detail_days = max(_LEAST_DETAIL_DAYS, _DETAIL_DAYS_IN_ALL // len(results))
+    return _page(results, units, show_names, detail_days)
 
 
 def render_sheet(people: People, *, units: str | None = None, show_names: bool = False) -> str:
@@ -63,17 +54,19 @@ def render_sheet(people: People, *, units: str | None = None, show_names: bool =
     but a result without its record needs `units`.
     """
     from dosefit.dosing import DoseResult
-    from dosefit.report.patient_page import patient_page, why_none
+    from dosefit.report.answers.patient_page import patient_page, why_none
 
-    pairs, pages = _pairs(people), []
-    for name, (record, result) in zip(_names(pairs, show_names), pairs, strict=True):
+    pages = []
+    for number, result in enumerate(_results(people), 1):
         if not isinstance(result, DoseResult | Refusal):
-            raise InputError("bad_option", f"There is no sheet for a {type(result).__name__}.")
-        if not (record or units or why_none(result)):  # a table in the wrong unit always adds
+            raise InputError("bad_option", f"There is no sheet for a result of {result.kind}.")
+        if not (
+            result.record or units or why_none(result)
+        ):  # a table in the wrong unit always adds
             message = "A saved result does not say which unit the patient's meter shows. "
             raise InputError("bad_option", message + 'Give units="mmol/L" or units="mg/dL".')
-        unit = GlucoseUnit.named(units) if units else unit_of(record)
-        pages.append((PurePath(name).name, patient_page(result, unit)))
+        name = result.source if show_names else privacy.label(result.source, number)
+        pages.append((PurePath(name).name, patient_page(result, unit_of(result, units))))
     return _template("patient_pages.html").render(pages=pages, scripts={}, version=__version__)
 
 
@@ -101,28 +94,19 @@ def write_sheet(
     files.write_text(Path(path), page, files.REPORT)
 
 
-def _pairs(people: People) -> list[Person]:
-    given = [people] if isinstance(people, Result) else list(people)
-    if not given:
+def _results(people: People) -> list[Result]:
+    results = []
+    for one in [people] if isinstance(people, Result) else people:
+        record, result = (None, one) if isinstance(one, Result) else one
+        results.append(result.model_copy().about(record) if record else result)
+    if not results:
         raise InputError("bad_option", "There is nothing to report. Give at least one result.")
-    return [(one.record, one) if isinstance(one, Result) else one for one in given]
-
-
-def _names(people: Sequence[Person], show_names: bool) -> list[str]:
-    def private(number: int, result: Result) -> str:
-        is_virtual = hasattr(result, "scenario")
-        return PurePath(result.source).name if is_virtual else privacy.label(result.source, number)
-
-    return [r.source if show_names else private(n, r) for n, (_, r) in enumerate(people, 1)]
+    return results
 
 
 def notebook_html(result: Result) -> str:
     """The report with still pictures, in a frame that keeps its styles apart from the host's."""
-    page = _page(
-        [result.source],
-        sections_of([(result.record, result)], None, _STILL_DETAIL_DAYS),
-        still=True,
-    )
+    page = _page([result], None, True, _STILL_DETAIL_DAYS, still=True)
     page = html.escape(page, quote=False).replace("'", "&#39;")
     return (
         "<iframe title='dosefit report' sandbox='' "
@@ -130,20 +114,54 @@ def notebook_html(result: Result) -> str:
     )
 
 
-def _page(names: Sequence[str], sections: Sequence[Section], still: bool = False) -> str:
-    drawn = any(section.has_figures for section in sections)
-    scripts = _scripts() if drawn and not still else {}
+def _page(
+    results: Sequence[Result], units: str | None, show_names: bool, days: int, still: bool = False
+) -> str:
+    names = [r.source if show_names else _private_name(r, n) for n, r in enumerate(results, 1)]
+    sections = [section_of(result, units=units, detail_days=days) for result in results]
+    overview = overview_of(results, sections, names, units)
+    for place, row in enumerate(overview.rows):
+        result, section = results[row.number - 1], row.section
+        if not (show_names or hasattr(result, "scenario")):
+            section = privacy.without_paths(section, result.source, names[row.number - 1])
+        section = replace(section, settings={**section.settings, **_origin(result)})
+        overview.rows[place] = row._replace(section=section)
     return _template("page.html").render(
-        people=list(zip(names, sections, strict=True)),
-        folder=shared_folder(names),
+        names=names,
+        overview=overview,
         topics=list(dict.fromkeys(section.topic for section in sections if section.topic)),
-        columns=overview_columns(sections),
-        order=overview_order(sections),
-        worklist=WORKLIST if sections[0].rank is not None else "",
-        scripts=scripts,
+        scripts=_scripts() if not still and any(s.has_figures for s in sections) else {},
         picture=_within_budget() if still else None,
         version=__version__,
     )
+
+
+def _private_name(result: Result, number: int) -> str:
+    is_virtual = hasattr(result, "scenario")
+    return PurePath(result.source).name if is_virtual else privacy.label(result.source, number)
+
+
+def _origin(result: Result) -> dict[str, str]:
+    rows = {"Version": f"dosefit {__version__}"}
+    if record := result.record:
+        rows["Read as"] = f"{record.format}, with {record.insulin} insulin in pump and boluses"
+        rows["SHA-256 of the data as read"] = _digest(record)
+    elif scenario := getattr(result, "scenario", None):
+        settings = scenario.model_dump_json().encode()
+        rows["SHA-256 of the scenario"] = hashlib.sha256(settings).hexdigest()
+    return rows
+
+
+def _digest(record: Record) -> str:
+    """Of the data alone: a file's name and layout, and the unit shown, do not change it."""
+    digest = hashlib.sha256(f"{record.insulin},{record.long_acting_insulin}".encode())
+    streams = [value for value in vars(record).values() if isinstance(value, Series)]
+    for series in (*streams, record.clock.offsets_min):
+        digest.update(f",{len(series)},".encode())
+        for column in fields(series):
+            values = np.nan_to_num(getattr(series, column.name), nan=-1)
+            digest.update(np.rint(values * 1e4).astype("<i8"))
+    return digest.hexdigest()
 
 
 def _within_budget() -> Callable[[Figure], str]:

@@ -1,15 +1,21 @@
-"""What a report says about one result. All text here is plain: the page escapes it."""
+"""What is said of one result, in the terminal, the report and the notebook alike.
 
-from collections.abc import Mapping, Sequence
+All text here is plain: the page escapes it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from dosefit.core.arrays import Floats
 from dosefit.record import Clock, GlucoseUnit, Record
+from dosefit.record.clock import time_of_day
 
 if TYPE_CHECKING:
-    from dosefit.report.patient_page import PatientPage
+    from dosefit.report.answers.patient_page import PatientPage
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,15 @@ class View:
     record: Record | None
     unit: GlucoseUnit
     detail_days: int
-    """How much of the record is drawn reading by reading."""
+    """How much of the record is drawn reading by reading. With 0, nothing at all is drawn."""
+    most_rows: int = 31
+    """Of a table that grows with the record."""
+
+    def draw(
+        self, result: _Result, *charts: "Callable[[_Result, View], Figure | list[Figure]]"
+    ) -> "list[Figure]":
+        drawn = [chart(result, self) for chart in charts if self.detail_days]
+        return [one for each in drawn for one in (each if isinstance(each, list) else [each])]
 
     @property
     def clock(self) -> Clock:
@@ -35,6 +49,9 @@ class View:
             return local_time(iso)
         t_min = self.clock.to_minutes(datetime.fromisoformat(iso))
         return self.clock.to_datetime(t_min).isoformat(" ", "minutes")
+
+    def between(self, low_mmol_l: float, high_mmol_l: float) -> str:
+        return f"{self.unit.number(low_mmol_l)} to {self.unit.number(high_mmol_l)}"
 
 
 class Fact(NamedTuple):
@@ -52,6 +69,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     caption: str = ""
     half_width: bool = False
+    is_cut: bool = False
+    """Whether it has more rows than the view's `most_rows`."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,7 @@ class GlucoseProfile:
 class Section:
     topic: str
     alerts: Sequence[str] = ()
-    """What needs attention before the answer, most urgent first."""
+    """The result's own, most urgent first. A module that describes a result adds none."""
     profile: GlucoseProfile | None = None
     verdict: str
     """A word or two on what kind of answer this is."""
@@ -109,15 +128,14 @@ class Section:
     facts_title: str = ""
     facts: Sequence[Fact] = ()
     rests_on: str = ""
-    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
     overview: Mapping[str, str] = field(default_factory=dict)
-    """This person's cells in the table of everyone."""
-    rank: int | None = None
-    """Their place in that table, if it is a worklist."""
+    """This person's cells in the table of everyone, if they are not the `facts`."""
     patient_page: "PatientPage | None" = None
     body: Sequence[Figure | Table] = ()
     small_print: Sequence[str] = ()
     diagnostics: Sequence[Figure | Table] = ()
+    """The page has them last, and the terminal only when asked."""
     settings: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -145,8 +163,8 @@ def duration(minutes: float) -> str:
     return counted(minutes / 60, "hour") if minutes < 5760 else counted(minutes / 1440, "day")
 
 
-def clock_time(hours: float) -> str:
-    return "{:02}:{:02}".format(*divmod(round(60 * hours), 60))
+def hours_of_day(*hours: float) -> str:
+    return " to ".join(time_of_day(60 * hour) for hour in hours)
 
 
 def local_time(iso: str) -> str:

@@ -1,16 +1,12 @@
-"""The words, the table and the picture of `inspect --compare`."""
-
-from typing import TYPE_CHECKING
+"""The words, the table and the picture of a comparison of two periods."""
 
 import numpy as np
 
+from dosefit.readers.comparison import ComparedFigure, Comparison, daily_figures
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.report import plot
-from dosefit.report.section import Figure, Table, View, counted
-
-if TYPE_CHECKING:
-    from dosefit.readers.comparison import ComparedFigure, Comparison
+from dosefit.report.drawing import plot
+from dosefit.report.section import Figure, Table, View, counted, words
 
 _TYPICAL_DAYS = 14
 
@@ -42,14 +38,14 @@ def _number(value: float, name: str, unit: GlucoseUnit, sign: str = "") -> str:
     return f"{value * scale:{sign}z.{_names(unit)[name][2]}f}"
 
 
-def _from_to(figure: "ComparedFigure", unit: GlucoseUnit) -> str:
+def _from_to(figure: ComparedFigure, unit: GlucoseUnit) -> str:
     label, symbol, _ = _names(unit)[figure.name]
     before, after = (_number(x, figure.name, unit) for x in (figure.before, figure.after))
     verb = "stayed at" if before == after else f"went from {before} to"
     return f"{label} {verb} {after} {symbol}".strip()
 
 
-def findings(comparison: "Comparison", unit: GlucoseUnit) -> list[str]:
+def findings(comparison: Comparison, unit: GlucoseUnit) -> list[str]:
     """The first is the answer, and the others say how far to trust it."""
     amounts = [f for f in comparison.figures if f.name.endswith("_per_day")]
     glucose = [f for f in comparison.figures if f not in amounts and f.name != "gmi_percent"]
@@ -75,7 +71,7 @@ def findings(comparison: "Comparison", unit: GlucoseUnit) -> list[str]:
     return lines
 
 
-def comparison_table(comparison: "Comparison", unit: GlucoseUnit) -> Table:
+def comparison_table(comparison: Comparison, unit: GlucoseUnit) -> Table:
     names, periods, rows = _names(unit), (comparison.before, comparison.after), []
     for figure in comparison.figures:
         label, symbol, _ = names[figure.name]
@@ -90,7 +86,7 @@ def comparison_table(comparison: "Comparison", unit: GlucoseUnit) -> Table:
         title = ", ".join(filter(None, [label[0].upper() + label[1:], symbol]))
         if (figure.days_before, figure.days_after) != tuple(period.days for period in periods):
             title += f" ({figure.days_before} and {figure.days_after} days)"
-        rows.append([title, *cells, figure.verdict.replace("_", " ")])
+        rows.append([title, *cells, words(figure.verdict)])
     before, after = (
         f"{p.first_day} to {p.last_day}, {counted(p.days, 'whole day')}" for p in periods
     )
@@ -103,10 +99,8 @@ def comparison_table(comparison: "Comparison", unit: GlucoseUnit) -> Table:
     return Table("Before and after", ["", "Before", "After", "Difference", ""], rows, caption)
 
 
-def days_compared(comparison: "Comparison", view: View) -> list[Figure]:
+def days_compared(comparison: Comparison, view: View) -> list[Figure]:
     """Each day as a point, which shows at a glance how much days differ anyway."""
-    from dosefit.readers.comparison import daily_figures
-
     if view.record is None:
         return []
     daily, panels = daily_figures(view.record), []

@@ -15,10 +15,9 @@ from dosefit.dosing.titration.table import Sheet, TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import LOW_MMOL_L, VERY_LOW_MMOL_L
-from dosefit.report import titration_text
-from dosefit.report.dose_text import is_stale
+from dosefit.report.answers import titration
+from dosefit.report.answers.titration import READINGS, can_rise, in_units
 from dosefit.report.section import counted
-from dosefit.report.titration_text import READINGS, can_rise, in_units
 
 # What one page has room for.
 _MOST_LINES, _CUTS_A_ROW, _DAYS_A_ROW, _LONGEST_NAME = 10, 12, 15, 48
@@ -103,6 +102,10 @@ class PatientPage:
         return min(_LARGEST_PT, round(1000 / taken, 1))
 
 
+def is_stale(result: DoseResult) -> bool:
+    return any(alert.code == "stale_record" for alert in result.alerts)
+
+
 def why_none(result: DoseResult | Refusal) -> str:
     """Empty if the result has a sheet that can be followed."""
     if isinstance(result, Refusal) or result.status == "refused":
@@ -125,7 +128,7 @@ def why_none(result: DoseResult | Refusal) -> str:
     due = result.next_injection_at.date() if result.next_injection_at else result.today
     if _is_weekly(result) and due < result.today:  # a second one would be a double dose
         return f"Your diary does not show if you took your weekly injection of {_date(due)}."
-    lengths = (len(titration_text.lines(t, GlucoseUnit.MMOL_L)) for t in result.sheet.tables)
+    lengths = (len(titration.lines(t, GlucoseUnit.MMOL_L)) for t in result.sheet.tables)
     if max(lengths) > _MOST_LINES:
         return f"The clinic's table has more than the {_MOST_LINES} lines that fit on this page."
     return ""
@@ -234,13 +237,13 @@ def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUn
     if can_rise(table):
         held = "that reading is" if table.readings == 1 else "one of those readings is"
         bounds = [f"Never more than {in_units(table.most_u)}."] if table.most_u else []
-        bounds.append(f"Do not add if {held} {titration_text.hold(table, unit)}.")
+        bounds.append(f"Do not add if {held} {titration.hold(table, unit)}.")
     return Injection(
         in_units(table.start_u or 0),
         textwrap.shorten(insulin, _LONGEST_NAME, placeholder="..."),
         when,
-        titration_text.heading(table, unit),
-        titration_text.lines(table, unit),
+        titration.heading(table, unit),
+        titration.lines(table, unit),
         bounds,
     )
 
@@ -276,7 +279,7 @@ def _checks(tables: Sequence[TitrationTable], dates: _Dates, unit: GlucoseUnit) 
 
 def _after_low(tables: Sequence[TitrationTable]) -> str:
     first, *others = tables
-    start_u, cut_u = first.start_u or 0, titration_text.after_low_u(first, first.start_u or 0)
+    start_u, cut_u = first.start_u or 0, titration.after_low_u(first, first.start_u or 0)
     example = f"{in_units(start_u)} would become {in_units(cut_u)}"
     if others:
         times = first.time_of_day, others[0].time_of_day
@@ -303,7 +306,7 @@ def _cuts(tables: Sequence[TitrationTable]) -> list[Cuts]:
 
 def _cut_cells(tables: Sequence[TitrationTable], most_rows: int) -> list[tuple[str, str]]:
     """For every dose if one row holds them, and else from a little under the first dose up."""
-    cuts = titration_text.cuts(tables[0], max(t.most_u or 2 * (t.start_u or 0) for t in tables))
+    cuts = titration.cuts(tables[0], max(t.most_u or 2 * (t.start_u or 0) for t in tables))
     amount = in_units if 2 * len(cuts) <= _CUTS_A_ROW else "{:g}".format
     cells = [
         (f"{least_u:g}\N{EN DASH}" * (least_u < most_u) + amount(most_u), f"{amount(by_u)} less")

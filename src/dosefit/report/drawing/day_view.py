@@ -11,8 +11,8 @@ from dosefit.record import Boluses, Record, Series, grid
 from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
 from dosefit.record.record import BOLUS, LONG_ACTING
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
-from dosefit.report import plot
-from dosefit.report.plot import Panel, Spec
+from dosefit.report.drawing import plot
+from dosefit.report.drawing.plot import Panel, Spec
 from dosefit.report.section import Figure, View, duration
 
 RANGE_MMOL_L = LOW_MMOL_L, HIGH_MMOL_L

@@ -1,15 +1,11 @@
 """The lows and highs with their likely causes, as a sentence and as tables."""
 
-import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dosefit.episodes import CauseSummary, Episode
 from dosefit.record import GlucoseUnit
 from dosefit.record.record import METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
-from dosefit.report.section import Table, clock_time, counted, duration
-
-if TYPE_CHECKING:
-    from dosefit.episodes import CauseSummary, Episode
+from dosefit.report.section import Table, counted, duration, hours_of_day
 
 _NAMES = {
     "late_bolus": "a late bolus",
@@ -26,11 +22,11 @@ _SEEN_BY = {"sensor": "one reading", "meter": "finger-stick", "note": "in a note
 _CAUSES_IN_LEAD = 2
 
 
-def cause_name(one: "Episode | CauseSummary") -> str:
+def cause_name(one: Episode | CauseSummary) -> str:
     return _BASAL[one.kind] if one.cause == "basal" else _NAMES[one.cause]
 
 
-def lead(causes: Sequence["CauseSummary"]) -> str:
+def lead(causes: Sequence[CauseSummary]) -> str:
     """The commonest causes of the lows, and then of the highs."""
     sentences = []
     for kind in ("low", "high"):
@@ -47,13 +43,13 @@ def lead(causes: Sequence["CauseSummary"]) -> str:
     return " ".join(sentences)
 
 
-def cause_table(causes: Sequence["CauseSummary"]) -> Table:
+def cause_table(causes: Sequence[CauseSummary]) -> Table:
     rows = [
         [
             counted(one.count, one.kind),
             cause_name(one),
             f"{one.hours:.1f}",
-            " to ".join(map(clock_time, one.usual_hours or ())),
+            hours_of_day(*one.usual_hours or ()),
             one.suggestion,
         ]
         for one in causes
@@ -63,16 +59,7 @@ def cause_table(causes: Sequence["CauseSummary"]) -> Table:
     return Table("Lows and highs by cause", header, rows, caption)
 
 
-def cause_text(causes: Sequence["CauseSummary"]) -> str:
-    """`cause_table` for a terminal, whose columns cannot hold a sentence."""
-    table, lines = cause_table(causes), []
-    for count, cause, hours, usual, suggestion in table.rows:
-        lines.append(f"  {count}, {hours} h: {cause}{f', mostly from {usual}' * bool(usual)}")
-        lines += textwrap.wrap(suggestion, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    return "\n".join([table.title, *lines, table.caption]) if lines else ""
-
-
-def episode_table(episodes: Sequence["Episode"], unit: GlucoseUnit) -> Table:
+def episode_table(episodes: Sequence[Episode], unit: GlucoseUnit) -> Table:
     """The latest first."""
     rows = [
         [

@@ -1,24 +1,36 @@
-"""Pictures of a record, which every report on a person shares."""
+"""Pictures of a record, and its one-page ambulatory glucose profile."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dosefit.core.arrays import Floats
-from dosefit.record import Record, grid
-from dosefit.record.metrics import BRIDGED_GAP_MIN, minutes_of_each
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.report import plot
-from dosefit.report.day_view import RANGE_MMOL_L as RANGE_MMOL_L
-from dosefit.report.day_view import day_view
-from dosefit.report.day_view import shaded_range as shaded_range
-from dosefit.report.plot import Panel, Spec
-from dosefit.report.section import Figure, Table, View, counted, duration
+from dosefit.record import GlucoseUnit, Record, grid
+from dosefit.record.metrics import BRIDGED_GAP_MIN, VERY_HIGH_MMOL_L, CgmMetrics, minutes_of_each
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.report.drawing import plot, svg
+from dosefit.report.drawing.day_view import RANGE_MMOL_L, day_view, shaded_range
+from dosefit.report.drawing.plot import Panel, Spec
+from dosefit.report.section import (
+    Fact,
+    Figure,
+    GlucoseProfile,
+    RangeShare,
+    Table,
+    Thumbnail,
+    View,
+    counted,
+    duration,
+)
 
 _FIRST_SHOWN_DAYS, _PROFILE_DAYS, _LEAST_DAYS_FOR_PERCENTILES = 7, 90, 5
 _LONG_DAYS, _MOST_BINS = 10, 400
 _PROFILE_TOP_MMOL_L = 19.43  # 350 mg/dL
+_THUMBNAIL_DAYS = 14
+_THUMBNAIL_TOP_MMOL_L = 22.2
+_ENOUGH_DAYS, _ENOUGH_COVERAGE_PERCENT = 14, 70
 
 
 def reading_notes(view: View) -> Table:
@@ -34,7 +46,7 @@ def record_figures(
     with_profile: bool = True,
 ) -> list[Figure]:
     """The last days in full, all of a longer record, and the usual day."""
-    if view.record is None:
+    if not (view.record and view.detail_days):
         return []
     first_min, end_min = view.record.span_min
     start_min = max(first_min, end_min - view.detail_days * MIN_PER_DAY)
@@ -138,3 +150,62 @@ def _percentiles(by_hour: Floats, at_hour: float) -> Floats:
     mmol_l, minutes = near[:, near[0].argsort()]
     ranks = minutes.cumsum() - (minutes + minutes[0]) / 2
     return np.interp(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * ranks[-1], ranks, mmol_l)
+
+
+def glucose_profile(metrics: CgmMetrics, days: int, period: str, view: View) -> GlucoseProfile:
+    """`days` have sensor readings. All but the thumbnails cover the whole `period`."""
+    unit = view.unit
+    enough = days >= _ENOUGH_DAYS and metrics.coverage_percent >= _ENOUGH_COVERAGE_PERCENT
+    return GlucoseProfile(
+        period=f"{period}: {counted(days, 'day')} with readings",
+        caution="" if enough else "These figures may not be typical: that takes 70 % of 14 days.",
+        ranges=_ranges(metrics, unit),
+        statistics=[
+            Fact("Sensor active", f"{metrics.coverage_percent:.0f} %", "goal over 70 %"),
+            Fact("Mean glucose", unit.show(metrics.mean_mmol_l)),
+            Fact("GMI", f"{metrics.gmi_percent:.1f} %", "glucose management indicator"),
+            Fact("Variability", f"{metrics.cv_percent:.1f} %", "CV, goal 36 % or less"),
+        ],
+        percentiles=daily_profile(view.record, view, np.inf) if view.record else [],
+        days=_thumbnails(view.record) if view.record else [],
+        target_percent=tuple(_down_percent([HIGH_MMOL_L, LOW_MMOL_L]).round(1)),
+        target_labels=(unit.number(HIGH_MMOL_L), unit.number(LOW_MMOL_L)),
+    )
+
+
+def _ranges(m: CgmMetrics, unit: GlucoseUnit) -> list[RangeShare]:
+    """From the top of the bar down, with the goals of Battelino et al. 2019."""
+    very_low, low, high = map(unit.number, (VERY_LOW_MMOL_L, LOW_MMOL_L, HIGH_MMOL_L))
+    very_high = unit.number(VERY_HIGH_MMOL_L)
+    high_percent, low_percent = (
+        m.high_percent - m.very_high_percent,
+        m.low_percent - m.very_low_percent,
+    )
+    return [
+        RangeShare("Very high", f"over {very_high}", m.very_high_percent, "under 5 %"),
+        RangeShare(
+            "High", f"over {high} to {very_high}", high_percent, "under 25 %, with very high"
+        ),
+        RangeShare("In range", f"{low} to {high} {unit}", m.in_range_percent, "over 70 %"),
+        RangeShare("Low", f"{very_low} to under {low}", low_percent, "under 4 %, with very low"),
+        RangeShare("Very low", f"under {very_low}", m.very_low_percent, "under 1 %"),
+    ]
+
+
+def _down_percent(mmol_l: ArrayLike) -> Floats:
+    return 100 * (1 - np.minimum(mmol_l, _THUMBNAIL_TOP_MMOL_L) / _THUMBNAIL_TOP_MMOL_L)
+
+
+def _thumbnails(record: Record) -> list[Thumbnail]:
+    sensor = record.sensor_mmol_l()
+    sensor = sensor.between(sensor.t_min[-1] - (_THUMBNAIL_DAYS + 1) * MIN_PER_DAY, np.inf)
+    days, minutes = np.divmod(record.clock.wall_min(sensor.t_min), MIN_PER_DAY)
+    thumbnails = []
+    for day in np.arange(max(days[0], days[-1] - _THUMBNAIL_DAYS + 1), days[-1] + 1):
+        x_min, mmol_l = plot.broken(
+            minutes[days == day], sensor.values[days == day], BRIDGED_GAP_MIN
+        )
+        path = svg.line_path(x_min, _down_percent(mmol_l))
+        date = np.datetime64(int(day), "D").item()
+        thumbnails.append(Thumbnail(f"{date:%a} {date.day} {date:%b}", path))
+    return thumbnails

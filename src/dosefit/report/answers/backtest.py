@@ -1,27 +1,25 @@
-"""The report of `dosefit backtest`."""
-
-from typing import TYPE_CHECKING
+"""What `dosefit backtest` shows."""
 
 import numpy as np
 
+from dosefit.forecast.result import BacktestResult, Pairs, PointAccuracy, Warnings
 from dosefit.record.units import LOW_MMOL_L, MG_DL_PER_MMOL_L
-from dosefit.report import plot
-from dosefit.report.backtest_tables import MAIN_MIN, OURS, caught, score_tables
-from dosefit.report.plot import Panel
-from dosefit.report.record import reading_notes, record_figures
+from dosefit.report.drawing import plot
+from dosefit.report.drawing.plot import Panel
+from dosefit.report.drawing.record import reading_notes, record_figures
 from dosefit.report.section import (
     Fact,
     Figure,
     Section,
+    Table,
     View,
+    change,
     counted,
     duration,
     local_time,
+    percent,
     words,
 )
-
-if TYPE_CHECKING:
-    from dosefit.forecast.result import BacktestResult, Pairs, PointAccuracy, Warnings
 
 _GRID_MG_DL = 400
 ZONE_BORDERS_MG_DL = (
@@ -37,9 +35,10 @@ ZONE_LABELS_MG_DL = (
     *(("A", 30, 30), ("B", 280, 360), ("B", 370, 240), ("C", 150, 360), ("C", 166, 18)),
     *(("D", 30, 125), ("D", 370, 125), ("E", 30, 360), ("E", 370, 30)),
 )
+OURS, MAIN_MIN = "dosefit", (30, 60)
 
 
-def describe(result: "BacktestResult", view: View) -> Section:
+def describe(result: BacktestResult, view: View) -> Section:
     ours = [a for a in result.accuracy if a.method == OURS and a.minutes in MAIN_MIN]
     facts = [
         Fact(f"Error at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result))
@@ -66,7 +65,6 @@ def describe(result: "BacktestResult", view: View) -> Section:
     model = "tuned to this person" if result.personal_forecast else "the population's"
     return Section(
         topic="Forecast backtest",
-        alerts=[alert.message for alert in result.alerts],
         verdict="Tested on later data",
         headline=headline,
         facts=facts,
@@ -75,24 +73,33 @@ def describe(result: "BacktestResult", view: View) -> Section:
             f"from {local_time(result.train_until)} on, each made from earlier data only. "
             f"The model was {model}. Errors are root mean squares."
         ),
-        warnings=result.notes,
-        overview={fact.label: fact.value for fact in facts},
+        notes=result.notes,
         body=[
-            *([_errors(result, view)] if result.accuracy else []),
-            *(_error_grid(pairs, result, view) for pairs in result.pairs),
-            *([_trade_off(result), _calibration(result, view)] if result.low_events else []),
+            *view.draw(result, _figures),
+            _error_table(result, view),
+            _zones(result),
+            _warnings(result),
+            _calibration_table(result),
             *record_figures(view),
         ],
-        diagnostics=[*score_tables(result, view), reading_notes(view)],
+        diagnostics=[reading_notes(view)],
         settings={"Trained until": result.train_until},
     )
 
 
-def _is_baseline(scored: "PointAccuracy | Warnings", result: "BacktestResult") -> bool:
+def _figures(result: BacktestResult, view: View) -> list[Figure]:
+    return [
+        *([_errors(result, view)] if result.accuracy else []),
+        *(_error_grid(pairs, result, view) for pairs in result.pairs),
+        *([_trade_off(result), _calibration(result, view)] if result.low_events else []),
+    ]
+
+
+def _is_baseline(scored: PointAccuracy | Warnings, result: BacktestResult) -> bool:
     return scored.method not in (OURS, *result.own_models)
 
 
-def _versus(ours: "PointAccuracy", result: "BacktestResult") -> str:
+def _versus(ours: PointAccuracy, result: BacktestResult) -> str:
     others = [a for a in result.accuracy if a.minutes == ours.minutes and _is_baseline(a, result)]
     best = min(others, key=lambda a: a.rmse_mmol_l)
     if not best.rmse_mmol_l:
@@ -102,7 +109,7 @@ def _versus(ours: "PointAccuracy", result: "BacktestResult") -> str:
     return f"{abs(excess):.0f} % {direction} than the best baseline ({words(best.method)})"
 
 
-def _lows_fact(result: "BacktestResult") -> Fact:
+def _lows_fact(result: BacktestResult) -> Fact:
     if not result.low_events:
         return Fact("Lows caught", "Not tested", "there were none", known=False)
     ours = next(w for w in result.warnings if w.method == OURS and w.minutes == MAIN_MIN[0])
@@ -111,7 +118,7 @@ def _lows_fact(result: "BacktestResult") -> Fact:
     return Fact("Lows caught", f"{caught(ours)} of {result.low_events}", detail)
 
 
-def _errors(result: "BacktestResult", view: View) -> Figure:
+def _errors(result: BacktestResult, view: View) -> Figure:
     traces = []
     for number, method in enumerate(dict.fromkeys(a.method for a in result.accuracy)):
         x, y = np.transpose(
@@ -131,7 +138,7 @@ def _errors(result: "BacktestResult", view: View) -> Figure:
     )
 
 
-def _error_grid(pairs: "Pairs", result: "BacktestResult", view: View) -> Figure:
+def _error_grid(pairs: Pairs, result: BacktestResult, view: View) -> Figure:
     scale, unit = view.unit.per_mmol_l / MG_DL_PER_MMOL_L, view.unit
     inert = {"hoverinfo": "skip"}
     borders = (scale * np.transpose(border) for border in ZONE_BORDERS_MG_DL)
@@ -160,7 +167,7 @@ def _error_grid(pairs: "Pairs", result: "BacktestResult", view: View) -> Figure:
     )
 
 
-def _trade_off(result: "BacktestResult") -> Figure:
+def _trade_off(result: BacktestResult) -> Figure:
     traces = []
     for number, warnings in enumerate(w for w in result.warnings if w.minutes == MAIN_MIN[0]):
         x = [alarm.false_alarms_per_day for alarm in warnings.trade_off]
@@ -179,7 +186,7 @@ def _trade_off(result: "BacktestResult") -> Figure:
     )
 
 
-def _calibration(result: "BacktestResult", view: View) -> Figure:
+def _calibration(result: BacktestResult, view: View) -> Figure:
     traces = [plot.line("Ideal", [0, 100], [0, 100], plot.GREY, dash="dot", width=1)]
     for number, minutes in enumerate(MAIN_MIN):
         bins = [b for b in result.calibration if b.minutes == minutes]
@@ -194,3 +201,56 @@ def _calibration(result: "BacktestResult", view: View) -> Figure:
         Panel("Happened, %", traces, 250),
         half_width=True,
     )
+
+
+def caught(warnings: Warnings) -> int:
+    return warnings.at_one_a_day.caught if warnings.at_one_a_day else 0
+
+
+def _error_table(result: BacktestResult, view: View) -> Table:
+    cells = {
+        (a.minutes, a.method): f"{change(a.rmse_mmol_l, view)} ({change(a.mae_mmol_l, view)})"
+        for a in result.accuracy
+    }
+    for band in (*result.bands, *result.own_bands):
+        title = "Band held" if band.method == OURS else f"{band.method}'s band held"
+        cells[band.minutes, title] = percent(band.coverage_percent / 100)
+    titles = dict.fromkeys(title for _, title in cells)
+    rows = [
+        [str(b.minutes), *(cells.get((b.minutes, t), "") for t in titles)] for b in result.bands
+    ]
+    return Table(f"RMSE (and MAE) in {view.unit}", ["Minutes", *titles], rows)
+
+
+def _zones(result: BacktestResult) -> Table:
+    rows = [
+        [a.method, str(a.minutes), *(f"{share:.1f}" for share in a.zone_percent.values())]
+        for a in result.accuracy
+        if a.method in (OURS, *result.own_models) and a.minutes in MAIN_MIN
+    ]
+    return Table("Clarke error grid, % of forecasts", ["Method", "Minutes", *"ABCDE"], rows)
+
+
+def _warnings(result: BacktestResult) -> Table:
+    rows = []
+    for w in result.warnings if result.low_events else ():
+        alarm = w.at_one_a_day
+        ahead = f"{alarm.median_warning_min:.0f} min" if alarm and alarm.median_warning_min else ""
+        false = f"{alarm.false_alarms_per_day:.1f}" if alarm else ""
+        auc = "" if w.auc is None else f"{w.auc:.3f}"
+        rows.append([w.method, str(w.minutes), str(caught(w)), ahead, false, auc])
+    return Table(
+        f"Warnings of {counted(result.low_events, 'low')}, 15 to 60 minutes ahead",
+        ["Method", "Minutes", "Caught", "Median warning", "False alarms a day", "AUC"],
+        rows,
+        "Each at its best threshold, chosen afterwards, with at most one false alarm a day.",
+    )
+
+
+def _calibration_table(result: BacktestResult) -> Table:
+    rows = [
+        [percent(b.mean_p_low, 1), percent(b.observed_share, 1), str(b.forecasts)]
+        for b in result.calibration
+        if b.minutes == MAIN_MIN[1]
+    ]
+    return Table("The chance of a low within 60 minutes", ["Stated", "Happened", "Forecasts"], rows)

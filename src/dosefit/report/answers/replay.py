@@ -1,9 +1,8 @@
-"""The report of `dosefit replay`, whose words and tables the terminal shows too."""
+"""What `dosefit replay` shows."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,42 +11,39 @@ from dosefit.core.errors import InputError
 from dosefit.record import Clock, GlucoseUnit
 from dosefit.record.metrics import BRIDGED_GAP_MIN, CgmMetrics
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.replay.result import ReplayPoint, ReplayResult
 from dosefit.replay.therapy import TherapyChange
-from dosefit.report import plot
-from dosefit.report.day_view import day_view
-from dosefit.report.record import reading_notes
+from dosefit.report.drawing import plot
+from dosefit.report.drawing.day_view import day_view
+from dosefit.report.drawing.record import reading_notes
 from dosefit.report.section import Fact, Figure, Section, Table, View, counted
-
-if TYPE_CHECKING:
-    from dosefit.replay.result import ReplayPoint, ReplayResult
 
 _MOST_ROWS = 16
 
 
-def describe(result: "ReplayResult", view: View) -> Section:
+def describe(result: ReplayResult, view: View) -> Section:
     unit, before, after = view.unit, result.observed, result.replayed
     facts = outcome_facts(before, after, unit)
     return Section(
         topic="Replay",
-        alerts=[alert.message for alert in result.alerts],
         verdict="Caution" if result.alerts else "Replay",
         tone="caution" if result.alerts else "answer",
         headline=headline(result, unit),
-        facts=[*facts[:2], *extremes(result, unit)],
+        facts=[*facts, *extremes(result, view)],
         rests_on=(
             "This person's responses to insulin and food, learned from "
             f"{counted(result.days_learned_from, 'day')}. What they do not explain stays as it "
-            "was. Do not dose by it."
+            "was. Research software: do not dose from this."
         ),
-        warnings=result.notes,
+        notes=result.notes,
         overview={fact.label: f"{fact.value} ({fact.detail})" for fact in facts},
-        body=[_figure(result, view), metrics_of(result, unit), hours_table(result, unit)],
+        body=[*view.draw(result, _figure), metrics_of(result, unit), hours_table(result, view)],
         diagnostics=[reading_notes(view)],
         settings={"Change": _change_in_words(result)},
     )
 
 
-def headline(result: "ReplayResult", unit: GlucoseUnit) -> str:
+def headline(result: ReplayResult, unit: GlucoseUnit) -> str:
     before, after = result.observed, result.replayed
     return (
         f"From {_when(result.start)} to {_when(result.end)}, with {_change_in_words(result)}: mean "
@@ -56,7 +52,7 @@ def headline(result: "ReplayResult", unit: GlucoseUnit) -> str:
     )
 
 
-def _change_in_words(result: "ReplayResult") -> str:
+def _change_in_words(result: ReplayResult) -> str:
     factors = ("basal", result.basal_factor), ("boluses", result.bolus_factor)
     parts = [
         f"{name} at {factor:.0%}".replace("%", " %") for name, factor in factors if factor != 1
@@ -79,13 +75,13 @@ def outcome_facts(before: CgmMetrics, after: CgmMetrics, unit: GlucoseUnit) -> l
     ]
 
 
-def extremes(result: "ReplayResult", unit: GlucoseUnit) -> list[Fact]:
+def extremes(result: ReplayResult, view: View) -> list[Fact]:
     points = _scored(result)
     facts = []
     for label, pick in (("Lowest, replayed", min), ("Highest, replayed", max)):
         point = pick(points, key=lambda p: p.glucose_mmol_l)
-        detail = f"at {_when(point.time)}, 90 % band {_band(point, unit)}"
-        facts.append(Fact(label, unit.show(point.glucose_mmol_l), detail))
+        detail = f"at {_when(point.time)}, 90 % band {view.between(point.low, point.high)}"
+        facts.append(Fact(label, view.unit.show(point.glucose_mmol_l), detail))
     return facts
 
 
@@ -105,7 +101,7 @@ def metric_rows(columns: Sequence[CgmMetrics], unit: GlucoseUnit) -> list[list[s
     ]
 
 
-def metrics_of(result: "ReplayResult", unit: GlucoseUnit) -> Table:
+def metrics_of(result: ReplayResult, unit: GlucoseUnit) -> Table:
     columns = result.observed, result.replayed, result.replayed_low, result.replayed_high
     return Table(
         f"Before and after, up to {_when(result.metrics_until)}",
@@ -115,15 +111,14 @@ def metrics_of(result: "ReplayResult", unit: GlucoseUnit) -> Table:
     )
 
 
-def hours_table(result: "ReplayResult", unit: GlucoseUnit) -> Table:
-    points = _scored(result)
+def hours_table(result: ReplayResult, view: View) -> Table:
+    points, rows = _scored(result), []
     hours = np.array([(p.time - result.start).total_seconds() / 3600 for p in points])
-    rows = [
-        [_when(p.time), *map(unit.number, (p.observed_mmol_l, p.glucose_mmol_l)), _band(p, unit)]
-        for i in np.unique(hours // (hours[-1] // _MOST_ROWS + 1), return_index=True)[1]
-        for p in [points[i]]
-    ]
-    return Table(f"Readings, {unit}", ["Time", "Observed", "Replayed", "90 % band"], rows)
+    for first in np.unique(hours // (hours[-1] // _MOST_ROWS + 1), return_index=True)[1]:
+        point = points[first]
+        glucose = map(view.unit.number, (point.observed_mmol_l, point.glucose_mmol_l))
+        rows.append([_when(point.time), *glucose, view.between(point.low, point.high)])
+    return Table(f"Readings, {view.unit}", ["Time", "Observed", "Replayed", "90 % band"], rows)
 
 
 def wall_min(moment: datetime) -> float:
@@ -131,7 +126,7 @@ def wall_min(moment: datetime) -> float:
     return Clock().to_minutes(moment)
 
 
-def _scored(result: "ReplayResult") -> list["ReplayPoint"]:
+def _scored(result: ReplayResult) -> list[ReplayPoint]:
     return [point for point in result.trace if point.time <= result.metrics_until]
 
 
@@ -139,11 +134,7 @@ def _when(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M")
 
 
-def _band(point: "ReplayPoint", unit: GlucoseUnit) -> str:
-    return f"{unit.number(point.low)} to {unit.number(point.high)}"
-
-
-def _figure(result: "ReplayResult", view: View) -> Figure:
+def _figure(result: ReplayResult, view: View) -> Figure:
     to_min, record = view.clock.to_minutes, view.record
     start_min, _ = period_min = to_min(result.start), to_min(result.end)
     last_min = min(to_min(result.metrics_until), start_min + view.detail_days * MIN_PER_DAY)

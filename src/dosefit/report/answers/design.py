@@ -1,42 +1,34 @@
-"""The report of `dosefit design`."""
-
-from typing import TYPE_CHECKING
+"""What `dosefit design` shows."""
 
 import numpy as np
 
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import FASTING_RANGE_MMOL_L, LOW_MMOL_L, MIN_PER_H
-from dosefit.report import plot
-from dosefit.report.plot import Panel
-from dosefit.report.record import shaded_range
-from dosefit.report.section import Fact, Figure, Section, Table, View, clock_time, counted, percent
-from dosefit.report.trial import SIMULATED, scenario_settings
+from dosefit.report.answers.trial import SIMULATED, scenario_settings
+from dosefit.report.drawing import plot
+from dosefit.report.drawing.day_view import shaded_range
+from dosefit.report.drawing.plot import Panel
+from dosefit.report.section import (
+    Fact,
+    Figure,
+    Section,
+    Table,
+    View,
+    counted,
+    hours_of_day,
+    percent,
+)
+from dosefit.trial.design import Candidate, DesignResult
 
-if TYPE_CHECKING:
-    from dosefit.trial.design import Candidate, DesignResult
 
-
-def describe(result: "DesignResult", view: View) -> Section:
+def describe(result: DesignResult, view: View) -> Section:
     best, original, unit = result.best, result.original, view.unit
     hours, accuracy = best.protocol.pump.hours, best.accuracy
-    facts = [
-        Fact("Duration", f"{hours} h", f"as given: {original.protocol.pump.hours} h"),
-        *(
-            Fact(
-                label,
-                percent(getattr(accuracy, name), 1),
-                f"as given: {percent(getattr(original.accuracy, name), 1)}",
-            )
-            for name, label in (
-                ("uncertainty", "Dose error"),
-                ("overdosed", "Overdosed"),
-                ("in_range", "In range"),
-            )
-        ),
-    ]
-    warnings = [] if best.within_limits else ["On those further people it broke a limit."]
-    if accuracy.uncertainty > original.accuracy.uncertainty:
-        warnings.append("The protocol as given determines the dose better than this one.")
+    facts = [Fact("Duration", f"{hours} h", f"as given: {original.protocol.pump.hours} h")]
+    labels = {"uncertainty": "Dose error", "overdosed": "Overdosed", "in_range": "In range"}
+    for name, label in labels.items():
+        now, given = (percent(getattr(one.accuracy, name), 1) for one in (best, original))
+        facts.append(Fact(label, now, f"as given: {given}"))
     return Section(
         topic="Protocol design",
         verdict="Simulated" if best.within_limits else "Over a limit",
@@ -51,25 +43,23 @@ def describe(result: "DesignResult", view: View) -> Section:
             f"simulator. These figures come from {accuracy.people} further people, who had no part "
             f"in the choice. {SIMULATED}"
         ),
-        warnings=warnings,
-        overview={fact.label: fact.value for fact in facts},
         body=[
             protocol_table(result, unit),
-            _study(result, view),
+            *view.draw(result, _study),
             comparison_table(result, unit),
         ],
-        diagnostics=[_search(result)],
+        diagnostics=view.draw(result, _search),
         settings=scenario_settings(result.scenario),
     )
 
 
-def protocol_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
+def protocol_table(result: DesignResult, unit: GlucoseUnit) -> Table:
     pump, meals = result.best.protocol.pump, result.best.protocol.meals
     eaten = zip(meals.at_hours, meals.carbs_g, strict=False)
-    food = ", ".join(f"{g:g} g at {clock_time(hour)}" for hour, g in eaten) or "none"
-    hours = " to ".join(map(clock_time, pump.adapt_hours))
+    food = ", ".join(f"{g:g} g at {hours_of_day(hour)}" for hour, g in eaten) or "none"
+    hours = hours_of_day(*pump.adapt_hours)
     rows = [
-        ["Pump", f"{pump.hours} h from {clock_time(pump.start_hour)}"],
+        ["Pump", f"{pump.hours} h from {hours_of_day(pump.start_hour)}"],
         ["Rate", f"starts at {pump.start_u_per_h:g} U/h, and is at most {pump.most_u_per_h:g} U/h"],
         ["Adapts", f"from {hours}, with gain {pump.gain:g}"],
         ["Aims at", unit.show(pump.reference_mmol_l)],
@@ -79,7 +69,7 @@ def protocol_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
     return Table("The protocol", [], rows)
 
 
-def comparison_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
+def comparison_table(result: DesignResult, unit: GlucoseUnit) -> Table:
     header = ["Protocol", "Dose error", "Overdosed", "In range", "Low on the pump", "U/kg a day"]
     rows = [_row("designed", candidate, unit) for candidate in result.by_hours]
     return Table(
@@ -91,7 +81,7 @@ def comparison_table(result: "DesignResult", unit: GlucoseUnit) -> Table:
     )
 
 
-def _row(name: str, candidate: "Candidate", unit: GlucoseUnit) -> list[str]:
+def _row(name: str, candidate: Candidate, unit: GlucoseUnit) -> list[str]:
     accuracy, burden = candidate.accuracy, candidate.burden
     shares = accuracy.uncertainty, accuracy.overdosed, accuracy.in_range, burden.below_3_9
     remark = "" if candidate.within_limits else " (over a limit)"
@@ -103,7 +93,7 @@ def _row(name: str, candidate: "Candidate", unit: GlucoseUnit) -> list[str]:
     ]
 
 
-def _study(result: "DesignResult", view: View) -> Figure:
+def _study(result: DesignResult, view: View) -> Figure:
     hours = np.array(result.minutes) / MIN_PER_H
     glucose, rates = (
         [plot.band("5 to 95 %", hours, low, high), plot.line("Median", hours, middle)]
@@ -112,15 +102,15 @@ def _study(result: "DesignResult", view: View) -> Figure:
     return plot.figure(
         "What people go through",
         shaded_range(view, FASTING_RANGE_MMOL_L),
-        f"Hours from the start at {clock_time(result.best.protocol.pump.start_hour)}",
+        f"Hours from the start at {hours_of_day(result.best.protocol.pump.start_hour)}",
         plot.glucose_panel(view.unit, glucose, FASTING_RANGE_MMOL_L, height_px=220),
         Panel("Pump, U/h", rates, 110, plot.FROM_ZERO),
     )
 
 
-def _search(result: "DesignResult") -> Figure:
+def _search(result: DesignResult, view: View) -> Figure:
     def marks(
-        name: str, candidates: "tuple[Candidate, ...]", colour: str, symbol: str, size: int
+        name: str, candidates: tuple[Candidate, ...], colour: str, symbol: str, size: int
     ) -> plot.Spec:
         insulin = [candidate.burden.u_per_kg_a_day for candidate in candidates]
         errors = [100 * candidate.accuracy.uncertainty for candidate in candidates]

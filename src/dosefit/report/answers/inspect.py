@@ -1,19 +1,18 @@
-"""What `dosefit inspect` and `dosefit convert` show, on the page and in the terminal."""
+"""What `dosefit inspect` and `dosefit convert` show."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dosefit.readers.inspection import FingerStick, Inspection
 from dosefit.record import GlucoseUnit
+from dosefit.record.metrics import CgmMetrics
 from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY
-from dosefit.report.comparison import comparison_table, days_compared, findings
-from dosefit.report.glucose_profile import glucose_profile
-from dosefit.report.record import record_figures
+from dosefit.report.answers.comparison import comparison_table, days_compared, findings
+from dosefit.report.drawing.record import glucose_profile, record_figures
 from dosefit.report.section import (
-    Fact,
     Figure,
     GlucoseProfile,
     Section,
@@ -24,16 +23,10 @@ from dosefit.report.section import (
     local_time,
 )
 
-if TYPE_CHECKING:
-    from dosefit.readers.inspection import FingerStick, Inspection
-    from dosefit.record.metrics import CgmMetrics
 
-_MOST_ROWS = 31
-
-
-def describe(result: "Inspection", view: View) -> Section:
+def describe(result: Inspection, view: View) -> Section:
     unit, metrics = view.unit, result.metrics
-    overview, profile = {"Days": str(len(result.days))}, None
+    overview = {"Days": str(len(result.days))}
     if metrics:
         headline = (
             f"Glucose was in range {metrics.in_range_percent:.0f} % of the time, "
@@ -45,7 +38,6 @@ def describe(result: "Inspection", view: View) -> Section:
             "Mean": unit.show(metrics.mean_mmol_l),
             "Variability": f"{metrics.cv_percent:.0f} %",
         }
-        profile = _profile(result, metrics, view)
     else:
         headline = f"The record has {counted(result.meter_readings, 'finger-stick')} and no sensor."
         if result.finger_sticks:
@@ -54,31 +46,37 @@ def describe(result: "Inspection", view: View) -> Section:
             overview |= {"Finger-sticks": str(result.meter_readings), "Low finger-sticks": str(low)}
         if result.mean_meter_mmol_l:
             overview["Mean"] = unit.show(result.mean_meter_mmol_l)
-    reasons, compared = list[str](), list[Figure | Table]()
+    reasons, body = list[str](), list[Figure | Table]()
     if comparison := result.comparison:
-        # One profile of both periods would stand before the answer, and describe neither.
-        (headline, *reasons), profile = findings(comparison, unit), None
-        compared = [comparison_table(comparison, unit), *days_compared(comparison, view)]
+        headline, *reasons = findings(comparison, unit)
+        body = [comparison_table(comparison, unit), *view.draw(comparison, days_compared)]
         overview["Change"] = "beyond chance" if comparison.glucose_differs else "may be chance"
+    periods = [
+        [local_time(period.start), local_time(period.end), duration(period.minutes)]
+        for period in result.unknown_basal
+    ]
+    body += [
+        Table(f"What was read ({result.format})", [], totals(result, view)),
+        Table("Dropped, repaired or assumed", [], [[note] for note in result.notes]),
+        _last_rows("Periods of unknown basal", ["From", "To", "Length"], periods, view),
+        *record_figures(view, with_profile=bool(comparison)),
+    ]
+    details, is_aside = tables(result, view), comparison or result.kind == "convert"
+    # One profile of two periods would stand before the answer, and describe neither.
+    has_profile = view.detail_days and not comparison
     return Section(
         topic="Glucose and insulin record",
-        alerts=[alert.message for alert in result.alerts],
-        profile=profile,
+        profile=_profile(result, metrics, view) if metrics and has_profile else None,
         verdict="Compared" if comparison else "Read",
         reasons=reasons,
         headline=headline,
         overview=overview,
-        body=[
-            *compared,
-            Table("What was read", [], [fact[:2] for fact in totals(result, view)]),
-            *record_figures(view, with_profile=bool(comparison)),
-            *tables(result, unit, _MOST_ROWS),
-        ],
-        diagnostics=diagnostics(result, _MOST_ROWS),
+        body=body if is_aside else [*body, *details],
+        diagnostics=details if is_aside else [],
     )
 
 
-def _profile(result: "Inspection", metrics: "CgmMetrics", view: View) -> GlucoseProfile:
+def _profile(result: Inspection, metrics: CgmMetrics, view: View) -> GlucoseProfile:
     days = [day.day for day in result.days if day.readings] or [day.day for day in result.days]
     if view.record and view.record.excluded:
         kept = view.record.to_learn_from()
@@ -89,7 +87,7 @@ def _profile(result: "Inspection", metrics: "CgmMetrics", view: View) -> Glucose
     return glucose_profile(metrics, len(days), period, view)
 
 
-def totals(result: "Inspection", view: View) -> list[Fact]:
+def totals(result: Inspection, view: View) -> list[tuple[str, str]]:
     unit, sticks = view.unit, result.finger_sticks
     sensor, meter = counted(result.readings, "reading"), counted(result.meter_readings, "reading")
     if result.start and result.end and result.mean_glucose_mmol_l:
@@ -110,16 +108,17 @@ def totals(result: "Inspection", view: View) -> list[Fact]:
     long_acting = f" ({result.long_acting_insulin})" if result.long_acting_insulin else ""
     meals = f"; meals of unknown size: {result.unsized_meals}" if result.unsized_meals else ""
     return [
-        Fact("Sensor", sensor),
-        Fact("Meter", meter),
-        Fact("Boluses", f"{_amount(result.bolus_u, ' U')} ({result.insulin})"),
-        Fact("Pump basal", basal),
-        Fact("Long-acting", f"{_amount(result.long_acting_u, ' U')}{long_acting}"),
-        Fact("Carbs", f"{_amount(result.carbs_g, ' g')}{meals}"),
+        ("Sensor", sensor),
+        ("Meter", meter),
+        ("Boluses", f"{_amount(result.bolus_u, ' U')} ({result.insulin})"),
+        ("Pump basal", basal),
+        ("Long-acting", f"{_amount(result.long_acting_u, ' U')}{long_acting}"),
+        ("Carbs", f"{_amount(result.carbs_g, ' g')}{meals}"),
     ]
 
 
-def tables(result: "Inspection", unit: GlucoseUnit, most_rows: int) -> list[Table]:
+def tables(result: Inspection, view: View) -> list[Table]:
+    unit = view.unit
     lows = [[local_time(s.time), _stick(s, unit)] for s in result.finger_sticks if s.is_low]
     sticks = [
         [day, ", ".join(f"{stick.time[11:16]} {_stick(stick, unit)}" for stick in of_day)]
@@ -141,26 +140,15 @@ def tables(result: "Inspection", unit: GlucoseUnit, most_rows: int) -> list[Tabl
         for remark in result.remarks
     ]
     return [
-        _last_rows(f"Finger-sticks under {unit.show(LOW_MMOL_L)}", [], lows, most_rows),
-        _last_rows("Remarks in the file", [], remarks, most_rows),
+        _last_rows(f"Finger-sticks under {unit.show(LOW_MMOL_L)}", [], lows, view),
+        _last_rows("Remarks in the file", [], remarks, view),
         Table("CGM metrics", ["", "Value", "Goal", "Events"], _metric_rows(result, unit)),
-        _last_rows(f"Finger-sticks by day, {unit}", [], sticks, most_rows),
-        _last_rows("Daily totals", header, days, most_rows),
+        _last_rows(f"Finger-sticks by day, {unit}", [], sticks, view),
+        _last_rows("Daily totals", header, days, view),
     ]
 
 
-def diagnostics(result: "Inspection", most_rows: int) -> list[Table]:
-    periods = [
-        [local_time(period.start), local_time(period.end), duration(period.minutes)]
-        for period in result.unknown_basal
-    ]
-    return [
-        Table("Dropped, repaired or assumed", [], [[note] for note in result.notes]),
-        _last_rows("Periods of unknown basal", ["From", "To", "Length"], periods, most_rows),
-    ]
-
-
-def _metric_rows(result: "Inspection", unit: GlucoseUnit) -> list[list[str]]:
+def _metric_rows(result: Inspection, unit: GlucoseUnit) -> list[list[str]]:
     if not (m := result.metrics):
         return []
     very_low, low, tight, high, very_high = map(unit.number, (3.0, 3.9, 7.78, 10.0, 13.88))
@@ -181,12 +169,13 @@ def _metric_rows(result: "Inspection", unit: GlucoseUnit) -> list[list[str]]:
     ]  # fmt: skip
 
 
-def _last_rows(title: str, header: Sequence[str], rows: list[list[str]], most: int) -> Table:
-    more = f": the last {most} of {len(rows):,}" if len(rows) > most else ""
-    return Table(title + more, header, rows[-most:])
+def _last_rows(title: str, header: Sequence[str], rows: list[list[str]], view: View) -> Table:
+    is_cut = len(rows) > view.most_rows
+    more = f": the last {view.most_rows} of {len(rows):,}" * is_cut
+    return Table(title + more, header, rows[-view.most_rows :], is_cut=is_cut)
 
 
-def _stick(stick: "FingerStick", unit: GlucoseUnit) -> str:
+def _stick(stick: FingerStick, unit: GlucoseUnit) -> str:
     number = unit.number(stick.mmol_l)
     if stick.other_unit:
         return f"{number} (typed in the other unit)"
