@@ -70,6 +70,7 @@ def test_a_writer_replaces_only_its_own_kind_and_keeps_the_mode(write, name):
         write(record, out)
 
 
+@posix
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
 def test_rows_that_were_typed_into_a_table_are_replaced_only_when_told(dosefit, name):
     from openpyxl import load_workbook
@@ -155,3 +156,18 @@ def test_the_report_is_written_after_the_pipe_has_closed():
     os.close(writer)
     assert (run.returncode, run.stderr) == (0, "")
     assert files.REPORT.recognises(Path("out.html"))
+
+
+@posix
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_a_terminated_convert_leaves_no_temporary_file(name, tmp_path):
+    program = """if True:
+        import os, pathlib, signal, sys
+        from dosefit.cli import main
+        pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+        main(sys.argv[1:])
+    """
+    example = Path(__file__).parents[1] / "examples" / "type2-pen.csv"
+    command = [sys.executable, "-c", program, "convert", example, "--out", tmp_path / name]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}).returncode == 143
+    assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "b.csv"}

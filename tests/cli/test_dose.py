@@ -47,7 +47,7 @@ def test_the_text_goes_from_the_regimen_to_the_table(dosefit, diary, answer):
     alerts = [line.removeprefix("ALERT: ") for line in lines if line.startswith("ALERT")]
     assert alerts == [alert["message"] for alert in result["alerts"]]
     assert {"unread_notes", "stale_record"} <= set(codes(result))
-    parts = "ALERT", "Fasting, last week", "Lows", "Missed doses", "Next dose", "Until the next"
+    parts = "ALERT", "Next dose", "Fasting, last week", "Lows", "Missed doses", "Until the next"
     places = [run.out.index(part) for part in (*parts, "Not for type 1")]
     assert places == sorted(places)
     assert re.search(r"Fasting, whole period +198 mg/dL", run.out)

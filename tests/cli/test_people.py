@@ -114,3 +114,10 @@ def test_a_file_of_the_working_folder_is_not_named_in_the_report(dosefit):
 )
 def test_only_a_plain_code_is_shown(source, shown):
     assert label(source, 4) == shown
+
+
+def test_the_summary_spells_out_a_terminal_escape_in_an_id(dosefit):
+    rows = diary(9, 18, "A\x1b[2J,") + diary(6, 30, "B,")
+    Path("study.csv").write_text(f"id,{HEADER}{rows}")
+    dosefit("inspect", "study.csv", "--summary", "all.csv")
+    assert r"study.csv#A\x1b[2J," in Path("all.csv").read_text()

@@ -2,7 +2,10 @@
 
 import os
 import re
+import signal
 import stat
+import sys
+import threading
 import uuid
 import zipfile
 import zlib
@@ -130,7 +133,7 @@ def whole_file(path: Path, kind: FileKind, inputs: Iterable[str | Path] = ()) ->
     check_outputs([(path, kind)], inputs)
     target = path.resolve()  # through a link, not over it
     scratch = target.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    with _as_input_error(path):
+    with _as_input_error(path), _unwinding_if_terminated():
         earlier = target.stat() if target.exists() else None
         scratch.touch(0o600 if earlier else 0o666, exist_ok=False)
         try:
@@ -142,6 +145,20 @@ def whole_file(path: Path, kind: FileKind, inputs: Iterable[str | Path] = ()) ->
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _unwinding_if_terminated() -> Iterator[None]:
+    """SIGTERM would end Python on the spot, and leave health data in temporary files."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def write_text(path: Path, text: str, kind: FileKind, inputs: Iterable[str | Path] = ()) -> None:

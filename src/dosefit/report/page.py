@@ -6,7 +6,7 @@ import hashlib
 import html
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path, PurePath
@@ -16,7 +16,7 @@ import numpy as np
 
 from dosefit.core import files
 from dosefit.core.errors import InputError
-from dosefit.core.options import worded
+from dosefit.core.options import FLAGS, worded
 from dosefit.core.results import Refusal, Result
 from dosefit.record import Record, Series
 from dosefit.report import privacy
@@ -26,11 +26,13 @@ from dosefit.report.sections import overview_of, section_of, unit_of
 from dosefit.version import __version__
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment, Template
 
 People = Result | Iterable[Result | tuple[Record | None, Result]]
 
-_TEMPLATES = Path(__file__).with_name("templates")
+TEMPLATES = Path(__file__).with_name("templates")
+# Found, but not imported, which is slow.
+PLOTLY_JS = Path(getattr(find_spec("plotly"), "origin", "")).parent / "package_data/plotly.min.js"
 _DETAIL_DAYS_IN_ALL, _LEAST_DETAIL_DAYS = 90, 7
 _STILL_DETAIL_DAYS = 10
 _STILL_PICTURES_BYTES = 250_000
@@ -181,10 +183,7 @@ def _within_budget() -> Callable[[Figure], str]:
 @functools.cache
 def _scripts() -> dict[str, str]:
     """Each script under the hash by which the page's policy allows it, and no other."""
-    plotly = find_spec("plotly")  # found, but not imported, which is slow
-    assert plotly and plotly.origin
-    paths = Path(plotly.origin).parent / "package_data" / "plotly.min.js", _TEMPLATES / "draw.js"
-    texts = [path.read_text(encoding="utf-8") for path in paths]
+    texts = [path.read_text(encoding="utf-8") for path in (PLOTLY_JS, TEMPLATES / "draw.js")]
     return {
         base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(): text for text in texts
     }
@@ -197,18 +196,23 @@ def _plot_json(figure: Figure) -> str:
 
 @functools.cache
 def _template(name: str) -> "Template":
+    return environment().get_template(name)
+
+
+def environment(*more_folders: Path, words: Mapping[str, str] = FLAGS) -> "Environment":
+    """Jinja with the report's templates. It escapes all text, and words options by `words`."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     def shown(value: Any) -> Any:
-        return files.printable(worded(value)) if type(value) is str else value
+        return files.printable(worded(value, words)) if type(value) is str else value
 
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
+    jinja = Environment(
+        loader=FileSystemLoader([*more_folders, TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=shown,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["plot_json"] = _plot_json
-    return environment.get_template(name)
+    jinja.filters["plot_json"] = _plot_json
+    return jinja

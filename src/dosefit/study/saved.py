@@ -108,6 +108,6 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unreadable(
-    path: str | os.PathLike[str], cause: str, remedy: str = "Save the output of --json again"
+    path: str | os.PathLike[str], cause: str, remedy: str = "Save the result as JSON again"
 ) -> InputError:
     return InputError("unreadable_file", f"Cannot load {os.fspath(path)}: {cause}. {remedy}.")

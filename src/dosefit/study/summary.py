@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dosefit.core.files import SUMMARY, spreadsheet_text, whole_file
+from dosefit.core.files import SUMMARY, printable, spreadsheet_text, whole_file
 from dosefit.core.options import worded
 from dosefit.core.results import Result
 
@@ -35,7 +35,7 @@ def write_summary(results: Iterable[Result], path: str | os.PathLike[str]) -> No
         writer.writeheader()
         for row in rows:
             texts = {
-                key: spreadsheet_text(worded(cell))
+                key: spreadsheet_text(printable(worded(cell)))
                 for key, cell in row.items()
                 if type(cell) is str
             }

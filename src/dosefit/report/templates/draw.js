@@ -2,7 +2,7 @@
 {
   const DRAWN_AT_ONCE = 24;
   const PRINT_WIDTH = 680; // as in page.css
-  const plots = [...document.querySelectorAll(".plot")];
+  let plots = [];
   const touch = matchMedia("(pointer: coarse)").matches;
   const look = () => ({
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1b2733" },
@@ -127,8 +127,12 @@
     (entries) => entries.filter((e) => e.isIntersecting).forEach((e) => draw(e.target)),
     { rootMargin: "600px" },
   );
-  plots.forEach((plot) => (plots.length > DRAWN_AT_ONCE ? nearby.observe(plot) : draw(plot)));
-  draw(plots[0]);
+  const drawAll = () => {
+    plots = [...document.querySelectorAll(".plot")];
+    plots.forEach((plot, i) => (i && plots.length > DRAWN_AT_ONCE ? nearby.observe(plot) : draw(plot)));
+  };
+  drawAll();
+  document.addEventListener("plots-added", drawAll);
   addEventListener("resize", refit);
   addEventListener("afterprint", refit);
   addEventListener("beforeprint", () => {
