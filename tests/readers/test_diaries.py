@@ -87,6 +87,18 @@ LAYOUTS = {
         "07:00=8.1 +07:00=8", "22:00=20 +22:00=22", "degludec"),
     "Datum,Klockslag,Blodsocker,Lantus|D1,07:30,8.1,|D1,22:30,,20": (
         "07:30=8.1", "22:30=20", "glargine"),
+    "Date,Fasting,Lantus,Humalog|D1,8.6,20+2,6+6|D2,8.1,20 U + 2 U @ 9pm,": (
+        "07:00=8.6 +07:00=8.1", "22:00=22 +21:00=22", "glargine"),
+    "Day,Date,Fasting,Lantus,7 day avg BG,Avg dose|Tue,D1,8.6,20,8,20|,Week 1 average,8.3,20,,|Ø,,8,20,,": (
+        "07:00=8.6", "22:00=20", "glargine"),
+    "Date,When,Reading,Lantus,Mood|D1,Fasting,8.6,,|,Bedtime,3.1,20,average|,Average,5.9,,": (
+        "07:00=8.6 21:55=3.1", "22:00=20", "glargine"),
+    "Date,Time,BG,Lantus|45426,0.3125,8.6,|,22:00,,20|45427.0,0,8.1,|D2,6.94E-03,,4": (
+        "07:30=8.6 +00:00=8.1", "22:00=20 +00:10=4", "glargine"),
+    "Date,Time,BG,Lantus|D1,7.30,8.6,|D2,0.30,,20": ("07:30=8.6", "+00:30=20", "glargine"),
+    "Date,Fasting,Bedtime|D1,6.1 & 3.4,7 and 9": ("07:00=3.4 07:00=6.1 21:55=7 21:55=9", "", None),
+    "Datum;Uhrzeit;Messwert;Einheit;Funktionskontrolle|D1;07:05;169;mg/dl; |D2;06:55;52;mg/dl;X": (
+        "07:05=169", "", None),
     "日期,空腹,晚餐前,甘精胰岛素|D1,8.1,3.2,16": ("07:00=8.1 18:00=3.2", "22:00=16", "glargine"),
 }  # fmt: skip
 
@@ -103,6 +115,21 @@ def test_layouts(sheet, text):
 
 def test_a_brand_of_several_insulins_is_not_ignored(sheet, refusal):
     assert "Humulin" in refusal(diary, sheet, "Date,Fasting,Humulin|D1,8.6,30").message
+
+
+@pytest.mark.parametrize(
+    ("text", "remarks"),
+    [
+        ("Date,Fasting,Lantus,Humalog|D1,8.6,20+2,6+2", ["Lantus: 20+2"]),
+        ('Date,Fasting|D1,"130,54"|D2,140|16/05/2024,150', ["Fasting: 130,54"]),
+        ('Date,Fasting|D1,"130,54"|D2,"144,13"', []),
+        ("Date,Fasting,Weekly average|D1,8,|D2,9,8.5|Max dose reached,,", ["Max dose reached"]),
+        ("Date,Fasting,Meal marker,Data source|D1,8,No mark,Manual|D2,8,Fasting,Meter", []),
+        ("time,meter,remark,format_version|D1 07:00,8,,3|D1 22:00,,Lantus 9,|D2 22:00,,Lantus 9,", ["Lantus 9"] * 2),
+    ],
+)  # fmt: skip
+def test_a_cell_that_may_mean_more_is_kept_as_a_remark(sheet, text, remarks):
+    assert [remark.text for remark in diary(sheet, text).remarks] == remarks
 
 
 def test_assumed_injection_times_are_marked(sheet):
@@ -179,7 +206,11 @@ def test_the_table_keeps_version_1_where_that_is_enough(sheet):
         ("Date,Fasting,Humalog Mix (U)|D1,8.6,30", "unknown_insulin"),
         ("Date,Fasting,Humulin R U-500|D1,8.6,30", "unknown_insulin"),
         ("Date,Fasting,Lantus (mL)|D1,8.6,0.3", "unknown_unit"),
-        ("Date,Fasting,Lantus|D1,8.6,20+4", "bad_number"),
+        ("Date,Fasting,Lantus|D1,8.6,20+20", "bad_number"),
+        ("Date,Fasting,Lantus|D1,8.6,20|D2,8.6,+2", "bad_number"),
+        ("Date,Fasting,Lantus|D1,8.6,20+6 Humalog", "bad_number"),
+        ("Date,Fasting|D1,8.1 30", "bad_number"),
+        ("Date,Fasting|2024-11-05,8|2024-12-05,8|13/05/2024,8|D1,8", "bad_time"),
         (
             "Date,Fasting,Lunch|" + "|".join(f"{d}/05/2024,8.6,6" for d in range(14, 20)),
             "unknown_unit",

@@ -223,6 +223,22 @@ def test_units_or_grams_of_something_unknown_are_asked_about(tmp_path, row, titl
     assert getattr(read(path, columns={ours: title}), ours).values.tolist() == [6]
 
 
+def test_one_column_may_give_both_an_insulins_kind_and_a_readings_mark(sheet):
+    record = sheet(
+        "Item Type,Date and Time,Value,Unit,Additional Value",
+        "Insulin,2025-02-03 07:15,5,u,Rapid",
+        "Blood Sugar Reading,2025-02-03 09:00,190,mg/dL,After Meal",
+        "Insulin,2025-02-03 22:00,18,u,Long",
+    )
+    assert (record.bolus_u.values.tolist(), record.long_acting_u.values.tolist()) == ([5], [18])
+    assert (len(record.after_meal), record.remarks) == (1, ())
+
+
+def test_a_meal_in_grams_is_carbohydrate(sheet):
+    record = sheet("Date and Time,BGValue [mg/dL],Meal [g]", "2025-02-03 12:00,110,35")
+    assert record.carbs_g.values.tolist() == [35]
+
+
 def test_names_beside_readings_are_still_people(tmp_path):
     rows = "Bolus,Ann,3,U", "BG,Ann,120,mg/dL", "Bolus,Bo,4,U", "BG,Bo,99,mg/dL"
     with pytest.raises(InputError, match="several people"):

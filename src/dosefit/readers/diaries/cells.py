@@ -5,7 +5,7 @@ A cell that cannot be taken apart safely comes back whole, and is then refused a
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,8 @@ from dosefit.readers.diaries.moments import CLOCK, clock_min
 from dosefit.readers.logs.insulin_kinds import only_names_a_dose
 from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN
 from dosefit.readers.logs.marks import NOT_TAKEN
-from dosefit.readers.tables.cells import BLANKS, Texts
-from dosefit.readers.tables.table import TextTable
+from dosefit.readers.tables.cells import BLANKS, Texts, number
+from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.remarks import low_in
 
@@ -40,16 +40,16 @@ _BREAK = r"(?=\s*(?:$|[(,;/|&@*!?]|->|→|at\b|then\b|\d\d?(?::|\s?[ap]m)))"
 _READING = rf"(?:[<>]\s*)?{_NUMBER}(?:\s*(?:mmol|mg)(?: ?/? ?d?l)?\b)?"
 _READING = rf"(?:{_READING}|(?:{'|'.join(LOW_AND_HIGH)}){_BREAK})"
 _FIRST_READING = re.compile(rf"\s*({_READING})", re.I)
-_NEXT_READING = re.compile(
-    rf"\s*(?:[/;&|]|->|→|then\b|, )\s*({_READING})(?=\s*(?:$|[(,;/|&*!]|->|→|then\b))", re.I
-)
+_THEN = r"[/\\;&|\n]|->|→|then\b|and\b"
+_NEXT_READING = re.compile(rf"\s*(?:{_THEN}|, )\s*({_READING})(?=\s*($|[(,*!]|{_THEN}))", re.I)
 _AMOUNT = re.compile(rf"\s*({_NUMBER})(?:\s*{UNITS}\b\.?|\s*单位)?", re.I)
+_SUM = re.compile(rf"\s*({_NUMBER}|)(?: ?{UNITS})? ?\+ ?({_NUMBER})(?: ?{UNITS}\b)?{_BREAK}", re.I)
 _DOSE_WORD = re.compile(rf"\s*({'|'.join(DOSE_WORDS)}){_BREAK}", re.I)
 _NEXT_DOSE = r"([;+&\n]|\band\b|(?<=\D),(?! ?\d+ ?\w{0,5}$)|, (?=\D))"
 _GOES_ON = re.compile(
     r"[a-z]|[^\w\s(]\d|[\s.,/:+x\u00d7*&;=>→\u2013-]*\d[\d.,\s]*+(?:$|[^\w\s(]|i?u\b)", re.I
 )
-"""What follows a number and may be part of it, as in "1O.2", "20+4" and "2 x 15"."""
+"""What follows a number and may be part of it, as in "1O.2", "20-4" and "2 x 15"."""
 _OTHER_UNIT = re.compile(r"\s*(%|/|(m[lg]|mcg|g|cc|clicks?|mmol|pens?|x|times)\b)", re.I)
 _LONGEST = 2000
 
@@ -73,25 +73,18 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, table: TextTable, index: int, split: Callable[[str], Cell]) -> "Cells":
-        blank, texts = table.texts(-1), table.texts(index)
-        if not re.search(r"[^\d.,\n]", "\n".join(set(texts.tolist()))):
+        if not re.search(r"[^\d.,\0]", "\0".join(table.distinct(index))):
+            blank = table.texts(ABSENT)
             return cls([table], [blank], blank, np.full(len(table), np.nan))
-        cells = list(map(split, texts.tolist()))
-
-        count = range(max(1, *(len(cell.values) for cell in cells)))
-        return cls(
-            [
-                table.with_column(index, np.array([_nth(c.values, n) for c in cells], object))
-                for n in count
-            ],
-            [np.array([_nth(c.labels, n) for c in cells], object) for n in count],
-            np.array([cell.rest for cell in cells], object),
-            np.array([cell.minute_of_day for cell in cells], float),
-        )
+        values, rest, minutes, labels = zip(*table.each(index, split, object), strict=True)
+        places = range(max(1, *map(len, values)))
+        parts = [table.with_column(index, _nth(values, n)) for n in places]
+        named = [_nth(labels, n) for n in places]
+        return cls(parts, named, np.array(rest, object), np.array(minutes, float))
 
 
-def _nth(texts: tuple[str, ...], n: int) -> str:
-    return texts[n] if n < len(texts) else ""
+def _nth(cells: Sequence[tuple[str, ...]], n: int) -> Texts:
+    return np.array([texts[n] if n < len(texts) else "" for texts in cells], object)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -120,6 +113,8 @@ def dose_cell(text: str) -> Cell:
     whole = Cell((text,), labels=("",))
     if len(text) > _LONGEST or text.strip().lower() in BLANKS:
         return whole
+    if terms := terms_of(text):
+        return dose_cell(_SUM.sub(f"{sum(terms):g}", text, count=1))
     minute, rest = _leading_time(text)
     doses: list[tuple[str, str]] = []
     others = []
@@ -146,6 +141,12 @@ def dose_cell(text: str) -> Cell:
         return whole
     amounts, labels = zip(*doses, strict=True)
     return Cell(amounts, _bare(rest), minute, labels)
+
+
+def terms_of(text: str) -> list[float]:
+    """The two amounts of a dose that is written as a sum, such as "20+2"; else none."""
+    found = _SUM.match(text[:200])
+    return [number(term or "0") for term in found.groups()] if found else []
 
 
 def _is_words(text: str) -> bool:

@@ -11,11 +11,9 @@ from dosefit.readers.diaries.moments import moment_in
 from dosefit.readers.logs.remarks import NOTES
 from dosefit.readers.sources import TextRow
 from dosefit.readers.tables.cells import unit_in, words
+from dosefit.readers.tables.table import ABSENT
 from dosefit.record import GlucoseUnit
 from dosefit.record.remarks import GLUCOSE
-
-ColumnRoles = dict[str, list[int]]
-"""The positions of the columns that hold something, by their role (see `roles`)."""
 
 # Patterns match the `words` of a header, run together.
 UNITS = r"(?:u|iu|ie|ui|e|units?|einheiten|unites|unidades)"
@@ -26,7 +24,7 @@ _DETAIL = (
     r"(?:insulin|doses?|amount|value|wert|level|readings?|results?|volume|delivered|taken|given"
     r"|injected|injection|total|in)*"
 )
-_RESULT = r"(?:readings?|results?|levels?|tests?|checks?)"
+_RESULT = r"(?:readings?|results?|levels?|tests?|checks?|messwert|ergebnis)"
 _DOSE = r"(?:insulin[ae]?|dos(?:es?|age|is)|injections?|shot|taken|given|amount|daily|of)"
 _STAMP = (
     r"(?:time(?:stamp|ofday)?|date(?:and)?time|ts|(?:recorded|created)at|heure|hora|tijd"
@@ -39,6 +37,7 @@ _BLOOD = rf"(?:(?:blood|plasma){GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blods
 _SUGAR = rf"(?:{_BLOOD}|{GLUCOSE})"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"
 _LONG = r"(?:(?:long|slow|intermediate)(?:acting)?|background|basal(?:insulin)?(?:injection|pen))"
+_MEAL = r"(?:meal|mahlzeit)"
 _CARBS = r"(?:carbs?|carbohydrates?|cho|kh|kohlenhydrate|glucides|carbohidratos|koolhydraten)"
 
 _NAMES = {
@@ -51,7 +50,7 @@ _NAMES = {
     "bolus_minutes": r"(?:bolus|extended)+(?:duration(?:in)?)?min(?:s|utes)?",
     "bolus_u": rf"(?:insulin)?(?:{_FAST}|correction(?:bolus)?){_DETAIL}{UNITS}?",
     "long_acting_u": rf"(?:insulin)?{_LONG}{_DETAIL}{UNITS}?",
-    "carbs_g": rf"(?:meal)?{_CARBS}(?:input|intake|eaten)?{_DETAIL}{GRAMS}?",
+    "carbs_g": rf"(?:meal)?{_CARBS}(?:input|intake|eaten)?{_DETAIL}{GRAMS}?|{_MEAL}{GRAMS}",
     "meal": r"meal(?:type|flag|10|01|yesno|yn)?",
     "insulin_name": r"insulinname",
     "long_acting_name": r"longactingname",
@@ -66,7 +65,7 @@ _NAMES = {
         r"|(?:full|first|last|sur)?name|who|usubjid|subjid|mrn|nom|nombre|naam"
     ),
     "id": r"id",
-    "unit": r"(?:glucose)?units?",
+    "unit": r"(?:glucose)?units?|einheit",
     # What these hold shows only in their cells, or in the columns beside them.
     "reading": rf"(?:(?:{GLUCOSE}|{_BLOOD}|{_RESULT})+\d?{_GLUCOSE_UNIT}?|{_GLUCOSE_UNIT}|)",
     "value": r"value|amount|wert",
@@ -74,7 +73,9 @@ _NAMES = {
     "basal": rf"(?:insulin)?basal(?:insulin|dose|taken)*{UNITS}?",
 }
 _TIME_OR_DATE = re.compile(f"{_NAMES['time']}|{_NAMES['date']}")
-READINGS = ("glucose", "meter", "blood", "reading")
+READINGS = ("glucose", "meter", "blood", "reading", "fasting")
+DOSES = ("bolus_u", "long_acting_u", "dose", "basal")
+DATA = (*READINGS, "other_unit_mmol_l", *DOSES, "basal_u_per_h", "basal_u", "carbs_g", "meal")
 _SLEEP = r"((last )?night s? ?)?(sleep(ing)?|schlafen|dormir|slapen)( (last night|time|at night))?"
 _OTHER_MEDICINE = (
     r"\b(mg|mcg)\b(?! ?dl)|metformin|ozempic|trulicity|victoza|mounjaro|tide\b|tablet|pill"
@@ -102,7 +103,7 @@ _OTHER_MEASURES = (
 _SOUNDS_LIKE_A_DOSE = r"insulin|bolus|basal|\bdos[ei]|carb(?! ?ratio)|\bcho\b|acting|\bi?u\b|\bg$"
 _NOT_A_DOSE = (
     r"\b(type|kind|name|brand|notes?|comments?|ratio|board|iob|cob|sensitivity|site"
-    r"|fat|protein|fibre|fiber|left|remaining|stock|expiry|by|initials)\b"
+    r"|fat|protein|fibre|fiber|left|remaining|stock|expiry|by|initials|averages?|avg|mean)\b"
 )
 MAPPABLE = (
     "time", "date", "glucose_mmol_l", "glucose_mg_dl", "meter_mmol_l", "meter_mg_dl",
@@ -111,30 +112,53 @@ MAPPABLE = (
 )  # fmt: skip
 
 
+class ColumnRoles(list[str]):
+    """What each column holds: one of `roles`, or "empty", or "ignored" if that is not known."""
+
+    def of(self, *wanted: str) -> list[int]:
+        """The positions of the columns with these roles, role by role."""
+        present = [name for name in wanted if name in self]
+        return [index for name in present for index, role in enumerate(self) if role == name]
+
+    def first(self, *wanted: str) -> int:
+        return next((self.index(role) for role in wanted if role in self), ABSENT)
+
+    def change(self, indices: list[int], role: str) -> None:
+        for index in indices:
+            self[index] = role
+
+
 def roles(header: TextRow, mapping: Mapping[str, str]) -> list[str | None]:
-    """Each column's name in the plain table; glucose and meter have no unit if none is written.
+    """Each column's name in the plain table; glucose and meter stand without their unit.
 
     "blood" is the only glucose column, if its name would suit a sensor and a meter alike. A column
     that may hold insulin or food but is not understood is "unclear". "own_time" holds the times
     of another column, and "planned" a dose that was advised.
     """
-    given: dict[str, str] = {}
-    for ours, theirs in mapping.items():
+    mapped = [re.sub("_(mmol_l|mg_dl)", "", named_as(title, mapping)) for title in header]
+    # What the user names replaces what would have been recognised, but doses only ever add.
+    taken = set(mapped) - {"bolus_u", "long_acting_u", "carbs_g"}
+    found = [
+        role or (None if _role(title) in taken and not moment_in(title)[0] else _role(title))
+        for role, title in zip(mapped, header, strict=True)
+    ]
+    return ["meter" if role == "blood" and "glucose" in found else role for role in found]
+
+
+def named_as(title: str, mapping: Mapping[str, str]) -> str:
+    """The column of the plain table that the user says this one is, if any."""
+    for ours, theirs in reversed(list(mapping.items())):
         if ours not in MAPPABLE:
             message = f"`columns` {ours}={theirs}: OURS must be one of {', '.join(MAPPABLE)}."
             raise InputError("bad_option", message)
-        given |= {words(name): ours for name in (theirs, *theirs.split(","))}
-    mapped = [given.get(words(title)) if title else None for title in header]
-    # What the user names replaces what would have been recognised, but doses only ever add.
-    taken = {_kind(role) for role in mapped if role} - {"bolus_u", "long_acting_u", "carbs_g"}
-    guessed = [_role(title) for title in header]
-    found = [
-        m or (None if g and _kind(g) in taken and not moment_in(title)[0] else g)
-        for m, g, title in zip(mapped, guessed, header, strict=True)
-    ]
-    if any(role and _kind(role) == "glucose" for role in found):
-        return [role and role.replace("blood", "meter") for role in found]
-    return found
+        if title and words(title) in map(words, (theirs, *theirs.split(","))):
+            return ours
+    return ""
+
+
+def written_unit(title: str, mapping: Mapping[str, str]) -> GlucoseUnit | None:
+    joined = words(title).replace(" ", "")
+    return unit_in(named_as(title, mapping)) or unit_in(joined) or unit_in(title)
 
 
 def names_a_time(names: list[str], mapping: Mapping[str, str]) -> bool:
@@ -152,7 +176,7 @@ def names_other_medicine(text: str) -> bool:
 def names_no_reading(title: str) -> bool:
     """Whether a header says that its numbers are something other than glucose readings."""
     moment = moment_in(title)[0]
-    if moment and moment.name in ("before", "after") and not names_other_medicine(title):
+    if moment and moment.is_relative and not names_other_medicine(title):
         return False  # "After walk" is a time for a reading
     pattern = f"{_NOT_A_READING}|{_OTHER_MEASURES}|{_OTHER_MEDICINE}|{_SOUNDS_LIKE_A_DOSE}"
     return bool(
@@ -161,8 +185,8 @@ def names_no_reading(title: str) -> bool:
 
 
 def names_a_measure(title: str) -> bool:
-    """Whether a header says weight, steps or the like, and no more than its unit."""
-    form = f"({_OF_A_MEASURE} )*{_MEASURE}( {_OF_A_MEASURE})*"
+    """Whether a header says an average; or weight, steps or the like, and no more than its unit."""
+    form = rf"({_OF_A_MEASURE} )*{_MEASURE}( {_OF_A_MEASURE})*|.*\b(averages?|avg|mean)\b.*"
     return re.fullmatch(form, words(title[:200])) is not None
 
 
@@ -171,10 +195,6 @@ def times_the_readings(title: str) -> bool:
     moment, rest = moment_in(title)
     of_another = re.search(rf"{_SOUNDS_LIKE_A_DOSE}|inj|taken|{_METER}", rest) or insulin_in(title)
     return not (moment or of_another)
-
-
-def _kind(role: str) -> str:
-    return re.sub(r"_(mmol_l|mg_dl)$", "", role)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -191,20 +211,9 @@ def _role(title: str) -> str | None:
         role = {"time": "own_time", "unit": "dose", "value": "reading"}.get(role or "", role)
         if role == "glucose" and not re.search(_SOURCE, rest):
             role = "blood"
-        elif role not in (
-            *READINGS,
-            "own_time",
-            "dose",
-            "basal",
-            "bolus_u",
-            "long_acting_u",
-            "carbs_g",
-        ):
+        elif role not in (*READINGS, *DOSES, "own_time", "carbs_g"):
             role = None
-    role = role or _described(title, rest)
-    if role in READINGS and (unit := unit_in(words(title).replace(" ", "")) or unit_in(title)):
-        return f"{role}_{'mg_dl' if unit is GlucoseUnit.MG_DL else 'mmol_l'}"
-    return role
+    return role or _described(title, rest)
 
 
 def _named(name: str) -> str | None:
@@ -231,8 +240,5 @@ def _described(title: str, rest: str) -> str | None:
         return "unclear" if "basal" in rest else "bolus_u"
     if insulin_names.premix(title) or insulin_names.strength(title):
         return "dose"
-    return (
-        "unclear"
-        if mentions_insulin(title) or re.search(_SOUNDS_LIKE_A_DOSE, rest) or insulin
-        else None
-    )
+    unclear = insulin or mentions_insulin(title) or re.search(_SOUNDS_LIKE_A_DOSE, rest)
+    return "unclear" if unclear else None

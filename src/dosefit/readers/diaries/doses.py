@@ -1,143 +1,162 @@
 """A sheet's insulin. An injection's kind is in its header, its cell, or a column of names."""
 
+import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.core.arrays import Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError
 from dosefit.physiology import insulin_names
 from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, insulin_in, long_acting_insulin
 from dosefit.readers.diaries import moments
-from dosefit.readers.diaries.cells import DITTO, DOSE_WORDS, Cells, dose_cell
-from dosefit.readers.diaries.columns import PER_HOUR, UNITS, names_other_medicine
+from dosefit.readers.diaries.cells import DITTO, DOSE_WORDS, Cells, dose_cell, terms_of
+from dosefit.readers.diaries.columns import DOSES, PER_HOUR, UNITS, named_as, names_other_medicine
 from dosefit.readers.diaries.layout import unclear
 from dosefit.readers.diaries.remarks import add_cells
-from dosefit.readers.diaries.times import DOSES, SheetTimes
-from dosefit.readers.diaries.totals import Doses, without_totals
+from dosefit.readers.diaries.times import Sheet
 from dosefit.readers.logs import basal
 from dosefit.readers.logs.entries import usual_gap_min
 from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
 from dosefit.readers.logs.log import UNKNOWN, SourceLog
 from dosefit.readers.logs.marks import Mark, marks_in
 from dosefit.readers.logs.remarks import departures, has
-from dosefit.readers.tables.cells import Texts, each_distinct
-from dosefit.readers.tables.table import TextTable
+from dosefit.readers.tables.cells import Texts, each_distinct, words
+from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record.units import MIN_PER_H
 
 _LEAST_INJECTION_U, _LEAST_GAP_MIN = 5.0, 8 * MIN_PER_H
 """An unlabelled basal column holds injections if its entries are this large and this far apart."""
+_MOST_ADDED_SHARE = 1 / 3
 _MEALS = (moments.FASTING.name, moments.LUNCH.name, moments.DINNER.name)
 _STAND_INS = {"bolus_u": "bolus", "long_acting_u": "basal"}
+_TOTAL = r"\b(total|sum|summe|gesamt|daily|day|tdd|tagesdosis)\b"
 
 
-def read_doses(times: SheetTimes, title_rows: str, marks: Ints) -> Ints:
+class Doses(NamedTuple):
+    """A column's doses, one a row."""
+
+    column: int
+    t_min: Floats
+    assumed: Bools
+    dose_u: Floats
+    labels: Texts
+
+
+def read_doses(sheet: Sheet, marks: Ints) -> Ints:
     """Takes the marks of each row, and returns those that were applied to a dose."""
-    table, columns, log = times.table, times.columns, times.log
-    titled = insulin_in(title_rows, misspelt=False)
+    table, columns, log = sheet.table, sheet.columns, sheet.log
+    titled = insulin_in(sheet.above, misspelt=False)
     if titled and titled not in FAST:
         log.long_acting_insulin = titled.name
-        log.add_brand(title_rows)
-    long_names = _long_acting_names(times)
-    found = [(role, index) for role in DOSES for index in columns.get(role, ())]
-    parts = [part for role, index in found for part in _doses(times, role, index, long_names)]
-    parts = without_totals(times, parts)
+        log.add_brand(sheet.above)
+    long_names = _long_acting_names(sheet)
+    parts = [part for index in columns.of(*DOSES) for part in _doses(sheet, index, long_names)]
+    parts = _without_totals(sheet, parts)
     skipped = has(marks, Mark.NOT_TAKEN) & (sum(part.dose_u > 0 for part in parts) == 1)
     assumed_times = []
     for index, t_min, assumed, dose_u, labels in parts:
         dose_u = np.where(skipped & (dose_u > 0), 0.0, dose_u)
-        if index in columns.get("bolus_u", ()) and "bolus_minutes" in columns:
-            minutes = table.numbers(columns["bolus_minutes"][0], unit="min(ute)?s?")
+        if columns[index] == "bolus_u" and "bolus_minutes" in columns:
+            minutes = table.numbers(columns.first("bolus_minutes"), unit="min(ute)?s?")
             log.add_boluses(t_min, dose_u, table, minutes)
             continue
         add_injections(log, table, t_min, dose_u, labels, same_min=None)
-        long = each_distinct(labels, lambda label: _stream(label, log) == "long_acting_u", bool)
-        assumed_times += assumed[long & (dose_u > 0)].tolist()
-    said_unknown = any(
-        table.matches(i, "unknown").any() for i in columns.get("injection_times", ())
-    )
+        assumed_times += assumed[_is_long(labels, log) & (dose_u > 0)].tolist()
+    said_unknown = "unknown" in map(words, table.distinct(columns.first("injection_times")))
     log.injection_times_known = not said_unknown and sum(assumed_times) <= len(assumed_times) / 2
     log.note("Injections with no time, placed at a usual one: {}.", sum(assumed_times))
-    _read_names(times, long_names)
+    _read_names(sheet, long_names)
     return skipped * Mark.NOT_TAKEN.value
 
 
-def _doses(times: SheetTimes, role: str, index: int, long_names: Texts) -> Iterator[Doses]:
-    table, title = times.table, times.table.title(index)
+def _doses(sheet: Sheet, index: int, long_names: Texts) -> Iterator[Doses]:
+    table, title = sheet.table, sheet.table.title(index)
     cells = Cells.of(table, index, dose_cell)
-    usual = moments.LUNCH if role == "bolus_u" else moments.ANY_TIME
-    t_min, assumed = times.at(index, dose=True, usual=usual)
-    t_min = times.with_own_times(t_min, cells.minute_of_day)
+    t_min, assumed = sheet.at(index)
+    t_min = sheet.with_own_times(t_min, cells.minute_of_day)
     assumed = assumed & np.isnan(cells.minute_of_day)
     marks = each_distinct(cells.rest, lambda rest: marks_in(rest).value, int)
     skipped = has(marks, Mark.NOT_TAKEN) & ~(cells.parts[-1].filled(index) & (len(cells.parts) > 1))
     unread = (cells.rest != "") & ~(skipped & (marks == Mark.NOT_TAKEN.value))
     if unread.any():
-        tablets = each_distinct(cells.rest, names_other_medicine, bool) & ~np.isnan(times.t_min)
-        unread[tablets] = departures(cells.rest[tablets], times.days[tablets], times.dates)
+        tablets = each_distinct(cells.rest, names_other_medicine, bool) & ~np.isnan(sheet.t_min)
+        unread[tablets] = departures(cells.rest[tablets], sheet.days[tablets], sheet.dates)
     for part, own_labels in zip(cells.parts, cells.labels, strict=True):
         dose_u = _amounts(part, index)
-        labels = _labels(times, role, index, own_labels, long_names, t_min[dose_u > 0], dose_u)
+        if sheet.columns[index] == "basal" and not _holds_injections(sheet, t_min, dose_u):
+            raise unclear(table, index)
+        labels = _labels(sheet, index, own_labels, long_names)
         dose_u[each_distinct(labels, names_other_medicine, bool)] = np.nan
+        if "+" in "".join(table.distinct(index)):
+            unread |= _long_acting_sums(table, index, _is_long(labels, sheet.log))
         if own_labels.any() and (headed := insulin_in(title)):
             kinds = each_distinct(own_labels, lambda label: insulin_in(label) in FAST, bool)
             unread |= (own_labels != "") & (kinds != (headed in FAST))
         yield Doses(index, t_min, assumed, np.where(skipped & (dose_u > 0), 0.0, dose_u), labels)
-    add_cells(times, index, unread)
+    add_cells(sheet, index, unread)
 
 
-def _read_names(times: SheetTimes, long_names: Texts) -> None:
+def _long_acting_sums(table: TextTable, index: int, long: Bools) -> Bools:
+    """The 2 of "20+2" may be an air shot, so the cell is for someone to read.
+
+    "20+20" may be two injections or two insulins, and "+2" a change. Those are refused.
+    """
+    terms = table.each(index, lambda text: terms_of(text) or (1, 0), (float, 2))
+    if (large := long & (terms[:, 1] > _MOST_ADDED_SHARE * terms[:, 0])).any():
+        cause = f"{table.texts(index)[large][0][:40]!r} may mean more than one thing."
+        raise table.error(large, "bad_number", f"{cause} Write each injection's whole dose.")
+    return long & (terms[:, 1] > 0)
+
+
+def _read_names(sheet: Sheet, long_names: Texts) -> None:
     """Before the first injection, an empty column's header can still name the insulin."""
-    table, columns, log = times.table, times.columns, times.log
+    table, columns, log = sheet.table, sheet.columns, sheet.log
     if not log.count("long_acting_u"):
-        texts = [table.title(i) for role in ("empty", *DOSES) for i in columns.get(role, ())]
-        texts += [text for i in columns.get("insulin_label", ()) for text in set(table.texts(i))]
+        texts = [table.title(i) for i in columns.of("empty", *DOSES)]
+        texts += [text for i in columns.of("insulin_label") for text in table.distinct(i)]
         texts = [long_names[-1]] if long_names.any() else texts
         named = {i.name: text for text in texts if (i := insulin_in(text[:200])) and i not in FAST}
         if len(named) == 1:
             log.long_acting_insulin, text = named.popitem()
             log.add_brand(text)
-    for index in columns.get("brand", ()):
-        for text in set(table.texts(index)):
-            log.add_brand(text)
-    for index in columns.get("insulin_name", ()):
-        log.check_strength(set(table.texts(index)))
+    for text in table.distinct(columns.first("brand")):
+        log.add_brand(text)
+    for index in columns.of("insulin_name"):
+        log.check_strength(table.distinct(index))
         if not log.options.insulin:
             log.insulin = _names(table, index, fast_insulin)[0]
         elif (named_fast := insulin_in(max(table.texts(index)))) in FAST[1:]:
             log.insulin = named_fast.name  # the plain table says "rapid" where nothing is known
 
 
-def _stream(label: str, log: SourceLog) -> str | None:
-    kind = kind_of(label, log.options)
-    return kind and kind[0]
+def _is_long(labels: Texts, log: SourceLog) -> Bools:
+    return each_distinct(labels, lambda t: "long_acting_u" in (kind_of(t, log.options) or ()), bool)
 
 
 def _names(table: TextTable, index: int, find: Callable[[str], Insulin]) -> Texts:
-    """A name holds for the rows below it, and the first for the rows above as well."""
-    filled, texts = table.filled(index), table.texts(index)
-    rows = np.maximum.accumulate(np.where(filled, np.arange(len(table)), filled.argmax()))
 
     def named(text: str) -> str:
         try:
             return find(text).name
         except InputError as error:
-            raise table.error(texts == text, error.reason, error.message) from None
+            raise table.error(table.texts(index) == text, error.reason, error.message) from None
 
-    return each_distinct(texts[rows], named, object)
+    return each_distinct(table.filled_down(index), named, object)
 
 
-def _long_acting_names(times: SheetTimes) -> Texts:
-    table, index = times.table, times.columns.get("long_acting_name", [-1])[0]
-    if index < 0:
+def _long_acting_names(sheet: Sheet) -> Texts:
+    table, index = sheet.table, sheet.columns.first("long_acting_name")
+    if index == ABSENT:
         return table.texts(index)
     try:
         names = _names(table, index, long_acting_insulin)
     except InputError:
-        if times.log.options.long_acting:  # which is the remedy for a name that is not known
-            return table.texts(-1)
+        if sheet.log.options.long_acting:  # which is the remedy for a name that is not known
+            return table.texts(ABSENT)
         raise
-    times.log.add_brand(table.texts(index)[table.filled(index)][-1])
+    sheet.log.add_brand(table.texts(index)[table.filled(index)][-1])
     return names
 
 
@@ -148,34 +167,22 @@ def _amounts(table: TextTable, index: int) -> Floats:
     return np.where(dose_u == DITTO, above_u, dose_u)
 
 
-def _labels(
-    times: SheetTimes,
-    role: str,
-    index: int,
-    own_labels: Texts,
-    long_names: Texts,
-    given_min: Floats,
-    dose_u: Floats,
-) -> Texts:
+def _labels(sheet: Sheet, index: int, own_labels: Texts, long_names: Texts) -> Texts:
     """For each row, the most exact words for this column's insulin."""
-    table, title = times.table, times.table.title(index)
-    naming = [*times.columns.get("insulin_label", ()), *times.columns.get("insulin_name", ())]
-    if role != "dose":
-        naming = times.columns.get("insulin_label", [])
-    beside = table.texts(min(naming, key=lambda other: abs(other - index), default=-1))
+    table, title = sheet.table, sheet.table.title(index)
+    role = sheet.columns[index].replace("basal", "long_acting_u")
+    naming = sheet.columns.of("insulin_label")
+    naming += sheet.columns.of("insulin_name") if role == "dose" else []
+    beside = table.texts(min(naming, key=lambda other: abs(other - index), default=ABSENT))
     if len(distinct := set(beside) - {""}) == 1:
         beside = np.full(len(table), distinct.pop(), object)
-    if role == "basal":
-        if not _holds_injections(times, given_min, dose_u[dose_u > 0]):
-            raise unclear(table, index)
-        role = "long_acting_u"
     if role == "dose":
         labels = np.where(own_labels != "", own_labels, beside)
         if insulin_names.premix(title) or insulin_names.strength(title):
             return np.where(labels != "", labels, title)
         if labels.any():
             return labels
-        role = _role_of_unnamed(times, index)
+        role = _role_of_unnamed(sheet, index)
 
     def fitting(label: str) -> str:
         insulin = insulin_in(label[:200])
@@ -189,49 +196,102 @@ def _labels(
     return np.where(own_labels != "", own_labels, labels)
 
 
-def _holds_injections(times: SheetTimes, t_min: Floats, dose_u: Floats) -> bool:
-    if not times.is_diary or not len(dose_u):
-        return times.is_diary and not times.timed.any()
-    large = times.log.options.long_acting or np.median(dose_u) >= _LEAST_INJECTION_U
-    return bool(large and (not times.timed.any() or usual_gap_min(t_min) >= _LEAST_GAP_MIN))
+def _holds_injections(sheet: Sheet, t_min: Floats, dose_u: Floats) -> bool:
+    t_min, dose_u = t_min[dose_u > 0], dose_u[dose_u > 0]
+    if not sheet.is_diary or not len(dose_u):
+        return sheet.is_diary and not sheet.timed.any()
+    large = sheet.log.options.long_acting or np.median(dose_u) >= _LEAST_INJECTION_U
+    return bool(large and (not sheet.timed.any() or usual_gap_min(t_min) >= _LEAST_GAP_MIN))
 
 
-def _role_of_unnamed(times: SheetTimes, index: int) -> str:
+def _role_of_unnamed(sheet: Sheet, index: int) -> str:
     """A column that says only "insulin" or "dose" is read if the rest of the sheet explains it."""
-    columns, log, moment = times.columns, times.log, times.moment(index)
-    if columns.keys() & {"long_acting_u", "basal"}:
-        if moment and moment.name in _MEALS and _has_lunch_dose(times) and "bolus_u" not in columns:
+    columns, log = sheet.columns, sheet.log
+    meals = {i: moment.name for i in columns.of("dose") if (moment := sheet.moments[i])}
+    at_lunch = moments.LUNCH.name in meals.values()
+    if columns.of("long_acting_u", "basal"):
+        if meals.get(index) in _MEALS and at_lunch and "bolus_u" not in columns:
             return "bolus_u"
-    elif times.is_diary and (
-        log.options.long_acting or log.long_acting_insulin or "long_acting_name" in columns
-    ):
-        filled = sum(times.table.filled(other).sum() for other in columns["dose"])
-        if filled <= 2 * times.days_logged and not _has_lunch_dose(times):
+    elif log.options.long_acting or log.long_acting_insulin or "long_acting_name" in columns:
+        count = sum(sheet.table.filled(other).sum() for other in columns.of("dose"))
+        if sheet.is_diary and count <= 2 * len(sheet.dates) and not at_lunch:
             return "long_acting_u"
-    raise unclear(times.table, index)
+    raise unclear(sheet.table, index)
 
 
-def _has_lunch_dose(times: SheetTimes) -> bool:
-    return any(m and m.name == moments.LUNCH.name for m in map(times.moment, times.columns["dose"]))
+def _without_totals(sheet: Sheet, parts: list[Doses]) -> list[Doses]:
+    """Leave out a column that adds up the others. Refuse basal ones that may repeat each other."""
+    if len({part.column for part in parts}) < 2 or not sheet.is_diary:
+        return parts
+    day = np.unique(sheet.days, return_inverse=True)[1]
+    for part in sorted(parts, key=lambda part: -np.nansum(part.dose_u)):
+        title = sheet.table.title(part.column)
+        others = [p for p in parts if p.column != part.column and _may_repeat(sheet, part, p)]
+        if not others or sheet.moments[part.column]:
+            continue
+        own_u, *others_u = (
+            np.bincount(day, np.nan_to_num(p.dose_u, posinf=0)) for p in (part, *others)
+        )
+        sum_u = np.sum(others_u, axis=0)
+        both = (own_u > 0) & (sum_u > 0)
+        if both.sum() < max(min((own_u > 0).sum(), (sum_u > 0).sum()) / 2, 1):
+            continue  # one follows the other
+        equal = np.isclose(own_u, sum_u)
+        adds_up = (np.count_nonzero(others_u, axis=0) > 1) | bool(re.search(_TOTAL, words(title)))
+        if (equal & adds_up)[both].mean() > 0.5:
+            sheet.log.note(f"The column {title[:40]!r} adds up the others, and is left out.")
+            add_cells(sheet, part.column, ~equal[day] & sheet.table.filled(part.column))
+            return _without_totals(sheet, [p for p in parts if p.column != part.column])
+        apart = all(_at_own_times(part, other) for other in others)
+        named = named_as(title, sheet.log.options.columns) == "long_acting_u"
+        if _kind(sheet, part)[0] == "long_acting_u" and not (apart or named):
+            other = sheet.table.title(others[0].column)
+            raise InputError(
+                "unknown_unit",
+                f"{sheet.table.name}: the columns {title!r} and {other!r} may hold the same "
+                "injections. If they do, leave one out with `columns` ignore=NAME. If they do not, "
+                "write each one's time of day in its header.",
+            )
+    return parts
 
 
-def read_pump_basal(times: SheetTimes, title_rows: str) -> None:
-    table, log = times.table, times.log
-    found = [(r, i) for r in ("basal_u_per_h", "basal_u") for i in times.columns.get(r, ())]
+def _kind(sheet: Sheet, part: Doses) -> tuple[str, str | None]:
+    labels = part.labels[part.dose_u > 0]
+    kind = kind_of(labels[-1], sheet.log.options) if len(labels) else None
+    return kind or ("", None)
+
+
+def _may_repeat(sheet: Sheet, part: Doses, other: Doses) -> bool:
+    (stream, name), (other_stream, other_name) = _kind(sheet, part), _kind(sheet, other)
+    if stream != other_stream or stream != "long_acting_u" or not (name and other_name):
+        return stream == other_stream
+    one, two = long_acting_insulin(name), long_acting_insulin(other_name)
+    return one == two or one.variant_of == two.name or two.variant_of == one.name
+
+
+def _at_own_times(part: Doses, other: Doses) -> bool:
+    """Whether both have written times, which differ."""
+    rows = part.dose_u > 0
+    together = rows & (other.dose_u > 0) & (np.abs(part.t_min - other.t_min) < 60)
+    return part.assumed[rows].mean() < 0.5 and together.sum() < rows.sum() / 2
+
+
+def read_pump_basal(sheet: Sheet) -> None:
+    table, columns, log = sheet.table, sheet.columns, sheet.log
+    if not (found := columns.of("basal_u_per_h", "basal_u")):
+        return
     if len(found) > 1:
         message = f"{table.name} has two basal columns. Choose with `columns` basal_u_per_h=NAME."
         raise InputError("unknown_unit", message)
-    for role, index in found:
-        naming = [i for r in ("insulin_label", "ignored") for i in times.columns.get(r, ())]
-        names = [t for i in naming if len(d := table.columns[i].distinct) < 20 for t in d]
-        log.check_strength([title_rows, *table.header, *names])
-        values = table.numbers(
-            index, {"unknown": UNKNOWN}, UNITS if role == "basal_u" else PER_HOUR
-        )
-        written = ~np.isnan(values)
-        t_min, values = times.t_min[written], np.where(values == UNKNOWN, np.nan, values)[written]
-        log.checked("basal_u_per_h", t_min, values, table[written])
-        if role == "basal_u":
-            log.set_basal(basal.pulses(t_min, values, usual_gap_min(t_min)))
-        else:
-            log.set_basal(basal.steps(t_min, values))
+    naming = map(table.distinct, columns.of("insulin_label", "ignored"))
+    names = [text for texts in naming if len(texts) < 20 for text in texts]
+    log.check_strength([sheet.above, *table.header, *names])
+    is_rate = "basal_u_per_h" in columns
+    values = table.numbers(found[0], {"unknown": UNKNOWN}, PER_HOUR if is_rate else UNITS)
+    written = ~np.isnan(values)
+    t_min, values = sheet.t_min[written], np.where(values == UNKNOWN, np.nan, values)[written]
+    log.checked("basal_u_per_h", t_min, values, table[written])
+    if is_rate:
+        log.set_basal(basal.steps(t_min, values))
+    else:
+        log.set_basal(basal.pulses(t_min, values, usual_gap_min(t_min)))

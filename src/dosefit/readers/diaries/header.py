@@ -9,28 +9,24 @@ import numpy as np
 from dosefit.core.arrays import Bools
 from dosefit.core.errors import InputError
 from dosefit.physiology.insulins import insulin_in
-from dosefit.readers.diaries.columns import (
-    GRAMS,
-    READINGS,
-    UNITS,
-    names_a_measure,
-    names_a_time,
-    names_other_medicine,
-    roles,
-)
-from dosefit.readers.diaries.moments import AFTER_A_MEAL, BEFORE_A_MEAL, moment_in
+from dosefit.readers.diaries import columns
+from dosefit.readers.diaries.columns import GRAMS, READINGS, UNITS, roles
+from dosefit.readers.diaries.moments import moment_in
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.tables.cells import Texts, each_distinct, words
 from dosefit.readers.tables.search import table_under
-from dosefit.readers.tables.table import TextTable
+from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.remarks import low_in
 
 _NO_DATA = {None, "unit", "person", "id", "entry", "own_time", "time", "date"}
 _WEAK = {"unclear", "reading", "dose", "basal", "planned", "value", "notes"}
-_KIND = "((event|entry|record|measurement) )?(type|kind|category)|event|parameter|measure(ment)?"
+_KIND = (
+    "((event|entry|item|record|measurement) )?(type|kind|category)|event|parameter|measure(ment)?"
+)
 _ITEM = "((item|medicine|medication|drug) )?name|item|medicine|medication|drug"
+_ITEM += "|additional value"  # OneTouch: Rapid, Long, After Meal
 _MOST_KINDS = 30
 _SEPARATOR = "\x1f"
 
@@ -39,7 +35,7 @@ def find_header(document: Document, options: Options) -> int | None:
     """Of the rows that name a time and something else that is read, the one that names most."""
     best, most = None, 0
     for index, row in enumerate(document.head):
-        if not names_a_time(document.head_words[index], options.columns):
+        if not columns.names_a_time(document.head_words[index], options.columns):
             continue
         found = set(roles(row, options.columns))
         if "value" in found and not any(re.fullmatch(_KIND, words(title)) for title in row):
@@ -59,9 +55,8 @@ def titled_table(document: Document, header: int, options: Options) -> TextTable
     if len(table) and not any(map(_is_data, table.row(0))):
         table = replace(table[1:], header=_stacked(table.header, table.row(0), options))
     elif sum(map(bool, above)) > 1 and any(_lacks_group(table.header)) and not dated:
-        table = replace(
-            table, header=_stacked((*above, *[""] * len(table.header)), table.header, options)
-        )
+        above += ("",) * len(table.header)
+        table = replace(table, header=_stacked(above, table.header, options))
     return _one_column_a_kind(replace(table, header=_with_moments(table.header)), options)
 
 
@@ -88,7 +83,7 @@ def _stacked(upper: TextRow, lower: TextRow, options: Options) -> TextRow:
         group = top or (group if grouped else "")
         both = f"{group} {bottom}".strip()
         role = roles((both,), options.columns)[0]
-        named = top and words(top) in map(words, ",".join(options.columns.values()).split(","))
+        named = columns.named_as(top, options.columns)
         repeats_unit = bool(bottom) and words(top).endswith(f" {words(bottom)}")
         if named or repeats_unit or role is None or (role == "unclear" and "_" in top):
             both = top if roles((top,), options.columns)[0] else both if role else bottom or top
@@ -101,7 +96,7 @@ def _with_moments(titles: TextRow) -> TextRow:
     counts, meal, full = Counter(map(words, titles)), "", []
     for title, role in zip(titles, roles(titles, {}), strict=True):
         moment = moment_in(title)[0]
-        if moment and moment not in (BEFORE_A_MEAL, AFTER_A_MEAL):
+        if moment and not moment.is_relative:
             meal = "breakfast" if moment.name == "fasting" else moment.name
         elif counts[words(title)] > 1 and role not in (None, "time"):
             title = f"{meal} {title}".strip()
@@ -114,11 +109,11 @@ def _one_column_a_kind(table: TextTable, options: Options) -> TextTable:
     found, kind = roles(table.header, options.columns), table.find(_KIND)
     if kind is None or "value" not in found:
         return table
-    value, unit = found.index("value"), found.index("unit") if "unit" in found else -1
+    value, unit = found.index("value"), found.index("unit") if "unit" in found else ABSENT
     titles, valued = table.texts(kind) + " " + table.texts(unit), table.filled(value)
     kinds = tuple(dict.fromkeys(titles[valued]))
     found_kinds = zip(kinds, roles(kinds[:_MOST_KINDS], {}), strict=False)
-    readings = [title for title, role in found_kinds if role and role.startswith(READINGS)]
+    readings = [title for title, role in found_kinds if role in READINGS]
     if len(kinds) > _MOST_KINDS or not readings:
         return table
     others = ~np.isin(titles, readings)
@@ -137,24 +132,24 @@ def _one_column_a_kind(table: TextTable, options: Options) -> TextTable:
         spread = spread.with_column(len(spread.header), cells, title.strip())
     # An event such as "Hypo" has no value.
     events = np.where(valued | np.isin(titles, kinds), "", table.texts(kind))
-    # An item that is not in a title may tell of a low, and a dose may lack its amount.
+    # An item that is in no title may mark a reading, tell of a low, or be a dose without amount.
     told = each_distinct(items, lambda text: low_in(text, GlucoseUnit.MMOL_L) is not None, bool)
-    events = np.where(told | (~valued & (items != "")), events + " " + items, events)
+    events = np.where(told | ((~valued | ~others) & (items != "")), events + " " + items, events)
     return spread.with_column(len(spread.header), each_distinct(events, str.strip, object), "Notes")
 
 
 def _item_column(table: TextTable, titles: Texts, others: Bools) -> int:
-    """The column that names a row's medicine, food or activity, or -1.
+    """The column that names a row's medicine, food or activity, if there is one.
 
     A person's name would stand beside their readings too, or on only the first of their rows.
     """
     index = table.find(_ITEM)
     if index is None:
-        return -1
+        return ABSENT
     names, named = table.texts(index), table.filled(index)
     apart = set(names[named & others]).isdisjoint(names[~others])
     usual = any(named[titles == title].mean() > 0.5 for title in set(titles[named & others]))
-    return index if apart and usual else -1
+    return index if apart and usual else ABSENT
 
 
 def _title(row: str) -> str:
@@ -162,12 +157,11 @@ def _title(row: str) -> str:
     kind, item, unit = row.rsplit(_SEPARATOR, 2)
     plain, in_units = f"{kind} {unit}".strip(), re.fullmatch(UNITS, words(unit))
     role = roles((plain,), {})[0]
-    if names_other_medicine(f"{item} {plain}"):
+    if columns.names_other_medicine(f"{item} {plain}"):
         return f"{item} {plain}"
-    if role == "basal_u_per_h" or names_a_measure(plain):
+    if role == "basal_u_per_h" or columns.names_a_measure(plain):
         return plain
     if insulin_in(item[:200]) or (in_units and role in (None, "dose")):
-        return " ".join(
-            filter(None, [kind if role or not item else "", item, "U" if in_units else unit])
-        )
+        parts = kind if role or not item else "", item, "U" if in_units else unit
+        return " ".join(filter(None, parts))
     return f"{kind} g" if role is None and re.fullmatch(GRAMS, words(unit)) else plain

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, replace
 
 from dosefit.readers.tables.cells import words
+from dosefit.record.clock import time_of_day
+from dosefit.record.units import MIN_PER_DAY
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,19 @@ class TimeOfDay:
     is_clock_time: bool = False
     is_vague: bool = False
     """A meal or a part of the day alone, which could head food or insulin as well as glucose."""
+
+    @property
+    def is_relative(self) -> bool:
+        """Before or after a meal, without saying which."""
+        return self.name in ("before", "after")
+
+    def minute(self, of_dose: bool) -> float:
+        return self.dose_min if of_dose else self.reading_min
+
+    def next_day(self) -> "TimeOfDay":
+        """A night's dose is still taken at bedtime, unless its clock time is given."""
+        dose_min = self.dose_min + MIN_PER_DAY * self.is_clock_time
+        return replace(self, reading_min=self.reading_min + MIN_PER_DAY, dose_min=dose_min)
 
 
 def _at(name: str, hour: int, minute: int = 0) -> TimeOfDay:
@@ -100,7 +115,7 @@ def clock_min(text: str) -> float | None:
         return None
     hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p") if found[3] else int(found[4])
     minutes = hour * 60 + int(found[2] or found[5] or 0)
-    return minutes if minutes <= 24 * 60 else None
+    return minutes if minutes <= MIN_PER_DAY else None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -121,15 +136,17 @@ def moment_in(title: str) -> tuple[TimeOfDay | None, str]:
     rest, after = re.subn(rf"\b({_AFTER_WORDS})\b", " ", rest)
     rest, before = re.subn(rf"\b({_BEFORE_WORDS})\b", " ", rest)
     if (minutes := clock_min(title[:200])) is not None:
-        moment = TimeOfDay(
-            f"{minutes // 60}:{minutes % 60:02}", minutes, minutes, is_clock_time=True
-        )
+        moment = TimeOfDay(time_of_day(minutes), minutes, minutes, is_clock_time=True)
     elif after and not (moment is FASTING and not vague):
         moment = _AFTER.get(moment, moment) if moment else AFTER_A_MEAL
     elif before:
         moment = BEDTIME if moment is NIGHT else moment or BEFORE_A_MEAL
     elif moment:
         moment = replace(moment, is_vague=vague)
-    return (
-        (moment, " ".join(re.sub(_JOINERS, " ", rest).split())) if moment else (None, words(spaced))
-    )
+    rest = " ".join(re.sub(_JOINERS, " ", rest).split())
+    return moment, rest if moment else words(spaced)
+
+
+def moment_word(text: str) -> str:
+    """The cell of a time column, if it is a word such as Fasting."""
+    return text if not re.search(r"\d", text) and moment_in(text)[0] else ""

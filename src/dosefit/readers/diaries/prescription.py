@@ -6,28 +6,24 @@ from datetime import date
 
 import numpy as np
 
+from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
-from dosefit.readers.diaries.moments import clock_min
+from dosefit.readers.diaries.columns import ColumnRoles
 from dosefit.readers.logs.log import SourceLog
 from dosefit.readers.tables.cells import evident_unit, number, unit_in, words
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
+from dosefit.record.clock import clock_time
 from dosefit.record.units import LOW_MMOL_L
 
 _IN_UNITS = "(i?u|units?)?"
-_TITLES = {
-    "weight_kg": r"(baseline|body)*(weight|wt|gewicht|peso|poids|体重)(in)?(kgs?|lbs?|pounds)?",
-    "target_mmol_l": (
-        r"(individual|personal|fasting|nuchtern|glucose|bg|f[bp]g)*"
-        r"(target|goal|ziel(wert)?|objetivo|cible)(fasting|glucose|bg|f[bp]g|range)*(mmoll?|mg(dl)?)?"
-    ),
-    "current_dose": rf"currentdoses?{_IN_UNITS}",
-    "since": r"((current)?dose|prescribed)?since|prescribedon|prescriptiondate",
-    "most_u": rf"(most|(max(imum)?|highest)dose){_IN_UNITS}",
-    "max_step_u": rf"(max(imum)?|highest|largest)step{_IN_UNITS}",
-    "next_visit_days": r"nextvisit(in)?(days|date)?",
-}
-KEYS = tuple(_TITLES)
+_WEIGHT = r"(baseline|body)*(weight|wt|gewicht|peso|poids|体重)(in)?(kgs?|lbs?|pounds)?"
+_TARGET = (
+    r"(individual|personal|fasting|nuchtern|glucose|bg|f[bp]g)*"
+    r"(target|goal|ziel(wert)?|objetivo|cible)(fasting|glucose|bg|f[bp]g|range)*(mmoll?|mg(dl)?)?"
+)
+_SINCE = r"((current)?dose|prescribed)?since|prescribedon|prescriptiondate"
+_GLUCOSE_UNIT = "mmol( l)?|mg( dl)?"
 _KG_PER_LB = 0.45359237
 _LIKELY_POUNDS = 130
 _DOSE = r"(\d\d?:\d\d) ?= ?(\d+(?:\.\d+)?) ?(?:i?u|units?)?"
@@ -35,26 +31,22 @@ _DOSE = r"(\d\d?:\d\d) ?= ?(\d+(?:\.\d+)?) ?(?:i?u|units?)?"
 
 def key_of(title: str) -> str | None:
     name = words(title[:200]).replace(" ", "")
-    return next((key for key, pattern in _TITLES.items() if re.fullmatch(pattern, name)), None)
+    return next((key for key, (pattern, _, _) in KEYS.items() if re.fullmatch(pattern, name)), None)
 
 
-def read_prescribed(
-    table: TextTable, columns: Mapping[str, list[int]], t_min: np.ndarray, log: SourceLog
-) -> None:
+def read_prescribed(table: TextTable, columns: ColumnRoles, t_min: Floats, log: SourceLog) -> None:
     """The latest value of each. Any cell that cannot be read is refused."""
-    for key, (parse, example) in _PARSERS.items():
-        for index in columns.get(key, ()):
-            texts, title, filled = table.texts(index), table.title(index), table.filled(index)
-            rows = np.flatnonzero(filled)[np.nan_to_num(t_min[filled]).argsort(kind="stable")]
-            for text in reversed(dict.fromkeys(texts[rows[::-1]].tolist())):
-                try:
-                    log.prescribed[key] = parse(text.strip(), title, log)
-                except (ValueError, InputError):
-                    message = (
-                        f"{text[:40]!r} under {title!r} cannot be read. Write it like {example}, "
-                        f"or give `columns` 'ignore={title}'."
-                    )
-                    raise table.error(texts == text, "bad_number", message) from None
+    for index in columns.of(*KEYS):
+        _, parse, example = KEYS[columns[index]]
+        texts, title, filled = table.texts(index), table.title(index), table.filled(index)
+        in_order = texts[filled][np.nan_to_num(t_min[filled]).argsort(kind="stable")]
+        for text in reversed(dict.fromkeys(in_order[::-1].tolist())):
+            try:
+                log.prescribed[columns[index]] = parse(text.strip(), title, log)
+            except (ValueError, InputError):
+                cause = f"{text[:40]!r} under {title!r} cannot be read."
+                remedy = f"Write it like {example}, or give `columns` 'ignore={title}'."
+                raise table.error(texts == text, "bad_number", f"{cause} {remedy}") from None
     if isinstance(visit := log.prescribed.get("next_visit_days"), date):
         days = (visit - log.clock.to_datetime(np.nanmax(t_min)).date()).days
         del log.prescribed["next_visit_days"]
@@ -87,9 +79,7 @@ def _weight_kg(text: str, title: str, log: SourceLog) -> float:
 
 
 def _target_mmol_l(text: str, title: str, log: SourceLog) -> float:
-    ends = [
-        number(end, "mmol( l)?|mg( dl)?") for end in re.split("-|\u2013| to ", text, maxsplit=1)
-    ]
+    ends = [number(end, _GLUCOSE_UNIT) for end in re.split("-|\u2013| to ", text, maxsplit=1)]
     unit = unit_in(text) or unit_in(title) or evident_unit(np.array(ends))
     log.notes["The target is a range, and its middle is used."] = len(ends) - 1
     return _within(sum(ends) / len(ends) / unit.per_mmol_l, LOW_MMOL_L, 20)
@@ -99,12 +89,9 @@ def _doses_u(text: str, title: str, log: SourceLog) -> dict[str, float]:
     doses_u = {}
     for part in re.split(r"[,;]\s*|\s+(?=\d\d?:)", text.lower()):
         found = re.fullmatch(_DOSE, part)
-        minute = clock_min(found[1]) if found else None
-        if not found or minute is None or int(found[1][-2:]) > 59:
+        if not found or clock_time(found[1]) in doses_u:
             raise ValueError(text)
-        if (at := f"{minute // 60 % 24:02}:{minute % 60:02}") in doses_u:
-            raise ValueError(text)
-        doses_u[at] = float(found[2])
+        doses_u[clock_time(found[1])] = float(found[2])
     return doses_u
 
 
@@ -125,12 +112,13 @@ def _days(text: str, title: str, log: SourceLog) -> int | date:
     return round(_within(number(text, "d|days?"), 1, 366))
 
 
-_PARSERS: dict[str, tuple[Callable[[str, str, SourceLog], object], str]] = {
-    "weight_kg": (_weight_kg, "82 kg or 180 lb"),
-    "target_mmol_l": (_target_mmol_l, "6.5 mmol/L or 120 mg/dL"),
-    "current_dose": (_doses_u, "22:00=30 or 07:00=20, 18:00=16"),
-    "since": (_date, "2024-05-14"),
-    "most_u": (_units, "60"),
-    "max_step_u": (_units, "4"),
-    "next_visit_days": (_days, "28"),
+KEYS: dict[str, tuple[str, Callable[[str, str, SourceLog], object], str]] = {
+    "weight_kg": (_WEIGHT, _weight_kg, "82 kg or 180 lb"),
+    "target_mmol_l": (_TARGET, _target_mmol_l, "6.5 mmol/L or 120 mg/dL"),
+    "current_dose": (rf"currentdoses?{_IN_UNITS}", _doses_u, "22:00=30 or 07:00=20, 18:00=16"),
+    "since": (_SINCE, _date, "2024-05-14"),
+    "most_u": (rf"(most|(max(imum)?|highest)dose){_IN_UNITS}", _units, "60"),
+    "max_step_u": (rf"(max(imum)?|highest|largest)step{_IN_UNITS}", _units, "4"),
+    "next_visit_days": (r"nextvisit(in)?(days|date)?", _days, "28"),
 }
+"""For each column, a pattern for its header's `words` run together, its parser and an example."""

@@ -2,20 +2,15 @@
 
 import functools
 import re
+from collections import Counter
 
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.physiology.insulins import insulin_in
-from dosefit.readers.diaries.columns import (
-    UNITS,
-    names_a_measure,
-    names_no_reading,
-    names_other_medicine,
-)
-from dosefit.readers.diaries.dates import moment_word
-from dosefit.readers.diaries.moments import clock_min
-from dosefit.readers.diaries.times import SheetTimes
+from dosefit.readers.diaries import columns as titles
+from dosefit.readers.diaries.moments import clock_min, moment_word
+from dosefit.readers.diaries.times import Sheet
 from dosefit.readers.logs.insulin_kinds import only_names_insulin
 from dosefit.readers.logs.marks import KETONES, TAKEN, Mark, marks_in
 from dosefit.readers.logs.merge import stream
@@ -27,7 +22,8 @@ from dosefit.readers.logs.remarks import (
     is_yes,
     quoted,
 )
-from dosefit.readers.tables.cells import ANY_TEXT, each_distinct, json_number, unit_in, words
+from dosefit.readers.tables.cells import each_distinct, json_number, unit_in, words
+from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.metrics import is_below
 from dosefit.record.remarks import low_in
@@ -55,17 +51,20 @@ _MOST_TYPED_A_DAY, _MOST_MACHINE_WORDS = 20, 30
 _SHARED = (Mark.CONTROL_TEST | Mark.KETONES | Mark.NOT_TAKEN | Mark.UNEXPLAINED).value
 
 
-def row_marks(times: SheetTimes) -> Ints:
+def row_marks(sheet: Sheet) -> Ints:
     """The `Mark` values of each row's tags, tick boxes and notes."""
-    table, marks = times.table, np.zeros(len(times.table), int)
-    for role in _TAGGING:
-        for index in times.columns.get(role, ()) if times.is_diary or role != "ignored" else ():
-            mark = functools.partial(_marks_under, table.title(index), role)
+    table, columns, marks = sheet.table, sheet.columns, np.zeros(len(sheet.table), int)
+    for index in columns.of(*_TAGGING):
+        if sheet.is_diary or columns[index] != "ignored":
+            mark = functools.partial(_marks_under, table.title(index), columns[index])
             marks |= table.each(index, mark, int)
-    if not times.timed.all():
-        for index in times.columns.get("time", ()):
-            marks |= table.each(index, lambda text: marks_in(moment_word(text)).value, int)
+    for index in () if sheet.timed.all() else columns.of("time"):
+        marks |= table.each(index, _marks_for_a_time, int)
     return marks
+
+
+def _marks_for_a_time(text: str) -> int:
+    return marks_in(moment_word(text)).value
 
 
 @functools.lru_cache(maxsize=4096)
@@ -81,43 +80,41 @@ def _marks_under(title: str, role: str, text: str) -> int:
     return marks.value
 
 
-def add_cells(times: SheetTimes, index: int, rows: Bools, title: str | None = None) -> None:
+def add_cells(sheet: Sheet, index: int, rows: Bools, title: str | None = None) -> None:
     """Keep these cells. In a row without a time, each is at the time that it names, or at noon."""
-    rows = rows & ~np.isnan(times.t_min)
+    rows = rows & ~np.isnan(sheet.t_min)
     if not rows.any():
         return
-    texts, t_min = times.table.texts(index)[rows], times.t_min[rows]
-    if not times.timed[rows].all():
+    texts, t_min = sheet.table.texts(index)[rows], sheet.t_min[rows]
+    if not sheet.timed[rows].all():
         minutes = np.array([clock_min(text) or MIN_PER_DAY / 2 for text in texts.tolist()])
-        assumed_min = times.on_day(0)[rows] + minutes.clip(max=MIN_PER_DAY - 1)
-        t_min = np.where(times.timed[rows], t_min, assumed_min)
-    title = times.table.title(index) if title is None else title
-    times.log.add_remarks(t_min, quoted(title, texts), ~times.timed[rows])
+        assumed_min = sheet.on_day(0)[rows] + minutes.clip(max=MIN_PER_DAY - 1)
+        t_min = np.where(sheet.timed[rows], t_min, assumed_min)
+    title = sheet.table.title(index) if title is None else title
+    sheet.log.add_remarks(t_min, quoted(title, texts), ~sheet.timed[rows])
 
 
-def read_remarks(times: SheetTimes, above: str, applied: Ints) -> None:
+def read_remarks(sheet: Sheet, applied: Ints) -> None:
     """`applied` has the marks of each row that a reading or a dose has taken up."""
-    table, columns, log = times.table, times.columns, times.log
-    lines = [line for n, line in enumerate(above.splitlines()) if _is_a_note(line, first=not n)]
+    table, columns, log = sheet.table, sheet.columns, sheet.log
+    lines = [line for n, line in enumerate(sheet.above.splitlines()) if _is_a_note(line, n == 0)]
     log.add_remarks(np.full(len(lines), np.nan), np.array(lines, object))
-    for index in columns.get("own_time", ()):
+    for index in columns.of("own_time"):
         if low_in(table.title(index), GlucoseUnit.MMOL_L):  # "Hypo time" may have no reading
-            add_cells(times, index, table.filled(index))
-    for index in columns.get("notes", ()):
+            add_cells(sheet, index, table.filled(index))
+    for index in columns.of("notes"):
         title = table.title(index)
         if log.written_by_dosefit and title == "remark":
-            add_cells(times, index, table.filled(index), "")
+            add_cells(sheet, index, table.filled(index), "")
             continue
         marks = table.each(index, lambda text: marks_in(text).value, int)
         # A note that a dose was not taken may be about another dose, or a tablet.
         unread = (marks & ~applied > 0) | (marks & Mark.NOT_TAKEN.value > 0)
-        add_cells(times, index, unread & table.filled(index), title if " " in title else "")
-    for index in columns.get("time", ()) if not times.timed.all() else ():
-        unread = table.each(index, lambda text: marks_in(moment_word(text)).value & _SHARED, bool)
-        add_cells(times, index, unread)
-    for role in ("moment", "meal", "ignored", "unit", *_NAMING):
-        for index in columns.get(role, ()):
-            add_cells(times, index, _unread(times, role, index, applied))
+        add_cells(sheet, index, unread & table.filled(index), title if " " in title else "")
+    for index in columns.of("time") if not sheet.timed.all() else ():
+        add_cells(sheet, index, table.each(index, _marks_for_a_time, int) & _SHARED > 0)
+    for index in columns.of("moment", "meal", "ignored", "unit", *_NAMING):
+        add_cells(sheet, index, _unread(sheet, index, applied))
 
 
 def _is_a_note(line: str, first: bool) -> bool:
@@ -129,45 +126,46 @@ def _is_a_note(line: str, first: bool) -> bool:
     return bool((colon and re.fullmatch(NOTES, words(label))) or low_in(line, GlucoseUnit.MMOL_L))
 
 
-def _unread(times: SheetTimes, role: str, index: int, applied: Ints) -> Bools:
-    table, title = times.table, times.table.title(index)
-    if role == "ignored" and not times.is_diary:
-        filled = table.filled(index)
-        if filled.sum() > _MOST_TYPED_A_DAY * times.days_logged:
-            return _rare_words(times, index, filled)
+def _unread(sheet: Sheet, index: int, applied: Ints) -> Bools:
+    table, title, role = sheet.table, sheet.table.title(index), sheet.columns[index]
+    by_device = table.filled(index).sum() > _MOST_TYPED_A_DAY * len(sheet.dates)
+    if role == "ignored" and by_device and not sheet.is_diary:
+        return _rare_words(table, index)
     rows = ~table.each(index, functools.partial(_is_understood, title, role), bool)
     if not rows.any():
         return rows
     if role in _TAGGING:
         marks = table.each(index, functools.partial(_marks_under, title, role), int)
         rows &= (marks == 0) | (marks & ~applied & _SHARED > 0)
-    rows &= table.filled(index) & ~np.isnan(times.t_min)
+    rows &= table.filled(index) & ~np.isnan(sheet.t_min)
     if not rows.any():
         return rows
-    texts, unit = table.texts(index)[rows], times.log.unit or GlucoseUnit.MMOL_L
+    texts, unit = table.texts(index)[rows], sheet.log.unit or GlucoseUnit.MMOL_L
     kept = each_distinct(texts, functools.partial(_is_never_routine, title, unit), bool)
     if role == "moment" or re.search(_OF_READINGS, words(title)):
         # However often it stands there, a tag may say that its reading was not a fasting one.
         kept |= each_distinct(texts, lambda text: not json_number(text) >= 0, bool)
-    daily = len(set(times.days[rows].tolist())) > times.days_logged / 2
+    daily = len(set(sheet.days[rows].tolist())) > len(sheet.dates) / 2
     if not (daily and re.fullmatch(_FOOD, words(title))):  # no two menus are alike
-        kept |= departures(texts, times.days[rows], times.dates, not names_other_medicine(title))
-        _note_if_stopped(times, index, rows & ~kept.any())
-    if role == "ignored" and times.is_diary and not names_no_reading(title):
-        kept |= _may_be_lows(times, table.numbers(index, {ANY_TEXT: np.nan})[rows])
+        kept |= departures(
+            texts, sheet.days[rows], sheet.dates, not titles.names_other_medicine(title)
+        )
+        _note_if_stopped(sheet, index, rows & ~kept.any())
+    if role == "ignored" and sheet.is_diary and not titles.names_no_reading(title):
+        kept |= _may_be_lows(sheet, each_distinct(texts, json_number, float))
     rows[rows] = kept
     return rows
 
 
-def _note_if_stopped(times: SheetTimes, index: int, routine: Bools) -> None:
+def _note_if_stopped(sheet: Sheet, index: int, routine: Bools) -> None:
     """A daily tick or tablet that is no longer written may no longer be taken."""
-    days, texts = np.unique(times.days[routine]), set(times.table.texts(index)[routine])
-    if len(days) <= times.days_logged / 2 or len(texts) > 1 or is_no(texts.pop()):
+    days, texts = np.unique(sheet.days[routine]), set(sheet.table.texts(index)[routine])
+    if len(days) <= len(sheet.dates) / 2 or len(texts) > 1 or is_no(texts.pop()):
         return
-    since = times.days > np.nanmax(times.days[times.table.filled(index)])
-    if len(set(times.days[since])) >= _STOPPED_DAYS:
-        text = f"{times.table.title(index)}: empty from this day on"
-        times.log.add_remarks(times.t_min[since].min(keepdims=True), np.array([text], object))
+    since = sheet.days > np.nanmax(sheet.days[sheet.table.filled(index)])
+    if len(set(sheet.days[since])) >= _STOPPED_DAYS:
+        text = f"{sheet.table.title(index)}: empty from this day on"
+        sheet.log.add_remarks(sheet.t_min[since].min(keepdims=True), np.array([text], object))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -176,10 +174,12 @@ def _is_understood(title: str, role: str, text: str) -> bool:
         return only_names_insulin(text)
     if role == "unit":
         bare = len(words(text)) < 8 and unit_in(text) and re.fullmatch(r"[\w /]*", text)
-        return bool(bare or re.fullmatch(f"{UNITS}|", text.strip().lower()))
+        return bool(bare or re.fullmatch(f"{titles.UNITS}|", text.strip().lower()))
     if is_yes(text) and (role != "ignored" or re.fullmatch(TAKEN, words(title))):
         return True
-    if names_a_measure(title):
+    if re.search(f"{_OF_READINGS}|source|quelle", words(title)) and marks_in(text) == Mark(0):
+        return True  # "No mark", "Manual"
+    if titles.names_a_measure(title):
         return is_yes(text) or is_no(text) or re.fullmatch(_AMOUNT, text.lower()) is not None
     if re.fullmatch(_CALENDAR, f"{words(title)}:{text.strip().lower()}"):
         return True
@@ -206,24 +206,23 @@ def _is_never_routine(title: str, unit: GlucoseUnit, text: str) -> bool:
     return words(text) not in ("low", "lo") and low_in(text, unit) is not None
 
 
-def _rare_words(times: SheetTimes, index: int, filled: Bools) -> Bools:
+def _rare_words(table: TextTable, index: int) -> Bools:
     """In a column that a device fills all day, the words that stand there only once."""
-    column = times.table.columns[index]
-    worded = [at for at, text in enumerate(column.distinct) if re.search(r"[^\W\d]{3}", text)]
-    if len(worded) > _MOST_MACHINE_WORDS or re.fullmatch(_TREND, words(times.table.title(index))):
-        return np.zeros_like(filled)
-    once = np.bincount(column.codes, minlength=len(column.distinct))[column.codes] == 1
-    return filled & once & np.isin(column.codes, worded)
+    worded = [text for text in table.distinct(index) if re.search(r"[^\W\d]{3}", text)]
+    if len(worded) > _MOST_MACHINE_WORDS or re.fullmatch(_TREND, words(table.title(index))):
+        worded = []
+    counts = Counter(table.texts(index).tolist() if worded else ())
+    return table.each(index, {text for text in worded if counts[text] == 1}.__contains__, bool)
 
 
-def _may_be_lows(times: SheetTimes, values: Floats) -> Bools:
+def _may_be_lows(sheet: Sheet, values: Floats) -> Bools:
     """The low values of a column under an unknown header, if it could be one more time of day."""
-    per_mmol_l = (times.log.unit or GlucoseUnit.MMOL_L).per_mmol_l
+    per_mmol_l = (sheet.log.unit or GlucoseUnit.MMOL_L).per_mmol_l
     mmol_l = np.where(values > 0, values, np.nan) / per_mmol_l
     low, numbers = is_below(mmol_l) & (mmol_l >= METER_RANGE_MMOL_L[0]), values[values > 0]
     if not low.any() or np.median(numbers) < VERY_LOW_MMOL_L * per_mmol_l:
         return np.zeros_like(low)
-    readings = stream([times.log], "meter_mmol_l").values * per_mmol_l
+    readings = stream([sheet.log], "meter_mmol_l").values * per_mmol_l
     rounder = (numbers % 0.25 == 0).all() and (readings.round(3) % 0.25 > 0).any()
     steady = np.ptp(numbers) < 0.15 * numbers.max()
     counts_up = (np.diff(numbers) == 1).all()  # as the number of the day does

@@ -1,5 +1,6 @@
 """The plain table, and home-made sheets and diaries that hold the same things."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -7,22 +8,21 @@ import numpy as np
 
 from dosefit.core.arrays import Ints
 from dosefit.core.errors import InputError
-from dosefit.readers.diaries.columns import GRAMS, ColumnRoles, roles
+from dosefit.readers.diaries.columns import GRAMS, roles
 from dosefit.readers.diaries.doses import read_doses, read_pump_basal
 from dosefit.readers.diaries.header import find_header, titled_table
-from dosefit.readers.diaries.layout import laid_out
+from dosefit.readers.diaries.layout import Layout, laid_out
 from dosefit.readers.diaries.prescription import read_prescribed
 from dosefit.readers.diaries.readings import read_glucose
 from dosefit.readers.diaries.remarks import read_remarks, row_marks
-from dosefit.readers.diaries.times import SheetTimes
+from dosefit.readers.diaries.times import dated_sheet
 from dosefit.readers.logs.log import UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
 from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
 from dosefit.readers.tables.cells import each_distinct, words
-from dosefit.readers.tables.table import TextTable
 
-_NO_DATA = {"time", "date", "person", "id", "ignored", "empty"}
+_NO_DATA = {"time", "date", "person", "id", "ignore", "ignored", "empty"}
 
 
 def recognises(document: Document) -> bool:
@@ -57,69 +57,67 @@ def has_person_column(document: Document, options: Options) -> bool:
     return not {"person", "id"}.isdisjoint(roles(header, options.columns))
 
 
-def opened(document: Document, log: SourceLog) -> tuple[TextTable, ColumnRoles, str]:
-    """The sheet's table, its columns, and the text above its header."""
+def opened(document: Document, log: SourceLog) -> Layout:
     header = find_header(document, log.options)
     if header is None:
         message = f"{document.name} needs a time and a glucose column, such as glucose_mmol_l."
         raise InputError("no_glucose", message)
     above = "\n".join(filter(None, ("\t".join(filter(None, r)) for r in document.head[:header])))
-    return (*laid_out(titled_table(document, header, log.options), log), above)
+    return laid_out(titled_table(document, header, log.options), above, log)
 
 
-def people_in(table: TextTable, columns: ColumnRoles) -> dict[str, Ints]:
+def rows_by_person(layout: Layout) -> dict[str, Ints]:
     """Each person's rows. A name that is written only once holds for the rows below it."""
-    indices = columns.get("person") or columns.get("id", [])
-    names = np.full(len(table), "", object)
-    for index in indices:
-        written = table.filled(index)
-        rows = np.maximum.accumulate(np.where(written, np.arange(len(table)), written.argmax()))
-        names = names + " " + table.texts(index)[rows]
-    names = each_distinct(names, lambda name: re.sub(r"\.0\b", "", " ".join(name.split())), object)
+    table, columns = layout.table, layout.columns
+    if not (indices := columns.of("person") or columns.of("id")):
+        return {}
+    names = functools.reduce(lambda a, b: a + " " + b, map(table.filled_down, indices))
     places: dict[str, tuple[int, str]] = {}
-    codes = each_distinct(
-        names, lambda n: places.setdefault(n.casefold(), (len(places), n))[0], int
-    )
-    if not indices or ("person" not in columns and len(places) > len(table) / 3):
+
+    def place(text: str) -> int:
+        name = re.sub(r"\.0\b", "", " ".join(text.split()))
+        return places.setdefault(name.casefold(), (len(places), name))[0]
+
+    codes = each_distinct(names, place, int)
+    if "person" not in columns and len(places) > len(table) / 3:
         return {}  # so many ids are the rows' own numbers
     groups = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
     return {name: groups[code] for code, name in places.values()}
 
 
 def _read(document: Document, log: SourceLog) -> None:
-    table, columns, above = opened(document, log)
-    people = people_in(table, columns)
+    layout = opened(document, log)
+    people = rows_by_person(layout)
     if len(people) > 1:
-        title = table.title((columns.get("person") or columns["id"])[0])
+        title = layout.table.title(layout.columns.first("person", "id"))
         raise InputError(
             "several_people",
-            f"{table.name} holds several people: the column {title!r} names {len(people)}. Give "
+            f"{document.name} holds several people: the column {title!r} names {len(people)}. Give "
             f"each a file of their own; if this is one person, give `columns` 'ignore={title}'.",
         )
-    if "person" in columns:
+    if "person" in layout.columns:
         log.person = next(iter(people)).casefold()
-    read_rows(table, columns, above, log)
+    read_rows(layout, log)
 
 
-def read_rows(table: TextTable, columns: ColumnRoles, above: str, log: SourceLog) -> None:
-    if not columns.keys() - _NO_DATA:
+def read_rows(layout: Layout, log: SourceLog) -> None:
+    if _NO_DATA.issuperset(layout.columns):
         return
-    versions = np.ravel([table.numbers(index) for index in columns.get("format_version", ())])
+    versions = layout.table.numbers(layout.columns.first("format_version"))
     if (versions > FORMAT_VERSION).any():
-        message = f"{table.name} was written by a newer dosefit. Upgrade to read it."
+        message = f"{log.name} was written by a newer dosefit. Upgrade to read it."
         raise InputError("unknown_format", message)
     log.written_by_dosefit = bool((versions > 1).any())
-    times = SheetTimes.of(table, columns, log)
-    table = times.table
-    marks = row_marks(times)
-    applied = read_glucose(times, marks)
-    read_pump_basal(times, above)
-    applied |= read_doses(times, above, marks)
-    read_prescribed(table, columns, times.t_min, log)
-    read_remarks(times, above, applied)
-    for index in columns.get("carbs_g", ()):
+    sheet = dated_sheet(layout, log)
+    table, marks = sheet.table, row_marks(sheet)
+    applied = read_glucose(sheet, marks)
+    read_pump_basal(sheet)
+    applied |= read_doses(sheet, marks)
+    read_prescribed(table, sheet.columns, sheet.t_min, log)
+    read_remarks(sheet, applied)
+    for index in sheet.columns.of("carbs_g"):
         carbs_g = table.numbers(index, {r"unknown|\?": UNKNOWN}, GRAMS)
-        log.add_carbs(times.at(index, dose=False)[0], carbs_g, table)
-    for index in columns.get("meal", ()):
+        log.add_carbs(sheet.at(index)[0], carbs_g, table)
+    for index in sheet.columns.of("meal"):
         eaten = table.filled(index) & ~table.matches(index, "0( 0+)?|false|no?")
-        log.add_carbs(times.at(index, dose=False)[0], np.where(eaten, UNKNOWN, np.nan))
+        log.add_carbs(sheet.at(index)[0], np.where(eaten, UNKNOWN, np.nan))

@@ -155,6 +155,9 @@ def _counted(values: Floats) -> Floats:
 @functools.lru_cache(maxsize=4096)  # the people of a study share their dates
 def _date_fields(text: str) -> Fields:
     """A date's three numbers, and their order if its spelling shows it."""
+    if serial := re.fullmatch(r"\s*([3-7]\d{4})([.,]\d+)?\s*", text):  # beside a time of day
+        day = date.fromordinal(_EPOCH_DAY + int(serial[1]) - _EXCEL_EPOCH_DAYS)
+        return (day.year, day.month, day.day), "ymd"
     text = re.sub(r"^\s*(\d{4})(\d\d)(\d\d)T?\s*$", r"\1-\2-\3", text)
     parts = re.findall(r"[0-9]{1,5}|[^\W0-9]+", words(_HALF_OF_DAY.sub(" ", text)))
     parts = [part for part in parts if not _FILLERS.fullmatch(part)]
