@@ -13,8 +13,7 @@ from dose_cohorts import print_header, print_row
 
 from dosefit import NoAnswerError, estimate_dose, read
 from dosefit.dosing.estimation.insulin_action import insulin_action
-from dosefit.dosing.estimation.observations import observations
-from dosefit.dosing.estimation.posterior import fit_dose_response
+from dosefit.dosing.estimation.posterior import fit_dose_response, observations
 from dosefit.dosing.history.fasting import fasting_readings
 from dosefit.dosing.history.therapy import read_therapy
 from dosefit.dosing.prescription import Prescription

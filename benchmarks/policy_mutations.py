@@ -31,13 +31,14 @@ from cosmic_ray.plugins import get_operator
 from numba.extending import is_jitted
 
 ROOT = Path(__file__).parents[1]
-DOSING = "limits policy situation lows screening fasting injections ambiguity therapy regimen"
-MODULES = {
-    name: f"dosefit.dosing.{name}"
-    for name in f"{DOSING} dose_rule sheet plan advice robust".split()
-}
-MODULES["remarks"] = "dosefit.record.remarks"
-TESTS = [ROOT / "tests/dosing", ROOT / "tests/record/test_remarks.py"]
+PATH_TO_A_DOSE = (
+    "dosing.safety.limits dosing.safety.policy dosing.history.situation record.lows record.pump "
+    "dosing.history.screening dosing.history.fasting dosing.history.injections "
+    "dosing.history.ambiguity dosing.history.therapy dosing.regimen dosing.estimation.dose_rule "
+    "dosing.titration.sheet dosing.titration.plan dosing.advice dosing.robust record.remarks"
+)
+MODULES = {path.rpartition(".")[2]: f"dosefit.{path}" for path in PATH_TO_A_DOSE.split()}
+TESTS = [ROOT / "tests/dosing", *(ROOT / f"tests/record/test_{x}.py" for x in ("remarks", "lows"))]
 # The manual's table would notice any changed limit, and says nothing of its effect. Generated
 # cases, trials and real records take too long, so the counts are of the worked examples alone.
 LEFT_OUT = "the_manual test_properties test_slips test_paper any_file people_who careless real_type"

@@ -21,8 +21,7 @@ from dosefit.physiology.type1.intake import convolve
 from dosefit.record import Series
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import MG_DL_PER_MMOL_L
-from dosefit.response.curves import fitted_curves
-from dosefit.response.figures import settled
+from dosefit.response.curves import fitted_curves, settled
 
 # Times the 1700 rule. The fit's prior is at 0.4 of it.
 PLANTED_SHARES = (0.25, 0.4, 0.6, 1.0)

@@ -14,7 +14,7 @@ import pandas as pd
 from dosefit import fit_response, read
 from dosefit.physiology.type1 import read_diary
 from dosefit.record.units import MIN_PER_DAY
-from dosefit.response.figures import ISF
+from dosefit.response.curves import ISF
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 PICTURED = "AZT1D 5"

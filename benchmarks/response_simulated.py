@@ -12,7 +12,7 @@ import pandas as pd
 from response_cohort import ALL_BODIES, known_person
 
 from dosefit import fit_response
-from dosefit.response.figures import CSF, ISF, RATIO
+from dosefit.response.curves import CSF, ISF, RATIO
 
 FIGURES = {"ISF": ISF, "CSF": CSF, "ratio": RATIO}
 THIRDS = ["low", "middle", "high"]

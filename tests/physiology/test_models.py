@@ -4,7 +4,9 @@ from scipy.integrate import solve_ivp
 
 from dosefit.core.errors import InputError
 from dosefit.physiology import dose_response, fasting
+from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
+from dosefit.record.series import Series
 from dosefit.statespace import Data, Named, Stop, fit, run_filter
 from dosefit.statespace.model import name_values
 
@@ -92,11 +94,13 @@ def test_insulins_are_found_by_kind_drug_or_brand_and_never_guessed():
 
 
 @pytest.mark.parametrize("name", ["nph", "glargine", "degludec"])
-def test_the_daily_profile_is_where_daily_injections_settle(name):
+def test_absorption_is_what_two_depots_give_minute_by_minute(name):
     insulin, first, second, rates = long_acting_insulin(name), 0.0, 0.0, []
     for minute in range(20 * 1440):
         first += minute % 1440 == 0
         rates.append(1440 * second / insulin.second_depot_min)
         second += first / insulin.first_depot_min - second / insulin.second_depot_min
         first -= first / insulin.first_depot_min
-    np.testing.assert_allclose(insulin.daily_profile(np.arange(1440.0)), rates[-1440:], atol=0.01)
+    daily = Series(1440 * np.arange(20.0), np.ones(20))
+    absorbed = 1440 * absorbed_u(insulin, daily, np.arange(19 * 1440.0, 20 * 1440 + 1))
+    np.testing.assert_allclose(absorbed, rates[-1440:], atol=0.01)

@@ -10,7 +10,7 @@ from dosefit.physiology.depots import absorbed_u, depot_rates
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.physiology.type1 import MODEL, fit_type1, glucose_change, infer_unexplained
 from dosefit.physiology.type1.inputs import food_inputs
-from dosefit.physiology.type1.kernels import FOOD_KERNELS, LAGS_MIN, RAPID_KERNELS, remaining
+from dosefit.physiology.type1.intake import FOOD_KERNELS, LAGS_MIN, RAPID_KERNELS, remaining
 from dosefit.record import Series
 
 

@@ -8,11 +8,10 @@ from response.planted import lag, planted, truth
 
 from dosefit import InputError, fit_response, read
 from dosefit.physiology.type1 import fit_type1
-from dosefit.physiology.type1.population import population_values
+from dosefit.physiology.type1.fitting import population_values
 from dosefit.record import Boluses, Record, Series
 from dosefit.response import ResponseResult
-from dosefit.response.curves import fitted_curves, resting_curves
-from dosefit.response.figures import CSF, ISF, RATIO
+from dosefit.response.curves import CSF, ISF, RATIO, fitted_curves, resting_curves
 
 
 def assert_recovers(result, true, within):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dosefit.record import GlucoseUnit, Record, Series
-from dosefit.settings.lows import Lows, in_worst_hour
+from dosefit.settings.readings import Lows, in_worst_hour
 from dosefit.settings.schedules import Block, Setting
 
 NIGHT = Block(Setting.BASAL, 21, 24)
@@ -26,7 +26,7 @@ def test_lows_count_against_basal_in_its_hours_and_two_more(hour, percent):
 @pytest.mark.parametrize(("hour", "percent"), [(12, 0), (13, 5), (16, 5), (17, 0)])
 def test_lows_count_against_a_bolus_from_one_to_five_hours_on(hour, percent):
     noons_min = 720 + 1440 * np.arange(10.0)
-    assert lows((3, hour, 30, 3.5)).after_boluses(noons_min) == percent
+    assert lows((3, hour, 30, 3.5)).recent.low_percent_after(noons_min) == percent
 
 
 def test_an_hour_counts_by_the_worse_of_the_whole_record_and_the_recent_weeks():
@@ -67,4 +67,4 @@ def test_a_serious_low_bars_the_6_hours_before_it_and_the_4_after(day, fresh):
 )
 def test_dips_are_counted_by_day_while_the_basal_acts(hour, value, share):
     dips = [(day, hour, 30, value) for day in (1, 2, 5)]
-    assert lows(*dips).dip_share(Block(Setting.BASAL, 3, 6)) == share
+    assert lows(*dips).recent.dip_share(Block(Setting.BASAL, 3, 6)) == share

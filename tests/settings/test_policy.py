@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.metrics import cgm_metrics
 from dosefit.settings import limits, policy
-from dosefit.settings.basal_rates import possible_u_per_h
-from dosefit.settings.devices import accepted_values
-from dosefit.settings.schedules import Setting
+from dosefit.settings.schedules import Setting, accepted_values, possible_u_per_h
 
 BASAL, LONG_ACTING, RATIO, CORRECTION = Setting
 USUAL = {BASAL: 1.0, LONG_ACTING: 20.0, RATIO: 8.0, CORRECTION: 4.0}

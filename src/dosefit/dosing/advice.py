@@ -8,8 +8,7 @@ import numpy as np
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.estimation.dose_rule import Response, response_of
 from dosefit.dosing.estimation.insulin_action import insulin_action
-from dosefit.dosing.estimation.observations import observations
-from dosefit.dosing.estimation.posterior import fit_dose_response
+from dosefit.dosing.estimation.posterior import fit_dose_response, observations
 from dosefit.dosing.history.fasting import RECENT_DAYS, fasting_readings
 from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.history.situation import Situation

@@ -7,22 +7,21 @@ from itertools import pairwise
 import numpy as np
 
 from dosefit.core.errors import NoAnswerError
-from dosefit.dosing.estimation.summary import summarise
 from dosefit.dosing.history import pump
 from dosefit.dosing.history.fasting import meal_like_rises
 from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.prescription import Prescription
-from dosefit.dosing.result import DoseCurve, DoseResult
+from dosefit.dosing.result import DoseCurve, DoseResult, FitSummary
 from dosefit.physiology import fasting
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
-from dosefit.statespace import Data, Fit, Stop, fit, knots_min
+from dosefit.statespace import Data, Fit, Stop, check_innovations, fit, knots_min, run_filter
 
 _LONGEST_STEP_MIN = 15
 _SHORTEST_H, _LONGEST_H = 11.5, 120
 _INSTANT_MIN = 1e-4
-_LEAST_READINGS = 36
+_LEAST_READINGS, _FINEST_SHOWN_MIN = 36, 30
 _LEAST_FALL_MMOL_L = 0.5
 _MOST_TIMES_LAST_DAY = 5
 _MOST_U_PER_DAY = 200
@@ -74,7 +73,7 @@ def estimate(screened: Screened, prescription: Prescription) -> DoseResult:
     if dose_u > last_day_u and any(low.very_low or not low.by_sensor for low in lows):
         raise _refuse("recent_low", "The fit asks for more insulin, but glucose has been low.")
 
-    summary = summarise(fitted, start_min)
+    summary = _summary(fitted, start_min)
     warnings = ["The paper's dose has no safety margin; the default method gives one that has."]
     if dose_u == 0:
         warnings.append("Fasting glucose rests at or under the target: no insulin is needed.")
@@ -173,3 +172,20 @@ def _check_answer(fitted: Fit, dose_u: float, last_day_u: float) -> None:
             "dose_beyond_record",
             f"The fit gives a dose far beyond the {last_day_u:.0f} U of the record's last day.",
         )
+
+
+def _summary(fit: Fit, start_min: float) -> FitSummary:
+    # One-step predictions hug any data, so the picture of the fit is the model left to itself.
+    unaided = run_filter(fit.model, fit.data.unobserved(), fit.values).predicted[0]
+    periods = (fit.data.t_min / _FINEST_SHOWN_MIN).astype(int)
+    shown = (periods[1:] > periods[:-1]).nonzero()[0] + 1
+    shown = shown[np.isfinite(unaided[shown])]
+    return FitSummary(
+        stop=fit.stop,
+        passes=fit.passes,
+        negative_log_likelihood=fit.cost,
+        parameters=dict(zip(fit.model.positions, fit.values.tolist(), strict=True)),
+        innovations=check_innovations(fit.innovations),
+        minutes=(fit.data.t_min[shown] - start_min).round(1).tolist(),
+        glucose_mmol_l=unaided[shown].round(2).tolist(),
+    )

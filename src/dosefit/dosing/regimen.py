@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from dosefit.dosing.safety.limits import LARGEST_RISE_U, RISE_SHARE, RISE_U, WEEKLY_RISE_U
-from dosefit.record.clock import time_of_day
+from dosefit.record.clock import BEDTIME_MIN, time_of_day
+from dosefit.record.units import MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class Injection:
     @property
     def time_of_day(self) -> str | None:
         return None if self.minute_of_day is None else time_of_day(self.minute_of_day)
+
+    @property
+    def hour(self) -> int:
+        return int((BEDTIME_MIN if self.minute_of_day is None else self.minute_of_day) // MIN_PER_H)
+
+    @property
+    def is_in_the_morning(self) -> bool:
+        return 3 <= self.hour < 14
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,24 @@ import numpy as np
 from dosefit.dosing.advice import TOO_FEW_READINGS, Advice
 from dosefit.dosing.estimation.dose_rule import Response
 from dosefit.dosing.estimation.insulin_action import daily_exposure
-from dosefit.dosing.estimation.summary import dose_curve, summarise_posterior
+from dosefit.dosing.estimation.posterior import DosePosterior
 from dosefit.dosing.history.injections import Kind
 from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.dosing.history.situation import Situation
-from dosefit.dosing.result import DoseResult, LoggedInjection, RegimenSource, SinceLastVisit
-from dosefit.dosing.safety import limits, therapy_alerts
+from dosefit.dosing.result import (
+    DoseCurve,
+    DoseResult,
+    FitSummary,
+    LoggedInjection,
+    RegimenSource,
+    SinceLastVisit,
+)
+from dosefit.dosing.safety import alerts, limits
 from dosefit.dosing.titration import plan
 from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import insulin_in
-from dosefit.record.clock import BEDTIME_MIN
-from dosefit.record.units import MIN_PER_H
+from dosefit.record.units import FASTING_TARGET_MMOL_L
+from dosefit.statespace import Stop, check_innovations
 
 _CONTRADICTED_ABOVE = 1.1
 _USUAL_REVIEW_DAYS = 28
@@ -59,7 +66,7 @@ def result_of(advice: Advice) -> DoseResult:
         next_injection_at=to_datetime(now.therapy.next_injection_min) if start_u else None,
         sheet=advice.sheet,
         limited_by=limited_by,
-        alerts=list(therapy_alerts.of(now, if_read)),
+        alerts=list(alerts.of_therapy(now, if_read)),
         since_last_visit=_since_last_visit(now),
         suggested_reading=_suggested_reading(now) if start_u else None,
         recent_injections=_recent_injections(now),
@@ -73,8 +80,8 @@ def result_of(advice: Advice) -> DoseResult:
             *_short_of_target(now, advice.tables, response),
             *_notes(now, unexplained_none=not (start_u or limited_by)),
         ),
-        curve=None if reason else dose_curve(response.posterior, highest_u, response.at_fasting),
-        fit=summarise_posterior(response.posterior, start_min),
+        curve=None if reason else _dose_curve(response.posterior, highest_u, response.at_fasting),
+        fit=_summary(response.posterior, start_min),
     )
 
 
@@ -123,14 +130,13 @@ def _since_last_visit(now: Situation) -> SinceLastVisit:
         first_min = record.clock.day_start_min(prescription.since)
     first_min = max(first_min, record.span_min[0], now.days_ago_min(HISTORY_DAYS))
     mornings = now.all_mornings.between(first_min, np.inf).values
-    week = now.all_mornings.between(now.days_ago_min(7), np.inf).values[-7:]
     lows = [low for low in now.screened.lows if low.start_min >= first_min]
     doses = [dose for dose in now.therapy.doses_since(first_min) if dose.kind is not Kind.EXTRA]
     return SinceLastVisit(
         start=record.clock.to_datetime(first_min),
         fasting_readings=len(mornings),
         mean_fasting_mmol_l=round(float(mornings.mean()), 2) if len(mornings) else None,
-        last_week_fasting_mmol_l=float(week.mean()) if len(week) else None,
+        last_week_fasting_mmol_l=now.mean_morning_mmol_l(7, now.all_mornings),
         lows=len(lows),
         very_lows=sum(low.very_low for low in lows),
         doses_due=len(doses),
@@ -142,9 +148,9 @@ def _suggested_reading(now: Situation) -> str | None:
     """With finger-sticks alone, nobody sees the hour at which the insulin acts most."""
     if now.on_pump or now.fasting.by_sensor or now.injections[0].reading != "fasting":
         return None
-    when = "at about 03:00"
-    hour = (now.therapy.regimen.injections[-1].minute_of_day or BEDTIME_MIN) / MIN_PER_H
-    if 3 <= hour < 14 and np.ptp(by_hour := daily_exposure(now.therapy.regimen)) > 0.1:
+    when, regimen = "at about 03:00", now.therapy.regimen
+    in_the_morning = regimen.injections[-1].is_in_the_morning
+    if in_the_morning and np.ptp(by_hour := daily_exposure(regimen)) > 0.1:
         when = "before lunch" if 9 <= by_hour.argmax() < 14 else "before dinner"
     return (
         f"One finger-stick {when}, once or twice a week, would tell most. Glucose is likely to be "
@@ -200,3 +206,33 @@ def _notes(now: Situation, unexplained_none: bool) -> list[str]:
     if any(dose.kind is Kind.MISSED for dose in therapy.doses_since(now.days_ago_min(7))):
         notes.append("Log every injection: gaps in the log make the estimate less certain.")
     return notes
+
+
+def _summary(posterior: DosePosterior, start_min: float) -> FitSummary | None:
+    """Here the picture of the fit is each fasting reading as foreseen from those before it."""
+    data, filtered, rows = posterior.data, posterior.filtered, posterior.rows[4::8]
+    if len(data.t_min) < 2:
+        return None
+    weights = np.full(len(rows), 1 / len(rows))
+    predicted = filtered.predicted[rows, :-1]
+    mean = weights @ predicted
+    variance = weights @ (filtered.variance[rows, :-1] + predicted**2) - mean**2
+    return FitSummary(
+        stop=Stop.CONVERGED,
+        passes=1,
+        negative_log_likelihood=weights @ filtered.cost[rows],
+        parameters=posterior.means,
+        innovations=check_innovations((data.readings[:-1] - mean) / np.sqrt(variance)),
+        minutes=(data.t_min[1:-1] - start_min).round(1).tolist(),
+        glucose_mmol_l=(FASTING_TARGET_MMOL_L * np.exp(mean[1:].clip(-2, 2))).round(2).tolist(),
+    )
+
+
+def _dose_curve(posterior: DosePosterior, highest_u: float, at_fasting: float) -> DoseCurve:
+    doses_u = np.arange(25) / 24 * highest_u
+    mmol_l = np.sort(posterior.glucose_mmol_l(at_fasting * doses_u[:, None], every=8), axis=1)
+    rows = [int(share * mmol_l.shape[1]) for share in (0.05, 0.5, 0.95)]
+    low, middle, high = mmol_l[:, rows].T.round(2).tolist()
+    return DoseCurve(
+        dose_u_per_day=doses_u.round(2).tolist(), glucose_mmol_l=middle, low=low, high=high
+    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dosefit.core.results import Refusal, alerts_and_cause
 from dosefit.dosing.result import DoseResult
-from dosefit.dosing.safety.therapy_alerts import MANY_MISSED_SHARE
+from dosefit.dosing.safety.alerts import MANY_MISSED_SHARE
 from dosefit.record import GlucoseUnit
 
 # Most urgent first. Most are the codes of alerts. Only the app knows `no_entries` and `visit_due`.

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
-from dosefit.episodes.course import TARGET_MMOL_L, Course, within
+from dosefit.episodes.course import ORDINARY_MMOL_L, Course, within
 from dosefit.episodes.meals import Log
 from dosefit.physiology.type1.intake import BINS_PER_H, convolve
 from dosefit.record.metrics import is_below
@@ -55,12 +55,12 @@ class Background:
         less_u = course.usual_basal_u - diary.basal_u - diary.long_acting_u
         if closed_loop:  # its rate answers glucose, unless it stops while glucose is well up
             less_u *= (diary.basal_u == 0) & (glucose > _LOOP_DELIVERS_OVER_MMOL_L)
-        changed, off = convolve(less_u, drop), glucose - TARGET_MMOL_L
+        changed, off = convolve(less_u, drop), glucose - ORDINARY_MMOL_L
         # A sudden fall is more like exercise, or like pressure on the sensor.
         sudden = within(np.roll(glucose, _HALF_HOUR) - glucose > _SUDDEN_MMOL_L, 0, BINS_PER_H)
         idle = (convolve(diary.bolus_u, drop) < _IDLE_MMOL_L) & ~sudden
         alone = np.where(off > 0, fasting, idle)
-        basal = changed + level - TARGET_MMOL_L
+        basal = changed + level - ORDINARY_MMOL_L
         basal = np.where(alone & (basal * off < off**2), off, basal)
         return cls(rises, level, changed, alone, basal)
 
@@ -73,7 +73,7 @@ def _rises(course: Course, unlogged_g: Floats, at_low: Bools) -> list[tuple[int,
     free = ~with_meal & (at_low | ~within(eaten, 0, _DIGESTING_BINS))
     hourly = np.roll(rest, -BINS_PER_H) - rest
     steep = within(hourly > _STEEP_MMOL_L_PER_H, _HALF_HOUR, _HALF_HOUR)
-    free &= at_low | steep | (course.hour >= _WAKING_HOUR)
+    free &= at_low | steep | (course.diary.hour >= _WAKING_HOUR)
     new = np.diff(bins, prepend=-BINS_PER_H) > _QUARTER_HOUR
     runs = zip(bins[new].tolist(), bins[np.roll(new, -1)].tolist(), strict=True)
     return [(first, last) for first, last in runs if free[first]]
@@ -82,11 +82,11 @@ def _rises(course: Course, unlogged_g: Floats, at_low: Bools) -> list[tuple[int,
 def _fasting_level(course: Course, fasting: Bools) -> Floats:
     """Where glucose was heading, since a treated low or the next meal ends most fasts early."""
     if fasting.sum() < 3 * BINS_PER_H:
-        return np.full(len(fasting), TARGET_MMOL_L)
+        return np.full(len(fasting), ORDINARY_MMOL_L)
     rest, kept = course.rest_mmol_l, course.kept[_HALF_HOUR]
     heading = (rest - kept * np.roll(rest, _HALF_HOUR)) / (1 - kept)
     usual = np.median(heading[fasting])
     near, weight = (np.convolve(x * fasting, _DAY, "same") for x in (heading - usual, 1))
     observed = np.median(course.diary.filled_mmol_l[fasting])
-    least, most = np.sort(TARGET_MMOL_L + (observed - TARGET_MMOL_L) * _LEVEL_OF_OBSERVED)
+    least, most = np.sort(ORDINARY_MMOL_L + (observed - ORDINARY_MMOL_L) * _LEVEL_OF_OBSERVED)
     return (usual + near / (weight + _USUAL_LEVEL_BINS)).clip(least, most)

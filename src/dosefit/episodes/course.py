@@ -7,13 +7,12 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, Intake, glucose_change
-from dosefit.physiology.type1.diary import hour_of
-from dosefit.physiology.type1.inputs import BINS_PER_STEP
-from dosefit.physiology.type1.intake import BINS_PER_H
+from dosefit.physiology.type1.intake import BINS_PER_H, BINS_PER_STEP, around
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 
 FOLLOWED_BINS = 12 * BINS_PER_H
-TARGET_MMOL_L = 6.5
+ORDINARY_MMOL_L = 6.5
+"""From which a low or a high has to be explained."""
 _BALANCED = slice(4 * BINS_PER_H, 6 * BINS_PER_H)
 _TRIAL_G = 10.0
 
@@ -23,7 +22,6 @@ class Course:
     """Arrays are by bin of the diary, and responses by bin since their cause."""
 
     diary: Diary
-    hour: Ints
     rest_mmol_l: Floats
     """What is left: the fasting level, and all that the logs have wrong or leave out."""
     usual_basal_u: Floats
@@ -36,10 +34,9 @@ class Course:
     @classmethod
     def replay(cls, diary: Diary, estimate: Type1Estimate) -> Self:
         p, bins = estimate.parameters, np.arange(len(diary.t_min))
-        hour = hour_of(diary)
-        basal_u = _usual(diary.basal_u, hour, diary.used & ~diary.basal_unknown)
+        basal_u = _usual(diary.basal_u, diary.hour, diary.used & ~diary.basal_unknown)
         basal_u = np.where(diary.basal_unknown, diary.basal_u, basal_u)
-        long_acting_u = _usual(diary.long_acting_u, hour, diary.used)
+        long_acting_u = _usual(diary.long_acting_u, diary.hour, diary.used)
         # The responses are those to a small dose, and to a little food, added once on every day.
         daily, trial_u = bins % BINS_PER_DAY == 0, _TRIAL_G / p.expected_ratio
         runs = Intake(
@@ -54,9 +51,7 @@ class Course:
         kept = np.exp(-p.return_rate * BIN_MIN * np.arange(FOLLOWED_BINS))
         dosed, fed = (by_day - by_day[..., :1] * kept).mean(axis=1)
         rest = diary.filled_mmol_l + changes[0]
-        return cls(
-            diary, hour, rest, basal_u + long_acting_u, -dosed / trial_u, fed / _TRIAL_G, kept
-        )
+        return cls(diary, rest, basal_u + long_acting_u, -dosed / trial_u, fed / _TRIAL_G, kept)
 
     @property
     def ratio_g_per_u(self) -> float:
@@ -67,9 +62,7 @@ class Course:
 
 def within(marked: Bools, before_bins: int, after_bins: int) -> Bools:
     """The bins from so many before a marked one to so many after it."""
-    return (
-        np.convolve(marked, np.ones(before_bins + after_bins + 1))[before_bins:][: len(marked)] > 0
-    )
+    return around(marked, before_bins, after_bins) > 0
 
 
 def _usual(amounts: Floats, hour: Ints, known: Bools) -> Floats:

@@ -9,8 +9,7 @@ from dosefit.episodes.background import Background
 from dosefit.episodes.course import Course
 from dosefit.episodes.meals import Entry, Meal
 from dosefit.episodes.result import Kind
-from dosefit.episodes.suspects import STACKED_BINS, Suspect
-from dosefit.episodes.verdict import CLEAR_MMOL_L, Verdict
+from dosefit.episodes.suspects import CLEAR_MMOL_L, STACKED_BINS, Suspect, Verdict
 from dosefit.physiology.type1 import BIN_MIN
 from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record import Record, Series

@@ -10,8 +10,7 @@ from dosefit.episodes.course import Course
 from dosefit.episodes.evidence import Evidence
 from dosefit.episodes.meals import read_log
 from dosefit.episodes.result import Cause, Episode, Kind
-from dosefit.episodes.suspects import find_suspects
-from dosefit.episodes.verdict import Judge
+from dosefit.episodes.suspects import Judge, find_suspects
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Type1Fit, Unexplained, infer_unexplained
 from dosefit.record import Record
 from dosefit.record.lows import SeenBy, distinct_lows

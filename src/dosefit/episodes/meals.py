@@ -10,7 +10,6 @@ from dosefit.physiology.type1 import BIN_MIN, Diary
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, Series
 from dosefit.record.clock import clock_difference
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _ONE_MEAL_MIN, _WITH_MEAL_MIN, _LATEST_MIN = 45.0, 45.0, 100.0
 # As shares of the usual dose. A later bolus that is smaller is a correction, and not the meal's.
@@ -100,10 +99,7 @@ def _entries(log: Series, diary: Diary) -> list[Entry]:
 def _set_usual_units(meals: list[Meal], diary: Diary, ratio_g_per_u: float) -> None:
     bins = np.array([meal.food[0].bin for meal in meals], dtype=np.int64)
     u_per_g = np.array([meal.units / meal.grams for meal in meals])
-    hour, bolused = (
-        diary.wall_min[bins] % MIN_PER_DAY // MIN_PER_H,
-        diary.used[bins] & (u_per_g > 0),
-    )
+    hour, bolused = diary.hour[bins], diary.used[bins] & (u_per_g > 0)
     by_hour = {}
     for h in set(hour.tolist()):
         alike = bolused & (abs(clock_difference(hour, h, 24)) <= _LIKE_HOURS)

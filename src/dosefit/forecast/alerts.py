@@ -13,7 +13,7 @@ from dosefit.forecast.networks.ensemble import LEAST_TUNING_DAYS
 from dosefit.forecast.networks.outputs import AT_1_H
 from dosefit.forecast.paths import Paths, Points
 from dosefit.forecast.result import PATH_TITLES, Entry
-from dosefit.physiology.type1.injections import log_is_kept
+from dosefit.physiology.injections import log_is_kept
 from dosefit.physiology.type1.intake import UNSIZED_MEAL_G, food_g
 from dosefit.record import Record, Series
 from dosefit.record.metrics import VERY_HIGH_MMOL_L

@@ -11,8 +11,8 @@ from dosefit.core.errors import InputError
 from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, inserted
 from dosefit.forecast.networks.outputs import HORIZONS_MIN
 from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.injections import by_insulin
 from dosefit.physiology.insulins import Insulin, fast_insulin
-from dosefit.physiology.type1.injections import by_insulin
 from dosefit.physiology.type1.intake import convolve, food_g
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_H, MOST_BOLUS_U, MOST_CARBS_G

@@ -20,7 +20,7 @@ from dosefit.forecast.networks.ensemble import FITTED_MIN, Ensemble
 from dosefit.forecast.networks.outputs import AT_1_H, Outlook
 from dosefit.forecast.usual import SAMPLED_MIN, Excess, Situations, UsualEffects, with_excess
 from dosefit.physiology.type1 import MODEL, fit_type1
-from dosefit.physiology.type1.population import population_draws
+from dosefit.physiology.type1.fitting import population_draws
 from dosefit.physiology.type1.screening import without_implausible
 from dosefit.record import Record, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

@@ -15,12 +15,8 @@ from dosefit.forecast.result import ForecastPoint
 from dosefit.forecast.usual import CAUSES, with_effect
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Intake, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
-from dosefit.physiology.type1.inputs import (
-    BINS_PER_STEP,
-    STEP_MIN,
-    data_without_more_food,
-    with_exact_meals,
-)
+from dosefit.physiology.type1.inputs import data_without_more_food, with_exact_meals
+from dosefit.physiology.type1.intake import BINS_PER_STEP, STEP_MIN
 from dosefit.record import Record, Series
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
 from dosefit.statespace import run_filter

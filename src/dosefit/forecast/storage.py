@@ -20,7 +20,7 @@ from dosefit.forecast.usual import TABLE_SHAPE, UsualEffects
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.physiology.type1 import MODEL
 from dosefit.record import Clock, GlucoseUnit, Record, Series
-from dosefit.record.exclusion import Excluded, joined
+from dosefit.record.window import Excluded, joined
 from dosefit.response import CURVE_MIN, MeanCurves
 from dosefit.response.curves import resting_curves
 

@@ -19,7 +19,7 @@ from dosefit.forecast.networks.outputs import (
     USUAL_ERROR_MMOL_L,
     Outlook,
 )
-from dosefit.physiology.type1.injections import is_being_logged
+from dosefit.physiology.injections import is_being_logged
 from dosefit.record import Record, Series, grid
 from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_H

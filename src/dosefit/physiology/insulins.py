@@ -8,12 +8,9 @@ import functools
 import re
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
 from dosefit.physiology import insulin_names
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import MIN_PER_H
 
 
 @dataclass(frozen=True)
@@ -44,16 +41,6 @@ class Insulin:
     def insulin_alone(self) -> str:
         """The name, without the other drug of a fixed combination."""
         return (self.combined_with and self.variant_of) or self.name
-
-    def daily_profile(self, since_injection_min: Floats) -> Floats:
-        """The rate of absorption under one injection a day, as a share of its mean."""
-        t_min = since_injection_min % MIN_PER_DAY
-        # The formula divides by the difference of the time constants.
-        first_min, second_min = self.first_depot_min, self.second_depot_min + 1e-3
-        first, second = (
-            np.exp(-t_min / tau) / -np.expm1(-MIN_PER_DAY / tau) for tau in (first_min, second_min)
-        )
-        return MIN_PER_DAY * (second - first) / (second_min - first_min)
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -130,7 +130,7 @@ def daily_figures(record: Record) -> DailyFigures:
 
 def _daily_amounts(record: Record, edges_min: Floats) -> dict[str, Floats]:
     """A log that has not begun, has ended or has a gap tells nothing. Nor does part of a day."""
-    from dosefit.physiology.type1.injections import assumed_injections  # slow to import
+    from dosefit.physiology.injections import assumed_injections  # slow to import
 
     unsized = record.unsized_doses
 

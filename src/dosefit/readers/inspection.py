@@ -13,9 +13,15 @@ from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
 from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
+from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
 from dosefit.record.remarks import reported_lows
-from dosefit.record.units import LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
+from dosefit.record.units import (
+    LOW_MMOL_L,
+    METER_RANGE_MMOL_L,
+    MIN_PER_DAY,
+    MIN_PER_H,
+    VERY_LOW_MMOL_L,
+)
 from dosefit.record.window import Moment
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from dosefit.core.arrays import Floats, Ints
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.diaries.prescription import written
 from dosefit.record import Boluses, GlucoseUnit, Record, Series
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
+from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.units import METER_RANGE_MMOL_L
 
 FORMAT_VERSION = 3
 

@@ -11,13 +11,11 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.record.clock import Clock
-from dosefit.record.exclusion import Excluded, within
 from dosefit.record.pump import PumpSettings
 from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
-from dosefit.record.units import METER_RANGE_MMOL_L as METER_RANGE_MMOL_L
-from dosefit.record.units import MIN_PER_DAY, GlucoseUnit
-from dosefit.record.window import Moment, Periods, Window
+from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY, GlucoseUnit
+from dosefit.record.window import Excluded, Moment, Periods, Window, within
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -189,15 +187,10 @@ class Record:
             other_long_acting=others,
             brand=self.brand if latest == self.long_acting_insulin else None,
             remarks=tuple(remark for remark in self.remarks if remark.t_min <= end_min + 1e-6),
-            after_meal=self.after_meal.between(-np.inf, end_min),
-            before_dinner=self.before_dinner.between(-np.inf, end_min),
-            glucose_mmol_l=self.glucose_mmol_l.between(-np.inf, end_min),
-            out_of_range=self.out_of_range.between(-np.inf, end_min),
-            meter_mmol_l=self.meter_mmol_l.between(-np.inf, end_min),
-            other_unit_mmol_l=self.other_unit_mmol_l.between(-np.inf, end_min),
-            basal_u_per_h=self.basal_u_per_h.between(-np.inf, end_min),
-            bolus_u=self.bolus_u.between(-np.inf, end_min),
-            long_acting_u=injections,
-            unsized_doses=self.unsized_doses.between(-np.inf, end_min),
-            carbs_g=self.carbs_g.between(-np.inf, end_min),
+            **self.streams_between(-np.inf, end_min),
         )
+
+    def streams_between(self, start_min: float, end_min: float) -> dict[str, Any]:
+        """That part of each series, by its field's name."""
+        streams = (pair for pair in vars(self).items() if isinstance(pair[1], Series))
+        return {name: stream.between(start_min, end_min) for name, stream in streams}

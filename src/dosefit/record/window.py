@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import InputError, NoAnswerError
-from dosefit.record.clock import END_OF_DAY
-from dosefit.record.exclusion import Excluded, joined, within
+from dosefit.record.clock import END_OF_DAY, Clock
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -29,6 +28,38 @@ _INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the round
 _MOST_STRAY_READINGS = 5
 _RECENT_DAYS = 14
 UNUSED_EXCLUSION = "`exclude` leaves nothing out, for there is no reading in"
+
+
+@dataclass(frozen=True, order=True)
+class Excluded:
+    """A period that nothing is learned from, with both of its ends. Its lows still count."""
+
+    start_min: float
+    end_min: float
+
+    def label(self, clock: Clock) -> str:
+        """As the option takes it: dates for whole days, and else times on the person's clock."""
+        start, end = map(clock.to_datetime, (self.start_min, self.end_min))
+        whole = start.time() == time.min and end.time() == END_OF_DAY
+        form = "%Y-%m-%d" if whole else "%Y-%m-%dT%H:%M"
+        return "..".join(dict.fromkeys([f"{start:{form}}", f"{end:{form}}"]))
+
+
+def joined(periods: Iterable[Excluded]) -> tuple[Excluded, ...]:
+    """In order of time, with those that touch or overlap as one."""
+    apart: list[Excluded] = []
+    for period in sorted(periods):
+        if apart and period.start_min <= apart[-1].end_min + 10 * _INSTANT_MIN:
+            apart[-1] = Excluded(apart[-1].start_min, max(apart[-1].end_min, period.end_min))
+        else:
+            apart.append(period)
+    return tuple(apart)
+
+
+def within(periods: Sequence[Excluded], t_min: Floats) -> Bools:
+    """Whether each time lies in one of the `joined` periods."""
+    edges_min = [(p.start_min - _INSTANT_MIN, p.end_min + _INSTANT_MIN) for p in periods]
+    return np.ravel(edges_min).searchsorted(t_min) % 2 == 1
 
 
 @dataclass(frozen=True)
@@ -110,11 +141,7 @@ class Window:
 
 def _from(record: "Record", start_min: float) -> "Record":
     """Insulin that is being delivered at `start_min` counts from then on."""
-    streams: dict[str, Any] = {
-        name: stream.between(start_min - _INSTANT_MIN, math.inf)
-        for name, stream in vars(record).items()
-        if isinstance(stream, Series)
-    }
+    streams = record.streams_between(start_min - _INSTANT_MIN, math.inf)
     rates, boluses = record.basal_u_per_h, record.bolus_u
     start_min = float(np.round(start_min * 60) / 60)  # a whole second, for the plain table
     if len(streams["basal_u_per_h"]) < len(rates):

@@ -6,14 +6,12 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary, Intake, Type1Fit, glucose_change
-from dosefit.physiology.type1.intake import convolve
-from dosefit.physiology.type1.kernels import RAPID_KERNELS
-
-LOWEST_MMOL_L, HIGHEST_MMOL_L = 1.1, 33.3
-"""A replay stops where a meter shows LO or HI. The model knows nothing of such glucose."""
+from dosefit.physiology.type1.intake import RAPID_KERNELS, convolve
+from dosefit.physiology.type1.uncertainty import Z_90
+from dosefit.record.units import METER_RANGE_MMOL_L
 
 _DRAWS, _DRAWS_AT_ONCE = 16, 8
-_Z_90, _NOTHING = 1.645, 1e-9
+_NOTHING = 1e-9
 # Relative SDs of what the posterior misses, for insulin and for food: of the strength, and of the
 # course in time, which counts against the effect's size nearby.
 _STRENGTH_ERRORS, _SHAPE_ERRORS = np.array([0.15, 0.2]), np.array([0.12, 0.18])
@@ -27,9 +25,10 @@ _TRIED_QUANTILES = (0.01, 0.99)
 
 
 def replayed_mmol_l(observed_mmol_l: Floats, change_mmol_l: Floats) -> Floats:
-    return (observed_mmol_l + change_mmol_l).clip(
-        np.minimum(observed_mmol_l, LOWEST_MMOL_L), np.maximum(observed_mmol_l, HIGHEST_MMOL_L)
-    )
+    """A replay stops where a meter shows LO or HI. The model knows nothing of such glucose."""
+    least, most = METER_RANGE_MMOL_L
+    ends = np.minimum(observed_mmol_l, least), np.maximum(observed_mmol_l, most)
+    return (observed_mmol_l + change_mmol_l).clip(*ends)
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class ChangeModel:
             variance += (_LONG_ACTING_ERROR * sizes[0]) ** 2
         untried = self._untried(logged, changed, first, change)
         variance += (_UNTRIED_ERROR * untried * change) ** 2
-        reach = _Z_90 * np.sqrt(variance) * effects.any(axis=0)
+        reach = Z_90 * np.sqrt(variance) * effects.any(axis=0)
         # A change that only raises glucose cannot lower it, or the reverse.
         raising = np.r_[logged.insulin_u - changed.insulin_u, changed.food_g - logged.food_g]
         least = -np.inf if raising.min() < -_NOTHING else np.minimum(change, 0)
@@ -96,9 +95,8 @@ class ChangeModel:
     def _untried(self, logged: Diary, changed: Intake, first: int, change: Floats) -> Floats:
         def beyond(both: Floats, tried: Floats) -> Floats:
             was, would_be = both
-            return abs(
-                would_be - would_be.clip(np.minimum(was, tried[0]), np.maximum(was, tried[1]))
-            )
+            within = would_be.clip(np.minimum(was, tried[0]), np.maximum(was, tried[1]))
+            return abs(would_be - within)
 
         acting_u = np.array([self._acting_u(one)[first:] for one in (logged, changed)])
         glucose = logged.filled_mmol_l[first:]

@@ -11,9 +11,9 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.physiology.depots import absorbed_u
-from dosefit.physiology.insulins import Insulin, long_acting_insulin
+from dosefit.physiology.injections import assumed_injections, by_insulin
+from dosefit.physiology.insulins import Insulin
 from dosefit.physiology.type1 import BIN_MIN, Intake
-from dosefit.physiology.type1.injections import assumed_injections
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Boluses, Clock, Record, Series, grid
 from dosefit.record.clock import END_OF_DAY, TIME_OF_DAY, minute_of_day
@@ -70,6 +70,10 @@ class TherapyChange:
             _amounts(carbs, local, "`carbs`", "G", MOST_CARBS_G),
         )
 
+    @property
+    def scales(self) -> bool:
+        return (self.basal_factor, self.bolus_factor) != (1, 1)
+
     def period_min(self, record: Record, readings_min: Floats) -> tuple[float, float]:
         """Cut to the record."""
         clock = record.clock
@@ -89,7 +93,7 @@ class TherapyChange:
     def _open_end_min(self, clock: Clock) -> float:
         """A factor holds to the record's end. Single entries would be lost in so long a period."""
         times = [moment for moment, _ in self.bolus_u + self.carbs_g]
-        if not times or (self.basal_factor, self.bolus_factor) != (1, 1):
+        if not times or self.scales:
             return math.inf
         return max(map(clock.to_minutes, [self.start, *times])) + _ENTRY_ACTS_MIN
 
@@ -232,12 +236,7 @@ def _edit(
 def _injections(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:
     """The long-acting doses in the period, with the usual ones where the log is silent."""
     logged = _within(record.long_acting_u, period_min)
-    names = [record.long_acting_at(t_min) for t_min in logged.t_min.tolist()]
-    doses = [
-        (long_acting_insulin(name), logged[np.array([n == name for n in names])])
-        for name in dict.fromkeys(names)
-    ]
-    return doses + _assumed(record, period_min)
+    return [*by_insulin(record, logged).items(), *_assumed(record, period_min)]
 
 
 def _assumed(record: Record, period_min: tuple[float, float]) -> list[tuple[Insulin, Series]]:

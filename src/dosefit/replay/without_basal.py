@@ -13,8 +13,8 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.core.results import Alert
 from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.injections import by_insulin, typical_injections
 from dosefit.physiology.type1 import BIN_MIN
-from dosefit.physiology.type1.injections import by_insulin, usual_injections
 from dosefit.record import Record, Series, grid
 from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -132,7 +132,7 @@ def _injection_gaps(
     logged: Record, asked: Record, start_min: float, end_min: float, now_min: float
 ) -> Iterator[_Gap]:
     """Between one real dose and the next: from a dose of about 0, or from when one is overdue."""
-    doses, usual = asked.long_acting_u, usual_injections(logged)
+    doses, usual = asked.long_acting_u, typical_injections(logged)
     period_min = usual.period_min if usual else MIN_PER_DAY
     least_u = HARDLY_ANY * usual.doses_u.values.min() if usual else 0.0
     taken_min = doses.t_min[doses.values > least_u + _ROUNDING]

@@ -1,7 +1,6 @@
 """One person's responses to insulin and food."""
 
-from dosefit.response.curves import MeanCurves
-from dosefit.response.figures import CURVE_MIN
+from dosefit.response.curves import CURVE_MIN, MeanCurves
 from dosefit.response.methods import fit_response
 from dosefit.response.result import ResponseResult, ThesisOptions, ThesisResult
 

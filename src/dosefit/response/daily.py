@@ -8,8 +8,8 @@ from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary, Type1Fit, model
 from dosefit.physiology.type1.fitting import tolerance
 from dosefit.physiology.type1.inputs import day_angle
-from dosefit.physiology.type1.parameters import BACKGROUND, RHYTHMS
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.physiology.type1.model import BACKGROUND, RHYTHMS
+from dosefit.record.units import MIN_PER_H
 from dosefit.statespace import Named, fit
 
 HOURS = np.arange(24.0)
@@ -31,7 +31,7 @@ def background_mmol_l_per_h(p: Named) -> Floats:
 
 def basal_given_u_per_h(diary: Diary) -> Floats | None:
     known = diary.used & ~diary.basal_unknown
-    hour = (diary.wall_min[known] % MIN_PER_DAY // MIN_PER_H).astype(int)
+    hour = diary.hour[known]
     bins, given_u = np.bincount(hour, minlength=24), (diary.basal_u + diary.long_acting_u)[known]
     return np.bincount(hour, given_u) / bins * 12 if bins.all() and given_u.any() else None
 

@@ -8,14 +8,21 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.core.results import Alert
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Type1Fit, fit_type1, model
-from dosefit.physiology.type1.inputs import BINS_PER_STEP
-from dosefit.physiology.type1.kernels import LAGS_MIN, action_kernels
+from dosefit.physiology.type1.intake import BINS_PER_STEP, LAGS_MIN, action_kernels
 from dosefit.physiology.type1.model import depot_times_min
-from dosefit.physiology.type1.uncertainty import MOSTLY
+from dosefit.physiology.type1.uncertainty import MOSTLY, Z_90
 from dosefit.record import Record
 from dosefit.response import daily
-from dosefit.response.curves import paired_runs
-from dosefit.response.figures import CSF, CURVE_MIN, ISF, RATIO, largest, last_week, settled
+from dosefit.response.curves import (
+    CSF,
+    CURVE_MIN,
+    ISF,
+    RATIO,
+    largest,
+    last_week,
+    paired_runs,
+    settled,
+)
 from dosefit.response.result import Band, ByHour, ResponseCurves, ResponseResult, numbers
 from dosefit.statespace import Named, Stop
 
@@ -34,7 +41,6 @@ _NO_CORRECTION_FACTOR = (
     "counts the fall that a high makes unaided, and only that factor is meant for dosing."
 )
 _ONE_RATIO_INDEPENDENCE = 0.02
-_Z_90 = 1.645
 _NUDGE = 1e-4
 # Relative SDs for what the model's fixed shapes cannot follow, such as one meal slowing the next.
 _CARB_SHAPE_ERROR, _TIMING_ERROR = 0.15, 0.15
@@ -62,7 +68,7 @@ class _Spread:
 
     def around(self, quantity: Floats, more_sd: Any = 0.0) -> Floats:
         """The estimate and the ends of its interval."""
-        reach = _Z_90 * np.sqrt(self._variance(quantity, self._covariance) + more_sd**2)
+        reach = Z_90 * np.sqrt(self._variance(quantity, self._covariance) + more_sd**2)
         return np.array([quantity[0], quantity[0] - reach, quantity[0] + reach])
 
     def around_positive(self, quantity: Floats, more_log_sd: Any = 0.0) -> Floats:

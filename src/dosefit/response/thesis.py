@@ -17,7 +17,7 @@ from dosefit.physiology.type1 import BIN_MIN, Diary, read_diary
 from dosefit.physiology.type1.intake import convolve
 from dosefit.record import Record, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.response.figures import CSF, CURVE_MIN, ISF, RATIO, largest, last_week, settled
+from dosefit.response.curves import CSF, CURVE_MIN, ISF, RATIO, largest, last_week, settled
 from dosefit.response.result import (
     Band,
     ResponseCurves,

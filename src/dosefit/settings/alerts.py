@@ -3,25 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from dosefit.core.results import Alert
+from dosefit.physiology.type1.uncertainty import MOSTLY_PRIOR
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts, serious_low_alerts
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY
 from dosefit.settings import limits
 from dosefit.settings.doubts import Doubt
-from dosefit.settings.lows import Lows
 from dosefit.settings.options import OPTIONS
 from dosefit.settings.policy import Evidence, is_withheld_cut
+from dosefit.settings.readings import Lows
 from dosefit.settings.result import SettingsResult
 from dosefit.settings.schedules import NAMES, Setting
 
-_GOOD_FROM_DAYS, STALE_DAYS = 10, 3
+_GOOD_FROM_DAYS, LAPSED_DAYS = 10, 3
 _MUCH_UNLOGGED_G_PER_DAY = 20
 _MOST_HIGH_PERCENT = 25
 _ORIGINS = {"option": "as typed", "export": "in the export", "habit": "that the doses suggest"}
-_MOSTLY_PRIOR = (
-    "The record says little about insulin's strength, so the replay leans on what is usual for "
-    "this daily dose. The changes may do much more or less."
-)
 _BY_DELIVERY = {
     "closed_loop": "The pump sets its own rate, so these are the rates of its profile and not "
     "those delivered. Some closed loops ignore the profile while they are in automatic mode.",
@@ -44,7 +41,7 @@ def alerts_on(
         *_on_input(result, record),
     ]
     if mostly_prior and any(block.advice != "keep" for block in result.blocks):
-        found.append(("mostly_prior", _MOSTLY_PRIOR))
+        found.append(("mostly_prior", MOSTLY_PRIOR))
     urgent = *serious_low_alerts(record, lows.serious), *later_low_alerts(record)
     return *urgent, *(Alert(code=c, message=text) for c, text in found)
 
@@ -65,7 +62,7 @@ def doubt_message(doubt: Doubt, origin: str) -> str:
 def _frequent_lows(result: SettingsResult, record: Record, lows: Lows) -> Iterator[tuple[str, str]]:
     percent, days = result.observed.low_percent, ""
     if percent <= limits.MOST_LOW_PERCENT:
-        percent, days = lows.overall_percent, ", with the days that were not replayed"
+        percent, days = lows.recent.metrics.low_percent, ", with the days that were not replayed"
     if percent > limits.MOST_LOW_PERCENT:
         yield (
             "frequent_lows",
@@ -130,7 +127,7 @@ def _on_input(result: SettingsResult, record: Record) -> Iterator[tuple[str, str
             "`dosefit inspect` before taking more insulin.",
         )
     later_days = (record.to_learn_from().sensor_mmol_l().t_min[-1] - end_min) / MIN_PER_DAY
-    if later_days > STALE_DAYS:
+    if later_days > LAPSED_DAYS:
         yield (
             "lapsed_logs",
             f"The readings go on for {later_days:.0f} days after the replayed ones, without full "

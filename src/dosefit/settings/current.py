@@ -5,22 +5,23 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.physiology.injections import typical_injections
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary
-from dosefit.physiology.type1.injections import usual_injections
-from dosefit.physiology.type1.intake import BINS_PER_H
 from dosefit.record import Record
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings import habits
-from dosefit.settings.basal_rates import (
+from dosefit.settings.doubts import Doses, Doubt
+from dosefit.settings.options import check_against_record
+from dosefit.settings.schedules import (
+    HOURS,
     USUAL_STEP,
+    Schedules,
+    Setting,
+    hourly_means,
     nearest_possible,
     possible_u_per_h,
     without_means,
 )
-from dosefit.settings.doubts import Doses, Doubt
-from dosefit.settings.options import check_against_record
-from dosefit.settings.schedules import HOURS, Schedules, Setting, hourly_means
 
 Origin = Literal["option", "export", "habit"]
 
@@ -49,8 +50,7 @@ def current_settings(
     injections = record.long_acting_u[~record.is_excluded(record.long_acting_u.t_min)]
     record = replace(record.to_learn_from(), long_acting_u=injections)
     habit, latest = _from_habits(record, diary, closed_loop), _latest_background(record)
-    delivered_u_per_h = float(diary.basal_u[diary.used].mean()) * BINS_PER_H
-    check_against_record(options, habit, daily_u, delivered_u_per_h, record.unit)
+    check_against_record(options, habit, daily_u, diary.mean_basal_u_per_h, record.unit)
     doses = Doses(diary, dict(habit), latest, closed_loop, daily_u, record.unit)
     if not closed_loop:
         for setting in habit.keys() & latest.keys():
@@ -98,7 +98,7 @@ def _latest_background(record: Record) -> Schedules:
 
 def _latest_injected_u_per_day(record: Record) -> float:
     doses = record.long_acting_u[record.long_acting_u.values > 0]
-    if not (usual := usual_injections(record)) or len(doses) < 2 * len(usual.doses_u):
+    if not (usual := typical_injections(record)) or len(doses) < 2 * len(usual.doses_u):
         return np.nan
     totals_u = doses.values[-2 * len(usual.doses_u) :].reshape(2, -1).sum(axis=1)
     return float(totals_u.max() * MIN_PER_DAY / usual.period_min)
@@ -126,22 +126,12 @@ def _from_export(record: Record) -> Schedules:
 def _from_habits(record: Record, diary: Diary, closed_loop: bool) -> Schedules:
     latest = diary.take(np.arange(len(diary.t_min))[-(_LATEST_DAYS + 1) * BINS_PER_DAY :])
     basal = None if closed_loop else habits.basal_u_per_h(latest, closed_loop)
+    on_pens = latest.long_acting_u.sum() > latest.basal_u.sum()
+    injected = typical_injections(record, _LATEST_INJECTION_DAYS) if on_pens else None
     found = {
         Setting.BASAL: habits.basal_u_per_h(diary, closed_loop) if basal is None else basal,
-        Setting.LONG_ACTING: _long_acting_u_per_day(record, latest),
+        Setting.LONG_ACTING: np.full(24, injected.u_per_day) if injected else None,
         Setting.CARB_RATIO: habits.carb_ratio_g_per_u(diary),
         Setting.CORRECTION: habits.correction_mmol_l_per_u(diary, closed_loop),
     }
     return {setting: values for setting, values in found.items() if values is not None}
-
-
-def _long_acting_u_per_day(record: Record, latest: Diary) -> Floats | None:
-    """The dose of the last days, unless a pump gave more of the background."""
-    if latest.long_acting_u.sum() <= latest.basal_u.sum():
-        return None
-    doses = record.long_acting_u
-    if not doses.values.any():
-        return None
-    since_min = doses.t_min[doses.values > 0][-1] - (_LATEST_INJECTION_DAYS - 0.25) * MIN_PER_DAY
-    usual = usual_injections(replace(record, long_acting_u=doses.between(since_min, np.inf)))
-    return np.full(24, usual.u_per_day) if usual else None

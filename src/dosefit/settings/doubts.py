@@ -8,11 +8,9 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1 import Diary
-from dosefit.physiology.type1.diary import hour_of
-from dosefit.physiology.type1.intake import BINS_PER_H
+from dosefit.physiology.type1.intake import around
 from dosefit.record import GlucoseUnit
 from dosefit.settings import habits, limits
-from dosefit.settings.habits import around_meal
 from dosefit.settings.options import OPTIONS
 from dosefit.settings.schedules import Schedules, Setting, blocks_of
 
@@ -76,8 +74,7 @@ class Doses:
 
     def _on_profile(self, mean: float) -> Iterator[Doubt]:
         """A loop may deliver far more than its profile, and the estimate of that may be poor."""
-        steady = float(self.habit[Setting.BASAL].mean())
-        delivered = float(self.diary.basal_u[self.diary.used].mean()) * BINS_PER_H
+        steady, delivered = float(self.habit[Setting.BASAL].mean()), self.diary.mean_basal_u_per_h
         too_low = mean < min(steady, delivered) / limits.MOST_UNLIKE
         near_target = np.nanquantile(self.diary.glucose_mmol_l, 0.1) < _NEAR_TARGET_MMOL_L
         expected = steady if near_target else delivered
@@ -90,12 +87,12 @@ class Doses:
             yield Doubt(Setting.BASAL, finding, too_high or too_low)
 
     def _on_ratio(self, values: Floats, current: Schedules) -> Iterator[Doubt]:
-        diary, hour = self.diary, hour_of(self.diary)
+        diary, hour = self.diary, self.diary.hour
         habit = self.habit[Setting.CARB_RATIO]
-        due_u = np.maximum(around_meal(diary.food_g / values[hour]), 1e-9)
-        given_u, meals = around_meal(diary.bolus_u), habits.bolused_meals(diary)
+        due_u = np.maximum(around(diary.food_g / values[hour]), 1e-9)
+        given_u, meals = around(diary.bolus_u), habits.bolused_meals(diary)
         factor = current.get(Setting.CORRECTION, np.full(24, _USUAL_CORRECTION / self.daily_u))
-        correction_u = (diary.filled_mmol_l - habits.TARGET_MMOL_L) / factor[hour]
+        correction_u = (diary.filled_mmol_l - habits.CORRECTED_TO_MMOL_L) / factor[hour]
         for block in blocks_of(Setting.CARB_RATIO):
             if (own := meals & block.hours[hour]).sum() < limits.FEWEST_BOLUSES:
                 continue

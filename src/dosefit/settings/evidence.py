@@ -6,15 +6,12 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.type1 import Diary
-from dosefit.physiology.type1.diary import hour_of
+from dosefit.physiology.type1.intake import around
 from dosefit.record.units import MIN_PER_H
 from dosefit.settings import habits
-from dosefit.settings.food import Food
-from dosefit.settings.habits import around_meal
-from dosefit.settings.lows import Lows, in_worst_hour
-from dosefit.settings.observed import Observed
 from dosefit.settings.policy import Evidence
-from dosefit.settings.replayed import Replayed
+from dosefit.settings.readings import Lows, Readings, in_worst_hour
+from dosefit.settings.replayed import Food, Replayed
 from dosefit.settings.schedules import Block, Schedules, Setting
 
 _LATEST_MEALS = 9
@@ -31,7 +28,7 @@ class Findings:
     replayed: Replayed
     food: Food
     lows: Lows
-    observed: Observed
+    observed: Readings
     accepted: dict[Setting, Floats]
     background_in_doubt: bool
     daily_u: float
@@ -50,7 +47,7 @@ class Findings:
             doses = self._boluses_of(block)
             doses_min, boluses = self.diary.t_min[doses], int(doses.sum())
             observed_low_percent = observed.low_percent_after(doses_min)
-            low_percent = lows.after_boluses(doses_min)
+            low_percent = lows.recent.low_percent_after(doses_min)
             glucose_mmol_l = observed_mmol_l = observed.after_boluses_mmol_l(doses_min)
             if block.setting is Setting.CARB_RATIO and boluses:
                 use = self._use_of_ratio(doses)
@@ -61,11 +58,11 @@ class Findings:
             chance_of_more=chance_of_more,
             low_percent=max(low_percent, observed_low_percent),
             observed_low_percent=observed_low_percent,
-            overall_low_percent=max(lows.overall_percent, observed.metrics.low_percent),
+            overall_low_percent=max(lows.recent.metrics.low_percent, observed.metrics.low_percent),
             earlier_low_percent=in_worst_hour(lows.left_out_percent_by_hour, block),
             serious_low=bool(lows.serious_hours[block.hours].any()),
             fresh_low=lows.fresh,
-            dip_share=self.lows.dip_share(block),
+            dip_share=lows.recent.dip_share(block),
             treated_share=block.share_of_days(wall_h[used], self.food.treated[used]),
             glucose_mmol_l=glucose_mmol_l,
             observed_mmol_l=observed_mmol_l,
@@ -80,14 +77,14 @@ class Findings:
     def _boluses_of(self, block: Block) -> Bools:
         diary = self.diary
         if block.setting is Setting.CARB_RATIO:
-            return habits.bolused_meals(diary) & block.hours[hour_of(diary)]
+            return habits.bolused_meals(diary) & block.hours[diary.hour]
         return diary.used & habits.corrections(diary)
 
     def _use_of_ratio(self, meals: Bools) -> float:
         """The usual bolus at the latest meals, as a share of what the carb ratio gives."""
         diary, latest = self.diary, np.flatnonzero(meals)[-_LATEST_MEALS:]
-        due_u = around_meal(diary.carbs_g / self.current[Setting.CARB_RATIO][hour_of(diary)])
-        return float(np.median(around_meal(diary.bolus_u)[latest] / due_u[latest]))
+        due_u = around(diary.carbs_g / self.current[Setting.CARB_RATIO][diary.hour])
+        return float(np.median(around(diary.bolus_u)[latest] / due_u[latest]))
 
     def _replayed_fasting_mmol_l(self, block: Block) -> float | None:
         """The median while the basal acts, or of all hours if the person seldom fasts then.

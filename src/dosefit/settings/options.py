@@ -8,8 +8,7 @@ from dosefit.core.errors import InputError
 from dosefit.record import GlucoseUnit, Record, Series
 from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
-from dosefit.settings.basal_rates import STEPS_U_PER_H
-from dosefit.settings.schedules import HOURS, Schedules, Setting, Typed, hourly
+from dosefit.settings.schedules import HOURS, STEPS_U_PER_H, Schedules, Setting, Typed, hourly
 
 # Each option with its least and largest value, and their unit.
 OPTIONS = {

@@ -13,19 +13,14 @@ from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.settings import habits, limits, policy, search
-from dosefit.settings.alerts import STALE_DAYS, alerts_on, doubt_message, lows_come_first, notes_on
+from dosefit.settings.alerts import LAPSED_DAYS, alerts_on, doubt_message, lows_come_first, notes_on
 from dosefit.settings.current import Current, current_settings
-from dosefit.settings.devices import accepted_values
 from dosefit.settings.evidence import Findings
-from dosefit.settings.food import Food
-from dosefit.settings.lows import Lows
-from dosefit.settings.observed import Observed
 from dosefit.settings.options import in_model_units, parse_options, with_typed_basal
-from dosefit.settings.outcome import Outcomes
-from dosefit.settings.period import recent_weeks
-from dosefit.settings.replayed import Replays
+from dosefit.settings.readings import Lows, Readings
+from dosefit.settings.replayed import Food, Outcomes, Replays
 from dosefit.settings.result import BlockReview, Delivery, SettingsResult, TherapySettings
-from dosefit.settings.schedules import Block, Schedules, Setting, Typed, blocks_of
+from dosefit.settings.schedules import Block, Schedules, Setting, Typed, accepted_values, blocks_of
 
 
 @refusing("settings")
@@ -60,7 +55,7 @@ def review_settings(
 def _review(record: Record, options: Schedules, basal_step: float | None) -> SettingsResult:
     with_basal = with_typed_basal(record, options)
     fit = fit_type1(with_basal.to_learn_from())
-    diary, bins = recent_weeks(fit.diary)
+    diary, bins = habits.recent_weeks(fit.diary)
     closed_loop = diary.is_on_closed_loop(record)
     unlogged_u = MIN_PER_DAY * fit.estimate.parameters.unlogged_insulin
     daily_u = diary.per_day(diary.insulin_u) + unlogged_u
@@ -82,7 +77,7 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
     best = search.best_changes(replayed, blocks)
 
     start_min, end_min = diary.t_min[diary.used][[0, -1]]
-    lows, observed = Lows.count(record, start_min, end_min), Observed.during(diary, record)
+    lows, observed = Lows.count(record, start_min, end_min), Readings.replayed(diary, record)
     drop = replays.largest_drop_mmol_l_per_u()
     in_doubt = any(setting.is_background for setting in given.schedules.keys() - current.keys())
     findings = Findings(
@@ -114,9 +109,11 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         )
         suggested[Setting.CORRECTION] = np.full(24, first)
 
-    found = find_episodes(with_basal, fit, since_min=lows.recent.t_min[0], unexplained=unexplained)
+    found = find_episodes(
+        with_basal, fit, since_min=lows.recent.sensor.t_min[0], unexplained=unexplained
+    )
     # Once the logs have lapsed, no high has a known cause, and they would crowd out the rest.
-    lapsed = record.clock.to_datetime(end_min + STALE_DAYS * MIN_PER_DAY)
+    lapsed = record.clock.to_datetime(end_min + LAPSED_DAYS * MIN_PER_DAY)
     episodes = tuple(
         one for one in found if one.start < lapsed or one.excluded or one.kind == "low"
     )

@@ -1,4 +1,4 @@
-"""Settings by time of day: how they are typed, and the blocks in which they are changed."""
+"""Settings by time of day: how they are typed, their blocks, and the values that devices take."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -8,15 +8,19 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError
-from dosefit.record import Series
+from dosefit.record import GlucoseUnit, Series
 from dosefit.record.clock import minute_of_day
-from dosefit.settings.basal_rates import without_means
 
 HOURS = np.arange(24)
 Typed = str | float | Sequence[float] | Floats
 """A number, 24 hourly numbers, or text such as `00:00=1.2,06:00=0.9`."""
 
 _BASAL_SHOWS_H = (1, 3)
+STEPS_U_PER_H = (0.05, 0.025, 0.01, 0.001, 0.1)
+USUAL_STEP, _LEAST_RATE = 0.05, 0.1
+# Pumps coarsen their steps as rates rise, so a fine step is only used where it is needed.
+_FINE_UNDER, _COARSE_OVER, _MOST_RATE = 0.5, 10, 35
+_FINEST_USED = {0.001: 0.025}
 
 
 class Setting(StrEnum):
@@ -122,3 +126,59 @@ def hourly_means(schedule: Series, setting: Setting) -> Floats:
     by_minute = schedule.values[schedule.t_min.searchsorted(np.arange(1440), side="right") - 1]
     means = by_minute.reshape(24, 60).mean(axis=1).round(10)
     return without_means(means, schedule.values) if setting is Setting.BASAL else means
+
+
+def possible_u_per_h(in_use: Floats, step_u_per_h: float | None = None) -> Floats:
+    """In rising order. With no step given, it is the coarsest that holds every rate `in_use`."""
+    fitting = (step for step in STEPS_U_PER_H if _on_steps(in_use, step).all())
+    step = step_u_per_h or next(fitting, 0.001)
+    step = _FINEST_USED.get(step, step)
+    rates = (step * np.arange(1, _MOST_RATE / step + 0.5)).round(3)
+    coarsest = np.select([rates > _COARSE_OVER, rates > _FINE_UNDER], [0.1, USUAL_STEP], step)
+    least = in_use[in_use > 0].min(initial=_LEAST_RATE)
+    return rates[_on_steps(rates, coarsest) & (rates >= least - 1e-9)]
+
+
+def nearest_possible(rates: Floats, possible: Floats) -> Floats:
+    """Of two that are as near, the lower."""
+    return possible[abs(possible - np.c_[rates - 1e-9]).argmin(axis=1)]
+
+
+def without_means(rates: Floats, given: Floats) -> Floats:
+    """A rate that is only a mean of the `given` ones becomes one that the pump can give."""
+    real = np.isin(rates.round(3), given.round(3))
+    return np.where(real, rates, nearest_possible(rates, possible_u_per_h(rates[real])))
+
+
+def _on_steps(rates: Floats, step: float | Floats) -> Bools:
+    return np.asarray(abs(rates / step - np.round(rates / step)) < 1e-4)
+
+
+def accepted_values(
+    setting: Setting,
+    unit: GlucoseUnit,
+    days_between_injections: int,
+    basal_u_per_h: Floats,
+    basal_step_u_per_h: float | None = None,
+) -> Floats:
+    """What a suggestion may be, in rising order: steps coarse enough for common pumps and pens."""
+    match setting:
+        case Setting.BASAL:
+            return possible_u_per_h(basal_u_per_h, basal_step_u_per_h)
+        case Setting.LONG_ACTING if days_between_injections > 1:
+            return _in_steps((10, 3500)) / days_between_injections
+        case Setting.LONG_ACTING:
+            return _in_steps((0.5, 10), (1, 500))
+        case Setting.CARB_RATIO:
+            return _in_steps((0.1, 10), (1, 200))
+    if unit is GlucoseUnit.MG_DL:
+        return _in_steps((1, 540)) / unit.per_mmol_l
+    return _in_steps((0.1, 30))
+
+
+def _in_steps(*stretches: tuple[float, float]) -> Floats:
+    """Each stretch is a step, and the value up to which it holds."""
+    values = np.zeros(1)
+    for step, last in stretches:
+        values = np.append(values, np.arange(values[-1] + step, last + step / 2, step))
+    return values[1:].round(6)

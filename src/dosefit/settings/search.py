@@ -13,16 +13,17 @@ from statistics import NormalDist
 import numpy as np
 
 from dosefit.core.arrays import Floats
+from dosefit.physiology.type1.uncertainty import Z_90
 from dosefit.record.clock import clock_difference
 from dosefit.record.units import LOW_MMOL_L
-from dosefit.settings.replayed import TARGET_MMOL_L, Replayed
+from dosefit.settings.replayed import BEST_MMOL_L, Replayed
 from dosefit.settings.schedules import Block
 
 Cost = tuple[tuple[float, ...], tuple[float, ...]]
 """Glucose in mmol/L, and the cost's slope there to log glucose. It is constant beyond the ends."""
 
-_LOW_COST: Cost = (3.0, 3.9, 4.6, TARGET_MMOL_L), (-3.0, -2.0, -0.2, 0.0)
-_HIGH_COST: Cost = (TARGET_MMOL_L, 8.5, 11.0, 14.0), (0.0, 0.3, 1.0, 1.4)
+_LOW_COST: Cost = (3.0, 3.9, 4.6, BEST_MMOL_L), (-3.0, -2.0, -0.2, 0.0)
+_HIGH_COST: Cost = (BEST_MMOL_L, 8.5, 11.0, 14.0), (0.0, 0.3, 1.0, 1.4)
 _FASTING_COST: Cost = (4.0, 6.0, 9.0), (-0.45, 0.0, 0.45)
 # The percent of readings that are low, and the weight that lows then get.
 _LOW_WEIGHT = (2.0, 5.0, 10.0), (0.6, 2.7, 9.0)
@@ -33,7 +34,6 @@ _NEIGHBOURS_H = 3.0
 _LEAST_DISPERSION = 0.1
 _NEWTON_STEPS, _LONGEST_STEP, _CLOSE_ENOUGH = 20, 0.15, 0.003
 _CORNER_WIDTH = 0.06
-_Z_90 = 1.645
 # Errors that more days do not shrink: of insulin's strength, which scales a change, and of how
 # much one setting stands in for another. The second is calibrated on simulated people.
 _STRENGTH_LOG_ERROR, _TRADE_OFF_SD = 0.25, 0.22
@@ -54,7 +54,7 @@ class Optimum:
     def intervals(self) -> Floats:
         """90 %, a row for each block."""
         sd = np.sqrt(self.sd**2 + (_STRENGTH_LOG_ERROR * self.change) ** 2 + _TRADE_OFF_SD**2)
-        return np.c_[self.change] + np.outer(sd, [-_Z_90, _Z_90])
+        return np.c_[self.change] + np.outer(sd, [-Z_90, Z_90])
 
 
 def best_changes(replayed: Replayed, blocks: list[Block]) -> Optimum:

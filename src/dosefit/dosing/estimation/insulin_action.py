@@ -14,7 +14,6 @@ from dosefit.physiology.depots import depot_rates
 from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, long_acting_insulin
 from dosefit.physiology.type2_action import LATE_BY_H, LATE_SHARE, acting
 from dosefit.record import Record, Series, grid
-from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 # Glucose trails the insulin in the blood by something between these, which the record may show.
@@ -147,8 +146,7 @@ def daily_exposure(regimen: Regimen) -> Floats:
 
 def exposure(injection: Injection) -> Floats:
     """The same for one injection by itself."""
-    minute = BEDTIME_MIN if injection.minute_of_day is None else injection.minute_of_day
-    return _exposure(injection.insulin, int(minute // MIN_PER_H))
+    return _exposure(injection.insulin, injection.hour)
 
 
 @functools.cache

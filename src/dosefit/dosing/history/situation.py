@@ -9,7 +9,7 @@ import numpy as np
 
 from dosefit.core.errors import InputError
 from dosefit.dosing.history.fasting import Fasting, fasting_readings
-from dosefit.dosing.history.injections import Dose, Kind, Slot
+from dosefit.dosing.history.injections import Kind, Slot
 from dosefit.dosing.history.screening import Screened
 from dosefit.dosing.history.therapy import Therapy
 from dosefit.dosing.prescription import Prescription
@@ -18,7 +18,7 @@ from dosefit.dosing.safety import limits
 from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record, Series
-from dosefit.record.clock import BEDTIME_MIN, clock_difference
+from dosefit.record.clock import clock_difference
 from dosefit.record.lows import Low
 from dosefit.record.remarks import Remark
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -125,8 +125,7 @@ class Situation:
     def injections(self) -> list[InjectionFacts]:
         usual = self.therapy.regimen.injections
         readings: list[Reading | None] = [None, "before_dinner", "fasting"]
-        is_morning = 3 <= (usual[-1].minute_of_day or BEDTIME_MIN) / MIN_PER_H < 14
-        if len(usual) == 1 and is_morning and self.therapy.insulin.fast_share:
+        if len(usual) == 1 and usual[0].is_in_the_morning and self.therapy.insulin.fast_share:
             readings.pop()
         tables = sorted(self.prescription.tables, key=lambda table: table.time_of_day or "")
         if len(tables) not in (0, 1, len(usual)):
@@ -273,9 +272,13 @@ class Situation:
         lately = slot.doses[-1 - (self.therapy.days_between_steps - 1) // self.therapy.days :]
         return max(dose.usual_u for dose in lately)
 
-    def mean_morning_mmol_l(self, days: float = limits.READING_WITHIN_DAYS) -> float | None:
-        mornings = self.fasting.mornings.between(self.days_ago_min(days), np.inf)
-        return fmean(mornings.values[-int(days) :].tolist()) if len(mornings) else None
+    def mean_morning_mmol_l(
+        self, days: float = limits.READING_WITHIN_DAYS, of: Series | None = None
+    ) -> float | None:
+        """Of the mornings that are learned from, unless others are given."""
+        mornings = self.fasting.mornings if of is None else of
+        recent = mornings.between(self.days_ago_min(days), np.inf).values[-int(days) :]
+        return fmean(recent.tolist()) if len(recent) else None
 
     @cached_property
     def days_at_dose(self) -> int:
@@ -292,24 +295,6 @@ class Situation:
 
         counts = map(times, self.therapy.slots, self.therapy.regimen.injections)
         return self.therapy.days * min(counts, default=0)
-
-    @cached_property
-    def unlike_prescription(self) -> list[tuple[Injection, Dose]]:
-        """The prescribed injections whose last entry in the diary says otherwise, with that."""
-        if not self.prescription.current_dose:
-            return []
-        since = self.prescription.since
-        first_min = self.record.clock.day_start_min(since) if since else -np.inf
-        unlike = []
-        for usual, slot in zip(self.therapy.regimen.injections, self.therapy.slots, strict=True):
-            taken = [dose for dose in slot.doses if dose.units and dose.kind is not Kind.EXTRA]
-            for last in taken[-1:]:
-                differs = (usual.units, usual.insulin) != (last.units, last.insulin)
-                # A new prescription is meant to differ, but not as much as an added digit does.
-                is_leap = usual.units > limits.LARGEST_MULTIPLE * slot.usual_u
-                if differs and (last.t_min >= first_min or is_leap):
-                    unlike.append((usual, last))
-        return unlike
 
     @cached_property
     def overnight_fall_mmol_l(self) -> float | None:
@@ -337,18 +322,12 @@ class Situation:
             return None
         if morning_mmol_l is None or morning_mmol_l > target_mmol_l + limits.GOOD_MORNING_MMOL_L:
             return None
-        readings = (
-            self.record.glucose_mmol_l if self.fasting.by_sensor else self.record.meter_mmol_l
-        )
+        record = self.record
+        readings = record.glucose_mmol_l if self.fasting.by_sensor else record.meter_mmol_l
         week = readings.between(self.days_ago_min(7), np.inf)
         by_day = week.values[self.record.clock.minute_of_day(week.t_min) > _DAYTIME_FROM_MIN]
-        if len(by_day) < _LEAST_DAYTIME_READINGS:
-            return None
-        return (
-            mean
-            if (mean := float(by_day.mean())) > target_mmol_l + limits.HIGH_DAY_MMOL_L
-            else None
-        )
+        mean_mmol_l = float(by_day.mean()) if len(by_day) >= _LEAST_DAYTIME_READINGS else 0.0
+        return mean_mmol_l if mean_mmol_l > target_mmol_l + limits.HIGH_DAY_MMOL_L else None
 
     @property
     def pump_has_stopped(self) -> bool:

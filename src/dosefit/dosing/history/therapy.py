@@ -15,11 +15,13 @@ from dosefit.dosing.history.injections import Dose, Entry, Kind, Slot
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
 from dosefit.dosing.regimen import Injection, Regimen, rounded_down
 from dosefit.dosing.safety import limits
+from dosefit.physiology.injections import dialled_u, insulins_of
 from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.clock import BEDTIME_MIN, clock_difference, minute_of_day
 from dosefit.record.pump import is_closed_loop
 from dosefit.record.record import LONG_ACTING
+from dosefit.record.series import Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 # A pump may run on for this long after the injection that replaces it.
@@ -141,15 +143,14 @@ def _entries(record: Record, prescription: Prescription) -> list[Entry]:
         order = (t_min := np.append(t_min, unsized_min)).argsort()
         t_min, units = t_min[order], np.append(units, np.nan * unsized_min)[order]
     latest = long_acting_insulin(record.long_acting_insulin or prescription.insulin)
-    insulins = [latest] * len(t_min)
+    names = [latest.name] * len(t_min)
     if record.other_long_acting:
-        insulins = [long_acting_insulin(record.long_acting_at(t)) for t in t_min.tolist()]
+        names = [insulin.name for insulin in insulins_of(record, Series(t_min, units))]
     if record.long_acting_insulin and (latest.fast_share or record.other_long_acting):
-        units = (units / [1 - insulin.fast_share for insulin in insulins]).round(3)
+        units = dialled_u(record, Series(t_min, units)).round(3)
     stated = [*prescription.current_dose] or prescription.inject_at
     if len(stated) == 1 and len(t_min) and _has_no_time_of_day(record):
         t_min = t_min + minute_of_day(stated[0]) - record.clock.minute_of_day(t_min[-1:])
-    names = [insulin.name for insulin in insulins]
     entries = list(zip(t_min.tolist(), units.tolist(), names, strict=True))
     for i in np.flatnonzero(t_min[1:] - t_min[:-1] <= limits.SAME_INJECTION_MIN)[::-1]:
         (first_min, first_u, name), (_, second_u, other) = entries[i : i + 2]

@@ -109,10 +109,8 @@ class Steps:
         """A rise is no larger a share of the day's dose than its readings are above the aim."""
         if self._one.table or not row.above_mmol_l:
             return row.change_u
-        most_u, pen_step_u = (
-            total_u * (row.above_mmol_l / self._aim_mmol_l - 1),
-            self._one.pen_step_u,
-        )
+        most_u = total_u * (row.above_mmol_l / self._aim_mmol_l - 1)
+        pen_step_u = self._one.pen_step_u
         return min(row.change_u, pen_step_u * max(1, ceil(most_u / pen_step_u)))
 
     @property

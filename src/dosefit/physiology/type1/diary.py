@@ -8,7 +8,7 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError, NoAnswerError
-from dosefit.physiology.type1.injections import assumed_injections
+from dosefit.physiology.injections import assumed_injections
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, read_intake
 from dosefit.physiology.type1.screening import while_logged, without_implausible
 from dosefit.record import Record, Series, grid
@@ -40,7 +40,7 @@ class Diary(Intake):
     basal_unknown: Bools
     carbs_g: Floats
     """The part of `food_g` that was logged in grams."""
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def glucose_mmol_l(self) -> Floats:
@@ -51,6 +51,15 @@ class Diary(Intake):
         """The sensor, with straight lines across its gaps."""
         read = np.flatnonzero(~np.isnan(self.sensor_mmol_l))
         return np.interp(np.arange(len(self.t_min)), read, self.sensor_mmol_l[read])
+
+    @cached_property
+    def hour(self) -> Ints:
+        """Each bin's hour of the day, on the person's clock."""
+        return (self.wall_min // MIN_PER_H % 24).astype(np.int64)
+
+    @property
+    def mean_basal_u_per_h(self) -> float:
+        return self.per_day(self.basal_u) / 24
 
     @property
     def days(self) -> float:
@@ -81,11 +90,6 @@ class Diary(Intake):
         return replace(self, **{name: getattr(self, name)[bins] for name in arrays})
 
 
-def hour_of(diary: Diary) -> Ints:
-    """Each bin's hour of the day, on the person's clock."""
-    return (diary.wall_min // MIN_PER_H % 24).astype(np.int64)
-
-
 def read_diary(record: Record) -> Diary:
     sensor = record.sensor_mmol_l()
     if len(sensor) < 2:
@@ -99,7 +103,7 @@ def read_diary(record: Record) -> Diary:
     screened, notes = without_implausible(record)
     glucose = sample_sensor(sensor, t_min)
     read = glucose if screened is record else sample_sensor(screened.sensor_mmol_l(), t_min)
-    used, lapses = while_logged(record, t_min, ~np.isnan(read), BINS_PER_DAY)
+    used, lapses = while_logged(record, t_min, ~np.isnan(read))
     used &= ~record.is_excluded(t_min)
     if used.sum() < FEWEST_DAYS * BINS_PER_DAY * 0.9:
         raise _too_little(used.sum() / BINS_PER_DAY)

@@ -4,39 +4,40 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.diary import Diary
-from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convolve, per_min
-from dosefit.physiology.type1.kernels import FOOD_KERNELS
-from dosefit.physiology.type1.model import INPUTS
-from dosefit.physiology.type1.parameters import FOOD_INPUTS
+from dosefit.physiology.type1.intake import (
+    BIN_MIN,
+    BINS_PER_DAY,
+    BINS_PER_STEP,
+    FOOD_KERNELS,
+    STEP_MIN,
+    Intake,
+    around,
+    convolve,
+    per_min,
+)
+from dosefit.physiology.type1.model import FOOD_INPUTS, INPUTS
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.statespace import Data
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 
-BINS_PER_STEP = 3
-STEP_MIN = BINS_PER_STEP * BIN_MIN
-_MEAL_REACH_BINS, _SKIP_REACH_BINS = 9, 21
 _MEAL_NOISE = [INPUTS.index(name) for name in ("meal_squared", "digesting_squared")]
 LOW_INPUTS = [INPUTS.index(name) for name in ("falling", "low")]
-_TREATMENT_REACH_BINS = 4
+_TREATMENT_REACH_BINS, _SKIP_REACH_BINS = 4, 21
 
 
 def day_angle(wall_min: Floats) -> Floats:
     return 2 * np.pi * wall_min / MIN_PER_DAY
 
 
-def _around(amounts: Floats, reach_bins: int = _MEAL_REACH_BINS) -> Floats:
-    return np.convolve(amounts, np.ones(2 * reach_bins + 1), "same")
-
-
 def habitual_ratio(diary: Diary) -> float | None:
     """Grams per unit at the person's usual meal."""
-    bolus_u = _around(diary.bolus_u)
+    bolus_u = around(diary.bolus_u)
     food_g = diary.carbs_g if diary.has_counted_carbs else diary.food_g
     meals = diary.used & (food_g > 0) & (bolus_u > 0)
     if meals.sum() < 3:
         return None
-    return float(np.median(_around(food_g)[meals] / bolus_u[meals]))
+    return float(np.median(around(food_g)[meals] / bolus_u[meals]))
 
 
 def food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
@@ -48,16 +49,14 @@ def food_inputs(diary: Diary, ratio_g_per_u: float) -> Floats:
     """
     covered_g, logged_g = diary.bolus_u * ratio_g_per_u, diary.food_g
     high = np.clip((diary.filled_mmol_l - 7) / 3, 0, 1)
-    lone_g = covered_g * (_around(logged_g) == 0) * (1 - high)
+    lone_g = covered_g * (around(logged_g) == 0) * (1 - high)
     # Food without a bolus is mostly for a low. Its count is small, but not for being an error.
-    counted = np.sign(diary.carbs_g * _around(diary.bolus_u))
+    counted = np.sign(diary.carbs_g * around(diary.bolus_u))
     usual_g, usual_meals = (
         _daily_pattern(diary, x, 80) for x in (counted * diary.carbs_g, counted)
     )
     excess_g = counted * (diary.carbs_g - usual_g / np.maximum(usual_meals, 1e-12))
-    skipped_g = _daily_pattern(diary, logged_g) * (
-        _around(logged_g + lone_g, _SKIP_REACH_BINS) == 0
-    )
+    skipped_g = _daily_pattern(diary, logged_g) * (around(logged_g + lone_g, _SKIP_REACH_BINS) == 0)
     return np.array([logged_g, excess_g, lone_g, covered_g - lone_g - logged_g, skipped_g])
 
 
@@ -107,11 +106,11 @@ def filter_data(intake: Intake, food_g: Floats, wall_min: Floats, glucose_mmol_l
     # missed this food would put the rise down to the lack of insulin.
     earlier = (np.r_[np.full(lag, np.nan), glucose_mmol_l[:-lag]] for lag in (1, 2))
     lowest = np.fmin.reduce([glucose_mmol_l, *earlier])[::BINS_PER_STEP]
-    unlogged = _around(intake.food_g, _TREATMENT_REACH_BINS)[::BINS_PER_STEP] == 0
+    unlogged = around(intake.food_g, _TREATMENT_REACH_BINS)[::BINS_PER_STEP] == 0
     angle = day_angle(wall_min[1::BINS_PER_STEP])
     logged_g, _, lone_g, extra_g, skipped_g = food_g
-    meal_squared = logged_g**2 + (lone_g + extra_g * (_around(logged_g) == 0)) ** 2
-    meal_squared += skipped_g * _around(skipped_g, _SKIP_REACH_BINS)
+    meal_squared = logged_g**2 + (lone_g + extra_g * (around(logged_g) == 0)) ** 2
+    meal_squared += skipped_g * around(skipped_g, _SKIP_REACH_BINS)
     digesting_squared = np.maximum(convolve(meal_squared, FOOD_KERNELS[1:6].mean(axis=0)), 0)
     none = np.zeros((len(FOOD_KERNELS), len(logged_g)))
     absorbed_g = [convolve(grams, FOOD_KERNELS) if grams.any() else none for grams in food_g]

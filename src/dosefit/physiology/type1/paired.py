@@ -12,8 +12,14 @@ from dosefit.compiled import Scan, Value
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.diary import Diary
 from dosefit.physiology.type1.inputs import day_angle
-from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, convolve, per_min
-from dosefit.physiology.type1.kernels import FOOD_KERNELS
+from dosefit.physiology.type1.intake import (
+    BIN_MIN,
+    BINS_PER_DAY,
+    FOOD_KERNELS,
+    Intake,
+    convolve,
+    per_min,
+)
 from dosefit.physiology.type1.model import (
     INSULIN_STATES,
     MODEL,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
+from dosefit.physiology.type1.intake import BINS_PER_DAY
 from dosefit.record import Record, Series
 from dosefit.record.record import BOLUS
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
@@ -66,9 +67,7 @@ def without_implausible(record: Record) -> tuple[Record, list[str]]:
     return screened, notes
 
 
-def while_logged(
-    record: Record, t_min: Floats, used: Bools, bins_per_day: int
-) -> tuple[Bools, list[str]]:
+def while_logged(record: Record, t_min: Floats, used: Bools) -> tuple[Bools, list[str]]:
     """`used` without the times at which a log had lapsed, since no entry then is not no dose."""
     notes = []
     for name, log in (("bolus", record.bolus_u), ("food", record.carbs_g)):
@@ -77,8 +76,8 @@ def while_logged(
         nearest_min = np.minimum(t_min - entries_min[after], entries_min[after + 1] - t_min)
         lapsed = (silences_min[after] > _LONGEST_SILENCE_MIN) & (nearest_min > _LOG_REACH_MIN)
         # A log that is hardly ever kept says nothing about when the person stopped logging.
-        if (used & ~lapsed).sum() >= min(used.sum() / 2, 7 * bins_per_day):
-            if (days := (used & lapsed).sum() / bins_per_day) >= 0.5:
+        if (used & ~lapsed).sum() >= min(used.sum() / 2, 7 * BINS_PER_DAY):
+            if (days := (used & lapsed).sum() / BINS_PER_DAY) >= 0.5:
                 notes.append(f"Left out {days:.1f} days in which the {name} log had lapsed.")
             used = used & ~lapsed
     return used, notes

@@ -19,6 +19,11 @@ from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 from dosefit.statespace.model import free_parameters
 
 MOSTLY = 0.5
+MOSTLY_PRIOR = (
+    "The record says little about insulin's strength, so the replay leans on what is usual for "
+    "this daily dose. A change may do much more or less."
+)
+Z_90 = 1.645
 
 # Sensor error and an odd snack leave this share of the variance unexplained by the best of logs.
 _USUALLY_UNEXPLAINED = 0.35

@@ -10,9 +10,7 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.fitting import Type1Fit
-from dosefit.physiology.type1.inputs import BINS_PER_STEP, STEP_MIN
-from dosefit.physiology.type1.intake import BIN_MIN, per_min
-from dosefit.physiology.type1.kernels import FOOD_KERNELS
+from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_STEP, FOOD_KERNELS, STEP_MIN, per_min
 from dosefit.physiology.type1.model import gains
 from dosefit.physiology.type1.paired import FASTING_RATE, food_rise_mmol_l, paired_run
 

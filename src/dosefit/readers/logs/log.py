@@ -20,9 +20,9 @@ from dosefit.readers.tables.cells import BLANKS, Texts
 from dosefit.readers.tables.table import TextTable
 from dosefit.readers.tables.times import TimeReader
 from dosefit.record import GlucoseUnit, PumpSettings, Series
-from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING, METER_RANGE_MMOL_L
+from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING
 from dosefit.record.remarks import LONGEST_REMARK, Remark
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY
 
 LOW, HIGH, UNKNOWN = -np.inf, np.inf, np.inf
 """Stand-ins among parsed numbers, where NaN already means an empty cell."""

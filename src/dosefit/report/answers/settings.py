@@ -17,7 +17,7 @@ from dosefit.report.drawing.record import reading_notes
 from dosefit.report.section import Fact, Figure, Section, Table, View, counted, words
 from dosefit.settings import limits, policy
 from dosefit.settings.alerts import lows_come_first
-from dosefit.settings.observed import FASTING_AFTER_H
+from dosefit.settings.readings import FASTING_AFTER_H
 from dosefit.settings.result import BlockReview, Hourly, SettingsResult
 from dosefit.settings.schedules import NAMES, Block, Setting
 

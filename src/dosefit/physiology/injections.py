@@ -23,7 +23,7 @@ _LEAST_KEPT = 3
 
 
 @dataclass(frozen=True)
-class UsualInjections:
+class TypicalInjections:
     """One typical day's or week's injections, which repeat."""
 
     doses_u: Series
@@ -35,17 +35,21 @@ class UsualInjections:
         return float(self.doses_u.values.sum() * MIN_PER_DAY / self.period_min)
 
 
-def usual_injections(record: Record) -> UsualInjections | None:
-    """Those of the day with the median total. None if no long-acting insulin is logged."""
+def typical_injections(record: Record, last_days: float = np.inf) -> TypicalInjections | None:
+    """Those of the day with the median total, of the log's `last_days`. None if there are none.
+
+    They stand for a whole period. The dose that is being taken now is `dosing`'s usual dose.
+    """
     doses = record.long_acting_u[record.long_acting_u.values > 0]
     if not len(doses):
         return None
+    doses = doses.between(doses.t_min[-1] - (last_days - 0.25) * MIN_PER_DAY, np.inf)
     period_min = _period_min(record)
     ends = doses.t_min.searchsorted(doses.t_min + _SAME_PERIOD * period_min)
     running_u = np.append(0, doses.values.cumsum())
     first = (running_u[ends] - running_u[:-1]).argsort(kind="stable")[(len(doses) - 1) // 2]
     typical = doses[first : ends[first]]
-    return UsualInjections(typical, period_min, _insulins(record, typical))
+    return TypicalInjections(typical, period_min, insulins_of(record, typical))
 
 
 def assumed_injections(record: Record, start_min: float, end_min: float) -> dict[Insulin, Series]:
@@ -53,7 +57,7 @@ def assumed_injections(record: Record, start_min: float, end_min: float) -> dict
 
     None is assumed while a pump delivers: its user may have injected for only part of the record.
     """
-    if not (usual := usual_injections(record)):
+    if not (usual := typical_injections(record)):
         return {}
     period_min, pattern = usual.period_min, usual.doses_u
     first, last = (np.array([start_min, end_min]) - pattern.t_min[0]) // period_min
@@ -107,23 +111,25 @@ def is_being_logged(record: Record, t_min: Floats) -> Bools:
     return (now > lapsed) & (earlier > oldest)
 
 
-def by_insulin(record: Record) -> dict[Insulin, Series]:
-    """The logged injections of each insulin."""
+def by_insulin(record: Record, doses: Series | None = None) -> dict[Insulin, Series]:
+    """The logged injections, or these of them, of each insulin."""
+    doses = record.long_acting_u if doses is None else doses
     if not record.other_long_acting:
-        insulin = long_acting_insulin(record.long_acting_insulin)
-        return {insulin: record.long_acting_u} if len(record.long_acting_u) else {}
-    kinds = _insulins(record, record.long_acting_u)
-    return {
-        insulin: record.long_acting_u[np.array([kind is insulin for kind in kinds])]
-        for insulin in dict.fromkeys(kinds)
-    }
+        return {long_acting_insulin(record.long_acting_insulin): doses} if len(doses) else {}
+    kinds = insulins_of(record, doses)
+    return {one: doses[np.array([kind is one for kind in kinds])] for one in dict.fromkeys(kinds)}
+
+
+def dialled_u(record: Record, doses: Series) -> Floats:
+    """What the pen showed. Of a premix, a record's basal injections hold only the slow part."""
+    return doses.values / [1 - insulin.fast_share for insulin in insulins_of(record, doses)]
 
 
 def _period_min(record: Record) -> float:
     return MIN_PER_DAY * (7 if long_acting_insulin(record.long_acting_insulin).weekly else 1)
 
 
-def _insulins(record: Record, doses: Series) -> tuple[Insulin, ...]:
+def insulins_of(record: Record, doses: Series) -> tuple[Insulin, ...]:
     names = [record.long_acting_at(t_min) for t_min in doses.t_min.tolist()]
     by_name = {name: long_acting_insulin(name) for name in set(names)}
     return tuple(by_name[name] for name in names)
