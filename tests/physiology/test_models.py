@@ -102,5 +102,5 @@ def test_absorption_is_what_two_depots_give_minute_by_minute(name):
         second += first / insulin.first_depot_min - second / insulin.second_depot_min
         first -= first / insulin.first_depot_min
     daily = Series(1440 * np.arange(20.0), np.ones(20))
-    absorbed = 1440 * absorbed_u(insulin, daily, np.arange(19 * 1440.0, 20 * 1440 + 1))
+    absorbed = 1440 * absorbed_u(insulin, daily, np.arange(19 * 1440.0, 20 * 1440 + 1) - 0.5)
     np.testing.assert_allclose(absorbed, rates[-1440:], atol=0.01)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, timezone
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ BEDTIME_MIN = 22 * MIN_PER_H
 END_OF_DAY = time(23, 59, 59, 990_000)
 TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)")
 _EPOCH = datetime(1970, 1, 1)
-_Times = TypeVar("_Times", float, Floats)
 
 
 def minute_of_day(given: object) -> float:
@@ -37,8 +36,11 @@ def clock_time(given: object) -> str:
     return time_of_day(minute_of_day(given))
 
 
-def clock_difference(later: _Times, other: _Times | float, period: float = MIN_PER_DAY) -> _Times:
-    """How much later in the day, up to half of it either way. For hours, `period` is 24."""
+def clock_difference(later: Any, other: Any, period: float = MIN_PER_DAY) -> Any:
+    """How much later in the day, up to half of it either way, also of arrays.
+
+    For hours, `period` is 24.
+    """
     return (later - other + period / 2) % period - period / 2
 
 

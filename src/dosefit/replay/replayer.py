@@ -1,6 +1,7 @@
 """From a record and a change of therapy to the replayed readings, with their alerts and notes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -137,19 +138,19 @@ class Replayer:
 
     def _logged(self, edges_min: Floats) -> Diary:
         """With every entry, even one too unusual to learn from: it may be the one in question."""
-        t_min, amounts = edges_min[:-1], vars(read_intake(self._record, edges_min))
-        unknown = np.isnan(amounts["basal_u"])
+        t_min, intake = edges_min[:-1], read_intake(self._record, edges_min)
+        unknown = np.isnan(intake.basal_u)
         sensor = sample_sensor(self._sensor, t_min)
         if np.isnan(sensor).all():
             sensor = np.interp(t_min, self._sensor.t_min, self._sensor.values)
         return Diary(
-            **amounts | {"basal_u": np.where(unknown, self._usual_basal_u, amounts["basal_u"])},
+            **vars(replace(intake, basal_u=np.where(unknown, self._usual_basal_u, intake.basal_u))),
             t_min=t_min,
             wall_min=self._record.clock.wall_min(t_min),
             sensor_mmol_l=sensor,
             used=~np.isnan(sensor),
             basal_unknown=unknown,
-            carbs_g=amounts["food_g"],
+            carbs_g=intake.food_g,
         )
 
 
