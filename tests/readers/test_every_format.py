@@ -3,6 +3,7 @@
 import json
 import random
 import zipfile
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,6 +15,9 @@ from readers import made_up
 from dosefit import InputError, Record, read
 from dosefit.readers import write_table
 from dosefit.readers.inspection import inspect_record
+from dosefit.readers.options import checked_options
+from dosefit.readers.reading import read_documents
+from dosefit.readers.sources import documents_in
 
 every_format = pytest.mark.parametrize("write", made_up.WRITERS)
 STARTS = {
@@ -62,6 +66,43 @@ def test_overlapping_exports_count_once(write, tmp_path):
     whole, merged = (inspect_record(read(tmp_path / name)) for name in ("all", "parts"))
     for key in ("readings", "bolus_u", "basal_u", "carbs_g", "mean_glucose_mmol_l"):
         assert getattr(merged, key) == pytest.approx(getattr(whole, key))
+
+
+def uploaded(write, parts, tmp_path):
+    """The record of several exports whose files all lie side by side."""
+    files = []
+    for number, part in enumerate(parts):
+        (folder := tmp_path / str(len(list(tmp_path.iterdir())))).mkdir()
+        write(part, folder)
+        files += [(f"{number} {f.name}", f.read_bytes()) for f in folder.rglob("*.*")]
+    return read_documents(documents_in(files), checked_options(made_up.ZONE), "uploads")
+
+
+@pytest.mark.parametrize("write", [*made_up.WRITERS, made_up.mysugr])
+@given(ends=st.lists(st.integers(130, 300), min_size=2, max_size=2))
+@settings(max_examples=4)
+def test_exports_that_overlap_in_any_way_count_no_dose_twice(write, ends, tmp_path_factory):
+    steps, folder = made_up.person(1.5), tmp_path_factory.mktemp("overlaps")
+    parts = steps[: max(ends) + 1], steps[min(ends) :], steps[min(ends) :]
+    whole, merged = (inspect_record(uploaded(write, p, folder)) for p in ([steps], parts))
+    for key in ("readings", "meter_readings", "bolus_u", "basal_u", "carbs_g"):
+        assert getattr(merged, key) == pytest.approx(getattr(whole, key), abs=0.01), key
+
+
+@pytest.mark.parametrize("write", [w for w in made_up.WRITERS if w is not made_up.nightscout])
+def test_a_dose_that_was_edited_between_two_exports_counts_once(write, tmp_path):
+    steps = made_up.person(1)
+    earlier = [*steps[:67], replace(steps[67], bolus_u=5.0, carbs_g=50), *steps[68:150]]
+    result = inspect_record(uploaded(write, [earlier, steps], tmp_path))
+    assert (result.bolus_u, result.carbs_g) == (22.5, 225)
+    assert any("differ between two files" in note for note in result.notes)
+
+
+def test_an_injection_that_was_edited_between_two_exports_counts_once(tmp_path):
+    for name, dose_u in (("a.csv", 26), ("b.csv", 20)):
+        rows = f"time,meter_mmol_l,long_acting_u\n2024-05-14 22:00,7,{dose_u}\n"
+        (tmp_path / name).write_text(rows)
+    assert read(tmp_path).long_acting_u.values.tolist() == [20]
 
 
 @every_format

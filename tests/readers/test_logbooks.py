@@ -2,11 +2,12 @@
 
 import io
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 from readers import made_up
 
 from dosefit import read
@@ -55,6 +56,25 @@ def test_mysugr_keeps_every_unit_in_any_order_of_rows_and_columns(tmp_path_facto
     assert totals(read(path)) == (len(days), meal, basal, carbs)
 
 
+@pytest.mark.parametrize("header", [MYSUGR, MYSUGR_GERMAN])
+@pytest.mark.parametrize("percent", ["65%", "0 %", "120"])
+def test_a_temp_basal_in_mysugr_shows_a_pump(sheet, header, percent):
+    rows = (f"14.05.2024;18:30;;6,1;;;;;;{percent};90;", "14.05.2024;07:00;;8,4;;;;3;;;;")
+    result = inspect_record(sheet(header, *rows))
+    assert (result.bolus_u, result.basal_u) == (3, None)
+
+
+@pytest.mark.parametrize("header", [MYSUGR, MYSUGR_GERMAN])
+def test_mysugrs_workbook_has_the_whole_stamp_in_date_and_time(sheet, tmp_path, header):
+    book, stamps = Workbook(), (datetime(2024, 5, 15), datetime(2024, 5, 14, 18, 30))
+    book.active.append(header.split(";"))
+    for stamp in stamps:
+        book.active.append([stamp, stamp, None, 8.4, 3, 24, None, None, None, None, None, 4])
+    book.save(tmp_path / "export.xlsx")
+    rows = (f"{stamp:%d.%m.%Y;%H:%M};;8,4;3;24;;;;;;4" for stamp in stamps)
+    assert read(tmp_path / "export.xlsx") == sheet(header, *rows)
+
+
 def test_xdrip_remarks(sheet):
     record = sheet(
         made_up.XDRIP_HEADER,
@@ -88,6 +108,7 @@ def test_diabetes_m_tells_a_rate_from_an_injection(sheet):
     [
         (("Fast Insuli", "Long Insuli", "Blood", "Yoga"), {}, (1, 6, 20, 0)),
         (("Insu rápida", "Insu largos", "Sangre", "Carbohidrat"), {}, (1, 6, 20, 30)),
+        (("Insu Rápida", "Insul Lenta", "Sangue", "Glicemia"), {}, (1, 6, 20, 0)),
         (("Fiasp", "Evening", "Blood", "Bike"), {}, (1, None, None, 0)),
         (("Fiasp", "Evening", "Blood", "Bike"), {"long_acting_u": "Evening"}, (1, 6, 20, 0)),
     ],
@@ -96,6 +117,42 @@ def test_juggluco_labels(tmp_path, labels, columns, expected):
     amounts = list(zip(STEPS, (6, 20, 131, 30), labels, strict=False))
     path = made_up.zipped(tmp_path / "a.zip", made_up.juggluco_files(STEPS, amounts))
     assert totals(read(path, columns=columns)) == expected
+
+
+@pytest.mark.parametrize(
+    "labels",  # carbs, sugar tablets, fast, long, cycling, walking, blood
+    [
+        "Carbohydra|Dextro|Fast Insuli|Long Insuli|Bike|Walk|Blood",
+        "Kohlenhydra|Dextrose|Ins schnell|Langes Insu|radeln|Walk|Blut",
+        "Glucides|Dextro|Ins. rapide|Ins. basale|Vélo|Marche|Sang",
+        "Koolhydraat|Dextro|Insuli snel|Insuli lang|Fietsen|Wandelen|Bloed",
+        "Węglowodan|Dextro|Insul szybk|Insul dług|Rower|Spacer|Krew",
+        "Kolhydrater|Dextro|Insulin|Basinsulin|Cykling|Promenad|Blod",
+        "Karbonhidrt|Dextro|HizliEtkili|Uzun Etkili|Bisiklet|Yürüyüş|Kan Degeri",
+        "Karbohidrat|Dekstro|Tez insulin|UzunInsulin|Velosiped|Gəzinti|Qan",
+        "Uglevod|Dextro|Tez insulin|Bazal ins.|Velosiped|Yurish|Qon",
+        "Carb|Dextro|Tez Insuli|Lambi Insul|Cycle|Paidal|Khoon",
+        "Углeвoд|Сaхар|Кopoтkий|Дoлгий|Вeлик|Ходьба|Кpoвь",
+        "Вуглев|Дэкстр|Швидкий|Довгий|Велос|Прагул|Кров",
+        "Вугляв|Дэкстр|Хуткі|Доўгі|Ровар|Прагул|Кроў",
+        "碳水化合物|右旋糖酐|快速胰岛素|长效胰岛素|骑自行车|步行|血液",
+        "碳水化|右旋糖|快速胰|长效胰|骑自行|步行|血液",
+        "糖質|葡萄糖|速効型|持効型|自転車|散歩|血糖",
+        "탄수|포도당|속효성|지속형|자전거|걷기|혈당",
+        "ﺏﺮﻛ|ﺲﻛﺩ|ﻱﺮﺳ|ﻱﻮﻃ|ﺝﺭﺩ|ﻲﺸﻣ|ﻡﺩ",
+        "کرب|دکس|سری|پای|دوچ|پیا|خون",
+    ],
+)
+def test_jugglucos_own_labels_in_each_language(tmp_path, labels):
+    amounts = list(zip(STEPS, (45, 3, 6, 22, 30, 20, 58), labels.split("|"), strict=False))
+    record = read(made_up.zipped(tmp_path / "a.zip", made_up.juggluco_files(STEPS, amounts)))
+    assert totals(record) == (1, 6, 22, 45)
+    assert (inspect_record(record).unsized_meals, record.remarks) == (1, ())
+
+
+def test_jugglucos_label_insulin_alone_is_of_no_known_kind(tmp_path):
+    files = made_up.juggluco_files(STEPS, [(STEPS[0], 22, "Insulin")])
+    assert totals(read(made_up.zipped(tmp_path / "a.zip", files))) == (0, None, None, 0)
 
 
 def apple_records():

@@ -174,3 +174,45 @@ def test_csv_from_the_web_exporter_has_no_basal(sheet):
     )
     result = inspect_record(record)
     assert (result.readings, result.bolus_u, result.basal_u) == (2, 0.4, None)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_entries_and_treatments_as_csv_keep_their_finger_sticks(tmp_path, separator, step):
+    files = {
+        "entries.csv": (
+            "_id,type,date,sgv,mbg",
+            "a,sgv,1715680800000,120,",
+            "b,sgv,1715681100000,10,",
+            "c,mbg,1715681400000,,54",
+            "d,mbg,1715681700000,63,",
+        ),
+        "treatments.csv": (
+            "created_at,eventType,glucose,glucoseType,insulin,insulinType,isValid",
+            "2024-05-14T11:00:00Z,BG Check,5,Finger,,,",
+            "2024-05-14T11:05:00Z,Correction Bolus,,,2,,true",
+            "2024-05-14T11:10:00Z,Correction Bolus,,,9,,false",
+            "2024-05-14T20:00:00Z,Note,,,18,Tresiba,",
+        ),
+    }
+    for name, rows in files.items():
+        (tmp_path / name).write_text("\n".join(separator.join(r.split(",")[::step]) for r in rows))
+    record = read(tmp_path)
+    result = inspect_record(record)
+    assert record.meter_mmol_l.values == pytest.approx([3, 3.5, 5], abs=0.01)
+    assert (result.readings, result.bolus_u, result.long_acting_u) == (1, 2, 18)
+
+
+def test_the_apis_csv_says_that_it_leaves_out_a_finger_stick(sheet):
+    rows = (
+        "2024-05-14T10:05:00Z,1715681100000,,,meter",
+        "2024-05-14T10:00:00Z,1715680800000,120,,",
+    )
+    assert any("whose value this CSV leaves out" in note for note in sheet(*rows).notes)
+
+
+def test_a_treatment_that_was_edited_between_two_exports_counts_once(tmp_path):
+    for name, units in (("a.json", 4), ("b.json", 5)):
+        dose = {"_id": "1", "created_at": "2024-05-14T10:00:00Z", "insulin": units}
+        (tmp_path / name).write_text(json.dumps([{"sgv": 120, "date": 1715680800000}, dose]))
+    assert inspect_record(read(tmp_path)).bolus_u == 4

@@ -5,8 +5,9 @@ import pytest
 from openpyxl import Workbook
 
 from dosefit import read
-from dosefit.readers.formats.shanghai import BASAL, BOLUS, FOOD_CHINESE, INJECTED, INTRAVENOUS
 from dosefit.readers.inspection import inspect_record
+
+FOOD_CHINESE, INJECTED, BOLUS, BASAL, INTRAVENOUS = 5, 6, 8, 9, 10  # places in a Shanghai workbook
 
 
 def shanghai(folder, cells):
@@ -127,3 +128,10 @@ def test_t1d_uom(tmp_path, refusal):
     uom(tmp_path, 2499)
     assert read(glucose_file) == record
     assert refusal(read, tmp_path).reason == "several_people"
+
+
+def test_a_second_copy_of_a_uom_file_counts_no_dose_twice(tmp_path):
+    (tmp_path / "UoMGlucose1.csv").write_text("bg_ts,value\n14/05/2024 10:00,7\n")
+    for name in ("UoMBolus1.csv", "UoMBolus1 (2).csv"):
+        (tmp_path / name).write_text("bolus_ts,bolus_dose\n14/05/2024 10:00,4\n")
+    assert inspect_record(read(tmp_path)).bolus_u == 4

@@ -25,6 +25,9 @@ def test_inputs_with_known_answers(shared, dosefit):
     "name",
     [
         "glucose_buddy_rows",
+        "juggluco_labels_italian",
+        "juggluco_labels_russian",
+        "mysugr_temp_percent",
         "ns_aaps_profile_edited_not_switched",
         "ns_mixed_sensor_intervals",
         "sheet_named_time_overruled",

@@ -4,9 +4,11 @@ The standard library can only load a whole list. ijson takes 1.5 to 2 times as l
 exports, and refuses a whole file for one NaN, which scripts that download a site write.
 """
 
+import ast
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TextIO
 
 from pydantic_core import from_json  # twice as fast as the json module, on whole lists only
@@ -14,10 +16,18 @@ from pydantic_core import from_json  # twice as fast as the json module, on whol
 from dosefit.core.errors import InputError
 
 JsonObject = dict[str, Any]
-_BLOCK = 1 << 18
+_BLOCK, _LONGEST_CELL = 1 << 18, 100_000
 _BETWEEN = re.compile(r"[\s,]*")
 _TO_LAST_GAP = re.compile(r"(?s).*\}(?=\s*,\s*\{)")
 _WRAPPERS = ("entries", "treatments", "profile", "profiles", "result", "data")
+
+
+def nested(cell: str) -> Any:
+    """The list or object that a cell holds as JSON or as a Python literal; else None."""
+    for parse in (json.loads, ast.literal_eval) if cell.lstrip().startswith(("[", "{")) else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(cell[:_LONGEST_CELL])
+    return None
 
 
 def batches(stream: TextIO, name: str) -> Iterator[list[JsonObject]]:

@@ -16,22 +16,11 @@ from dosefit.core.addresses import is_url, source_name
 from dosefit.core.errors import InputError
 from dosefit.readers.diaries import sheet
 from dosefit.readers.diaries.header import find_header
-from dosefit.readers.formats import (
-    apple_health,
-    azt1d,
-    carelink,
-    clarity,
-    diabetes_m,
-    glooko,
-    juggluco,
-    libreview,
-    mysugr,
-    shanghai,
-    tandem,
-    tidepool,
-    uom,
-    xdrip,
-)
+from dosefit.readers.formats import apple_health, carelink, glooko, libreview, tandem, tidepool, uom
+from dosefit.readers.formats.clarity import CLARITY
+from dosefit.readers.formats.data_sets import AZT1D, SHANGHAI
+from dosefit.readers.formats.juggluco import JUGGLUCO
+from dosefit.readers.formats.logbooks import DIABETES_M, MYSUGR, XDRIP
 from dosefit.readers.logs.log import SourceLog
 from dosefit.readers.logs.merge import merge, persons_clock
 from dosefit.readers.logs.remarks import NOTES
@@ -47,7 +36,7 @@ from dosefit.record.window import Moment, Periods, Window
 
 
 class Format(Protocol):
-    """What each module of `formats` has."""
+    """A `declared.TableFormat`, or a module with these two functions."""
 
     def recognises(self, document: Document) -> bool: ...
 
@@ -55,8 +44,8 @@ class Format(Protocol):
 
 
 FORMATS: tuple[Format, ...] = (
-    tidepool, nightscout, apple_health, nightscout_csv, glooko, clarity, carelink, mysugr,
-    libreview, tandem, diabetes_m, xdrip, juggluco, shanghai, azt1d, uom, sheet,
+    tidepool, nightscout, apple_health, nightscout_csv, glooko, CLARITY, carelink, MYSUGR,
+    libreview, tandem, DIABETES_M, XDRIP, JUGGLUCO, SHANGHAI, AZT1D, uom, sheet,
 )  # fmt: skip
 
 
@@ -86,9 +75,9 @@ def read(
     if is_url(path):
         from dosefit.readers.nightscout.site import download  # httpx takes a while to import
 
-        name = source_name(path)
-        log = nightscout.read_objects([download(os.fspath(path))], name, options)
-        return window.of(merge([log], name))
+        log = SourceLog(source_name(path), options, format="nightscout")
+        nightscout.read_objects([download(os.fspath(path))], log)
+        return window.of(merge([log], log.name))
     with collector_paused():
         found = documents(uom.with_siblings(files_at(Path(path))))
         return window.of(read_documents(found, options, source_name(path)))

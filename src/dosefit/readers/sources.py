@@ -34,7 +34,6 @@ HEAD_ROWS = 40
 
 TextRow = tuple[str, ...]
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".xlsx", ".xls", ".xlsm", ".ods", ".zip")
-_DATA_SUFFIXES += (".sqlite",)  # only to say that it is not read
 _APPLE_EXTRAS = r"(^|/)(clinical-records|electrocardiograms|workout-routes)/|_cda\.xml$"
 _ZIP_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _START_CHARACTERS, _FIRST_OBJECTS = 100_000, 5000
@@ -186,9 +185,8 @@ def _opened(path: Path) -> tuple[str, Opener, int]:
 
 def _is_data(name: str) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
-    return (
-        name.lower().endswith(_DATA_SUFFIXES) and not hidden and not re.search(_APPLE_EXTRAS, name)
-    )
+    known = name.lower().endswith((*_DATA_SUFFIXES, ".sqlite"))  # a database is refused as one
+    return known and not hidden and not re.search(_APPLE_EXTRAS, name)
 
 
 def _few(files: Iterable[Any], name: str) -> list[Any]:
@@ -268,9 +266,5 @@ def _without_serial(name: str) -> str:
 
 def _sheets(name: str, data: bytes) -> list[Document]:
     sheets = workbooks.sheets(data)
-    return [
-        Document(
-            f"{name}, sheet {title}" if len(sheets) > 1 else name, sheet=title, sheet_rows=rows
-        )
-        for title, rows in sheets.items()
-    ]
+    label = "{}, sheet {}" if len(sheets) > 1 else "{}"
+    return [Document(label.format(name, t), sheet=t, sheet_rows=rows) for t, rows in sheets.items()]

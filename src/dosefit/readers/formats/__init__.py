@@ -1,1 +1,1 @@
-"""One module for each format, with `recognises(document)` and `read(documents, options)`."""
+"""The exports of devices and apps, and public data sets. `reading.FORMATS` lists them."""

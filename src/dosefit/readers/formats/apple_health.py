@@ -19,10 +19,8 @@ from dosefit.readers.logs.marks import Mark
 from dosefit.readers.logs.remarks import add_meal_marks
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables.cells import unit_in
 from dosefit.readers.tables.search import TextRows, table_of
 from dosefit.readers.tables.table import TextTable
-from dosefit.record import GlucoseUnit
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _WANTED = "QuantityTypeIdentifier(?:BloodGlucose|InsulinDelivery|DietaryCarbohydrates)"
@@ -75,13 +73,8 @@ def _read(table: TextTable, log: SourceLog) -> None:
     glucose = table.matches("type", ".*bloodglucose")
     typed = table.matches("hkwasuserentered", "1|true")
     typed |= is_sparse(t_min[glucose & ~typed])
-    units = table.each("unit", unit_in, object)
-    if (unitless := glucose & ~units.astype(bool)).any():
-        raise table.error(unitless, "unknown_unit", "glucose has no unit. Export the data again.")
-    for unit in GlucoseUnit:
-        for meter in (False, True):
-            rows = glucose & (units == unit) & (typed == meter)
-            log.add_glucose(t_min[rows], values[rows], unit, meter)
+    for meter, rows in ((False, glucose & ~typed), (True, glucose & typed)):
+        log.add_glucose_with_units(table[rows], t_min[rows], values[rows], meter)
     meal_time = table.each("hkbloodglucosemealtime", lambda code: _MEAL_TIMES.get(code, 0), int)
     add_meal_marks(log, t_min, meal_time)
     food = table.matches("type", ".*dietarycarbohydrates")

@@ -1,7 +1,8 @@
 """Medtronic CareLink: sections for the pump, its daily totals and the sensor, newest row first.
 
 Each bolus is logged at its start and at its end. In auto mode basal is micro-boluses, while the
-idle schedule is still logged. The clock is set by hand, and a row marks each change.
+idle schedule is still logged, and no column gives the mode. The clock is set by hand, and a row
+marks each change.
 """
 
 import re
@@ -11,34 +12,37 @@ from dataclasses import replace
 import numpy as np
 
 from dosefit.core.arrays import Floats, Ints
-from dosefit.readers.formats.carelink_basal import DELIVERED, SOURCE, delivered_basal, minutes
-from dosefit.readers.logs import basal
+from dosefit.readers.logs import basal, schedules
 from dosefit.readers.logs.entries import usual_gap_min
 from dosefit.readers.logs.log import HIGH, LOW, LOW_AND_HIGH, UNKNOWN, SourceLog, read_each
 from dosefit.readers.logs.remarks import NOTES, add_notes
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables.cells import ANY_TEXT, number, unit_in, words
+from dosefit.readers.tables.cells import ANY_TEXT, json_number, number, unit_in, words
 from dosefit.readers.tables.search import header_row, sections
 from dosefit.readers.tables.table import TextTable
 from dosefit.readers.tables.times import TimeReader
-from dosefit.record import Clock, Series
+from dosefit.record import Clock, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _DATE, _TIME, _NEW_TIME = "date|datum", "time|zeit", "new device time"
 _SENSOR, _METER = "(sensor glucose|sensorglukose).*", "(bg reading|bz messwert).*"
+_DELIVERED, _SOURCE = "bolus volume delivered.*", "bolus source"
+_SENSITIVITY, _MARKER = "bwz insulin sensitivity.*", "event marker"
 _WANTED = (
     f"index|{_DATE}|{_TIME}|{_NEW_TIME}|{_SENSOR}|{_METER}|(basal rate|temp basal|bwz carb).*"
     "|bolus (type|volume|duration|number|source).*|al(arm|ert)|suspend|bwz status|event marker"
-    f"|sensor exception|bwz insulin sensitivity.*|{NOTES}"
+    f"|sensor exception|{_SENSITIVITY}|{NOTES}"
 )
 _DATE_TEXT = re.compile(r"\d[-/.]\d+[-/.]\d")
 _FEW_BOLUSES = 8
 _NOT_BOLUSES = "closed loop (auto basal|micro bolus|auto insulin)"
+_LONGEST_PAUSE_MIN = 4 * MIN_PER_H
+"""Auto mode withholds insulin for hours; a longer pause is taken as a return to the schedule."""
 
 
 def recognises(document: Document) -> bool:
-    return header_row(document, "index", _DATE, _TIME, f"{_SENSOR}|{DELIVERED}") is not None
+    return header_row(document, "index", _DATE, _TIME, f"{_SENSOR}|{_DELIVERED}") is not None
 
 
 def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
@@ -58,12 +62,13 @@ def _read(document: Document, log: SourceLog) -> None:
         return
     table, lengths = TextTable.joined(parts), list(map(len, parts))
     del parts
-    if table.filled("bolus volume selected.*").any() or table.filled("bolus type").any():
-        table.require(DELIVERED, "the boluses that were delivered")
+    if table.filled("bolus volume selected.*", "bolus type").any():
+        table.require(_DELIVERED, "the boluses that were delivered")
     wall = TimeReader(log.name, replace(log.options, zone=Clock()), date_order=log.date_order)
     wall_min = wall.times(table, _DATE, _TIME)
     log.date_order, log.notes = wall.date_order, wall.notes
-    log.expect(table, {_SENSOR: "sensor readings", "bwz carb input.*": "carbs"})
+    log.expect(table, _SENSOR, "sensor readings")
+    log.expect(table, "bwz carb input.*", "carbs")
     section = np.repeat(np.arange(len(lengths)), lengths)
     t_min = _true_times(wall_min, wall.times(table, _NEW_TIME), section, log)
 
@@ -79,12 +84,11 @@ def _read(document: Document, log: SourceLog) -> None:
     others = np.flatnonzero(np.isnan(sensor))
     order = others[t_min[others].argsort(kind="stable")]
     table, t_min = table[order], t_min[order]
-    delivered_min = t_min[table.filled(DELIVERED)]
+    delivered_min = t_min[table.filled(_DELIVERED)]
     if len(delivered_min) > _FEW_BOLUSES and usual_gap_min(delivered_min) < 2 * basal.PULSE_MIN:
-        table.require(SOURCE, "the bolus source, which tells automatic basal from boluses")
-    log.set_basal(delivered_basal(table, t_min, readings_min, log))
-    boluses = table.filled("bolus type") | table.filled(DELIVERED)
-    boluses &= ~table.matches(SOURCE, _NOT_BOLUSES)
+        table.require(_SOURCE, "the bolus source, which tells automatic basal from boluses")
+    log.set_basal(_delivered_basal(table, t_min, readings_min, log))
+    boluses = table.filled("bolus type", _DELIVERED) & ~table.matches(_SOURCE, _NOT_BOLUSES)
     _read_boluses(table[boluses], t_min[boluses], log)
     _read_carbs_and_markers(table, t_min, log)
 
@@ -96,17 +100,15 @@ def _oldest_first(table: TextTable) -> TextTable:
     index = table.numbers("index", {ANY_TEXT: np.nan})
     dated = table.each(_DATE, _DATE_TEXT.search, bool) | (table.filled(_DATE) & ~np.isnan(index))
     timed = dated & (table.texts(_TIME) != "")
-    undated = ~timed & (dated | ~np.isnan(index))
-    if (undated := undated & (table.filled(DELIVERED) | table.filled("basal rate.*"))).any():
-        raise table.error(
-            undated, "bad_time", "it has no date or time. Restore it, or export again."
-        )
+    undated = ~timed & (dated | ~np.isnan(index)) & table.filled(_DELIVERED, "basal rate.*")
+    if undated.any():
+        problem = "it has no date or time. Restore it, or export again."
+        raise table.error(undated, "bad_time", problem)
     if not (np.diff(index[timed]) > 0).all():  # else the index shows that no row is repeated
         timed &= table.first_copies == np.arange(len(table))
     rows = np.flatnonzero(timed)
-    order = (
-        rows[::-1] if np.isnan(index[rows]).any() else rows[np.argsort(-index[rows], kind="stable")]
-    )
+    indexed = not np.isnan(index[rows]).any()
+    order = rows[np.argsort(-index[rows], kind="stable")] if indexed else rows[::-1]
     return table.only([i for i in range(len(table.header)) if i != table.find("index")])[order]
 
 
@@ -145,7 +147,7 @@ def _true_times(wall_min: Floats, set_to_min: Floats, section: Ints, log: Source
 
 def _read_boluses(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     """The amount delivered, at the time of the row that started it."""
-    delivered_u, duration_min = table.numbers(DELIVERED), minutes(table, "bolus duration.*")
+    delivered_u, duration_min = table.numbers(_DELIVERED), _minutes(table, "bolus duration.*")
     square = table.matches("bolus type", ".*square.*")
     asked = table.filled("bolus volume selected.*")
     start_min = t_min - np.where(square, np.nan_to_num(duration_min), 0)
@@ -169,10 +171,8 @@ def _read_boluses(table: TextTable, t_min: Floats, log: SourceLog) -> None:
 
 
 def _read_carbs_and_markers(table: TextTable, t_min: Floats, log: SourceLog) -> None:
-    ratios, corrections = table.numbers("bwz carb ratio g u"), "bwz insulin sensitivity.*"
-    log.add_calculator_settings(
-        t_min, ratios, table.numbers(corrections), unit_in(table.title(corrections))
-    )
+    ratios, factors = table.numbers("bwz carb ratio g u"), table.numbers(_SENSITIVITY)
+    log.add_calculator_settings(t_min, ratios, factors, unit_in(table.title(_SENSITIVITY)))
     carbs_g = table.numbers("bwz carb input grams")
     exchanges = table.numbers("bwz carb input exchanges") > 0
     log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
@@ -181,15 +181,15 @@ def _read_carbs_and_markers(table: TextTable, t_min: Floats, log: SourceLog) -> 
     log.note("Meals left out as their bolus was not delivered: {}.", abandoned.sum())
     log.add_carbs(t_min, np.where(abandoned, np.nan, carbs_g), table)
 
-    if not table.filled(DELIVERED).any():  # without a pump, doses are only ever markers
-        log.expect(table, {"event marker": "insulin and meal markers"})
+    if not table.filled(_DELIVERED).any():  # without a pump, doses are only ever markers
+        log.expect(table, _MARKER, "insulin and meal markers")
 
     def marked(label: str) -> Floats:
         def amount(text: str) -> float:
             found = re.match(rf"{label}:\s*(\d+[.,]?\d*)\s*(exch)?", text, re.IGNORECASE)
             return np.nan if not found else UNKNOWN if found[2] else number(found[1])
 
-        return log.once(t_min, table.each("event marker", amount, float), 1.0)
+        return log.once(t_min, table.each(_MARKER, amount, float), 1.0)
 
     insulin_u = marked("insulin")
     log.note(
@@ -198,7 +198,95 @@ def _read_carbs_and_markers(table: TextTable, t_min: Floats, log: SourceLog) -> 
     )
     log.add_boluses(t_min, insulin_u, table)
     log.add_carbs(t_min, marked("meal"), table)
-    others = table.filled("event marker") & ~table.matches(
-        "event marker", "(insulin|meal|code|bg) .*"
+    others = table.filled(_MARKER) & ~table.matches(_MARKER, "(insulin|meal|code|bg) .*")
+    log.add_remarks(t_min[others], table[others].texts(_MARKER))
+
+
+def _minutes(table: TextTable, column: str) -> Floats:
+    """Durations in h:mm:ss, or as a spreadsheet saves those: a time of day or a part of a day."""
+
+    def parse(text: str) -> float:
+        days = json_number(text)
+        return round(days * MIN_PER_DAY, 2) if 0 <= days <= 1 else schedules.clock_minutes(text)
+
+    duration_min = table.each(column, parse, np.float64)
+    if (unreadable := np.isnan(duration_min) & table.filled(column)).any():
+        message = f"{table.title(column)!r} holds no duration. Write it like 1:30:00."
+        raise table.error(unreadable, "bad_number", message)
+    return duration_min
+
+
+def _delivered_basal(
+    table: TextTable, t_min: Floats, readings_min: Floats, log: SourceLog
+) -> Series:
+    """From the pump's rows, oldest first, and the times of the sensor's readings."""
+    rates = _manual(table, t_min, log)
+    dose_u = table.numbers(_DELIVERED)
+    micro = table.matches(_SOURCE, "closed loop (auto basal|micro bolus)") & ~np.isnan(dose_u)
+    log.add_automatic_doses(t_min[table.matches(_SOURCE, "closed loop.*")])
+    if micro.any():
+        exits_min = t_min[table.matches("al(arm|ert)", ".*(smartguard|auto mode).* exit.*")]
+        span_min = (readings_min if len(readings_min) else t_min)[[0, -1]]
+        log.checked("basal_u_per_h", t_min[micro], dose_u[micro], table[micro])
+        # A micro-bolus goes into the sensor interval in which it was given.
+        reading_min = Series(readings_min, readings_min).held_at(t_min[micro])
+        within = t_min[micro] - reading_min < basal.PULSE_MIN
+        start_min = np.where(within, reading_min, t_min[micro])
+        idle = _auto_mode(np.sort(start_min), exits_min, span_min, log)
+        rates = basal.overlay(rates, idle, basal.pulses(start_min, dose_u[micro]))
+    totalled = table.matches(_SOURCE, "closed loop auto insulin") & (dose_u > 0)
+    days, pulsed = (log.clock.wall_min(t_min[rows]) // MIN_PER_DAY for rows in (totalled, micro))
+    if len(days := np.setdiff1d(days, pulsed)):
+        log.note("Days of auto mode with only a total, so basal is unknown: {}.", len(days))
+        start_min, end_min = (log.clock.from_wall(d * MIN_PER_DAY) for d in (days, days + 1))
+        rates = basal.unknown_during(rates, start_min, end_min)
+    if not len(rates) and table.filled(_DELIVERED).any():
+        log.note("Basal is unknown: the export has a pump's boluses but no basal rate.")
+        return Series(t_min[:1], np.array([np.nan]))
+    return rates
+
+
+def _manual(table: TextTable, t_min: Floats, log: SourceLog) -> Series:
+    """The logged rates, which include absolute temps but not percentages or every suspend."""
+    marked = table.filled("suspend")
+    running = basal.steps(
+        t_min[marked], table[marked].matches("suspend", "normal pumping").astype(float)
     )
-    log.add_remarks(t_min[others], table[others].texts("event marker"))
+    logged = table.numbers("basal rate.*")
+    # The zero that a suspend logs must not outlast it.
+    rows = ~np.isnan(logged) & ~((logged == 0) & (running.held_at(t_min) == 0))
+    if not rows.any():
+        return Series()
+    # A running pump logs its rate at least every midnight.
+    rates = basal.steps(t_min[rows], logged[rows])
+    rates = basal.segments(rates.t_min, MIN_PER_DAY + 2 * MIN_PER_H, rates.values)
+    temp = table.filled("temp basal type", "temp basal amount")
+    percent = table[temp].matches("temp basal type", "percent.*")
+    factors = np.where(percent, table[temp].numbers("temp basal amount") / 100, np.nan)
+    duration_min = np.nan_to_num(_minutes(table[temp], "temp basal duration.*"))
+    temps = basal.segments(t_min[temp], duration_min, np.zeros(temp.sum()))
+    _add_schedule(rates, temps, t_min[-1], log)
+    rates = basal.scaled(rates, basal.segments(t_min[temp], duration_min, factors))
+    return basal.scaled(rates, running)
+
+
+def _add_schedule(logged: Series, temps: Series, end_min: float, log: SourceLog) -> None:
+    """The schedule is what the pump logged in each half hour without a temp basal."""
+    step_min = schedules.STEP_MIN
+    t_min = (end_min // step_min - 0.5 - np.arange(schedules.RECENT_MIN / step_min)) * step_min
+    rates = np.where(np.isnan(temps.held_at(t_min)), logged.held_at(t_min), np.nan)
+    schedule = schedules.revealed(t_min, rates, log.clock)
+    log.pump_settings.append(PumpSettings(as_of_min=end_min, basal_u_per_h=schedule))
+
+
+def _auto_mode(pulses_min: Floats, exits_min: Floats, span_min: Floats, log: SourceLog) -> Series:
+    """Zero while auto mode runs, NaN otherwise."""
+    start_min = np.append(min(span_min[0], pulses_min[0]), pulses_min)
+    next_min = np.append(pulses_min, max(span_min[1], pulses_min[-1] + basal.PULSE_MIN))
+    exit_min = np.append(exits_min, np.inf)[exits_min.searchsorted(start_min)]
+    long = next_min - start_min > _LONGEST_PAUSE_MIN
+    end_min = np.where(exit_min < next_min, exit_min, np.where(long, start_min, next_min))
+    log.note("Auto mode: basal is the micro-boluses, and the schedule logged beside them is idle.")
+    manual = (end_min < next_min).sum()
+    log.note("Returns to the schedule, after an exit alarm or in a pause of over 4 h: {}.", manual)
+    return basal.changes(basal.segments(start_min, end_min - start_min, 0 * start_min, 1e-3))

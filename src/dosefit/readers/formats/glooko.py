@@ -6,10 +6,12 @@ without a basal row is unknown, unless the day's total shows that nothing is mis
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dosefit.core.arrays import Floats
+from dosefit.readers.formats.declared import ExportTable, Heading, named, only_timed, read_entries
 from dosefit.readers.logs import basal, schedules
 from dosefit.readers.logs.entries import repeats
 from dosefit.readers.logs.insulin_kinds import add_injections
@@ -20,48 +22,40 @@ from dosefit.readers.options import Options
 from dosefit.readers.sources import Document, TextRow
 from dosefit.readers.tables.cells import Texts, unit_in
 from dosefit.readers.tables.search import header_row, table_under
-from dosefit.readers.tables.table import ExportLayout, TextTable
+from dosefit.readers.tables.table import ABSENT
 from dosefit.record import Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _KIND = re.compile(r"([a-z_]+)_data(_\d+)?[^/\\]*$", re.IGNORECASE)
-_CARBS = ".*(carb|kohlenhydrat|koolhydra|glucides|hidratos).*"
-_TIME = ("time ?stamp|zeitstempel|tijdstempel|marca de tiempo", 0)
+_CARBS = "(carbs?$|carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*"
+_TIME = Heading("time ?stamp|zeitstempel|tijdstempel|marca de tiempo", 0)
 _DELIVERED = "(insulin delivered|abgegebenes insulin|toegediende insuline|insulina administrada).*"
-_SERIAL = r".*\bser[iy].*"  # read by nothing, but its place shows whether a column was added
-_READING = {"time": _TIME, "value": (r".*\b(mg ?dl|mmol ?l)", 1)}
-_LAYOUTS: dict[str, ExportLayout] = {
+_SERIAL = r".*\bser[iy].*"  # its place shows whether a column was added
+_READING = {"value": Heading(r".*\b(mg ?dl|mmol ?l)", 1, "glucose")}
+_FOOD = {"carbs": Heading(".*(carb|kohlenhydrat|koolhydra|glucides|hidratos).*")}
+_FOOD_FILES = ("food", "cgm_carbs", "carbs")
+_DOSE = r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)"
+_COLUMNS: dict[str, dict[str, Heading]] = {
     "cgm": _READING,
     "bg": _READING,
     "basal": {
-        "time": _TIME,
-        "type": ("(insulin ?)?type?", 1),
-        "minutes": (r".*\bminut.*", 2),
-        "rate": ("rate.*|hoeveelheid", 4),
-        "delivered": (_DELIVERED, 5),
-        "serial": (_SERIAL, 6),
+        "type": Heading("(insulin ?)?type?", 1),
+        "minutes": Heading(r".*\bminut.*", 2, "the duration of each basal rate"),
+        "rate": Heading("rate.*|hoeveelheid", 4, "the basal rate"),
+        "delivered": Heading(_DELIVERED, 5),
+        "serial": Heading(_SERIAL, 6),
     },
     "bolus": {
-        "time": _TIME,
-        "carbs": ("(carbs?$|carbs? input|kohlenhydrataufnahme|invoer koolhydraat).*", 3),
-        "delivered": (_DELIVERED, 5),
-        "extended": ("(extended|verzogerte) .*", 7),
-        "serial": (_SERIAL, 8),
+        "carbs": Heading(_CARBS, 3, "the carbs"),
+        "delivered": Heading(_DELIVERED, 5, "the insulin delivered"),
+        "extended": Heading("(extended|verzogerte) .*", 7),
+        "serial": Heading(_SERIAL, 8),
     },
-    "insulin": {"time": _TIME, "basal": (".*basa+l.*", 3)},
-    "manual_insulin": {
-        "time": _TIME,
-        "dose": (r".*\b(value|wert|waarde|valor|valeur|dos[ei]s?|units|u|e|eenh)", 2),
-    },
-    **{kind: {"time": _TIME} for kind in ("notes", "medication")},
-    **{kind: {"time": _TIME, "carbs": (_CARBS, -1)} for kind in ("food", "cgm_carbs", "carbs")},
-}
-_NEEDED = {
-    "cgm": {"value": "the sensor's glucose"},
-    "bg": {"value": "the meter's glucose"},
-    "basal": {"minutes": "the duration of each basal rate", "rate": "the basal rate"},
-    "bolus": {"carbs": "the carbs", "delivered": "the insulin delivered"},
-    "manual_insulin": {"dose": "the dose of each injection"},
+    "insulin": {"basal": Heading(".*basa+l.*", 3)},
+    "manual_insulin": {"dose": Heading(_DOSE, 2, "the dose of each injection")},
+    "notes": {},
+    "medication": {},
+    **dict.fromkeys(_FOOD_FILES, _FOOD),
 }
 _STAMP = re.compile(r"\d.*\d:\d\d|^\d{5}[.,]\d+$")
 _EXTENDED_MIN = 2 * MIN_PER_H  # assumed: the export gives no duration
@@ -71,8 +65,8 @@ _SAME_MEAL_MIN, _MISTYPED_G = 15.0, 250.0
 def recognises(document: Document) -> bool:
     if _title(document):
         return bool(_kind(document))
-    named = _KIND.search(document.name)
-    return bool(named and named[2]) and header_row(document, _TIME[0], "seri.*n.*") is not None
+    found = _KIND.search(document.name)
+    return bool(found and found[2]) and header_row(document, _TIME.title, "seri.*n.*") is not None
 
 
 def _title(document: Document) -> TextRow:
@@ -85,9 +79,9 @@ def _title(document: Document) -> TextRow:
 
 
 def _header(document: Document) -> int:
-    named = header_row(document, _TIME[0])
+    titled = header_row(document, _TIME.title)
     dated = (i - 1 for i, row in enumerate(document.head) if i and any(map(_STAMP.search, row)))
-    return next(dated, len(document.head) - 1) if named is None else named
+    return next(dated, len(document.head) - 1) if titled is None else titled
 
 
 def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
@@ -96,7 +90,7 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     pumps = [log for log in logs if kinds[log.name] == "bolus"]
     pump_carbs = stream(pumps, "carbs_g")
     for log in logs:
-        if kinds[log.name] in ("food", "cgm_carbs", "carbs"):
+        if kinds[log.name] in _FOOD_FILES:
             meals = stream([log], "carbs_g")
             again = repeats(meals, pump_carbs, _SAME_MEAL_MIN)
             log.note("Meals that are also beside a bolus, counted once: {}.", again.sum())
@@ -116,9 +110,9 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
 
 
 def _kind(document: Document) -> str:
-    if named := _KIND.search(document.name):
-        kind = named[1].lower()  # perhaps behind a prefix that the person added
-        return max((k for k in _LAYOUTS if f"_{kind}".endswith(f"_{k}")), key=len, default=kind)
+    if found := _KIND.search(document.name):
+        kind = found[1].lower()  # perhaps behind a prefix that the person added
+        return max((k for k in _COLUMNS if f"_{kind}".endswith(f"_{k}")), key=len, default=kind)
     header = document.head[_header(document)]
     return "cgm" if len(header) == 3 and unit_in(header[1]) else ""
 
@@ -127,24 +121,19 @@ def _read(document: Document, log: SourceLog) -> None:
     kind = _kind(document)
     title = _title(document)
     log.person = title[0].partition(":")[2].strip() if title else None
-    if kind not in _LAYOUTS:
+    if kind not in _COLUMNS:
         return
-    table = table_under(document, _header(document))
-    at = table.positions(_LAYOUTS[kind])
-    if at["time"] < 0 and len(table):
-        at["time"] = next((i for i, cell in enumerate(table.row(0)) if _STAMP.search(cell)), -1)
-    for name, index in at.items():
-        if name in _NEEDED.get(kind, ()):
-            table.require(index, _NEEDED[kind][name])
-    first = table[:1].texts(at["time"]).tolist() or [""]
-    dotted = re.match(r"\d\d?\.\d+\.\d", first[0]) and not log.options.date_order
-    table, t_min = log.dated(table, at["time"], order="dmy" if dotted else None)
-    log.note("Entries dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
-    table, t_min = table[~np.isnan(t_min)], t_min[~np.isnan(t_min)]
+    table = named(table_under(document, _header(document)), {"time": _TIME, **_COLUMNS[kind]}, log)
+    if table.find("time") is None and len(table):
+        stamped = (index for index, cell in enumerate(table.row(0)) if _STAMP.search(cell))
+        table = replace(table, places={**table.places, "time": next(stamped, ABSENT)})
+    dotted = re.match(r"\d\d?\.\d+\.\d", "".join(table[:1].texts("time")))
+    order = "dmy" if dotted else None
+    table, t_min = only_timed(*read_entries(table, log, "time", order=order), log)
     if not len(table):
         return
     if kind in ("notes", "medication"):
-        texts, days = _other_cells(table, at), t_min // MIN_PER_DAY
+        texts, days = _other_cells(table), t_min // MIN_PER_DAY
         kept = departures(texts, days, np.arange(days.min(), days.max() + 1)) | (kind == "notes")
         log.add_remarks(t_min[kept], texts[kept])
         return
@@ -154,51 +143,47 @@ def _read(document: Document, log: SourceLog) -> None:
         looping = table.each(device, schedules.names_a_loop, bool)
         log.add_automatic_doses(t_min[looping | table.matches(1, "autom.*")])
     if kind in ("cgm", "bg"):
-        unit, values = table.glucose_unit(at["value"]), table.numbers(at["value"], LOW_AND_HIGH)
+        unit, values = table.glucose_unit("value"), table.numbers("value", LOW_AND_HIGH)
         mmol_l = values / unit.per_mmol_l
         values = np.select([(mmol_l > 0) & (mmol_l < 0.2), mmol_l > 110], [LOW, HIGH], values)
         log.add_glucose(t_min, values, unit, meter=kind == "bg")
     elif kind == "basal":
-        _read_basal(table, at, t_min, log)
+        _read_basal(table, t_min, log)
     elif kind == "bolus":
-        _read_boluses(table, at, t_min, log)
+        _read_boluses(table, t_min, log)
     elif kind == "insulin":
-        basal_u = table.numbers(at["basal"])
+        basal_u = table.numbers("basal")
         log.add("daily_basal_u", t_min[basal_u >= 0], basal_u[basal_u >= 0])
     elif kind == "manual_insulin":
-        dose_u = np.nan_to_num(table.numbers(at["dose"]), nan=UNKNOWN)
-        add_injections(log, table, t_min, dose_u, _other_cells(table, at))
+        dose_u = np.nan_to_num(table.numbers("dose"), nan=UNKNOWN)
+        add_injections(log, table, t_min, dose_u, _other_cells(table))
     else:
-        log.add_carbs(t_min, table.numbers(at["carbs"]), table)
+        log.add_carbs(t_min, table.numbers("carbs"), table)
 
 
-def _other_cells(table: TextTable, at: dict[str, int]) -> Texts:
-    others = table.only([i for i in range(len(table.header)) if i not in at.values()])
+def _other_cells(table: ExportTable) -> Texts:
+    others = table.only([i for i in range(len(table.header)) if i not in table.places.values()])
     return np.array([" ".join(others.row(row)) for row in range(len(table))], object)
 
 
-def _read_basal(table: TextTable, at: dict[str, int], t_min: Floats, log: SourceLog) -> None:
-    duration_min, rates, delivered_u = (
-        table.numbers(at[n]) for n in ("minutes", "rate", "delivered")
-    )
+def _read_basal(table: ExportTable, t_min: Floats, log: SourceLog) -> None:
+    duration_min, rates, delivered_u = map(table.numbers, ("minutes", "rate", "delivered"))
     rates[np.isnan(duration_min)] = np.nan
     lasting = np.where(duration_min > 0, duration_min, np.nan)
     rates = np.where(np.isnan(rates), delivered_u / lasting * MIN_PER_H, rates)
-    rates[table.matches(at["type"], "(suspen|unterbr|onderbr|pause|arret).*")] = 0
+    rates[table.matches("type", "(suspen|unterbr|onderbr|pause|arret).*")] = 0
     # Times and durations are both cut to whole minutes.
     log.set_basal(basal.changes(basal.segments(t_min, np.nan_to_num(lasting), rates, 2.0)))
 
 
-def _read_boluses(table: TextTable, at: dict[str, int], t_min: Floats, log: SourceLog) -> None:
-    carbs_g, dose_u, extended_u = (table.numbers(at[n]) for n in ("carbs", "delivered", "extended"))
+def _read_boluses(table: ExportTable, t_min: Floats, log: SourceLog) -> None:
+    carbs_g, dose_u, extended_u = map(table.numbers, ("carbs", "delivered", "extended"))
     extended_u = np.minimum(np.nan_to_num(extended_u), np.nan_to_num(dose_u).clip(0))
     log.note("Extended boluses spread over an assumed 2 h: {}.", (extended_u > 0).sum())
     # Meals without a bolus have this cell empty on some pumps, and 0 on others.
     unsized = np.isnan(dose_u) & ~((carbs_g > 0) & ~(dose_u == 0).any())
-    log.note(
-        "Meals in the bolus file with no insulin beside them: {}.",
-        (np.isnan(dose_u) & ~unsized).sum(),
-    )
+    uncovered = np.isnan(dose_u) & ~unsized
+    log.note("Meals in the bolus file with no insulin beside them: {}.", uncovered.sum())
     log.add_boluses(t_min, np.where(unsized, UNKNOWN, dose_u - extended_u).round(6), table)
     log.add_boluses(t_min, extended_u, table, np.full(len(table), _EXTENDED_MIN))
     meals_min = np.sort(t_min[(carbs_g > 0) & (carbs_g <= _MISTYPED_G)])

@@ -36,19 +36,19 @@ _ZIP_HEADERS = {
     ),
 }  # fmt: skip
 _BOLUS_CELLS = ("completiondatetime", "insulindelivered", "bolexinsulindelivered", "carbsize")
-_PERCENT = "(percent)?"
+_PERCENT, _FACTOR = "(percent)?", "correctionfactor"
 _ROUNDING_U = 0.06
 _FEW_READINGS = 12
 
 
 def recognises(document: Document) -> bool:
-    names = {_joined(cell) for row in document.head for cell in row if len(cell) < 30}
-    if {"devicetype", "serialnumber"} <= names or {
-        "completiondatetime",
-        "insulindelivered",
-    } <= names:
-        return True
-    return _translated(document) is not None or "-hourly-basal" in document.name.lower()
+    names = {title.replace(" ", "") for row in document.head_words for title in row}
+    return (
+        {"devicetype", "serialnumber"} <= names
+        or {"completiondatetime", "insulindelivered"} <= names
+        or _translated(document) is not None
+        or "-hourly-basal" in document.name.lower()
+    )
 
 
 def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
@@ -67,11 +67,7 @@ def _translated(document: Document) -> TextRow | None:
     """The English header of one of the zip's files, by the file's name and shape."""
     kind = re.search(r"-(cgm|basal-doses|bolus)\.csv$", document.name.lower())
     header = _ZIP_HEADERS[kind[1]] if kind else ()
-    if (
-        not kind
-        or len(document.head) < 2
-        or not len(header) == len(document.head[0]) == len(document.head[1])
-    ):
+    if not header or [len(row) for row in document.head[:2]] != [len(header)] * 2:
         return None
     time = next(index for index, name in enumerate(header) if name.endswith("datetime"))
     return header if re.match(r"\d{4}-\d\d-\d\dT", document.head[1][time]) else None
@@ -126,7 +122,7 @@ def _read_glucose(table: TextTable, log: SourceLog) -> None:
 
 def _read_boluses(table: TextTable, log: SourceLog) -> None:
     requested = table.find("requestdatetime") is not None
-    table = table[np.any([table.filled(column) for column in _BOLUS_CELLS], axis=0)]
+    table = table[table.filled(*_BOLUS_CELLS)]
     table, t_min = log.dated(table, "requestdatetime" if requested else "completiondatetime")
     start_min, end_min = (log.times(table, f"bolex{x}datetime") for x in ("start", "completion"))
     t_min, start_min = np.where(np.isnan(t_min), start_min, t_min), np.fmax(start_min, t_min)
@@ -137,31 +133,21 @@ def _read_boluses(table: TextTable, log: SourceLog) -> None:
     duration_min = end_min - start_min
     duration_min = np.where(duration_min > 0, duration_min, table.numbers("duration(mins)?"))
     # An empty cell is no zero, unless the bolus had no such part.
-    percent, extends = (
-        table.numbers("standardpercent", unit=_PERCENT),
-        table.filled("bolexstartdatetime"),
-    )
-    extends |= table.filled("bolexinsulindelivered")
-    delivered_u[
-        ~table.filled("insulindelivered") & ~(extends & ~(percent > 0)) & ~np.isnan(t_min)
-    ] = UNKNOWN
+    extends = table.filled("bolexstartdatetime", "bolexinsulindelivered")
+    all_extended = extends & ~(table.numbers("standardpercent", unit=_PERCENT) > 0)
+    delivered_u[~table.filled("insulindelivered") & ~all_extended & ~np.isnan(t_min)] = UNKNOWN
     extended_u[extends & ~table.filled("bolexinsulindelivered")] = UNKNOWN
     log.add_boluses(t_min, delivered_u, table)
     log.add_boluses(start_min, extended_u, table, duration_min)
-    log.expect(table, {"carbsize": "carbs"})
+    log.expect(table, "carbsize", "carbs")
     log.add_carbs(t_min, table.numbers("carbsize"), table)
     log.add_automatic_doses(t_min[table.matches("bolusdeliverymethod|description", "auto.*")])
-    # t:connect, which names no unit, has the ratio in a sentence.
     unit = unit_in(table.title("(target)?bgm.*").replace("mg", " mg"))
-    ratios = table.numbers("carbratio", {ANY_TEXT: np.nan})
-    if requested:
-        unit, ratios = (
-            log.unit,
-            np.array([_ratio(" ".join(table.row(row))) for row in range(len(table))]),
-        )
-    log.add_calculator_settings(
-        t_min, ratios, table.numbers("correctionfactor", {ANY_TEXT: np.nan}), unit
-    )
+    ratios, factors = (table.numbers(c, {ANY_TEXT: np.nan}) for c in ("carbratio", _FACTOR))
+    if requested:  # t:connect, which names no unit, has the ratio in a sentence
+        unit = log.unit
+        ratios = np.array([_ratio(" ".join(table.row(row))) for row in range(len(table))])
+    log.add_calculator_settings(t_min, ratios, factors, unit)
 
 
 def _ratio(details: str) -> float:

@@ -4,31 +4,40 @@ Times are in UTC, with the person's offset beside them where the uploader knew i
 delivered segments, so `percent`, `suppressed` and the `expected` amounts play no part.
 """
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from dosefit.core.arrays import Floats
-from dosefit.readers.formats import tidepool_settings
+from dosefit.readers.json_stream import nested
 from dosefit.readers.logs import basal, schedules
 from dosefit.readers.logs.insulin_kinds import add_injections
 from dosefit.readers.logs.log import HIGH, LOW, UNKNOWN, SourceLog
 from dosefit.readers.logs.remarks import add_ketones, add_notes
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables.cells import number, unit_in, words
+from dosefit.readers.tables.cells import evident_unit, json_number, number, unit_in, words
 from dosefit.readers.tables.columns import ObjectCollector
 from dosefit.readers.tables.search import header_row, table_under
 from dosefit.readers.tables.table import TextTable
 from dosefit.readers.tables.times import UTC_CLOCK, TimeReader
-from dosefit.record import GlucoseUnit
+from dosefit.record import GlucoseUnit, PumpSettings, Series
 from dosefit.record.units import MIN_PER_DAY
 
+_OF_A_STEP = ("activeSchedule", "scheduleName", "units.bg", "units.carb")
+_SETTINGS = {
+    "pumpSettings": (
+        "units", "activeSchedule", "basalSchedules", "carbRatio", "carbRatios", "bgTarget",
+        "bgTargets", "insulinSensitivity", "insulinSensitivities", "units.bg", "units.carb",
+    ),
+    "basalSchedules": ("basalSchedule.start", "basalSchedule.rate", *_OF_A_STEP),
+    "carbRatios": ("carbRatio.start", "carbRatio.amount", *_OF_A_STEP),
+    "insulinSensitivities": ("insulinSensitivity.start", "insulinSensitivity.amount", *_OF_A_STEP),
+}  # fmt: skip
 _FIELDS = {
     "cbg": ("value", "units", "annotations"),
     "smbg": ("value", "units", "annotations"),
@@ -37,12 +46,16 @@ _FIELDS = {
     "wizard": ("carbInput", "carbUnits", "insulinCarbRatio", "insulinSensitivity", "units"),
     "food": ("nutrition",),
     "insulin": ("dose", "formulation"),
-    **tidepool_settings.FIELDS,
+    **_SETTINGS,
     "bloodKetone": ("value",),
     "reportedState": ("notes", "states"),
 }
 _SHEETS = {"cgm": "cbg", "boluscalculator": "wizard"} | {kind.lower(): kind for kind in _FIELDS}
-_SHEETS |= tidepool_settings.SPLIT_TYPES
+_SHEETS |= {
+    f"pumpsettings{name.lower()}": kind
+    for kind, fields in list(_SETTINGS.items())[1:]
+    for name in (kind, fields[0].partition(".")[0])
+}
 _NEEDED = {
     "cbg": "value",
     "smbg": "value",
@@ -94,10 +107,8 @@ def _tables(documents: Sequence[Document], name: str) -> dict[str, TextTable]:
 
 
 def _read(name: str, documents: Sequence[Document], options: Options) -> SourceLog:
-    log, in_utc = (
-        SourceLog(name, options, format="tidepool"),
-        TimeReader(name, replace(options, zone=UTC_CLOCK)),
-    )
+    log = SourceLog(name, options, format="tidepool")
+    in_utc = TimeReader(name, replace(options, zone=UTC_CLOCK))
     tables = _tables(documents, name)
     times = {kind: in_utc.times(tables[kind], _TIME) for kind in _FIELDS}
     for kind in ("smbg", "bolus", "basal", "cbg"):  # the last that has offsets sets the clock
@@ -109,9 +120,7 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
     durations = {kind: tables[kind].numbers(_DURATION) for kind in ("basal", "bolus")}
     per_min = 60_000 if any((d > 7 * MIN_PER_DAY).any() for d in durations.values()) else 1
     table, t_min = tables["bolus"], times["bolus"]
-    normal_u = np.where(
-        table.filled("normal") | table.filled("extended"), table.numbers("normal"), UNKNOWN
-    )
+    normal_u = np.where(table.filled("normal", "extended"), table.numbers("normal"), UNKNOWN)
     log.add_boluses(t_min, log.once(t_min, normal_u), table)
     extended_u = log.once(t_min, table.numbers("extended"))
     log.add_boluses(t_min, extended_u, table, durations["bolus"] / per_min)
@@ -119,7 +128,7 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
     rates = np.where(table.matches("delivery ?type", "suspend"), 0.0, table.numbers("rate"))
     duration_min, dated = np.nan_to_num(durations["basal"] / per_min), ~np.isnan(t_min)
     log.set_basal(basal.changes(basal.segments(t_min[dated], duration_min[dated], rates[dated], 1)))
-    if not len(table) and any(len(tables[k]) for k in ("wizard", *tidepool_settings.FIELDS)):
+    if not len(table) and any(len(tables[k]) for k in ("wizard", *_SETTINGS)):
         log.set_unknown_basal("the export has a pump's entries but no basal")
 
     looping = table.matches("delivery ?type", "automated")
@@ -127,10 +136,10 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
         looping |= table.each(column, schedules.names_a_loop, bool)
     log.add_automatic_doses(t_min[looping])
     log.add_automatic_doses(times["bolus"][tables["bolus"].matches("sub ?type", "automated")])
-    tidepool_settings.read_settings(tables, times, log)
+    _read_settings(tables, times, log)
 
     table = tables["insulin"]
-    dose_u = _nested(table, "dose( total)?", "total")
+    dose_u = _number_in(table, "dose( total)?", "total")
     labels = table.each("formulation", _formulation, object) + " " + table.texts(".*acting ?type")
     dose_u[np.isnan(dose_u)] = UNKNOWN  # Tidepool's own export drops the amount
     add_injections(log, table, times["insulin"], dose_u, labels, editable=False)
@@ -147,14 +156,10 @@ def _read(name: str, documents: Sequence[Document], options: Options) -> SourceL
 
 def _listed_words(text: str) -> str:
     """The strings of a list, which a cell holds as JSON."""
-    try:
-        listed = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    parts = listed if isinstance(listed, list) else [listed]
-    return "; ".join(
-        " ".join(map(str, p.values())) if isinstance(p, dict) else str(p) for p in parts
-    )
+    listed = nested(text)
+    parts = listed if isinstance(listed, list) else [text if listed is None else listed]
+    texts = (" ".join(map(str, p.values())) if isinstance(p, dict) else str(p) for p in parts)
+    return "; ".join(texts)
 
 
 def _formulation(text: str) -> str:
@@ -173,18 +178,13 @@ def _read_glucose(table: TextTable, t_min: Floats, log: SourceLog, meter: bool) 
     values = table.numbers("value")
     beyond = table.matches("annotations", ".*out of range.*")
     values[beyond] = np.where(table[beyond].matches("annotations", r".*\blow\b.*"), LOW, HIGH)
-    units = table.each("units", unit_in, object)
-    if (unitless := ~np.isnan(values) & ~units.astype(bool)).any():
-        raise table.error(unitless, "unknown_unit", "glucose has no unit. Export the data again.")
-    for unit in GlucoseUnit:
-        rows = units == unit
-        log.add_glucose(t_min[rows], log.once(t_min[rows], values[rows], 0.5), unit, meter)
+    log.add_glucose_with_units(table, t_min, log.once(t_min, values, 0.5), meter)
 
 
 def _read_carbs(tables: dict[str, TextTable], times: dict[str, Floats], log: SourceLog) -> None:
     wizard = tables["wizard"]
     exchanges = wizard.matches("carb ?units", "exchanges")
-    if tidepool_settings.in_exchanges(tables):
+    if _in_exchanges(tables):
         exchanges |= ~wizard.filled("carb ?units")
     carbs_g = wizard.numbers("carb ?input")
     if not any(s.carb_ratio_g_per_u for s in log.pump_settings):
@@ -194,7 +194,7 @@ def _read_carbs(tables: dict[str, TextTable], times: dict[str, Floats], log: Sou
         log.add_calculator_settings(times["wizard"], ratios, corrections, GlucoseUnit.MMOL_L)
     exchanges &= carbs_g > 0
     log.note("Meals in exchanges, whose size is not given: {}.", exchanges.sum())
-    food_g = _nested(tables["food"], "nutrition.*", "net")
+    food_g = _number_in(tables["food"], "nutrition.*", "net")
     t_min = np.append(times["wizard"], times["food"])
     log.add_carbs(t_min, log.once(t_min, np.append(np.where(exchanges, UNKNOWN, carbs_g), food_g)))
 
@@ -203,7 +203,7 @@ def _per_mmol_l(text: str) -> float:
     return unit.per_mmol_l if (unit := unit_in(text)) else np.nan
 
 
-def _nested(table: TextTable, column: str, key: str) -> Floats:
+def _number_in(table: TextTable, column: str, key: str) -> Floats:
     """A number inside a nested object, which a cell holds as JSON or as a Python literal."""
 
     def find(text: str) -> float:
@@ -211,3 +211,74 @@ def _nested(table: TextTable, column: str, key: str) -> Floats:
         return number(found[1]) if found else np.nan
 
     return table.each(column, find, np.float64)
+
+
+def _in_exchanges(tables: Mapping[str, TextTable]) -> bool:
+    columns = "units|carb ?units", "units carb"
+    return any(
+        tables[kind].matches(c, ".*exchanges.*").any() for kind in _SETTINGS for c in columns
+    )
+
+
+def _read_settings(
+    tables: Mapping[str, TextTable], times: Mapping[str, Floats], log: SourceLog
+) -> None:
+    """They are nested as they are stored, or split into a row for each step.
+
+    Stored correction factors are in mmol/L, and `units.bg` then says only what the pump shows. The
+    export service, which splits the settings, converts the factors and sets `units.bg` to match.
+    """
+    for kind in _SETTINGS:
+        if np.isnan(times[kind]).all():
+            continue
+        as_of_min = float(np.nanmax(times[kind]))
+        table = tables[kind][times[kind] == as_of_min]
+        units = [text for column in ("units", "units bg") for text in table.texts(column)]
+        unit = unit_in(" ".join(units))
+        if kind == "pumpSettings":
+            found = {name: _nested_schedule(table, name) for name in _SETTINGS if name != kind}
+            unit = unit if unit is GlucoseUnit.MMOL_L else _stored_unit(table, tables)
+        else:
+            found = {kind: _split_schedule(table, kind)}
+        settings = PumpSettings(
+            as_of_min=as_of_min,
+            basal_u_per_h=found.get("basalSchedules"),
+            carb_ratio_g_per_u=None if _in_exchanges(tables) else found.get("carbRatios"),
+            correction_mmol_l_per_u=log.in_mmol_l(found.get("insulinSensitivities"), unit),
+        )
+        log.pump_settings.append(settings)
+
+
+def _stored_unit(settings: TextTable, tables: Mapping[str, TextTable]) -> GlucoseUnit:
+    """That of the glucose targets beside the factors, or else that of the file's readings."""
+    targets = re.findall(r"(?:target|low|high)\W+(\d[\d.]*)", settings.texts("bg ?targets?")[0])
+    if targets:
+        return evident_unit(np.array(list(map(json_number, targets))))
+    converted = any(tables[kind].matches("units", "mg ?dl").any() for kind in ("cbg", "smbg"))
+    return GlucoseUnit.MG_DL if converted else GlucoseUnit.MMOL_L
+
+
+def _nested_schedule(table: TextTable, kind: str) -> Series | None:
+    (name, _, start), (_, _, key) = (field.partition(".") for field in _SETTINGS[kind][:2])
+    cells = (table.texts(re.sub("([A-Z])", r" ?\1", column).lower())[0] for column in (name, kind))
+    steps = nested(max(cells, key=len))
+    steps = steps.get(table.texts("active ?schedule")[0]) if isinstance(steps, dict) else steps
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        return None
+    start_ms, values = (np.array([json_number(s.get(k)) for s in steps]) for k in (start, key))
+    return schedules.listed(start_ms / 60_000, values, positive=key != "rate")
+
+
+def _split_schedule(table: TextTable, kind: str) -> Series | None:
+    names = table.texts("schedule ?name")
+    table = table[(names == "") | (names == table.texts("active ?schedule"))]
+    start_min = table.each(".* start", _minute_of_day, float)
+    values = table.each(".* (rate|amount)", json_number, float)
+    return schedules.listed(start_min, values, positive=kind != "basalSchedules")
+
+
+def _minute_of_day(start: str) -> float:
+    """Milliseconds, which the export service may have turned into a time on 1970-01-01."""
+    if clock := re.search(r"(?i)\d\d?:\d\d(:\d\d)?( ?[ap]m)?", start):
+        return schedules.clock_minutes(clock[0])
+    return 0.0 if start == "1970-01-01" else json_number(start) / 60_000

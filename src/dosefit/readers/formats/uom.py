@@ -5,6 +5,7 @@ basal file holds pump rates (kind R) or long-acting injections (kind L).
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,10 +52,15 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     people = {m[1] for d in documents if (m := re.search(r"UoM[A-Za-z]+(\d+)[^/\\]*$", d.name))}
     if len(people) > 1:
         raise several_people(str(Path(documents[0].name).parent))
-    log = SourceLog(documents[0].name, options, format="t1d-uom", lenient=True)
     tables = sorted(map(_table, documents), key=lambda table: words(table.title(_TIME)))
+    kinds = [words(table.title(_TIME)) for table in tables]
+    logs = [
+        SourceLog(documents[0].name, options, format="t1d-uom", lenient=True)
+        for _ in range(max(Counter(kinds).values()))
+    ]
     injections = Series()
-    for table in tables:  # basal comes before bolus
+    for index, table in enumerate(tables):  # basal comes before bolus
+        log = logs[kinds[:index].count(kinds[index])]  # a kind's second file may repeat its first
         table, t_min = log.dated(table, _TIME, order=options.date_order or "dmy")
         t_min[[":" not in text for text in table.texts(_TIME)]] = np.nan  # a date alone
         if table.find("bg ts") is not None:
@@ -67,11 +73,10 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
         elif table.find("bolus ts") is not None:
             _read_boluses(table, t_min, injections, log)
         else:
-            log.add_carbs(
-                t_min, np.nan_to_num(table.numbers("carbs g", _NO_NUMBER, "g"), nan=UNKNOWN), table
-            )
-    _note_short_logs(log)
-    return [log]
+            carbs_g = table.numbers("carbs g", _NO_NUMBER, "g")
+            log.add_carbs(t_min, np.nan_to_num(carbs_g, nan=UNKNOWN), table)
+    _note_short_logs(logs)
+    return logs
 
 
 def _table(document: Document) -> TextTable:
@@ -79,14 +84,11 @@ def _table(document: Document) -> TextTable:
     return table_of(document.name, document.head[header], rows_below(document, header), header + 1)
 
 
-def _note_short_logs(log: SourceLog) -> None:
-    glucose_min = stream([log], "glucose_mmol_l").t_min
-    for name, noun in (
-        ("bolus_u", "Boluses"),
-        ("long_acting_u", "Injections"),
-        ("carbs_g", "Meals"),
-    ):
-        t_min = stream([log], name).t_min
+def _note_short_logs(logs: list[SourceLog]) -> None:
+    log, glucose_min = logs[0], stream(logs, "glucose_mmol_l").t_min
+    nouns = {"bolus_u": "Boluses", "long_acting_u": "Injections", "carbs_g": "Meals"}
+    for name, noun in nouns.items():
+        t_min = stream(logs, name).t_min
         if len(t_min) and len(glucose_min):
             unlogged_min = max(t_min[0] - glucose_min[0], glucose_min[-1] - t_min[-1])
             first, last = (log.clock.to_datetime(t).date() for t in t_min[[0, -1]])

@@ -22,11 +22,10 @@ class SourceEntries(Series):
 
 
 def joined(parts: Sequence[SourceEntries]) -> SourceEntries:
-    t_min, values, detail = (
-        np.concatenate([np.empty(0), *(getattr(part, column) for part in parts)])
-        for column in ("t_min", "values", "detail")
-    )
-    order = slice(None) if (np.diff(t_min) > 0).all() else np.lexsort((values, detail, t_min))
+    if not parts:
+        return SourceEntries()
+    t_min, values, detail = np.concatenate([(p.t_min, p.values, p.detail) for p in parts], axis=1)
+    order = slice(None) if (t_min[1:] > t_min[:-1]).all() else np.lexsort((values, detail, t_min))
     return SourceEntries(t_min[order], values[order], detail[order])
 
 
@@ -58,3 +57,10 @@ def repeats(
                 repeated[row] = True
                 break
     return repeated
+
+
+def at_times_of(new: SourceEntries, old: SourceEntries) -> Bools:
+    """Which new entries have an old one at their time, both being extended or neither."""
+    extended = old.detail > 0
+    at_once, spread = (np.isin(new.t_min, old.t_min[rows]) for rows in (~extended, extended))
+    return np.where(new.detail > 0, spread, at_once)

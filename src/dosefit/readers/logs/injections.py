@@ -36,21 +36,23 @@ class Injections:
     conflict: str | None
 
 
-def of_one_log(log: SourceLog) -> SourceEntries:
+def _of_one_log(log: SourceLog) -> SourceEntries:
     """Injections of one insulin at one time add, as the halves of a large dose do.
 
     They stay apart where the time may be shared by mistake, as when a date was not advanced.
     """
     entries = joined(log.streams["long_acting_u"])
     if log.long_acting_insulin:
-        detail = np.where(
-            entries.detail == UNNAMED, _place(log.long_acting_insulin), entries.detail
-        )
+        unnamed = entries.detail == UNNAMED
+        detail = np.where(unnamed, _place(log.long_acting_insulin), entries.detail)
         entries = joined([SourceEntries(entries.t_min, entries.values, detail)])
-    if log.written_by_dosefit or not len(entries):
+    if log.written_by_dosefit:
         return entries
-    entries = entries[~_stand_for_empty_cells(entries, log)]
+    if not entries.values.all():
+        entries = entries[~_stand_for_empty_cells(entries, log)]
     first = np.diff(entries.t_min, prepend=-np.inf) > 1e-6
+    if first.all():
+        return entries
     first |= np.diff(entries.detail, prepend=np.inf) != 0
     doubtful = (np.diff(entries.values, prepend=np.inf) == 0) | (not log.injection_times_known)
     for name in ("meter_mmol_l", "glucose_mmol_l"):
@@ -69,7 +71,7 @@ def merged(
 
     Two files that both keep the injections keep the same ones, whatever times they give them.
     """
-    found = [(log, of_one_log(log)) for log in logs if log.count("long_acting_u")]
+    found = [(log, _of_one_log(log)) for log in logs if log.count("long_acting_u")]
     found.sort(key=lambda pair: (not pair[0].injection_times_known, -len(pair[1])))
     if len(found) < 2:
         known = all(log.injection_times_known for log in logs)
@@ -81,7 +83,9 @@ def merged(
         )
         shared = np.intersect1d(old_days, new_days)
         keep_old, keep_new = np.ones(len(kept), bool), np.ones(len(new), bool)
-        if len(shared) < 2 and log.injection_times_known:  # one export may end where one starts
+        # One export may end where one starts, unless they differ on an injection at one time.
+        edited = np.isin(new.t_min, kept.t_min) & ~repeats(new, kept)
+        if len(shared) < 2 and log.injection_times_known and not edited.any():
             keep_new, shared = ~repeats(new, kept, _SAME_INJECTION_MIN), shared[:0]
         for day in shared:
             old_rows, new_rows = np.flatnonzero(old_days == day), np.flatnonzero(new_days == day)
@@ -162,9 +166,8 @@ def named_and_split(
     order = t_min.argsort(kind="stable")
     t_min, places, dose_u = t_min[order], places[order], entries.values[order]
     fast_u = (dose_u * shares[places]).round(8)
-    notes["Premixed injections split into their fast and their basal part: {}."] += int(
-        np.count_nonzero(fast_u)
-    )
+    premixed = int(np.count_nonzero(fast_u))
+    notes["Premixed injections split into their fast and their basal part: {}."] += premixed
     insulins = [LONG_ACTING[place] for place in places]
     for insulin in dict.fromkeys(i for i in insulins if i.combined_with):
         notes[f"A dose step of {insulin.name} counts as 1 U of {insulin.insulin_alone}."] = 1

@@ -26,7 +26,7 @@ _LONG = (
 )
 _FAST = (
     r"\b(fast(?!ing|ed)|rapid|short|quick|bolus|meal ?time|schnell|kurz|snel|kort|snabb|hurtig"
-    r"|szybko|krotko|pika|быстр|коротк|ультракоротк|болюс)|速效|速効|短效"
+    r"|szybk|krotko|pika|быстр|коротк|ультракоротк|болюс)|速效|速効|短效"
 )
 _FILLERS = r"acting|insulin|injection|dose|\b(pen|units?|i?u|ie|took|of|my)\b|\d"
 _NOT_TAKEN = r"\b(forg[oe]t\w*|miss\w*|skip\w*|no|not|without|didn|tomorrow|remind\w*|order\w*)\b"

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,7 @@ from dosefit.readers.logs import schedules
 from dosefit.readers.logs.entries import UNNAMED, SourceEntries
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
-from dosefit.readers.tables.cells import BLANKS, Texts
+from dosefit.readers.tables.cells import BLANKS, Texts, unit_in
 from dosefit.readers.tables.table import TextTable
 from dosefit.readers.tables.times import TimeReader
 from dosefit.record import GlucoseUnit, PumpSettings, Series
@@ -36,6 +36,7 @@ GLUCOSE_RANGE_MMOL_L = (1.0, 55.6)
 _LEAST_ON_A_METER_MMOL_L = 0.55  # some read down to 10 mg/dL
 _USUAL_MEDIAN_MMOL_L = (2.0, 34.0)
 _NAMED_ROWS = 5
+LOGGED_TWICE = "Entries that were logged twice, counted once: {}."
 # The largest entry that is believed, with its name and unit.
 LIMITS = {
     "bolus_u": (200.0, "bolus", "U"),
@@ -80,11 +81,10 @@ class SourceLog(TimeReader):
     pump_settings: list[PumpSettings] = field(default_factory=list)
     streams: dict[str, list[SourceEntries]] = field(default_factory=lambda: defaultdict(list))
 
-    def expect(self, table: TextTable, contents: Mapping[str, str] | Mapping[int, str]) -> None:
-        """Note each column that this export usually has, and that was deleted or renamed."""
-        for column, content in contents.items():
-            missing = len(table) > 0 and table.find(column) is None
-            self.note(f"The export's column for {content} is missing, so none were read.", missing)
+    def expect(self, table: TextTable, column: str | int, content: str) -> None:
+        """Note a column that this export usually has, if it was deleted or renamed."""
+        missing = len(table) > 0 and table.find(column) is None
+        self.note(f"The export's column for {content} is missing, so none were read.", missing)
 
     @property
     def has_data(self) -> bool:
@@ -99,9 +99,7 @@ class SourceLog(TimeReader):
         echo = (values[order][1:] == values[order][:-1]) & (np.diff(t_min[order]) <= within_min)
         values = values.copy()
         repeats = order[1:][echo]
-        self.note(
-            "Entries that were logged twice, counted once: {}.", np.count_nonzero(values[repeats])
-        )
+        self.note(LOGGED_TWICE, np.count_nonzero(values[repeats]))
         values[repeats] = np.nan
         return values
 
@@ -133,6 +131,16 @@ class SourceLog(TimeReader):
         if (possible | marked).any() and not (meter and self.unit):
             self.unit = unit
 
+    def add_glucose_with_units(
+        self, table: TextTable, t_min: Floats, values: Floats, meter: bool
+    ) -> None:
+        """From a table that gives each row's unit."""
+        units = table.each("units?", unit_in, object)
+        if (bare := ~np.isnan(values) & ~units.astype(bool)).any():
+            raise table.error(bare, "unknown_unit", "glucose has no unit. Export the data again.")
+        for unit in GlucoseUnit:
+            self.add_glucose(t_min[units == unit], values[units == unit], unit, meter)
+
     def _without_other_unit(
         self, t_min: Floats, mmol_l: Floats, unit: GlucoseUnit, table: TextTable | None
     ) -> Floats:
@@ -142,7 +150,7 @@ class SourceLog(TimeReader):
         mistyped = ((mmol_l < lowest) | (mmol_l > highest)) & (meant >= lowest) & (meant <= highest)
         self.add("other_unit_mmol_l", t_min[mistyped], meant[mistyped])
         for row in np.flatnonzero(mistyped)[:_NAMED_ROWS]:
-            when = f"{self.clock.to_datetime(t_min[row]):%Y-%m-%d %H:%M}"
+            when = self.clock.when(t_min[row])
             where = f"At {when}" if table is None else f"In row {table.row_numbers[row]} ({when})"
             value = f"{mmol_l[row] * unit.per_mmol_l:g}"
             self.note(f"{where}, {value} is no reading in {unit}. It is set aside as {other}.")
@@ -214,17 +222,15 @@ class SourceLog(TimeReader):
         self.add("carbs_g", t_min[eaten], carbs_g[eaten])
 
     def set_basal(self, rates: Series) -> None:
-        self.basal_u_per_h = Series(
-            rates.t_min, self.checked("basal_u_per_h", rates.t_min, rates.values)
-        )
+        values = self.checked("basal_u_per_h", rates.t_min, rates.values)
+        self.basal_u_per_h = Series(rates.t_min, values)
 
     def add_calculator_settings(
         self, t_min: Floats, carb_ratios: Floats, corrections: Floats, unit: GlucoseUnit | None
     ) -> None:
         """The settings that the pump's bolus calculator used at these times."""
-        ratio, correction = (
-            schedules.revealed(t_min, x, self.clock) for x in (carb_ratios, corrections)
-        )
+        ratio = schedules.revealed(t_min, carb_ratios, self.clock)
+        correction = schedules.revealed(t_min, corrections, self.clock)
         if ratio or correction:
             settings = PumpSettings(
                 as_of_min=np.nanmax(t_min[(carb_ratios > 0) | (corrections > 0)]),
@@ -277,8 +283,8 @@ class SourceLog(TimeReader):
         )
         if table is not None:
             raise table.error(wrong, "impossible_value", message)
-        when = self.clock.to_datetime(t_min[wrong][0])
-        raise InputError("impossible_value", f"{self.name}, at {when:%Y-%m-%d %H:%M}: {message}")
+        when = self.clock.when(t_min[wrong][0])
+        raise InputError("impossible_value", f"{self.name}, at {when}: {message}")
 
     def _without_unsized(self, t_min: Floats, dose_u: Floats, kind: float) -> Floats:
         unsized = (dose_u == UNKNOWN) & ~np.isnan(t_min)

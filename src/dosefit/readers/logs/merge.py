@@ -9,13 +9,13 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import InputError
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.logs import basal, injections, schedules
-from dosefit.readers.logs.entries import SAME_EVENT_MIN, SourceEntries, joined, repeats
+from dosefit.readers.logs.entries import SAME_EVENT_MIN, SourceEntries, at_times_of, joined, repeats
 from dosefit.readers.logs.log import SourceLog, is_concentrated
-from dosefit.readers.logs.totals import check_daily_totals
 from dosefit.readers.tables.cells import words
 from dosefit.readers.tables.times import UTC_CLOCK
-from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Remark, Series
+from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Remark, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 T = TypeVar("T")
@@ -27,6 +27,9 @@ _SAME_READING_MMOL_L = 0.06  # what rounding to either unit can change
 _TIMED_BY_HAND = (*_TYPED, "bolus_u", "carbs_g")
 _SAME_TIME_OF_DAY_MIN = 3 * MIN_PER_H
 _AMOUNTS = ("bolus_u", "unsized_doses", "carbs_g")
+_MOST_U_PER_DAY = {"boluses": 600.0, "long-acting insulin": 600.0, "pump basal": 300.0}
+_EDITED = "Amounts that differ between two files, taken from the fuller: {}."
+_LEAST_KNOWN_MIN = 6 * MIN_PER_H
 
 
 def merge(logs: Sequence[SourceLog], source: str) -> Record:
@@ -94,7 +97,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
         format="+".join(sorted({log.format for log in logs})),
         notes=tuple(text.replace("{}", str(count)) for text, count in notes.items() if count),
     )
-    check_daily_totals(record)
+    _check_daily_totals(record)
     return record
 
 
@@ -163,9 +166,8 @@ def _without_strays(
 def _near(rates: Series, start_min: float, end_min: float) -> Series:
     """Without the rates from so long before or after the record that their date is in doubt."""
     near = rates.between(start_min - _STRAY_GAP_MIN, end_min + _STRAY_GAP_MIN)
-    return (
-        near if len(near) or not len(rates) else Series(np.array([start_min]), np.array([np.nan]))
-    )
+    all_in_doubt = len(rates) and not len(near)
+    return Series(np.array([start_min]), np.array([np.nan])) if all_in_doubt else near
 
 
 def several_people(source: str) -> InputError:
@@ -204,7 +206,7 @@ def stream(logs: Sequence[SourceLog], name: str) -> SourceEntries:
 
 def _one_per_time(entries: SourceEntries, name: str) -> SourceEntries:
     """Boluses and meals at one time add, and sensor readings average. Finger-sticks all stay."""
-    if (np.diff(entries.t_min) > 1e-6).all():
+    if (entries.t_min[1:] - entries.t_min[:-1] > 1e-6).all():
         return entries
     first = np.diff(entries.t_min, prepend=-np.inf) > 1e-6
     first |= np.diff(entries.detail, prepend=-1) != 0
@@ -246,6 +248,11 @@ def _merged_stream(logs: Sequence[SourceLog], name: str, notes: Counter[str]) ->
             repeated = _repeated_readings(part, merged)
         else:
             repeated = repeats(part, merged, within_min)
+            if repeated.any() and not assumed and name != "unsized_doses":
+                # These are two accounts of one log, so an entry at the same time was edited.
+                edited = ~repeated & at_times_of(part, merged[~np.isnan(merged.values)])
+                notes[_EDITED] += int(edited.sum())
+                repeated |= edited
         if name == "glucose_mmol_l" and _disagree(part[repeated], merged):
             raise InputError(
                 "several_people",
@@ -271,21 +278,48 @@ def _disagree(new: Series, old: Series) -> bool:
 
 def merged_basal(logs: Sequence[SourceLog]) -> Series:
     """A rate that is merely held past the end of its file yields to every other file."""
-    pumps = sorted(
-        (log for log in logs if len(log.basal_u_per_h)), key=lambda log: log.basal_u_per_h.t_min[0]
-    )
+    pumps = [log for log in logs if len(log.basal_u_per_h)]
+    pumps.sort(key=lambda log: log.basal_u_per_h.t_min[0])
     if len(pumps) < 2:
         return pumps[0].basal_u_per_h if pumps else Series()
     ends_min = [
         max(s.t_min.max() for s in (log.basal_u_per_h, *chain(*log.streams.values())) if len(s))
         for log in pumps
     ]
-    layers = []
-    for log, end_min in zip(pumps, ends_min, strict=True):
-        if end_min < max(ends_min):
-            rates = log.basal_u_per_h
-            held = np.array([end_min + 3 * basal.PULSE_MIN])
-            layers.append(basal.unknown_during(rates, held, np.array([np.inf])))
-        else:
-            layers.append(log.basal_u_per_h)
+    layers = [log.basal_u_per_h for log in pumps]
+    for index in np.flatnonzero(np.less(ends_min, max(ends_min))):
+        held_min = np.array([ends_min[index] + 3 * basal.PULSE_MIN])
+        layers[index] = basal.unknown_during(layers[index], held_min, np.array([np.inf]))
     return basal.overlay(*layers)
+
+
+def _check_daily_totals(record: Record) -> None:
+    """Part of a day on the pump counts at its mean rate, if it is 6 h or the whole record."""
+    injections, rates = record.long_acting_u, record.basal_u_per_h
+    names = list(map(record.long_acting_at, injections.t_min.tolist()))
+    days_of = {name: 7 if long_acting_insulin(name).weekly else 1 for name in set(names)}
+    daily_u = injections.values / [days_of[name] for name in names]
+    doses = {"boluses": record.bolus_u, "long-acting insulin": Series(injections.t_min, daily_u)}
+    if len(rates):
+        edges_min = np.concatenate([record.span_min, rates.t_min, np.arange(*record.span_min, 60)])
+        edges_min = np.unique(edges_min.clip(*record.span_min))
+        basal_u = grid.basal_u(rates, edges_min)
+        known_min = np.diff(edges_min) * ~np.isnan(basal_u)
+        days = record.clock.wall_min(edges_min[:-1]) // MIN_PER_DAY
+        day = np.unique(days, return_inverse=True)[1]
+        least_min = np.clip(known_min.sum(), MIN_PER_H, _LEAST_KNOWN_MIN)
+        share = np.bincount(day, known_min).clip(least_min)[day] / MIN_PER_DAY
+        doses["pump basal"] = Series(edges_min[:-1], np.nan_to_num(basal_u) / share)
+    for name, given in doses.items():
+        if given.values.sum() <= _MOST_U_PER_DAY[name]:
+            continue
+        days = (record.clock.wall_min(given.t_min) // MIN_PER_DAY).astype(int)
+        totals_u = np.bincount(days - days.min(), given.values)
+        for over in np.flatnonzero(totals_u > _MOST_U_PER_DAY[name]):
+            raise InputError(
+                "impossible_value",
+                f"{record.source}, on {(days.min() + over).astype('M8[D]')}: "
+                f"{totals_u[over]:.0f} U a day of {name} is not believable (up to "
+                f"{_MOST_U_PER_DAY[name]:g} is read). Look for a dose that was logged as a rate, "
+                "repeated on every row, or in another unit.",
+            )

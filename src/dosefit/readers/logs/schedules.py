@@ -18,7 +18,17 @@ _LOOPS = re.compile(
     r"(?i)cam ?(aps|diab)|(open|android) ?aps|loopkit|diabeloop|control.?iq|omnipod\S{0,6} ?5\b"
     r"|twiist|smartguard|\b(loop|trio|[ai]aps|freeaps|dblg\d|ilet)\b"
 )
+_CLOCK = re.compile(r"(?i)(?:(\d) days?, )?(\d{1,3}):(\d\d)(?::(\d\d))?(?:\s*([ap])m)?")
 _SCHEDULES = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mmol_l_per_u")
+
+
+def clock_minutes(text: str) -> float:
+    """Of a time of day or a duration as exports write them: 1:30, 1:30:00 PM, "1 day, 1:30:00"."""
+    if not (found := _CLOCK.fullmatch(text.strip())):
+        return np.nan
+    days, hours, minutes, seconds = (int(part or 0) for part in found.groups()[:4])
+    hours = hours % 12 + 12 * (found[5].lower() == "p") if found[5] else hours + 24 * days
+    return hours * 60 + minutes + seconds / 60
 
 
 def listed(minute_of_day: Floats, values: Floats, positive: bool = True) -> Series | None:
@@ -64,6 +74,8 @@ def names_a_loop(device: str) -> bool:
 def shown_by_rates(rates: Series) -> list[PumpSettings]:
     """A closed loop, from the days on which no schedule could have given so many rates."""
     known = rates[~np.isnan(rates.values)]
+    if not len(known):
+        return []
     known = known[np.diff(known.values, prepend=np.nan) != 0]
     days = np.split(known.values, np.flatnonzero(np.diff(known.t_min // MIN_PER_DAY)) + 1)
     # Pulses of a fixed size make an even rate look restless, but with few values.

@@ -31,18 +31,12 @@ def duration_min(table: TextTable) -> Floats:
 
 def delivered_basal(table: TextTable, t_min: Floats, profiles: Profiles, log: SourceLog) -> Series:
     """From the treatments, oldest first."""
-    temp = (
-        table.matches("eventtype", "temp basal.*")
-        | table.filled("absolute")
-        | table.filled("percent")
-    )
+    temp = table.matches("eventtype", "temp basal.*") | table.filled("absolute", "percent")
     temp |= table.filled("rate") & table.filled("duration") & ~table.filled("relative")
     injected = log.count("long_acting_u") or LONG_ACTING in stream([log], "unsized_doses").values
     if injected and not temp.any():
-        log.note(
-            "Ignored the profile's basal: there are injections, and no sign of a pump.",
-            len(profiles.choices) > 0,
-        )
+        if profiles.choices:
+            log.note("Ignored the profile's basal: there are injections, and no sign of a pump.")
         return Series()
     scheduled = profiles.rates()
     rates = _under_temps(table[temp], t_min[temp], scheduled, log)
@@ -72,9 +66,8 @@ def _under_temps(table: TextTable, t_min: Floats, scheduled: Series, log: Source
     next_min = np.append(t_min, np.inf)[t_min.searchsorted(t_min, side="right")]
     ran_min = np.minimum(lasting_min, next_min - t_min)
     amount_u = table.numbers("amount")  # what Loop's pump really gave
-    rates = np.where(
-        (ran_min >= 1) & (amount_u >= 0), amount_u / ran_min.clip(1) * MIN_PER_H, rates
-    )
+    given = (ran_min >= 1) & (amount_u >= 0)
+    rates[given] = amount_u[given] / ran_min[given] * MIN_PER_H
     rates[table.matches("type", ".*pump suspend") | table.matches("reason", "suspend")] = 0
     _refuse_injections_as_rates(t_min, rates, ran_min, scheduled, log)
     factors = np.where(np.isnan(rates), 1 + percent / 100, np.nan)
@@ -96,7 +89,7 @@ def _refuse_injections_as_rates(
     for row in np.flatnonzero(suspect):
         raise InputError(
             "impossible_value",
-            f"{log.name}, at {log.clock.to_datetime(t_min[row]):%Y-%m-%d %H:%M}: a temp basal of "
+            f"{log.name}, at {log.clock.when(t_min[row])}: a temp basal of "
             f"{rates[row]:g} U/h for {ran_min[row] / MIN_PER_H:.0f} h is {24 * rates[row]:.0f} U a "
             "day, which is not believable. If it was an injection, give it an insulinName.",
         )

@@ -14,11 +14,11 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import InputError
 from dosefit.readers.json_stream import JsonObject
-from dosefit.readers.logs.log import HIGH, LOW, UNKNOWN, SourceLog
+from dosefit.readers.logs.log import HIGH, LOGGED_TWICE, LOW, UNKNOWN, SourceLog
 from dosefit.readers.logs.merge import strays
 from dosefit.readers.logs.remarks import add_notes
 from dosefit.readers.nightscout.basal import delivered_basal, duration_min
-from dosefit.readers.nightscout.pens import read_pens
+from dosefit.readers.nightscout.pens import LEFT_OUT, read_pens
 from dosefit.readers.nightscout.profiles import AAPS, Profiles, profile_switches
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
@@ -38,6 +38,7 @@ _TREATMENT_FIELDS = (
     "insulinInjections", "insulinType", "insulinName", "isBasalInsulin", "notes", "automatic",
     "insulinID", "programmed", "units", "enteredBy", "originalProfileName", "app",
 )  # fmt: skip
+FIELDS = (*_ENTRY_FIELDS, *_TREATMENT_FIELDS, "isValid")
 _TREATMENT_TIMES = ("created at", "date", "timestamp")
 MACHINE_EVENTS = "profile switch|openaps offline"
 _LOOPS = ".*(aps|loop|trio).*"
@@ -59,10 +60,10 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
     # Folders that each have readings are exports of their own, and may be different people's.
     if sum(any("sgv" in k for d in found for k in d.first_keys) for found in folders.values()) < 2:
         folders = {documents[0].name if len(documents) == 1 else min(folders): list(documents)}
-    return [
-        read_objects(chain.from_iterable(d.object_batches() for d in found), name, options)
-        for name, found in folders.items()
-    ]
+    logs = [SourceLog(name, options, format="nightscout") for name in folders]
+    for log, found in zip(logs, folders.values(), strict=True):
+        read_objects(chain.from_iterable(document.object_batches() for document in found), log)
+    return logs
 
 
 def _sorted_out(
@@ -72,40 +73,47 @@ def _sorted_out(
     entries, treatments = ObjectCollector(_ENTRY_FIELDS), ObjectCollector(_TREATMENT_FIELDS)
     profiles: list[JsonObject] = []
     switches: list[JsonObject] = []
+    doses: set[str] = set()
     for batch in batches:
         readings, others = [], []
         for item in batch:
-            if "isValid" in item and item["isValid"] is False:
-                log.note("Deleted entries and priming doses left out: {}.")
+            if "isValid" in item and str(item["isValid"]).lower() == "false":
+                log.note(LEFT_OUT)
             elif "sgv" in item or "mbg" in item:
                 readings.append(item)
             elif "store" in item or isinstance(item.get("basal"), list):
                 profiles.append(item)
+            elif (item.get("insulin") or item.get("carbs")) and item.get("_id"):
+                # Two exports have the same treatment, even if its amount was edited between them.
+                if (key := f"{item['_id']} {item.get('created_at')}") in doses:
+                    log.note(LOGGED_TWICE)
+                else:
+                    doses.add(key)
+                    others.append(item)
             elif "eventType" in item or "insulin" in item or "carbs" in item:
                 others.append(item)
         entries.add(readings)
         treatments.add(others)
         switches += profile_switches(others)
-    return (
-        TextTable.of_objects(log.name, entries),
-        TextTable.of_objects(log.name, treatments),
-        profiles,
-        switches,
-    )
+    tables = TextTable.of_objects(log.name, entries), TextTable.of_objects(log.name, treatments)
+    return *tables, profiles, switches
 
 
-def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Options) -> SourceLog:
-    log = SourceLog(name, options, format="nightscout")
+def read_objects(batches: Iterable[list[JsonObject]], log: SourceLog) -> None:
     table, treatments, profiles, switches = _sorted_out(batches, log)
     entries_min = _times(table, log, "date", "datestring")
-    add_entries(table, entries_min, log)
+    mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
+    meter_mg_dl, by_meter = table.numbers("mbg", {ANY_TEXT: np.nan}), table.matches("type", "mbg")
+    meter_mg_dl = np.where(by_meter & np.isnan(meter_mg_dl), mg_dl, meter_mg_dl)
+    add_sensor(entries_min, np.where(table.matches("type", "mbg|cal"), np.nan, mg_dl), log)
+    log.add_glucose(entries_min, meter_mg_dl, GlucoseUnit.MG_DL, meter=True)
 
     priming = treatments.matches("type", "priming") | treatments.matches("eventtype", "prim(e|ing)")
-    log.note("Deleted entries and priming doses left out: {}.", priming.sum())
+    log.note(LEFT_OUT, priming.sum())
     table = treatments[~priming]
     t_min = _times(table, log, *_TREATMENT_TIMES)
     if np.isnan(t_min).all() and table.filled("insulin").any():
-        message = f"{name}: no treatment has a time in created_at. Export them again."
+        message = f"{log.name}: no treatment has a time in created_at. Export them again."
         raise InputError("bad_time", message)
     log.note("Treatments dropped for lack of a usable time: {}.", np.isnan(t_min).sum())
     order = t_min.argsort(kind="stable")[: (~np.isnan(t_min)).sum()]
@@ -118,9 +126,8 @@ def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Option
     all_min = np.append(entries_min[~np.isnan(entries_min)], t_min)
     if len(all_min):
         (found := ObjectCollector(_TREATMENT_FIELDS)).add(switches)
-        switched_min = _times(
-            TextTable.of_objects(name, found), TimeReader(name, options), *_TREATMENT_TIMES
-        )
+        apart = TimeReader(log.name, log.options)  # the switches alone must not set the clock
+        switched_min = _times(TextTable.of_objects(log.name, found), apart, *_TREATMENT_TIMES)
         by_aaps = table.matches("enteredby", AAPS) | table.matches("app", AAPS)
         aaps_min = t_min[by_aaps | table.filled("originalprofilename")]
         all_min = all_min[~strays(all_min)]
@@ -132,7 +139,6 @@ def read_objects(batches: Iterable[list[JsonObject]], name: str, options: Option
         automatic |= table.matches("enteredby", ".*cam ?aps.*")  # it does not run as anything else
         log.add_automatic_doses(t_min[automatic | table.matches("automatic", "true")])
     _read_notes(table, t_min, named | table.filled("insulin"), log)
-    return log
 
 
 def _read_notes(table: TextTable, t_min: Floats, dosed: Bools, log: SourceLog) -> None:
@@ -159,18 +165,10 @@ def _times(table: TextTable, log: TimeReader, *columns: str) -> Floats:
         else:
             parsed = dates.parse(table.texts(column)[rows].tolist(), "mdy")
             t_min[rows] = parsed.wall_min - np.nan_to_num(parsed.offset_min, posinf=0)
-            offsets_min[rows] = np.where(
-                np.isfinite(parsed.offset_min), parsed.offset_min, offsets_min[rows]
-            )
+            own = np.isfinite(parsed.offset_min)
+            offsets_min[rows[own]] = parsed.offset_min[own]
     log.adopt_offsets(t_min, np.where(offsets_min == 0, np.nan, offsets_min), inferred=True)
     return t_min
-
-
-def add_entries(table: TextTable, t_min: Floats, log: SourceLog) -> None:
-    mg_dl = table.numbers("sgv", {"low": _LOWEST_MG_DL, "high": HIGH, ANY_TEXT: np.nan})
-    mg_dl[table.matches("type", "mbg|cal")] = np.nan
-    add_sensor(t_min, mg_dl, log)
-    log.add_glucose(t_min, table.numbers("mbg", {ANY_TEXT: np.nan}), GlucoseUnit.MG_DL, meter=True)
 
 
 def add_sensor(t_min: Floats, mg_dl: Floats, log: SourceLog) -> None:
@@ -204,15 +202,13 @@ def _read_finger_sticks(table: TextTable, t_min: Floats, log: SourceLog) -> None
 def _read_boluses(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     dose_u, lasting_min = table.numbers("insulin"), duration_min(table)
     # A site also drops an amount of 0, but a loop's cancelled bolus keeps its other fields.
-    explained = [table.filled(f) for f in ("insulin", "carbs", "glucose", "programmed", "type")]
+    explained = table.filled("insulin", "carbs", "glucose", "programmed", "type")
     bolus = table.matches("eventtype", "(correction )?bolus|external insulin")
-    dose_u[bolus & ~np.any(explained, axis=0)] = UNKNOWN
+    dose_u[bolus & ~explained] = UNKNOWN
     combo = table.filled("relative") | table.matches("eventtype", "combo bolus")
     square = ~combo & (lasting_min >= _SLOW_MIN) & table.matches("eventtype", ".*bolus|smb")
     square &= ~(table.numbers("carbs") > 0)
-    log.add_boluses(
-        t_min, log.once(t_min, dose_u, _ECHO_MIN), None, np.where(square, lasting_min, 0)
-    )
+    log.add_boluses(t_min, log.once(t_min, dose_u, _ECHO_MIN), None, lasting_min * square)
 
     # An extended bolus that emulates a temp basal is inside that temp's rate.
     combo &= ~table.matches("isemulatingtempbasal", "true")
@@ -237,6 +233,5 @@ def _read_carbs(table: TextTable, t_min: Floats, log: SourceLog) -> None:
     log.note("Slow meals spread over their duration: {}.", slow.sum())
     for row in np.flatnonzero(slow):
         after_min = np.arange(0, min(lasting_min[row], MIN_PER_DAY), 15.0)
-        log.add_carbs(
-            t_min[row] + after_min, np.full(len(after_min), carbs_g[row] / len(after_min))
-        )
+        parts_g = np.full(len(after_min), carbs_g[row] / len(after_min))
+        log.add_carbs(t_min[row] + after_min, parts_g)

@@ -4,14 +4,15 @@ Spike sends a long-acting dose as a temp basal whose `absolute` is the units. Ju
 kind in the notes, and xDrip+ lists the pens in `insulinInjections`, air shots included.
 """
 
-import json
 import re
 from typing import Any
 
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
+from dosefit.readers.json_stream import nested
 from dosefit.readers.logs.insulin_kinds import (
+    Kind,
     add_injections,
     insulin_in_note,
     is_air_shot,
@@ -23,6 +24,7 @@ from dosefit.readers.tables.cells import json_number
 from dosefit.readers.tables.table import TextTable
 
 Treatment = dict[str, str]
+LEFT_OUT = "Deleted entries and priming doses left out: {}."
 _NAMING_FIELDS = (
     "insulinInjections", "insulinType", "insulinName", "insulinID", "isBasalInsulin", "notes",
 )  # fmt: skip
@@ -40,8 +42,7 @@ def read_pens(
     taken, no_temp = np.zeros((2, len(table)), bool)
     by_event = table.each("eventtype", lambda event: _label_in_event(event, log), bool)
     by_event &= table.filled("insulin")
-    naming = [by_event, *(table.filled(field.lower()) for field in _NAMING_FIELDS)]
-    named = np.flatnonzero(np.any(naming, axis=0))
+    named = np.flatnonzero(by_event | table.filled(*map(str.lower, _NAMING_FIELDS)))
     wanted = ("eventType", *_NAMING_FIELDS, *_AMOUNTS)
     kept = [index for index, field in enumerate(table.header) if field in wanted]
     fields = table[named].only(kept)
@@ -52,7 +53,7 @@ def read_pens(
         cells = zip(fields.header, fields.row(alike[0]), strict=True) if len(alike) else ()
         treatment, at = {field: text for field, text in cells if text}, named[alike]
         if is_air_shot(_text(treatment, "notes")):
-            log.note("Deleted entries and priming doses left out: {}.", len(at))
+            log.note(LEFT_OUT, len(at))
             taken[at] = True
             continue
         log.check_strength([_text(treatment, "insulinType")])
@@ -61,7 +62,8 @@ def read_pens(
         if kind and kind[0] == "bolus_u" and found[0][1] == json_number(treatment.get("insulin")):
             log.insulin = kind[1] or log.insulin
         elif found:  # plain boluses are read with the others, since a pump may have extended them
-            taken[at], no_temp[at] = True, _is_sent_as_temp(treatment, log) or not _rate(treatment)
+            taken[at] = True
+            no_temp[at] = _is_sent_as_temp(treatment, log) or not _has_rate(treatment)
             rows += at.repeat(len(found)).tolist()
             pens += found * len(at)
     at, labels = np.array(rows, int), np.array([label for label, _ in pens], object)
@@ -75,8 +77,8 @@ def _text(treatment: dict[str, Any], field: str) -> str:
     return "" if text.lower() in _NO_NAME else text
 
 
-def _rate(treatment: Treatment) -> bool:
-    return any(treatment.get(field) is not None for field in ("absolute", "rate", "percent"))
+def _has_rate(treatment: Treatment) -> bool:
+    return not treatment.keys().isdisjoint(("absolute", "rate", "percent"))
 
 
 def _sent_amount(treatment: Treatment) -> float:
@@ -86,10 +88,8 @@ def _sent_amount(treatment: Treatment) -> float:
 def _listed(treatment: Treatment) -> list[tuple[str, float]]:
     """The name and the units of each pen in xDrip's list, and any rest of the dose as a bolus."""
     total_u, text = json_number(treatment.get("insulin")), treatment.get("insulinInjections", "[]")
-    try:
-        listed = json.loads(text)
-    except (ValueError, RecursionError):
-        return [(text, total_u)] if total_u > 0 else []
+    if (listed := nested(text)) is None:
+        return [(text, total_u)] if total_u > 0 and text.lower() not in _NO_NAME else []
     objects = [pen for pen in listed if isinstance(pen, dict)] if isinstance(listed, list) else []
     pens = [(_text(pen, "insulin"), json_number(pen.get("units"))) for pen in objects]
     pens = [(name, units) for name, units in pens if name]
@@ -108,15 +108,14 @@ def _label(treatment: Treatment, log: SourceLog) -> str:
     kinds = [(kind, text) for text in texts if text and (kind := kind_of(text, log.options))]
     # A long-acting dose that is taken for a bolus does more harm than the reverse.
     kinds.sort(key=lambda pair: (pair[0][0] != "long_acting_u", pair[0][1] is None))
-    by_event = "" if _rate(treatment) else _label_in_event(_text(treatment, "eventType"), log)
+    by_event = "" if _has_rate(treatment) else _label_in_event(_text(treatment, "eventType"), log)
     by_event = by_event if treatment.get("insulin") else ""
     return kinds[0][1] if kinds else " ".join(own).strip() or texts[-1] or by_event
 
 
 def _label_in_event(event: str, log: SourceLog) -> str:
     """An event type that means a long-acting dose, if it comes with units and without a rate."""
-    kind = kind_of(event, log.options)
-    return event if kind and kind[0] == "long_acting_u" else ""
+    return event if _is_long(kind_of(event, log.options)) else ""
 
 
 def _is_sent_as_temp(treatment: Treatment, log: SourceLog) -> bool:
@@ -125,22 +124,22 @@ def _is_sent_as_temp(treatment: Treatment, log: SourceLog) -> bool:
         return False
     if _text(treatment, "insulinName") or _text(treatment, "insulinID"):
         return True
-    kind = kind_of(_text(treatment, "insulinType"), log.options)
-    if kind is None:
-        note = _text(treatment, "notes")
-        # Someone who adds an injection to a pump may lower its rate, and say why.
-        is_a_dose = _sent_amount(treatment) >= _LEAST_INJECTION_U and names_an_insulin(note)
-        kind = kind_of(note, log.options) if is_a_dose else None
-        return kind is not None and kind[0] == "long_acting_u"
-    return kind[0] == "long_acting_u"
+    kind, note = kind_of(_text(treatment, "insulinType"), log.options), _text(treatment, "notes")
+    # Someone who adds an injection to a pump may lower its rate, and say why.
+    if kind is None and _sent_amount(treatment) >= _LEAST_INJECTION_U and names_an_insulin(note):
+        kind = kind_of(note, log.options)
+    return _is_long(kind)
+
+
+def _is_long(kind: Kind | None) -> bool:
+    return kind is not None and kind[0] == "long_acting_u"
 
 
 def _single(treatment: Treatment, log: SourceLog) -> list[tuple[str, float]]:
     dose_u = json_number(treatment.get("insulin"))
     if not dose_u > 0 and _is_sent_as_temp(treatment, log):
-        label = _label(treatment, log)
-        return [(label or "unnamed", _sent_amount(treatment))]
-    if not dose_u > 0 and _rate(treatment):
+        return [(_label(treatment, log) or "unnamed", _sent_amount(treatment))]
+    if not dose_u > 0 and _has_rate(treatment):
         return []
     label, note = _label(treatment, log), _text(treatment, "notes")
     kind = kind_of(label, log.options)
@@ -152,13 +151,11 @@ def _single(treatment: Treatment, log: SourceLog) -> list[tuple[str, float]]:
     if amount_u is not None or dose_u == 0:
         return [(label, amount_u or 0.0)]
     # Loops name their insulin on everything, and a note may do so without meaning a dose.
-    long = kind is not None and kind[0] == "long_acting_u"
+    is_a_dose = _is_long(kind) and (label != note or len(note.split()) <= 2)
     on_pen = _text(treatment, "insulinName") or (
         kind and _text(treatment, "insulinType") and insulin_in_note(note, log.options)
     )
-    return (
-        [(label, UNKNOWN)] if on_pen or (long and (label != note or len(note.split()) <= 2)) else []
-    )
+    return [(label, UNKNOWN)] if on_pen or is_a_dose else []
 
 
 def _amount_in(note: str) -> float | None:

@@ -1,6 +1,5 @@
 """The basal schedule in force on a Nightscout site, from its profiles and profile switches."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dosefit.core.arrays import Floats
-from dosefit.readers.json_stream import JsonObject
+from dosefit.readers.json_stream import JsonObject, nested
 from dosefit.readers.logs import basal, schedules
 from dosefit.readers.logs.log import SourceLog
 from dosefit.readers.options import named_zone
@@ -45,9 +44,8 @@ class Profiles:
     ) -> None:
         """`all_min` has the times of everything on the site, and `aaps_min` of AAPS's entries."""
         self.log, self.start_min, self.end_min = log, all_min.min(), all_min.max() + basal.PULSE_MIN
-        stamps = dates.parse(
-            [str(d.get("startDate") or d.get("created_at")) for d in documents], "mdy"
-        )
+        texts = [str(d.get("startDate") or d.get("created_at")) for d in documents]
+        stamps = dates.parse(texts, "mdy")
         starts_min = np.nan_to_num(stamps.wall_min - np.nan_to_num(stamps.offset_min, posinf=0))
         order = starts_min.argsort(kind="stable")
         documents, starts_min = [documents[row] for row in order], starts_min[order]
@@ -62,9 +60,8 @@ class Profiles:
 
     def _periods(self) -> Iterator[tuple[float, float, _Choice]]:
         """When a timed switch ends, the choice before it returns."""
-        start_min, duration_min = np.reshape(
-            [(c.start_min, c.duration_min) for c in self.choices], (-1, 2)
-        ).T
+        start_min = np.array([choice.start_min for choice in self.choices])
+        duration_min = np.array([choice.duration_min for choice in self.choices])
         numbers, lasting = np.arange(len(start_min), dtype=float), duration_min <= 0
         chosen = basal.overlay(
             basal.steps(start_min[lasting], numbers[lasting]),
@@ -73,11 +70,8 @@ class Profiles:
         edges_min = np.append(chosen.t_min, np.inf).clip(self.start_min, self.end_min)
         for start, end, number in zip(edges_min, edges_min[1:], chosen.values, strict=False):
             if start < end:
-                yield (
-                    start,
-                    end,
-                    _Choice(start, {}) if np.isnan(number) else self.choices[int(number)],
-                )
+                choice = _Choice(start, {}) if np.isnan(number) else self.choices[int(number)]
+                yield start, end, choice
 
     def clock(self) -> Clock:
         """The person's clock, as the user or else the profiles give it."""
@@ -107,9 +101,8 @@ class Profiles:
 
         def schedule(key: str, factor: float) -> Series | None:
             minute_of_day, values = _schedule(choice.profile, key).T
-            return schedules.listed(
-                minute_of_day + choice.shift_min, values * factor, key != "basal"
-            )
+            due_min = minute_of_day + choice.shift_min
+            return schedules.listed(due_min, values * factor, positive=key != "basal")
 
         unit = unit_in(str(choice.profile.get("units", ""))) or self.unit
         settings = PumpSettings(
@@ -155,9 +148,8 @@ def _saved(
             runs = start_min <= aaps_from_min or by_another_loop
         log.note("Profiles that AAPS saved, which count only from a switch to them: {}.", not runs)
         if runs or not (choices or has_switched):  # its zone is still the best guess
-            choices.append(
-                _Choice(start_min, profile if runs else {"timezone": profile.get("timezone")})
-            )
+            zone_only = {"timezone": profile.get("timezone")}
+            choices.append(_Choice(start_min, profile if runs else zone_only))
     log.note(
         "Until the export shows a profile switch, AAPS is assumed to run the profile that was "
         "saved last before its entries start. Check the schedules against the app.",
@@ -168,16 +160,11 @@ def _saved(
 
 
 def profile_switches(treatments: list[JsonObject]) -> list[JsonObject]:
-    events = [str(treatment.get("eventType")) for treatment in treatments]
-    switching = set(filter(_says_switch, set(events)))
-    pairs = zip(treatments, events, strict=True)
-    return [
-        treatment for treatment, event in pairs if event in switching or "profileJson" in treatment
-    ]
+    return [t for t in treatments if "profileJson" in t or _says_switch(t)]
 
 
-def _says_switch(event: str) -> bool:
-    return words(event) == "profile switch"
+def _says_switch(treatment: JsonObject) -> bool:
+    return words(str(treatment.get("eventType"))) == "profile switch"
 
 
 def _zone(choice: _Choice) -> Clock | None:
@@ -188,9 +175,7 @@ def _named(document: JsonObject, name: Any) -> JsonObject:
     store = document.get("store")
     if not isinstance(store, dict):
         return document  # the legacy form is the profile itself
-    alike = (
-        profile for key, profile in store.items() if not name or words(key) == words(str(name))
-    )
+    alike = (p for key, p in store.items() if not name or words(key) == words(str(name)))
     found = store.get(str(name)) or next(alike, None)
     return found if isinstance(found, dict) else {}
 
@@ -200,17 +185,12 @@ def _switch(start_min: float, treatment: JsonObject, document: JsonObject) -> _C
         return float(np.nan_to_num(json_number(treatment.get(key)), nan=default))
 
     profile = treatment.get("profileJson")
-    if isinstance(profile, str):
-        try:
-            profile = json.loads(profile)
-        except (ValueError, RecursionError):
-            profile = None
+    profile = nested(profile) if isinstance(profile, str) else profile
     if not isinstance(profile, dict):
         name = str(treatment.get("originalProfileName") or treatment.get("profile"))
-        profile = _named(document, name) or _named(
-            document, name.rpartition("(")[0].strip() or name
-        )
-    elif not _says_switch(str(treatment.get("eventType"))):  # AAPS's note is scaled and shifted
+        without_percentage = name.rpartition("(")[0].strip() or name
+        profile = _named(document, name) or _named(document, without_percentage)
+    elif not _says_switch(treatment):  # AAPS's note is scaled and shifted
         return _Choice(start_min, profile, value("originalDuration") / 60_000)
     duration_min = value("durationInMilliseconds") / 60_000 or value("duration")
     shift = value("timeshift")
@@ -224,12 +204,8 @@ def _schedule(profile: JsonObject, key: str = "basal") -> Floats:
     rows = []
     for step in steps if isinstance(steps, list) else [{"time": "00:00", "value": steps}]:
         step = step if isinstance(step, dict) else {}
-        clock = re.match(r"(\d\d?):(\d\d)", str(step.get("time")))
-        minute = (
-            int(clock[1]) * 60 + int(clock[2])
-            if clock
-            else json_number(step.get("timeAsSeconds")) / 60
-        )
+        minute = schedules.clock_minutes(str(step.get("time")))
+        minute = json_number(step.get("timeAsSeconds")) / 60 if np.isnan(minute) else minute
         rows.append((minute, json_number(step.get("value"))))
     schedule = np.reshape(rows, (-1, 2))
     return schedule[:0] if np.isnan(schedule).any() else schedule

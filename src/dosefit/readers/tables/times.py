@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from dosefit.readers.tables import dates
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import Clock, Series
 
+_Table = TypeVar("_Table", bound=TextTable)
 UTC_CLOCK = Clock(Series(np.zeros(1), np.zeros(1)), inferred=True)
 """For times in UTC with no sign of where the person was."""
 
@@ -42,8 +44,8 @@ class TimeReader:
             self.notes[text] += int(count)
 
     def dated(
-        self, table: TextTable, *columns: str | int, order: str | None = None
-    ) -> tuple[TextTable, Floats]:
+        self, table: _Table, *columns: str | int, order: str | None = None
+    ) -> tuple[_Table, Floats]:
         """The table with wholly identical rows once, and its `times`.
 
         Two such rows in the hour that is repeated when clocks go back are not the same.
