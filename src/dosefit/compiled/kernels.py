@@ -1,7 +1,7 @@
 """The one way in which the package calls Numba: what it compiles, how, and where that is kept.
 
 A kernel uses scalars, loops and indexing. Whatever else it calls, even `np.empty`, has to be
-compiled too, which a first run waits for. So its caller allocates.
+compiled too, which a first run waits for. So its caller allocates, and Numba's runtime is off.
 """
 
 import functools
@@ -22,14 +22,14 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without nnan and ninf: NaN marks what is unknown.
-_OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "reassoc"}, "error_model": "numpy"}
+_FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -40,7 +40,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Part of the kernels that call it, and compiled only with them. To Python it stays plain."""
-    return cast(Function, register_jitable(_nrt=False, pipeline_class=_Part, **_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=_Part, **_OPTIONS)(function))
 
 
 def c_function(function: Callable[..., Any], signature: Any) -> Any:
@@ -155,8 +155,6 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler, which takes longer than most commands' work.
-        # Compiled code needs only the runtime, provided that it hashes no strings.
-        rtsys.initialize(context)
         return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
