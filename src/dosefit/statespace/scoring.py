@@ -16,6 +16,8 @@ from dosefit.statespace.model import FreeParameters
 
 CONVERGED, STALLED, TOO_MANY_PASSES, NOT_FINITE = range(4)
 MOST_PASSES = 200
+_PATIENCE = 20
+"""A search has stalled if so many passes together gain less than the tolerance."""
 _NUDGE = 1e-7
 _LONGEST_STEP = 1.0
 _HELD = 1e30
@@ -78,6 +80,7 @@ def _search(
     for i in range(n):
         prior_mean[i] = trial[i] = z[i]
     best, best_likelihood, damping, promised = np.inf, np.inf, 1e-3, np.inf
+    last_gain_at, best_then = 0, np.inf
     for passes in range(1, MOST_PASSES + 1):
         likelihood = cost = np.inf
         for block in range(len(outputs)):
@@ -112,6 +115,10 @@ def _search(
             )
             if not damped and promised < tolerance:
                 return CONVERGED, passes, best_likelihood
+        if best < best_then - tolerance:
+            last_gain_at, best_then = passes, best
+        elif passes - last_gain_at >= _PATIENCE:
+            return STALLED, passes, best_likelihood
     return TOO_MANY_PASSES, MOST_PASSES, best_likelihood
 
 
