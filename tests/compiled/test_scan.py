@@ -45,7 +45,8 @@ def test_branching_on_a_value_names_the_remedy():
         Scan(lambda x, *_: ([1 if x[0] > 0 else 0], []), states=1, parameters=0, lanes=4)
 
 
-def test_the_cache_is_used_and_notices_an_edit_in_another_file(tmp_path):
+@pytest.mark.parametrize("kind", ["kernel", "subroutine"])
+def test_the_cache_is_used_and_notices_an_edit_in_another_file(tmp_path, kind):
     (tmp_path / "outer.py").write_text(
         "from dosefit.compiled import kernel\nfrom inner import inner\n"
         "@kernel\ndef outer():\n    return inner()\n"
@@ -55,7 +56,7 @@ def test_the_cache_is_used_and_notices_an_edit_in_another_file(tmp_path):
     def run(number=None):
         if number:
             (tmp_path / "inner.py").write_text(
-                f"from dosefit.compiled import kernel\n@kernel\ndef inner():\n    return {number}"
+                f"from dosefit.compiled import {kind}\n@{kind}\ndef inner():\n    return {number}"
             )
         return subprocess.check_output([sys.executable, "outer.py"], cwd=tmp_path).split()
 

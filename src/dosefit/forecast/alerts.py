@@ -1,6 +1,6 @@
 """What a forecast says in words: its dangers, their causes, and what a reader needs to judge it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import numpy as np
@@ -12,12 +12,12 @@ from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.ensemble import LEAST_TUNING_DAYS
 from dosefit.forecast.networks.outputs import AT_1_H
 from dosefit.forecast.paths import Paths, Points
-from dosefit.forecast.result import PATH_TITLES, Entry
+from dosefit.forecast.result import PATH_TITLES
 from dosefit.physiology.injections import log_is_kept
-from dosefit.physiology.type1.intake import UNSIZED_MEAL_G, food_g
+from dosefit.physiology.type1.intake import UNSIZED_MEAL_G
 from dosefit.record import Record, Series
 from dosefit.record.metrics import VERY_HIGH_MMOL_L
-from dosefit.record.units import HIGH_MMOL_L, MIN_PER_DAY
+from dosefit.record.units import HIGH_MMOL_L
 
 LIKELY_LOW = 0.2
 """The chance of a low within 4 hours that raises an alert after added insulin."""
@@ -110,48 +110,11 @@ def _percent(chance: float) -> str:
     return f"{min(100 * chance, 99):.0f} %"
 
 
-def recent_entries(record: Record, origin_min: float) -> tuple[Entry, ...]:
-    """The boluses and meals that still act, the last day's injections, and the basal rates."""
-    rates = record.basal_u_per_h
-    rates = rates[max(int(rates.t_min.searchsorted(origin_min - ACTING_MIN)) - 1, 0) :]
-    changes = rates[(np.diff(rates.values, prepend=np.nan) != 0) & ~np.isnan(rates.values)]
-    logs = (
-        ("bolus_u", record.bolus_u, ACTING_MIN),
-        ("carbs_g", food_g(record), ACTING_MIN),
-        ("long_acting_u", record.long_acting_u, 1.25 * MIN_PER_DAY),
-        ("basal_u_per_h", changes, np.inf),
-    )
-    return tuple(
-        Entry(minutes=round(t_min - origin_min, 2), kind=kind, amount=amount)
-        for kind, log, reach_min in logs
-        for recent in [log.between(origin_min - reach_min, np.inf)]
-        for t_min, amount in zip(recent.t_min.tolist(), recent.values.tolist(), strict=True)
-    )
-
-
-def describe_causes(
-    effects_mmol_l: dict[str, float],
-    record: Record,
-    origin_min: float,
-    entries: Sequence[Entry],
-    what_if: WhatIf,
-) -> dict[int, str]:
-    """Of a `FALL` and of a `RISE`. Empty where no entry has a notable effect."""
-    return {
-        sign: "; ".join(_causes(sign, effects_mmol_l, record, origin_min, entries, what_if))
-        for sign in (FALL, RISE)
-    }
-
-
-def _causes(
-    sign: int,
-    effects_mmol_l: dict[str, float],
-    record: Record,
-    origin_min: float,
-    entries: Sequence[Entry],
-    what_if: WhatIf,
+def causes_toward(
+    sign: int, paths: Paths, record: Record, origin_min: float, what_if: WhatIf
 ) -> Iterator[str]:
-    """What moves glucose in the direction of `sign`, the strongest first."""
+    """What moves glucose in the direction of `sign`, the strongest first. It may be nothing."""
+    effects_mmol_l, entries = paths.effects_mmol_l, paths.entries
 
     def clock(t_min: float) -> str:
         return f"{record.clock.to_datetime(t_min):%H:%M}"
@@ -199,10 +162,6 @@ def _causes(
             yield cause()
 
 
-def notes(model: PersonalModel, record: Record, recent: Series) -> tuple[str, ...]:
-    return (*_on_fit(model), *_on_data(record, recent))
-
-
 def doubts(model: PersonalModel, record: Record, origin_min: float, asked: bool) -> Iterator[Alert]:
     """What may hide a danger is an alert, not a note. `asked` is whether there is a what-if."""
     if len(record.unsized_doses.between(origin_min - ACTING_MIN, np.inf)):
@@ -225,7 +184,7 @@ def doubts(model: PersonalModel, record: Record, origin_min: float, asked: bool)
         yield Alert(code="mostly_prior", message=message)
 
 
-def _on_fit(model: PersonalModel) -> Iterator[str]:
+def notes(model: PersonalModel, record: Record, recent: Series) -> Iterator[str]:
     if not model.ensemble.personal:
         yield (
             f"There are under {LEAST_TUNING_DAYS} days of readings to learn from, so this is the "
@@ -236,9 +195,6 @@ def _on_fit(model: PersonalModel) -> Iterator[str]:
             "The record does not show this person's own responses to insulin and food, so the "
             "population's stand in."
         )
-
-
-def _on_data(record: Record, recent: Series) -> Iterator[str]:
     origin_min = recent.t_min[-1]
     meals = record.carbs_g.between(origin_min - ACTING_MIN, np.inf)
     pumped = not np.isnan(record.basal_u_per_h.held_at(recent.t_min[-1:])[0])

@@ -12,13 +12,14 @@ from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.core.results import Refusal
 from dosefit.forecast import storage
 from dosefit.forecast.alerts import (
+    FALL,
+    RISE,
     alerts,
-    describe_causes,
+    causes_toward,
     direction,
     doubts,
     more_dangerous,
     notes,
-    recent_entries,
 )
 from dosefit.forecast.effects import (
     LONGEST_MIN,
@@ -130,8 +131,10 @@ class Forecaster:
             return Refusal.from_error(record.source, error, "forecast").about(record)
         origin_min = float(readings.t_min[-1])
         paths = Paths.at(self.model, record, readings[-1:], what_if)
-        entries = recent_entries(record, origin_min)
-        causes = describe_causes(paths.effects_mmol_l, record, origin_min, entries, what_if)
+        causes = {
+            sign: "; ".join(causes_toward(sign, paths, record, origin_min, what_if))
+            for sign in (FALL, RISE)
+        }
         leading = more_dangerous(paths)
         shown = readings.between(origin_min - _SHOWN_MIN, origin_min)
         ahead = what_if.logged_in(with_brief_stop_ended(record, origin_min), origin_min)
@@ -158,10 +161,10 @@ class Forecaster:
                 Reading(minutes=round(t_min - origin_min, 2), glucose_mmol_l=g)
                 for t_min, g in zip(shown.t_min.tolist(), shown.values.tolist(), strict=True)
             ),
-            entries=entries,
+            entries=paths.entries,
             personal_forecast=self.model.ensemble.personal,
             personal_curves=self.model.curves.personal,
-            notes=notes(self.model, record, shown),
+            notes=tuple(notes(self.model, record, shown)),
         ).about(record)
 
     def save(self, path: str | os.PathLike[str]) -> None:

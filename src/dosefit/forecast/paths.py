@@ -7,18 +7,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from dosefit.core.arrays import Floats
-from dosefit.forecast.effects import Effects, WhatIf
+from dosefit.forecast.effects import ACTING_MIN, Effects, WhatIf
 from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.outputs import HORIZONS_MIN, Outlook
-from dosefit.forecast.result import ForecastPoint
+from dosefit.forecast.result import Entry, ForecastPoint
 from dosefit.forecast.usual import CAUSES, with_effect
 from dosefit.physiology.type1 import BIN_MIN, MODEL, Intake, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.physiology.type1.inputs import data_without_more_food, with_exact_meals
-from dosefit.physiology.type1.intake import BINS_PER_STEP, STEP_MIN
+from dosefit.physiology.type1.intake import BINS_PER_STEP, STEP_MIN, food_g
 from dosefit.record import Record, Series
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.statespace import run_filter
 
 FILTERED_MIN = 18 * MIN_PER_H
@@ -82,6 +82,7 @@ class Paths:
     """Whether there is unusually little basal or long-acting insulin, for this person."""
     adds_insulin: bool
     """Whether insulin is added by the what-if, or is logged and unusual for this person."""
+    entries: tuple[Entry, ...] = ()
 
     @classmethod
     def at(cls, model: PersonalModel, record: Record, origin: Series, what_if: WhatIf) -> Self:
@@ -120,7 +121,27 @@ class Paths:
             effects_mmol_l=causes,
             lacks_background=any(unusual[name] and causes[name] > 0 for name in CAUSES[1:]),
             adds_insulin=bool(typed or beyond[:, 0, -1].any()),
+            entries=_recent_entries(record, origin_min),
         )
+
+
+def _recent_entries(record: Record, origin_min: float) -> tuple[Entry, ...]:
+    """The boluses and meals that still act, the last day's injections, and the basal rates."""
+    rates = record.basal_u_per_h
+    rates = rates[max(int(rates.t_min.searchsorted(origin_min - ACTING_MIN)) - 1, 0) :]
+    changes = rates[(np.diff(rates.values, prepend=np.nan) != 0) & ~np.isnan(rates.values)]
+    logs = (
+        ("bolus_u", record.bolus_u, ACTING_MIN),
+        ("carbs_g", food_g(record), ACTING_MIN),
+        ("long_acting_u", record.long_acting_u, 1.25 * MIN_PER_DAY),
+        ("basal_u_per_h", changes, np.inf),
+    )
+    return tuple(
+        Entry(minutes=round(t_min - origin_min, 2), kind=kind, amount=amount)
+        for kind, log, reach_min in logs
+        for recent in [log.between(origin_min - reach_min, np.inf)]
+        for t_min, amount in zip(recent.t_min.tolist(), recent.values.tolist(), strict=True)
+    )
 
 
 def _with_later_entries_at(record: Record, origin_min: float) -> Record:

@@ -223,8 +223,8 @@ class Simulation:
 
         shared = shared_inputs(self.step, end, self._run_in_steps)
         outputs = compile_step(self._layout)(self._state, self._parameters, shared, own)
-        traces = self.glucose_mmol_l, self.readings_mmol_l, self.basal_u_per_h, self.bolus_u
-        for column, (trace, at_its_end) in enumerate(zip(traces, (1, 1, 0, 0), strict=True)):
+        kept = self.glucose_mmol_l, self.readings_mmol_l, self.basal_u_per_h, self.bolus_u
+        for column, (trace, at_its_end) in enumerate(zip(kept, (1, 1, 0, 0), strict=True)):
             copy_by_person(outputs, column, trace, self.step + at_its_end)
         if self._layout.opposes_lows and (felt := outputs[:, :, -1]).any():
             block, since, lane = felt.nonzero()

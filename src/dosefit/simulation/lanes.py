@@ -53,24 +53,15 @@ def _add_at_once(own: Floats, column: int, first_step: int, steps: Ints, amounts
 
 @kernel
 def _add_bells(
-    own: Floats,
-    column: int,
-    first_step: int,
-    steps: Ints,
-    peaks: Floats,
-    rises: Floats,
-    falls: Floats,
+    own: Floats, column: int, first: int, steps: Ints, peaks: Floats, rises: Floats, falls: Floats
 ) -> None:
     for person in range(len(steps)):
         row = own[person // LANES, :, column, person % LANES]
         for event in range(steps.shape[1]):
             if peaks[person, event] == 0:
                 continue
-            start, rise, fall = (
-                steps[person, event] - first_step,
-                rises[person, event],
-                falls[person, event],
-            )
+            start = steps[person, event] - first
+            rise, fall = rises[person, event], falls[person, event]
             for at in range(max(0, start), min(len(row), start + int(rise + fall) + 1)):
                 x = min((at - start) / rise, (rise + fall - at + start) / fall)
                 row[at] += peaks[person, event] * x * x * (3 - 2 * x)

@@ -13,11 +13,11 @@ IS_FIRST, IS_OBSERVED, READING, STEP, FIRST_INPUT = range(5)
 
 def knots_min(*times_min: Floats, longest_step_min: float) -> Floats:
     """Every given time once, with even steps across any gap too long for the integrator."""
-    t_min = np.concatenate(times_min)
+    t_min = np.concatenate(times_min, dtype=float)
     t_min.sort(kind="stable")  # which merges sorted runs far faster than np.unique sorts them
-    t_min = t_min[np.concatenate(([True], t_min[1:] > t_min[:-1]))[: len(t_min)]].astype(float)
+    t_min = np.concatenate((t_min[:1], t_min[1:][t_min[1:] > t_min[:-1]]))
     gaps_min = t_min[1:] - t_min[:-1]
-    if gaps_min.max(initial=0) <= longest_step_min:
+    if not np.count_nonzero(gaps_min > longest_step_min):
         return t_min
     steps = np.maximum(np.ceil(gaps_min / longest_step_min - 1e-6), 1).cumsum()
     return np.interp(np.arange(steps[-1] + 1), np.append(0, steps), t_min)

@@ -17,7 +17,14 @@ from dosefit.core.arrays import Floats
 from dosefit.core.results import Frozen
 from dosefit.statespace import scoring
 from dosefit.statespace.data import Data
-from dosefit.statespace.filter import Filtered, check_shapes, filter_scan, run_filter
+from dosefit.statespace.filter import (
+    PREDICTED,
+    VARIANCE,
+    Filtered,
+    check_shapes,
+    filter_scan,
+    run_filter,
+)
 from dosefit.statespace.model import FreeParameters, Model, Named, free_parameters
 
 _LIMIT_SE = 3.0
@@ -81,9 +88,9 @@ def fit(
     """
     chosen, start = free_parameters(model, free), model.values(settings)
     check_shapes(model, data, start)
-    code, passes, cost, information, (predicted, variance), values, z = scoring.minimise(
-        filter_scan(model), data.rows, start, chosen, 1 / model.tail_dof, tolerance
-    )
+    scan, dof = filter_scan(model), model.tail_dof
+    code, passes, cost, found = scoring.minimise(scan, data.rows, start, chosen, dof, tolerance)
+    values, z, information, outputs = found
     pinned = ((z <= chosen.lower) | (z >= chosen.upper)).nonzero()[0].tolist()
     return Fit(
         model=model,
@@ -96,8 +103,8 @@ def fit(
         stop=Stop.AT_BOUND if code == scoring.CONVERGED and len(pinned) else _STOPS[code],
         passes=passes,
         at_bound=tuple(chosen.names[i] for i in pinned),
-        predicted=predicted,
-        variance=variance,
+        predicted=outputs[PREDICTED],
+        variance=outputs[VARIANCE],
     )
 
 

@@ -23,34 +23,24 @@ _LONGEST_STEP = 1.0
 _HELD = 1e30
 
 
+_Arrays = tuple[Floats, ...]
+
+
 def minimise(
-    scan: Scan,
-    rows: Floats,
-    start: Floats,
-    free: FreeParameters,
-    inverse_dof: float,
-    tolerance: float,
-) -> tuple[int, int, float, Floats, Floats, Floats, Floats]:
+    scan: Scan, rows: Floats, start: Floats, free: FreeParameters, dof: float, tolerance: float
+) -> tuple[int, int, float, _Arrays]:
     """Find the least cost. Returns how it stopped, the passes that it took, and there the
-    likelihood's cost, the information matrix, the filter's outputs, the parameters and `z`."""
+    likelihood's cost and the arrays: parameters, `z`, information matrix and filter's outputs."""
     n, steps, lanes = len(free.names), len(rows), scan.lanes
-    values, z, information = start.copy(), free.to_scale(start), np.zeros((n, n))
-    unnudged = np.zeros((2, steps))
-    for_scan = (
-        np.zeros((scan.sizes["state"], lanes)),
-        np.empty((len(start), lanes)),
-        np.empty((n // lanes + 1, steps, 2, lanes)),
-    )
-    room = np.zeros((5, n)), np.empty((n, n)), np.empty((n + 2, 2, steps))
+    found = start.copy(), free.to_scale(start), np.zeros((n, n)), np.zeros((2, steps))
+    state, in_lanes = np.zeros((scan.sizes["state"], lanes)), np.empty((len(start), lanes))
+    outputs, columns = np.empty((n // lanes + 1, steps, 2, lanes)), np.empty((n + 2, 2, steps))
+    room = state, in_lanes, outputs, columns, np.zeros((5, n)), np.empty((n, n))
     prior = free.positions, free.positive, free.precision, free.lower, free.upper
-    found = values, z, information, unnudged
     with side_by_side():
-        stop, passes, cost = _search(
-            scan.address, rows, inverse_dof, tolerance, *prior, *found, *for_scan, *room
-        )
-    if not math.isfinite(information.ravel().dot(information.ravel())):
-        stop = NOT_FINITE
-    return stop, passes, cost, information, unnudged, values, z
+        stop, passes, cost = _search(scan.address, rows, 1 / dof, tolerance, prior, found, room)
+    is_finite = np.isfinite(np.vdot(found[2], found[2]))
+    return stop if is_finite else NOT_FINITE, passes, cost, found
 
 
 @kernel
@@ -59,24 +49,16 @@ def _search(
     rows: Floats,
     inverse_dof: float,
     tolerance: float,
-    positions: Ints,
-    positive: Bools,
-    precision: Floats,
-    lower: Floats,
-    upper: Floats,
-    values: Floats,
-    z: Floats,
-    information: Floats,
-    unnudged: Floats,
-    state: Floats,
-    in_lanes: Floats,
-    outputs: Floats,
-    vectors: Floats,
-    system: Floats,
-    columns: Floats,
+    prior: tuple[Ints, Bools, Floats, Floats, Floats],
+    found: _Arrays,
+    room: _Arrays,
 ) -> tuple[int, int, float]:
-    """`values`, `z`, `information` and `unnudged` follow the best point so far."""
+    """`found` follows the best point so far, and `room` is for working."""
+    positions, positive, precision, lower, upper = prior
+    values, z, information, unnudged = found
+    state, in_lanes, outputs, columns, vectors, system = room
     n, prior_mean, trial, gradient = len(z), vectors[0], vectors[1], vectors[2]
+    for_steps = lower, upper, vectors[3], vectors[4], system
     for i in range(n):
         prior_mean[i] = trial[i] = z[i]
     best, best_likelihood, damping, promised = np.inf, np.inf, 1e-3, np.inf
@@ -106,12 +88,10 @@ def _search(
             return NOT_FINITE if passes == 1 else STALLED, passes, best_likelihood
         else:
             damping = max(8 * damping, 1e-7)
-        for damped in range(
-            0 if improved else 1, 2
-        ):  # a new best point is first judged without damping
-            by = damping if damped else 1e-9
+        # A new best point is first judged by a step without damping.
+        for damped in range(0 if improved else 1, 2):
             promised = _step(
-                z, gradient, information, by, lower, upper, trial, vectors[3], vectors[4], system
+                z, gradient, information, damping if damped else 1e-9, trial, for_steps
             )
             if not damped and promised < tolerance:
                 return CONVERGED, passes, best_likelihood
@@ -184,19 +164,10 @@ def _score(
 
 @subroutine
 def _step(
-    z: Floats,
-    gradient: Floats,
-    information: Floats,
-    damping: float,
-    lower: Floats,
-    upper: Floats,
-    trial: Floats,
-    step: Floats,
-    stopped: Floats,
-    system: Floats,
+    z: Floats, gradient: Floats, information: Floats, damping: float, trial: Floats, rest: _Arrays
 ) -> float:
     """Put the damped Newton step from `z` in `trial`, and return the fall in cost it promises."""
-    n = len(z)
+    n, (lower, upper, step, stopped, system) = len(z), rest
     for i in range(n):
         step[i] = 0.0
         stopped[i] = z[i] <= lower[i] if gradient[i] > 0 else z[i] >= upper[i]

@@ -46,10 +46,7 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
     forecast = persistence(record, origins_min, horizons_min).copy()
     # Centred so that sums of squares keep their digits, between a column of ones and the outcome.
     centre = known.mean(axis=0)
-    table, asked = (
-        np.column_stack([np.ones(len(known)), known - centre, changes[:, 0]]),
-        asked - centre,
-    )
+    table = np.column_stack([np.ones(len(known)), known - centre, changes[:, 0]])
     for column, change in enumerate(changes.T):
         table[:, -1] = change
         rows = table[~np.isnan(change)]
@@ -57,7 +54,7 @@ def ridge(record: Record, origins_min: Floats, horizons_min: Floats) -> Floats:
             earlier, later = (part.T @ part for part in np.split(rows, [cut]))
             squared_errors = [w @ later @ w for w in _ridge_weights(earlier)]
             weights = _ridge_weights(earlier + later)[np.argmin(squared_errors)]
-            forecast[:, column] += weights[0] + asked @ weights[1:-1]
+            forecast[:, column] += weights[0] + (asked - centre) @ weights[1:-1]
     return forecast
 
 

@@ -60,8 +60,8 @@ class LowEvents:
         for event, (rows, lead_min) in enumerate(self._leads):
             warning_min[event] = ((risk[rows] >= thresholds[:, None]) * lead_min).max(axis=1)
         false_alarms = np.zeros(len(thresholds), np.int64)
-        may_sound = (values[self._not_yet] for values in (self.t_min, risk, self._in_vain))
-        _count_false_alarms(false_alarms, thresholds, *may_sound)
+        t_min, in_vain = self.t_min[self._not_yet], self._in_vain[self._not_yet]
+        _count_false_alarms(false_alarms, thresholds, t_min, risk[self._not_yet], in_vain)
         alarms = [
             Alarm(
                 threshold=round(sign * threshold, 4),
