@@ -70,7 +70,6 @@ def test_a_writer_replaces_only_its_own_kind_and_keeps_the_mode(write, name):
         write(record, out)
 
 
-@posix
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
 def test_rows_that_were_typed_into_a_table_are_replaced_only_when_told(dosefit, name):
     from openpyxl import load_workbook
