@@ -4,6 +4,7 @@ import pytest
 
 from dosefit import run_trial
 from dosefit.trial import DesignResult
+from dosefit.trial.design import _Search
 
 QUICK = "--set=design.people=8", "--set=design.rounds=2", "--set=design.hours=[12]"
 
@@ -34,3 +35,16 @@ def test_limits_that_nothing_meets_are_a_refusal(dosefit):
 @pytest.mark.parametrize("setting", ["design.huors=[24]", "design.meal_carbs_g=[50, 20]"])
 def test_a_bad_design_space_is_refused(dosefit, setting):
     assert dosefit("design", "meals-72h", "--set", setting).status == 2
+
+
+def test_a_protocol_that_fails_its_check_has_alerts(dosefit, monkeypatch):
+    checked, errors = _Search.checked, iter([0.9, 0.1])  # the best, and then the one as given
+
+    def failing(search, protocol):
+        one = checked(search, protocol)
+        accuracy = one.accuracy.model_copy(update={"uncertainty": next(errors)})
+        return one.model_copy(update={"within_limits": False, "accuracy": accuracy})
+
+    monkeypatch.setattr(_Search, "checked", failing)
+    alerts = json.loads(dosefit("design", "meals-72h", *QUICK, "--json").out)["alerts"]
+    assert [alert["code"] for alert in alerts] == ["over_a_limit", "no_better"]

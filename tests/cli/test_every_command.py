@@ -47,6 +47,28 @@ def test_answers_and_refusals_have_one_shape(dosefit, kind, tmp_path, monkeypatc
         assert shape(dosefit(kind, "short.csv", *options, "--json")) == (3, kind, True)
 
 
+@pytest.mark.parametrize("kind", list(ANSWERED)[:-2])
+def test_a_mistyped_exclusion_is_an_alert(dosefit, kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    asked = kind, *ANSWERED[kind], "--exclude", "2015-01-10"
+    alerts = json.loads(dosefit(*asked, "--json").out)["alerts"]
+    assert [alert["code"] for alert in alerts].count("unused_exclusion") == 1
+    assert "ALERT: --exclude leaves nothing out" in dosefit(*asked).out
+
+
+@pytest.mark.parametrize(
+    ("code", "command", "options"),
+    [
+        ("little_sensor_data", "inspect", ([], ["--last", "10d"])),
+        ("short_period", "inspect", ([], ["--compare", "2025-01-15"])),
+        ("nothing_scored", "backtest", ([], ["--train-until", "2025-01-20T06:55"])),
+    ],
+)
+def test_what_the_text_warns_of_is_in_the_json(dosefit, code, command, options):
+    runs = (dosefit(command, TYPE1, *given, "--json") for given in options)
+    assert [f'"code":"{code}"' in run.out for run in runs] == [False, True]
+
+
 def test_each_option_that_a_message_can_name_is_a_flag(dosefit):
     helps = " ".join(dosefit(command, "--help").out for command in COMMANDS)
     assert set(FLAGS.values()) <= set(re.findall(r"^ +(--[a-z-]+)", helps, re.MULTILINE))

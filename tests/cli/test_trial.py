@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -154,4 +155,5 @@ def test_the_manuals_question_takes_one_file_and_one_command(dosefit, tmp_path):
 def test_superiority_of_an_arm_that_is_worse_has_no_sample_size(dosefit):
     arms = "arms=[{strategy = 'ada'}, {strategy = 'pump-only'}]"
     run = dosefit("trial", "meals-72h", "--people=8", "--set", arms, "--power")
-    assert "no number" in run.out and "--margin" in run.out
+    assert "no number" in run.out
+    assert re.search("^ALERT: The arm .* is not better.*--margin", run.out, re.MULTILINE)

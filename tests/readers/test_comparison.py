@@ -50,7 +50,7 @@ def test_gaps_in_a_log_are_not_days_without_insulin():
 @pytest.mark.parametrize(("day", "codes"), [(9, []), (10, ["very_low_glucose"])])
 def test_a_serious_low_after_the_change_is_named(day, codes):
     record = replace(RECORD, meter_mmol_l=Series(NOONS_MIN[[day]], np.array([2.4])))
-    assert [alert.code for alert in inspect_record(record, DATE).alerts] == codes
+    assert [alert.code for alert in inspect_record(record, DATE).alerts] == [*codes, "short_period"]
 
 
 def test_unknown_basal_is_an_alert():

@@ -150,7 +150,7 @@ def test_the_glucose_profile_prints_on_one_sheet(examples, report, visit):
     tab = visit(report(inspect_record(record), units="mg/dL").path)
     tab.set_viewport_size({"width": 1200, "height": 800})
     assert tab.locator(".days svg").count() == 14
-    assert "may not be typical" in tab.locator(".profile").inner_text()
+    assert "may not be typical" in tab.locator(".alerts").inner_text()
     for paper in ("A4", "Letter"):
         assert printed_pages(tab, paper) == 1, paper
     tab.get_by_label("Print what follows").check()

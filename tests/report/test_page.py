@@ -50,7 +50,7 @@ def test_plotly_is_embedded_once_and_only_if_needed(type2, report):
 def test_unreadable_people_keep_their_row(dosefit, examples, page):
     run = dosefit("inspect", "absent.csv", examples / "type2-pump.csv", "--report", page.path)
     assert run.status == 2
-    assert re.search(r"Record 1 No answer .*type2-pump\.csv Read 4 ", page.text)
+    assert re.search(r"Record 1 No answer .*type2-pump\.csv Read 1 alert 4 ", page.text)
 
 
 def test_bad_requests_are_refused(type2, tmp_path):

@@ -134,8 +134,10 @@ class Shared:
                     say_error(section_text(result.source, section_for(result)))
             return results
         people: Iterable[_Person] = ((one, section_for(one, self.everything)) for one in arriving)
-        if overview_first and len(people := list(people)) > 1:
-            say(f"{_overview(people)}\n")
+        if overview_first:
+            people = everyone = list(people)
+            if len(everyone) > 1:
+                say(f"{_overview(everyone)}\n")
         shown: list[_Person] = []
         for result, section in people:
             text = "\n" * bool(shown) + section_text(result.source, section, self.everything)

@@ -1,7 +1,7 @@
 """`dosefit response`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -41,7 +41,7 @@ def command(
         "daily_offsets": False if no_offsets else None,
         "nonnegative": False if unconstrained else None,
     }
-    options = {name: value for name, value in given.items() if value is not None}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     thesis_options(method, options)  # a bad option is refused once, before any file is read
     answer = partial(fit_response, method=method, **options)
     return shared.show(shared.answers("response", paths, answer))

@@ -1,12 +1,12 @@
 """`dosefit settings`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from dosefit.cli.people import PathsArgument, Shared, option, with_shared_options
 
 if TYPE_CHECKING:
     from dosefit.core.results import Result
-    from dosefit.record import Record
 
 
 def _in_use(what: str) -> Any:
@@ -29,17 +29,12 @@ def command(
     from dosefit.settings import review_settings
     from dosefit.settings.options import parse_options
 
-    # A bad option is refused once, before any file is read.
-    parse_options(basal, carb_ratio, correction_factor, long_acting_dose, basal_step)
-
-    def answer(record: "Record") -> "Result":
-        return review_settings(
-            record,
-            basal=basal,
-            carb_ratio=carb_ratio,
-            correction_factor=correction_factor,
-            long_acting_dose=long_acting_dose,
-            basal_step=basal_step,
-        )
-
-    return shared.show(shared.answers("settings", paths, answer))
+    typed: dict[str, Any] = {
+        "basal": basal,
+        "carb_ratio": carb_ratio,
+        "correction_factor": correction_factor,
+        "long_acting_dose": long_acting_dose,
+        "basal_step": basal_step,
+    }
+    parse_options(*typed.values())  # a bad option is refused once, before any file is read
+    return shared.show(shared.answers("settings", paths, partial(review_settings, **typed)))

@@ -22,6 +22,8 @@ FLAGS = {name: "--" + name.replace("_", "-") for name in _LIKE_THE_KEYWORD.split
     "people": "--person",
     "start": "--from",
 }
+UNUSED_EXCLUSION = "`exclude` leaves nothing out, for there is no reading in"
+"""How the note begins that a record keeps of it, and every result makes an alert of."""
 _NAMED = re.compile(r"`([a-z_ ]+)`")
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from dosefit.core.addresses import source_name
 from dosefit.core.errors import DosefitError, InputError, NoAnswerError
+from dosefit.core.options import UNUSED_EXCLUSION
 
 if TYPE_CHECKING:
     from dosefit.record import Record
@@ -81,8 +82,11 @@ class Result(Frozen):
 
     def about(self, record: "Record") -> Self:
         """Remember the record, so that reports and notebooks draw it and use its glucose unit."""
-        days = record.excluded_days()
-        result = self.model_copy(update={"excluded_days": days}) if days else self
+        update: dict[str, Any] = {"excluded_days": days} if (days := record.excluded_days()) else {}
+        if unused := [note for note in record.notes if note.startswith(UNUSED_EXCLUSION)]:
+            alert = Alert(code="unused_exclusion", message=" ".join(unused))
+            update["alerts"] = (*(one for one in self.alerts if one != alert), alert)
+        result = self.model_copy(update=update) if update else self
         result._origin = _Origin(record)
         return result
 

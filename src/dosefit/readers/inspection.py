@@ -27,6 +27,8 @@ from dosefit.record.window import Moment
 if TYPE_CHECKING:
     import pandas as pd
 
+_TYPICAL_DAYS, _TYPICAL_COVERAGE_PERCENT = 14, 70  # Battelino et al. 2019
+
 
 class Period(Frozen):
     start: str
@@ -136,6 +138,7 @@ def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
         moment = record.clock.to_datetime(t_min)
         return (moment.astimezone(UTC) if record.clock.inferred else moment).isoformat()
 
+    metrics = _metrics(record)
     return Inspection(
         source=record.source,
         format=record.format,
@@ -161,13 +164,14 @@ def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
         long_acting_insulin=record.long_acting_insulin
         and long_acting_insulin(record.long_acting_insulin).insulin_alone,
         notes=(*record.conflicts, *record.notes),
-        metrics=_metrics(record),
+        metrics=metrics,
         comparison=comparison,
         alerts=(
             *_lows_after(comparison, record),
             *later_low_alerts(record),
             *_excluded_lows(record),
             *_unknown_basal(float(np.diff(edges_min)[np.isnan(basal_u)].sum())),
+            *_too_few_days(record, metrics, comparison),
         ),
         days=_days(record),
         finger_sticks=sticks,
@@ -184,6 +188,23 @@ def _metrics(record: Record) -> CgmMetrics | None:
         return None
     ends_min = np.reshape([(p.start_min, p.end_min) for p in record.excluded], (-1, 2))
     return cgm_metrics(sensor, float(np.diff(ends_min.clip(*sensor.t_min[[0, -1]])).sum()))
+
+
+def _too_few_days(
+    record: Record, metrics: CgmMetrics | None, comparison: Comparison | None
+) -> list[Alert]:
+    if comparison:
+        days = min(comparison.before.days, comparison.after.days)
+        message = f"With only {days} whole days in a period, only a large change can show."
+        return [Alert(code="short_period", message=message)] * (days < _TYPICAL_DAYS)
+    if not metrics:
+        return []
+    wall_min = record.clock.wall_min(record.to_learn_from().sensor_mmol_l().t_min)
+    days = len(np.unique(np.floor(wall_min / MIN_PER_DAY)))
+    if days >= _TYPICAL_DAYS and metrics.coverage_percent >= _TYPICAL_COVERAGE_PERCENT:
+        return []
+    message = "The CGM metrics may not be typical: that takes 70 % of 14 days."
+    return [Alert(code="little_sensor_data", message=message)]
 
 
 def _unknown_basal(minutes: float) -> list[Alert]:

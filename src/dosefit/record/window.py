@@ -11,6 +11,7 @@ import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
 from dosefit.core.errors import InputError, NoAnswerError
+from dosefit.core.options import UNUSED_EXCLUSION
 from dosefit.record.clock import END_OF_DAY, Clock
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series
@@ -27,7 +28,6 @@ _LENGTH = re.compile(r"(\d+(?:\.\d+)?) *(min(?:utes?)?|h(?:ours?)?|d(?:ays?)?|w(
 _INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the rounding of a time
 _MOST_STRAY_READINGS = 5
 _RECENT_DAYS = 14
-UNUSED_EXCLUSION = "`exclude` leaves nothing out, for there is no reading in"
 
 
 @dataclass(frozen=True, order=True)

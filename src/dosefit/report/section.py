@@ -100,7 +100,6 @@ class GlucoseProfile:
     """The ambulatory glucose profile, which prints on one sheet."""
 
     period: str
-    caution: str
     ranges: Sequence[RangeShare]
     statistics: Sequence[Fact]
     percentiles: Sequence[Figure]
@@ -167,7 +166,12 @@ def hours_of_day(*hours: float) -> str:
     return " to ".join(time_of_day(60 * hour) for hour in hours)
 
 
+def wall_time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}"
+
+
 def local_time(iso: str) -> str:
+    """With its offset, if it has one."""
     return datetime.fromisoformat(iso).isoformat(" ", "minutes")
 
 

@@ -5,7 +5,7 @@ default method estimates their doses. Every candidate meets the same people and 
 """
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +14,7 @@ import tomli_w
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
-from dosefit.core.results import Frozen, Refusal, Result
+from dosefit.core.results import Alert, Frozen, Refusal, Result
 from dosefit.dosing import estimate_doses
 from dosefit.record.units import LOW_MMOL_L
 from dosefit.simulation import Integrator, Meals, People, Simulation, simulate
@@ -304,17 +304,28 @@ def design_protocol(
         np.percentile(values[:, shown], (5, 50, 95), axis=0).round(2).tolist()
         for values in (study.glucose_mmol_l, study.basal_u_per_h)
     )
+    original = search.checked(as_given)
     return DesignResult(
         source=source,
+        alerts=tuple(_alerts(best, original)),
         best=best,
         by_hours=by_hours,
-        original=search.checked(as_given),
+        original=original,
         tried=search.tried,
         minutes=(STEP_MIN * (shown - shown[0])).tolist(),
         glucose_mmol_l=glucose,
         pump_u_per_h=rates,
         scenario=_with_protocol(loaded, best.protocol),
     )
+
+
+def _alerts(best: Candidate, original: Candidate) -> Iterator[Alert]:
+    if not best.within_limits:
+        message = "The best protocol broke a limit on the further people who checked it."
+        yield Alert(code="over_a_limit", message=message)
+    if best.accuracy.uncertainty > original.accuracy.uncertainty:
+        message = "The protocol as given determines the dose better than this one."
+        yield Alert(code="no_better", message=message)
 
 
 def _with_protocol(scenario: Scenario, protocol: Protocol) -> Scenario:

@@ -15,7 +15,7 @@ from dosefit.core.errors import InputError
 from dosefit.simulation.lanes import LANES
 from dosefit.trial.arm import ArmRun
 from dosefit.trial.outcomes.measures import Glycation
-from dosefit.trial.outcomes.power import check_comparison, sample_size
+from dosefit.trial.outcomes.power import check_comparison, sample_size, sample_size_alerts
 from dosefit.trial.outcomes.tally import Tally
 from dosefit.trial.result import ArmResult, Details, SampleSize, SweepPoint, TrialResult
 from dosefit.trial.setup.conduct import Arm
@@ -173,13 +173,15 @@ def run_trial(
     with workers_for(scheduler, threads, in_processes) as workers:
         tallies = run(main, keep_records)
         sweep = list(map(sweep_point, swept, points))
+    sizes, wanted = main.sample_sizes(tallies), main.scenario.power
     result = TrialResult(
         source="scenario" if isinstance(scenario, Scenario) else str(scenario),
         people=main.people,
         days=main.scenario.days,
         arms=main.results(tallies),
         sweep=sweep,
-        sample_sizes=main.sample_sizes(tallies),
+        sample_sizes=sizes,
+        alerts=tuple(a for size in sizes if wanted for a in sample_size_alerts(wanted, size)),
         notes=main.enrolment.notes(),
         scenario=main.scenario,
     )

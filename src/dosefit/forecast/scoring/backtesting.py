@@ -121,7 +121,7 @@ class Predictions:
             if (share := np.mean(~np.isnan(forecasts.figures[0]))) < 1
         ]
         return BacktestResult(
-            alerts=tuple(_alerts(lows)),
+            alerts=tuple(_alerts(lows, bool(scores["accuracy"]))),
             source=self.record.source,
             train_until=self.record.clock.to_datetime(self.train_until_min).isoformat(),
             origins=len(self.origins),
@@ -134,7 +134,10 @@ class Predictions:
         ).about(self.record)
 
 
-def _alerts(lows: LowEvents) -> Iterator[Alert]:
+def _alerts(lows: LowEvents, any_scored: bool) -> Iterator[Alert]:
+    if not any_scored:
+        message = "No forecast has a later reading to score. Test on a longer period."
+        yield Alert(code="nothing_scored", message=message)
     if lows.days < _ENOUGH_DAYS:
         message = "The test period is short, so these scores may not hold on other days."
         yield Alert(code="short_test", message=message)

@@ -8,8 +8,6 @@ from dosefit.record.units import MIN_PER_DAY
 from dosefit.report.drawing import plot
 from dosefit.report.section import Figure, Table, View, counted, words
 
-_TYPICAL_DAYS = 14
-
 
 def _names(unit: GlucoseUnit) -> dict[str, tuple[str, str, int]]:
     """Each row's words, unit and digits."""
@@ -66,8 +64,6 @@ def findings(comparison: Comparison, unit: GlucoseUnit) -> list[str]:
         ]
     if real_amounts:
         lines.append(f"Also beyond chance: {'; '.join(_from_to(f, unit) for f in real_amounts)}.")
-    if (days := min(comparison.before.days, comparison.after.days)) < _TYPICAL_DAYS:
-        lines.append(f"With only {days} whole days in a period, only a large change can show.")
     return lines
 
 

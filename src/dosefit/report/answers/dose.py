@@ -21,7 +21,17 @@ from dosefit.report.answers.patient_page import is_stale, patient_page
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.day_view import RANGE_MMOL_L, shaded_range
 from dosefit.report.drawing.record import record_figures
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted, duration, words
+from dosefit.report.section import (
+    Fact,
+    Figure,
+    Section,
+    Table,
+    View,
+    counted,
+    duration,
+    wall_time,
+    words,
+)
 from dosefit.statespace import Parameter
 
 _METHODS = {"robust": "robust (the default)", "paper": "paper (Engell et al. 2022)"}
@@ -95,6 +105,7 @@ def _fasting_and_dose(result: DoseResult, view: View) -> Figure | list[Figure]:
     others = sticks[~is_low & ~np.isin(sticks.t_min, [*found.mornings.t_min, *dinners.t_min])]
     lows = {low.start_min: low.mmol_l for low in find_lows(record, first_min)}
     lows |= zip(sticks.t_min[is_low].tolist(), sticks.values[is_low].tolist(), strict=True)
+    lows_at = record.clock.wall_min(np.array(list(lows)))
     ends = record.clock.wall_min(np.array([first_min, now_min]))
     glucose = [
         plot.line("Fasting", *plot.broken(*shown(found.mornings), 3.5 * MIN_PER_DAY), width=1)
@@ -102,14 +113,7 @@ def _fasting_and_dose(result: DoseResult, view: View) -> Figure | list[Figure]:
         | {"marker": {"size": 6}},
         plot.points("Before dinner", *shown(dinners), plot.PURPLE, symbol="square", size=6),
         plot.points("Other reading", *shown(others), plot.GREY, symbol="diamond-open", size=5),
-        plot.points(
-            "Low",
-            record.clock.wall_min(np.array(list(lows))),
-            list(lows.values()),
-            plot.RED,
-            symbol="triangle-down",
-            size=11,
-        ),
+        plot.points("Low", lows_at, list(lows.values()), plot.RED, symbol="triangle-down", size=11),
         plot.line("Fasting target", ends, [result.target_mmol_l] * 2, plot.GREEN, dash="dash"),
     ]
     doses = [plot.stems("Injection", *shown(_dialled_u(record)), plot.INK, "square")]
@@ -169,18 +173,13 @@ def _dose_curve(result: DoseResult, view: View) -> Figure | list[Figure]:
 
 
 def _injections(result: DoseResult) -> Table:
-    rows = [
-        [
-            f"{one.time:%Y-%m-%d %H:%M}",
-            "?" if one.units is None else f"{one.units:g} U",
-            one.insulin,
-            one.kind,
-        ]
-        for one in reversed(result.recent_injections)
-    ]
-    header = ["Time", "Dose", "Insulin", "Read as"]
-    irregular = any(one.kind != "usual" for one in result.recent_injections)
-    return Table("The last injections", header, rows * irregular)
+    """Only if one of them is not read as the usual dose."""
+    rows = []
+    if any(one.kind != "usual" for one in result.recent_injections):
+        for one in reversed(result.recent_injections):
+            dose = "?" if one.units is None else f"{one.units:g} U"
+            rows.append([wall_time(one.time), dose, one.insulin, one.kind])
+    return Table("The last injections", ["Time", "Dose", "Insulin", "Read as"], rows)
 
 
 def _record(result: DoseResult, view: View) -> list[Figure]:
@@ -218,7 +217,7 @@ def _diagnostics(result: DoseResult, view: View) -> list[Table]:
     ]
     return [
         Table("Checks of the fit", [], checks, "Errors are one-step predictions, standardised."),
-        Table("Fitted parameters", [Parameter, "Fitted", "Typical", "Unit"], parameters),
+        Table("Fitted parameters", ["Parameter", "Fitted", "Typical", "Unit"], parameters),
     ]
 
 

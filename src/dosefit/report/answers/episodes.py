@@ -6,7 +6,7 @@ from dosefit.episodes import CauseSummary, Episode
 from dosefit.record import GlucoseUnit
 from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.units import METER_RANGE_MMOL_L
-from dosefit.report.section import Table, counted, duration, hours_of_day
+from dosefit.report.section import Table, counted, duration, hours_of_day, wall_time
 
 _NAMES = {
     "late_bolus": "a late bolus",
@@ -64,7 +64,7 @@ def episode_table(episodes: Sequence[Episode], unit: GlucoseUnit) -> Table:
     """The latest first."""
     rows = [
         [
-            f"{one.start:%Y-%m-%d %H:%M}",
+            wall_time(one.start),
             one.kind + (f", {unit.number(one.extreme_mmol_l)}" if one.extreme_mmol_l else ""),
             duration((one.end - one.start).total_seconds() / 60)
             if one.seen_by == "sensor" and one.end > one.start

@@ -16,7 +16,7 @@ from dosefit.replay.therapy import TherapyChange
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.day_view import day_view
 from dosefit.report.drawing.record import reading_notes
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted, wall_time
 
 _MOST_ROWS = 16
 
@@ -46,7 +46,8 @@ def describe(result: ReplayResult, view: View) -> Section:
 def headline(result: ReplayResult, unit: GlucoseUnit) -> str:
     before, after = result.observed, result.replayed
     return (
-        f"From {_when(result.start)} to {_when(result.end)}, with {_change_in_words(result)}: mean "
+        f"From {wall_time(result.start)} to {wall_time(result.end)}, "
+        f"with {_change_in_words(result)}: mean "
         f"glucose goes from {unit.number(before.mean_mmol_l)} to {unit.show(after.mean_mmol_l)}"
         f"{' while the change acts' * (result.metrics_until > result.end)}."
     )
@@ -80,7 +81,7 @@ def extremes(result: ReplayResult, view: View) -> list[Fact]:
     facts = []
     for label, pick in (("Lowest, replayed", min), ("Highest, replayed", max)):
         point = pick(points, key=lambda p: p.glucose_mmol_l)
-        detail = f"at {_when(point.time)}, 90 % band {view.between(point.low, point.high)}"
+        detail = f"at {wall_time(point.time)}, 90 % band {view.between(point.low, point.high)}"
         facts.append(Fact(label, view.unit.show(point.glucose_mmol_l), detail))
     return facts
 
@@ -104,7 +105,7 @@ def metric_rows(columns: Sequence[CgmMetrics], unit: GlucoseUnit) -> list[list[s
 def metrics_of(result: ReplayResult, unit: GlucoseUnit) -> Table:
     columns = result.observed, result.replayed, result.replayed_low, result.replayed_high
     return Table(
-        f"Before and after, up to {_when(result.metrics_until)}",
+        f"Before and after, up to {wall_time(result.metrics_until)}",
         ["", "Observed", "Replayed", "Band's lower edge", "Band's upper edge"],
         metric_rows(columns, unit),
         f"The change in insulin is {result.insulin_change_u:+z.1f} U in all.",
@@ -117,7 +118,7 @@ def hours_table(result: ReplayResult, view: View) -> Table:
     for first in np.unique(hours // (hours[-1] // _MOST_ROWS + 1), return_index=True)[1]:
         point = points[first]
         glucose = map(view.unit.number, (point.observed_mmol_l, point.glucose_mmol_l))
-        rows.append([_when(point.time), *glucose, view.between(point.low, point.high)])
+        rows.append([wall_time(point.time), *glucose, view.between(point.low, point.high)])
     return Table(f"Readings, {view.unit}", ["Time", "Observed", "Replayed", "90 % band"], rows)
 
 
@@ -128,10 +129,6 @@ def wall_min(moment: datetime) -> float:
 
 def _scored(result: ReplayResult) -> list[ReplayPoint]:
     return [point for point in result.trace if point.time <= result.metrics_until]
-
-
-def _when(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%d %H:%M")
 
 
 def _figure(result: ReplayResult, view: View) -> Figure:

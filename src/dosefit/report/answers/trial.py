@@ -9,8 +9,8 @@ from dosefit.record import GlucoseUnit
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, VERY_LOW_MMOL_L
 from dosefit.report.answers.trial_charts import each_arm, over_time, sweep_figures, while_treated
 from dosefit.report.section import Fact, Section, Table, View, counted
-from dosefit.trial.result import ArmResult, Quantity, SampleSize, TrialResult
-from dosefit.trial.setup.conduct import RATES, Power
+from dosefit.trial.result import ArmResult, Quantity, TrialResult
+from dosefit.trial.setup.conduct import RATES
 from dosefit.trial.setup.scenario import Scenario
 
 _AS_SAFE_SHARE, _MOST_ARMS_IN_HEADLINE = 0.01, 4
@@ -299,26 +299,15 @@ def sample_size_table(result: TrialResult) -> Table:
         ]
         for size in result.sample_sizes
     ]
-    reasons = dict.fromkeys(_reason(size, wanted) for size in result.sample_sizes)
     return Table(
         f"Participants needed to show {aim} {result.arms[0].name} in {wanted.outcome}{margin}",
         ["Arm", effect, "SDs", "In each arm", "Over the effect's interval"],
         rows,
         f"Parallel groups, {100 * wanted.power:g} % power, a two-sided alpha of {wanted.alpha:g}, "
         f"and {100 * wanted.dropout:g} % dropout.\nThe interval allows for the number of virtual "
-        f"people, not for errors in the model.{''.join(reasons)}",
+        "people, not for errors in the model.",
     )
 
 
 def _count(people: int | None) -> str:
     return "no number" if people is None else f"{people:,}"
-
-
-def _reason(size: SampleSize, wanted: Power) -> str:
-    if size.per_arm:
-        return ""
-    if not (size.sd and any(size.sd)):
-        return "\nAn arm has too few events, or no spread. Simulate more people or more weeks."
-    if wanted.margin is None:
-        return "\nAn arm that is not better cannot be shown superior. Give a margin with `margin`."
-    return "\nAn arm that is worse by the margin cannot be shown non-inferior."

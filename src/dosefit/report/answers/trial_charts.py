@@ -28,7 +28,7 @@ def _course(arm: ArmResult) -> Course:
     return arm.course
 
 
-def over_time(arms: Sequence[ArmResult], view: View) -> list[Figure]:
+def over_time(arms: Sequence[ArmResult], view: View) -> Figure | list[Figure]:
     if len(arms) == 1 and arms[0].curves:  # too short for a course
         return []
 
@@ -39,17 +39,15 @@ def over_time(arms: Sequence[ArmResult], view: View) -> list[Figure]:
 
     fasting, doses = lines(lambda c: c.fasting_mmol_l[2]), lines(lambda c: c.dose_u[2])
     reached = lines(lambda c: [100 * share for share in c.reached_target])
-    return [
-        plot.figure(
-            "The arms over time",
-            "The first panel is time to target, as one minus the survival curve. "
-            f"Glucose and dose are medians. {shaded_range(view, FASTING_RANGE_MMOL_L)}",
-            "Day",
-            Panel("Reached target, %", reached, 190, {"range": [0, 102]}),
-            plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 190),
-            Panel("Injected, U a day", doses, 170, plot.FROM_ZERO),
-        )
-    ]
+    return plot.figure(
+        "The arms over time",
+        "The first panel is time to target, as one minus the survival curve. "
+        f"Glucose and dose are medians. {shaded_range(view, FASTING_RANGE_MMOL_L)}",
+        "Day",
+        Panel("Reached target, %", reached, 190, {"range": [0, 102]}),
+        plot.glucose_panel(view.unit, fasting, FASTING_RANGE_MMOL_L, "Fasting", 190),
+        Panel("Injected, U a day", doses, 170, plot.FROM_ZERO),
+    )
 
 
 def each_arm(arms: Sequence[ArmResult], view: View) -> list[Figure]:
@@ -99,23 +97,12 @@ def _person_by_person(arm: ArmResult, curves: PersonCurves, view: View) -> Figur
     threshold = plot.line("", [0, last_day], [LOW_MMOL_L] * 2, plot.INK, dash="dot", width=1)
     glucose = [*lines(curves.glucose_mmol_l), threshold]
     injected_u = np.array(curves.injected_u)[:, arm.first_injection_day :]
-    days = np.broadcast_to(
-        arm.first_injection_day + np.arange(injected_u.shape[1]), injected_u.shape
-    )
+    days = arm.first_injection_day + np.indices(injected_u.shape)[1]
     boxes = plot.points("Doses", days.ravel(), injected_u.ravel(), size=4)
-    boxes = {key: boxes[key] for key in ("name", "x", "y", "marker")} | {
-        "type": "box",
-        "width": 0.3,
-    }
+    boxes = {"type": "box", "width": 0.3} | {k: boxes[k] for k in ("name", "x", "y", "marker")}
     # Beside the boxes, so that one can see whether the lows had the outlying doses.
-    marks = plot.points(
-        "Their doses",
-        days[low].ravel() + 0.25,
-        injected_u[low].ravel(),
-        plot.RED,
-        symbol="x",
-        size=5,
-    )
+    theirs = days[low].ravel() + 0.25, injected_u[low].ravel()
+    marks = plot.points("Their doses", *theirs, plot.RED, symbol="x", size=5)
     return plot.figure(
         f"{arm.name}: person by person",
         f"{counted(len(low), 'person', 'people')}, laid out as figures 2 to 4 of Engell et al. "

@@ -30,7 +30,6 @@ _LONG_DAYS, _MOST_BINS = 10, 400
 _PROFILE_TOP_MMOL_L = 19.43  # 350 mg/dL
 _THUMBNAIL_DAYS = 14
 _THUMBNAIL_TOP_MMOL_L = 22.2
-_ENOUGH_DAYS, _ENOUGH_COVERAGE_PERCENT = 14, 70
 
 
 def reading_notes(view: View) -> Table:
@@ -155,10 +154,8 @@ def _percentiles(by_hour: Floats, at_hour: float) -> Floats:
 def glucose_profile(metrics: CgmMetrics, days: int, period: str, view: View) -> GlucoseProfile:
     """`days` have sensor readings. All but the thumbnails cover the whole `period`."""
     unit = view.unit
-    enough = days >= _ENOUGH_DAYS and metrics.coverage_percent >= _ENOUGH_COVERAGE_PERCENT
     return GlucoseProfile(
         period=f"{period}: {counted(days, 'day')} with readings",
-        caution="" if enough else "These figures may not be typical: that takes 70 % of 14 days.",
         ranges=_ranges(metrics, unit),
         statistics=[
             Fact("Sensor active", f"{metrics.coverage_percent:.0f} %", "goal over 70 %"),

@@ -15,6 +15,7 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
+from dosefit.core.results import Alert
 from dosefit.trial.outcomes import intervals
 from dosefit.trial.outcomes.measures import Columns
 from dosefit.trial.result import SampleSize
@@ -61,6 +62,17 @@ def sample_size(wanted: Power, arm: str, ours: Columns, first: Columns) -> Sampl
     return SampleSize(
         arm=arm, effect=effect, sd=sds.tolist(), per_arm=usual, fewest=fewest, most=most
     )
+
+
+def sample_size_alerts(wanted: Power, size: SampleSize) -> list[Alert]:
+    if size.per_arm:
+        return []
+    why = "is worse by the margin, so it cannot be shown non-inferior."
+    if not any(size.sd or ()):
+        why = "has too few events, or no spread. Simulate more people or more weeks."
+    elif wanted.margin is None:
+        why = "is not better, so it cannot be shown superior. Give a margin with `margin`."
+    return [Alert(code="no_sample_size", message=f"The arm {size.arm} {why}")]
 
 
 def _sd_at_difference(shares: Floats, difference: float) -> float:
