@@ -17,7 +17,7 @@ from readers import made_up
 
 from dosefit import read
 from dosefit.readers.nightscout import site
-from dosefit.readers.nightscout.site_pages import TREATMENTS, IncompleteError, all_pages
+from dosefit.readers.nightscout.site import TREATMENTS, IncompleteError, all_pages
 
 TOKEN = "reader-0123456789abcdef"
 

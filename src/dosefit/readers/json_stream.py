@@ -1,7 +1,7 @@
 """The objects of a JSON file, a block at a time, so that a long export is never all in memory.
 
-The standard library can only load a whole list. ijson takes 1.5 to 2 times as long over real
-exports, and refuses a whole file for one NaN, which scripts that download a site write.
+The standard library can only load a whole list. ijson makes reading an export 1.2 to 1.4 times as
+slow, and refuses all of it for one NaN, one byte that is not UTF-8, or half an emoji in a note.
 """
 
 import ast

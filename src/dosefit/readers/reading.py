@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path, PurePath
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from dosefit.readers.tables.times import UTC_CLOCK
 from dosefit.record import GlucoseUnit, Record
 from dosefit.record.remarks import low_in
 from dosefit.record.window import Moment, Periods, Window
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Format(Protocol):
@@ -81,6 +84,16 @@ def read(
     with collector_paused():
         found = documents(uom.with_siblings(files_at(Path(path))))
         return window.of(read_documents(found, options, source_name(path)))
+
+
+def from_frame(frame: "pd.DataFrame", *, source: str = "data frame", **given: Any) -> Record:
+    """The Record of a frame with the plain table's columns. It takes `read`'s options for files."""
+    options, index = checked_options(**given), frame.index
+    if index.name not in frame.columns and (index.name or index.dtype.kind == "M"):
+        frame = frame.reset_index(names=index.name or "time")
+    cells = [column.astype(str).where(column.notna(), "").tolist() for _, column in frame.items()]
+    rows = [tuple(map(str, frame.columns)), *zip(*cells, strict=True)]
+    return merge(sheet.read([Document(source, sheet_rows=rows)], options), source)
 
 
 @contextmanager

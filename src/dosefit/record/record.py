@@ -91,7 +91,7 @@ class Record:
     @staticmethod
     def from_frame(frame: "pd.DataFrame", **options: Any) -> "Record":
         """The record of a frame with the plain table's columns. Takes the options of `read`."""
-        from dosefit.readers.frames import from_frame
+        from dosefit.readers.reading import from_frame
 
         return from_frame(frame, **options)
 

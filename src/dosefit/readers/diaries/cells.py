@@ -17,7 +17,7 @@ from dosefit.readers.diaries.columns import UNITS, names_other_medicine
 from dosefit.readers.diaries.moments import CLOCK, clock_min
 from dosefit.readers.logs.insulin_kinds import only_names_a_dose
 from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN
-from dosefit.readers.logs.marks import NOT_TAKEN
+from dosefit.readers.logs.remarks import NOT_TAKEN
 from dosefit.readers.tables.cells import BLANKS, Texts, number
 from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record import GlucoseUnit

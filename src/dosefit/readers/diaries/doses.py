@@ -20,8 +20,7 @@ from dosefit.readers.logs import basal
 from dosefit.readers.logs.entries import usual_gap_min
 from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
 from dosefit.readers.logs.log import UNKNOWN, SourceLog
-from dosefit.readers.logs.marks import Mark, marks_in
-from dosefit.readers.logs.remarks import departures, has
+from dosefit.readers.logs.remarks import Mark, departures, has, marks_in
 from dosefit.readers.tables.cells import Texts, each_distinct, words
 from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record.units import MIN_PER_H

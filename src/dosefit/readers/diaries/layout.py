@@ -16,7 +16,7 @@ from dosefit.readers.diaries.moments import CLOCK, moment_in
 from dosefit.readers.diaries.prescription import key_of
 from dosefit.readers.logs.insulin_kinds import kind_of
 from dosefit.readers.logs.log import SourceLog
-from dosefit.readers.logs.marks import NOT_TAKEN, TAKEN
+from dosefit.readers.logs.remarks import NOT_TAKEN, TAKEN
 from dosefit.readers.sources import TextRow
 from dosefit.readers.tables.cells import json_number, words
 from dosefit.readers.tables.table import TextTable

@@ -14,8 +14,14 @@ from dosefit.readers.diaries.remarks import add_cells
 from dosefit.readers.diaries.times import Sheet
 from dosefit.readers.logs.entries import is_sparse
 from dosefit.readers.logs.log import LOW_AND_HIGH
-from dosefit.readers.logs.marks import Mark, marks_in, meal_marks_in
-from dosefit.readers.logs.remarks import RAISED_KETONES_MMOL_L, add_meal_marks, has
+from dosefit.readers.logs.remarks import (
+    RAISED_KETONES_MMOL_L,
+    Mark,
+    add_meal_marks,
+    has,
+    marks_in,
+    meal_marks_in,
+)
 from dosefit.readers.tables.cells import each_distinct, json_number, unit_in, words
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit

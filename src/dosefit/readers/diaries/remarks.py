@@ -12,14 +12,17 @@ from dosefit.readers.diaries import columns as titles
 from dosefit.readers.diaries.moments import clock_min, moment_word
 from dosefit.readers.diaries.times import Sheet
 from dosefit.readers.logs.insulin_kinds import only_names_insulin
-from dosefit.readers.logs.marks import KETONES, TAKEN, Mark, marks_in
 from dosefit.readers.logs.merge import stream
 from dosefit.readers.logs.remarks import (
+    KETONES,
     NOTES,
     RAISED_KETONES_MMOL_L,
+    TAKEN,
+    Mark,
     departures,
     is_no,
     is_yes,
+    marks_in,
     quoted,
 )
 from dosefit.readers.tables.cells import each_distinct, json_number, unit_in, words

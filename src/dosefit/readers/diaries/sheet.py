@@ -16,9 +16,9 @@ from dosefit.readers.diaries.prescription import read_prescribed
 from dosefit.readers.diaries.readings import read_glucose
 from dosefit.readers.diaries.remarks import read_remarks, row_marks
 from dosefit.readers.diaries.times import dated_sheet
+from dosefit.readers.frames import FORMAT_VERSION
 from dosefit.readers.logs.log import UNKNOWN, SourceLog, read_each
 from dosefit.readers.options import Options
-from dosefit.readers.plain_table import FORMAT_VERSION
 from dosefit.readers.sources import Document
 from dosefit.readers.tables.cells import each_distinct, words
 

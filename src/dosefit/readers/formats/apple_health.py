@@ -15,8 +15,7 @@ from dosefit.readers.logs import basal, schedules
 from dosefit.readers.logs.entries import is_sparse
 from dosefit.readers.logs.insulin_kinds import add_injections
 from dosefit.readers.logs.log import UNKNOWN, SourceLog
-from dosefit.readers.logs.marks import Mark
-from dosefit.readers.logs.remarks import add_meal_marks
+from dosefit.readers.logs.remarks import Mark, add_meal_marks
 from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.tables.search import TextRows, table_of

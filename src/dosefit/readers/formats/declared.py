@@ -79,13 +79,15 @@ def header_in(
 
 def named(table: TextTable, columns: Mapping[str, Heading], log: SourceLog) -> ExportTable:
     """Columns are found by their titles, or else by their places, unless some have moved."""
-    # Versions of an app differ in their columns of words, so those show no move.
-    places = table.positions({n: c[:2] for n, c in columns.items() if n not in _WORDS})
-    translated = any(table.find(columns[n].title) is None for n, i in places.items() if i >= 0)
+    found = {name: table.find(column.title) for name, column in columns.items()}
+    # Versions of an app differ in their columns of words, so those show no move or translation.
+    telling = {name: columns[name].place for name in columns if name not in _WORDS}
+    in_place = all(found[name] in (None, place) for name, place in telling.items())
+    translated = any(found[name] is None for name in telling)
+    places = {}
     for name, column in columns.items():
-        if name in _WORDS:
-            found = table.find(column.title)
-            places[name] = (column.place if translated else ABSENT) if found is None else found
+        usual = column.place if in_place and translated else ABSENT
+        places[name] = usual if (index := found[name]) is None else index
         if column.needed:
             table.require(places[name], column.needed)
         if column.expected:

@@ -8,8 +8,7 @@ from dosefit.core.arrays import Floats
 from dosefit.readers.formats.declared import ExportTable, TableFormat
 from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
 from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN, SourceLog
-from dosefit.readers.logs.marks import KETONES
-from dosefit.readers.logs.remarks import add_ketones, departures
+from dosefit.readers.logs.remarks import KETONES, add_ketones, departures
 from dosefit.readers.options import Options
 from dosefit.readers.tables.cells import evident_unit, words
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H

@@ -20,7 +20,7 @@ def header_row(document: Document, *patterns: str) -> int | None:
     """The first row in which each pattern matches the `words` of some cell."""
     tests = [re.compile(pattern).fullmatch for pattern in patterns]
     for index, names in enumerate(document.head_words):
-        if all(any(map(test, names)) for test in tests):
+        if names and all(any(map(test, names)) for test in tests):
             return index
     return None
 

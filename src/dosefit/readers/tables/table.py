@@ -16,8 +16,6 @@ from dosefit.readers.tables.cells import Texts, number, unit_in, words
 from dosefit.readers.tables.columns import Column, ColumnBuilder, ObjectCollector
 from dosefit.record import GlucoseUnit
 
-ExportLayout = Mapping[str, tuple[str, int]]
-"""For each column of an export, a pattern for its header and its usual position."""
 ABSENT = -1
 """The position of a column that a table does not have."""
 
@@ -92,16 +90,6 @@ class TextTable:
                 keys = keys * len(column.distinct) + column.codes
         _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         return first[copy_of]
-
-    def positions(self, layout: ExportLayout) -> dict[str, int]:
-        """By name, or else by the usual position, unless the names show that columns have moved.
-
-        A column that is found neither way is `ABSENT`.
-        """
-        found = {name: self.find(pattern) for name, (pattern, _) in layout.items()}
-        in_place = all(index in (None, layout[name][1]) for name, index in found.items())
-        usual = {name: i for name, (_, i) in layout.items() if in_place and i < len(self.header)}
-        return {name: usual.get(name, ABSENT) if i is None else i for name, i in found.items()}
 
     def require(self, column: str | int, content: str) -> None:
         if len(self) and self.find(column) is None:
