@@ -2,7 +2,7 @@
 
     python scripts/calibrate_trial.py action | insulin-naive | insulin-naive-hovorka
 
-`action` fits the two numbers of physiology/type2_action.py to the differences between the arms of
+`action` fits the two numbers of physiology/depots.py to the differences between the arms of
 three trials. Each scenario's four values are fitted to the mean of BEGIN Once Long's two arms,
 after `action`. docs/validation-trials.md gives the sources.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from dosefit import run_trial, trial
-from dosefit.physiology import type2_action
+from dosefit.physiology import depots
 from dosefit.simulation import BODIES
 from dosefit.trial import load_scenario
 
@@ -86,14 +86,14 @@ def largest_miss(late_share, late_by_h):
 
 def fit_action():
     """Step from the present values while the largest miss shrinks. The trials pull both ways."""
-    best = type2_action.LATE_SHARE, type2_action.LATE_BY_H
+    best = depots.LATE_SHARE, depots.LATE_BY_H
     while True:
         near = [(round(best[0] + share, 2), best[1] + hours) for share, hours in STEPS]
         better = min(near, key=lambda pair: largest_miss(*pair))
         if largest_miss(*better) > largest_miss(*best) - LEAST_GAIN:
             break
         best = better
-    write(Path(type2_action.__file__), {"LATE_SHARE": best[0], "LATE_BY_H": best[1]})
+    write(Path(depots.__file__), {"LATE_SHARE": best[0], "LATE_BY_H": best[1]})
 
 
 def write_population(scenario, values):

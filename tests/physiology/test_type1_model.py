@@ -8,7 +8,7 @@ from scipy.integrate import solve_ivp
 
 from dosefit.physiology.depots import absorbed_u, depot_rates
 from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.physiology.type1 import MODEL, fit_type1, glucose_change, infer_unexplained
+from dosefit.physiology.type1 import MODEL, fit_type1, glucose_change, unexplained_food_g
 from dosefit.physiology.type1.inputs import food_inputs
 from dosefit.physiology.type1.intake import FOOD_KERNELS, LAGS_MIN, RAPID_KERNELS, remaining
 from dosefit.record import Series
@@ -67,7 +67,7 @@ def test_a_meal_that_was_not_logged_is_found():
     hidden = np.arange(len(record.carbs_g)) == 20
     fit = fit_type1(replace(record, carbs_g=record.carbs_g[~hidden]))
     near = abs(fit.diary.t_min - record.carbs_g.t_min[20] - 60) < 150
-    food_g = infer_unexplained(fit).food_g
+    food_g = unexplained_food_g(fit)
     assert food_g[near].sum() == pytest.approx(record.carbs_g.values[20], rel=0.45)
     assert food_g[~near].mean() < 0.2 * food_g[near].mean()
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dosefit.core.arrays import Floats
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import Course
 from dosefit.episodes.evidence import Evidence
 from dosefit.episodes.meals import read_log
 from dosefit.episodes.result import Cause, Episode, Kind
 from dosefit.episodes.suspects import Judge, find_suspects
-from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Type1Fit, Unexplained, infer_unexplained
+from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Type1Fit, unexplained_food_g
 from dosefit.record import Record
 from dosefit.record.lows import SeenBy, distinct_lows
 from dosefit.record.metrics import events
@@ -32,7 +33,7 @@ def find_episodes(
     fit: Type1Fit,
     *,
     since_min: float = -np.inf,
-    unexplained: Unexplained | None = None,
+    unexplained_g: Floats | None = None,
 ) -> tuple[Episode, ...]:
     """In order of time, from `since_min` on. What is usual is also taken from those days."""
     spans = sorted(span for span in _spans(record) if span.end_min >= since_min)
@@ -40,7 +41,8 @@ def find_episodes(
         return ()
     since = min(fit.diary.t_min.searchsorted(since_min), np.flatnonzero(fit.diary.used)[-1])
     bins = np.arange(max(since // BINS_PER_DAY - 2, 0) * BINS_PER_DAY, len(fit.diary.t_min))
-    diary, unlogged_g = fit.diary.take(bins), (unexplained or infer_unexplained(fit)).food_g[bins]
+    diary = fit.diary.take(bins)
+    unlogged_g = (unexplained_food_g(fit) if unexplained_g is None else unexplained_g)[bins]
     course = Course.replay(diary, fit.estimate)
     log = read_log(record, diary, course.ratio_g_per_u)
     background = Background.find(course, log, unlogged_g, diary.is_on_closed_loop(record))

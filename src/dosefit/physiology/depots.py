@@ -1,4 +1,14 @@
-"""Absorption from under the skin: two depots in a row, with the time constants of `insulins`."""
+"""Absorption from under the skin: two depots in a row, with the time constants of `insulins`.
+
+Those come from clamps in type 1. In type 2, long-acting insulin acts mainly on the liver, and its
+effect hardly follows the time of injection (Porcellati et al. 2015). So a share of what is absorbed
+acts late, through two equal lags in a row:
+
+    acting = (1 - LATE_SHARE) x absorbed + LATE_SHARE x late
+
+A steady rate acts in full. The two numbers are the same for every insulin, and are set by
+scripts/calibrate_trial.py. They are fitted to the outcomes of trials, not measured in a body.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +22,10 @@ from dosefit.record import Series
 
 if TYPE_CHECKING:  # a report draws insulin on board without loading Numba
     from dosefit.compiled import Value
+
+LATE_SHARE = 0.62  # fitted
+LATE_BY_H = 15.0  # fitted
+"""The late share's mean delay. Each of its two lags is half of this."""
 
 
 def depot_rates(
@@ -39,3 +53,8 @@ def absorbed_u(insulin: Insulin, doses_u: Series, edges_min: Floats) -> Floats:
     first, second = insulin.first_depot_min, insulin.second_depot_min * 1.0001
     in_depots_u = (second * decayed_u(second) - first * decayed_u(first)) / (second - first)
     return np.diff(np.append(0.0, doses_u.values.cumsum())[given] - in_depots_u).clip(0)
+
+
+def acting(absorbed: Value, late: Value, late_share: Value = LATE_SHARE) -> Value:
+    """From the rate of absorption and that rate after both lags, in any one unit."""
+    return absorbed + late_share * (late - absorbed)

@@ -126,7 +126,7 @@ def dialled_u(record: Record, doses: Series) -> Floats:
 
 
 def _period_min(record: Record) -> float:
-    return MIN_PER_DAY * (7 if long_acting_insulin(record.long_acting_insulin).weekly else 1)
+    return MIN_PER_DAY * long_acting_insulin(record.long_acting_insulin).days_between
 
 
 def insulins_of(record: Record, doses: Series) -> tuple[Insulin, ...]:

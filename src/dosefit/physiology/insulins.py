@@ -38,6 +38,10 @@ class Insulin:
     """The pen dials only multiples of this."""
 
     @property
+    def days_between(self) -> int:
+        return 7 if self.weekly else 1
+
+    @property
     def insulin_alone(self) -> str:
         """The name, without the other drug of a fixed combination."""
         return (self.combined_with and self.variant_of) or self.name
@@ -141,11 +145,13 @@ _NAME_WORDS |= {"mix", "m", "comb", "biphasic", "novo", "log"}
 _OTHER_DRUGS = {insulin.combined_with for insulin in LONG_ACTING}
 
 
+@functools.lru_cache(maxsize=256)
 def fast_insulin(name: str) -> Insulin:
     """The pump or bolus insulin of that kind, drug name or brand."""
     return _find(name, FAST, "pump or bolus")
 
 
+@functools.lru_cache(maxsize=256)
 def long_acting_insulin(name: str | None) -> Insulin:
     """The long-acting or premixed insulin of that drug name or brand; glargine U100 for None."""
     return _find(name or DEFAULT_LONG_ACTING, LONG_ACTING, "long-acting")

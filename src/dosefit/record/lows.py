@@ -53,7 +53,7 @@ class Low(NamedTuple):
 def find_lows(record: Record, first_min: float = -np.inf) -> list[Low]:
     """In order of time. A low that is seen in two ways is there twice."""
     lows = _on_sensor(record, first_min)
-    for sticks in (record.meter_mmol_l, record.other_unit_mmol_l):
+    for sticks in filter(len, (record.meter_mmol_l, record.other_unit_mmol_l)):
         lows += _one_by_one(sticks.between(first_min, np.inf), "meter")
     for t, mmol_l, severe, text in reported_lows(record):
         if t >= first_min:
@@ -62,7 +62,7 @@ def find_lows(record: Record, first_min: float = -np.inf) -> list[Low]:
 
 
 def _one_by_one(readings: Series, seen_by: SeenBy) -> Iterator[Low]:
-    for row in is_below(readings.values).nonzero()[0].tolist() if len(readings) else ():
+    for row in is_below(readings.values).nonzero()[0].tolist():
         t, very_low = readings.t_min.item(row), is_below(readings.values[row], VERY_LOW_MMOL_L)
         yield Low(t, t, t, readings.values.item(row), seen_by, bool(very_low))
 

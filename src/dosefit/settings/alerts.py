@@ -51,7 +51,7 @@ def lows_come_first(alerts: Sequence[Alert]) -> bool:
 
 
 def doubt_message(doubt: Doubt, origin: str) -> str:
-    name, option = NAMES[doubt.setting].lower(), OPTIONS[doubt.setting][0]
+    name, option = NAMES[doubt.setting].lower(), OPTIONS[doubt.setting].name
     effect = "It is not reviewed." if doubt.unreviewed else "If it is wrong, so is its suggestion."
     return (
         f"The {name} {_ORIGINS[origin]} {doubt.finding}. {effect} Check it, and give the real one "
@@ -141,7 +141,7 @@ def _on_input(result: SettingsResult, record: Record) -> Iterator[tuple[str, str
         )
     if guessed := [s for s, origin in result.current_from.items() if origin == "habit"]:
         message = "Current settings were worked out from the doses. Give the real ones if they "
-        message += f"differ ({', '.join(OPTIONS[setting][0] for setting in guessed)})."
+        message += f"differ ({', '.join(OPTIONS[setting].name for setting in guessed)})."
         if result.delivery == "closed_loop" and Setting.BASAL in guessed:
             message += " The basal profile is only an estimate: apply the changes in percent to "
             message += "the pump's own rates, and do not enter these."

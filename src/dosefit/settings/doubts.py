@@ -57,7 +57,7 @@ class Doses:
         return found
 
     def _on_background(self, setting: Setting, values: Floats) -> Iterator[Doubt]:
-        label, latest = OPTIONS[setting][3], self.latest[setting]
+        label, latest = OPTIONS[setting].unit, self.latest[setting]
         # A rate may step anywhere within an hour, so the hours on both sides count too.
         shown = [np.roll(one, h) for one in (self.habit[setting], latest) for h in (-1, 0, 1)]
         nearest = values.clip(np.nanmin(shown, axis=0), np.nanmax(shown, axis=0))

@@ -1,6 +1,7 @@
 """The settings that the user types: their checks, and their use where no basal is logged."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,19 @@ from dosefit.record.clock import BEDTIME_MIN
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.settings.schedules import HOURS, STEPS_U_PER_H, Schedules, Setting, Typed, hourly
 
-# Each option with its least and largest value, and their unit.
+
+class Option(NamedTuple):
+    name: str
+    least: float
+    most: float
+    unit: str
+
+
 OPTIONS = {
-    Setting.BASAL: ("`basal`", 0.0, 35.0, "U/h"),
-    Setting.LONG_ACTING: ("`long_acting_dose`", 0.5, 500.0, "U a day"),
-    Setting.CARB_RATIO: ("`carb_ratio`", 1.0, 200.0, "g per U"),
-    Setting.CORRECTION: ("`correction_factor`", 0.1, 30.0, "per U"),
+    Setting.BASAL: Option("`basal`", 0.0, 35.0, "U/h"),
+    Setting.LONG_ACTING: Option("`long_acting_dose`", 0.5, 500.0, "U a day"),
+    Setting.CARB_RATIO: Option("`carb_ratio`", 1.0, 200.0, "g per U"),
+    Setting.CORRECTION: Option("`correction_factor`", 0.1, 30.0, "per U"),
 }
 # With no logged injection its time is unknown, so the dose is taken to act evenly.
 _FLAT_INSULIN = "degludec"
@@ -44,7 +52,7 @@ def parse_options(
         Setting.CARB_RATIO: carb_ratio,
         Setting.CORRECTION: correction_factor,
     }
-    return {s: hourly(text, s, OPTIONS[s][0]) for s, text in typed.items() if text is not None}
+    return {s: hourly(text, s, OPTIONS[s].name) for s, text in typed.items() if text is not None}
 
 
 def in_model_units(options: Schedules, unit: GlucoseUnit) -> Schedules:
@@ -103,7 +111,7 @@ def check_against_record(
             "The record shows long-acting injections, so give their total as `long_acting_dose`.",
         )
     for setting, values in options.items():
-        option, _, _, label = OPTIONS[setting]
+        option, label = OPTIONS[setting].name, OPTIONS[setting].unit
         if setting is Setting.CORRECTION:
             least, most = np.divide(_CORRECTION_TIMES_DAILY_U, daily_u)
             if not least < values.mean() < most:

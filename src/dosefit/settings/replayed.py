@@ -29,7 +29,7 @@ _MAYBE_CORRECTED_MMOL_L = 7.0
 # The loop will go on helping, so only this share of its usual help is taken out of the replay.
 _LOOP_SHARE = 0.5
 _LOOP_WINDOW = np.hanning(4 * BINS_PER_H + 1)
-# `infer_unexplained` shrinks what it finds.
+# `unexplained_food_g` shrinks what it finds.
 _UNDERESTIMATE = 1.33
 _DIGESTING_BINS, _LAST_HOUR_BINS = (6, 29), (0, BINS_PER_H - 1)  # ahead, and back
 _TREATED_UNDER_MMOL_L = 5.8

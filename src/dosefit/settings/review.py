@@ -7,8 +7,8 @@ from dosefit.core.arrays import Floats
 from dosefit.core.errors import DosefitError, NoAnswerError
 from dosefit.core.results import refusing
 from dosefit.episodes import find_episodes, summarise_causes
-from dosefit.physiology.insulins import Insulin, long_acting_insulin
-from dosefit.physiology.type1 import Diary, fit_type1, infer_unexplained
+from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.physiology.type1 import Diary, fit_type1, unexplained_food_g
 from dosefit.record import Record
 from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.units import MIN_PER_DAY
@@ -62,16 +62,16 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
     given = current_settings(with_basal, diary, options, closed_loop, daily_u, basal_step)
     _check_reviewable(record, diary, given)
     current = given.reviewed
-    weekly = Setting.LONG_ACTING in given.schedules and _latest_long_acting(record).weekly
-    days_between = 7 if weekly else 1
+    insulin = long_acting_insulin(record.long_acting_insulin)
+    days_between = insulin.days_between if Setting.LONG_ACTING in given.schedules else 1
     rates = current.get(Setting.BASAL, np.empty(0))
     accepted = {
         s: accepted_values(s, record.unit, days_between, rates, basal_step) for s in Setting
     }
 
     blocks = [block for setting, values in current.items() for block in blocks_of(setting, values)]
-    unexplained = infer_unexplained(fit)
-    food = Food.from_unexplained(diary, unexplained.food_g[bins], fit.estimate)
+    unexplained_g = unexplained_food_g(fit)
+    food = Food.from_unexplained(diary, unexplained_g[bins], fit.estimate)
     replays = Replays(diary, fit.estimate, current)
     replayed = replays.of_blocks(blocks, food, closed_loop)
     best = search.best_changes(replayed, blocks)
@@ -110,7 +110,7 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
         suggested[Setting.CORRECTION] = np.full(24, first)
 
     found = find_episodes(
-        with_basal, fit, since_min=lows.recent.sensor.t_min[0], unexplained=unexplained
+        with_basal, fit, since_min=lows.recent.sensor.t_min[0], unexplained_g=unexplained_g
     )
     # Once the logs have lapsed, no high has a known cause, and they would crowd out the rest.
     lapsed = record.clock.to_datetime(end_min + LAPSED_DAYS * MIN_PER_DAY)
@@ -149,10 +149,6 @@ def _review(record: Record, options: Schedules, basal_step: float | None) -> Set
     return result.model_copy(update=update).about(record)
 
 
-def _latest_long_acting(record: Record) -> Insulin:
-    return long_acting_insulin(record.long_acting_at(record.long_acting_u.t_min.max(initial=0)))
-
-
 def _check_reviewable(record: Record, diary: Diary, given: Current) -> None:
     current = given.schedules
     if not current.keys() - {Setting.CORRECTION}:
@@ -166,7 +162,9 @@ def _check_reviewable(record: Record, diary: Diary, given: Current) -> None:
         raise NoAnswerError("no_settings", " ".join(messages))
     if Setting.LONG_ACTING not in current:
         return
-    if (insulin := _latest_long_acting(record)).fast_share or insulin.combined_with:
+    if (
+        insulin := long_acting_insulin(record.long_acting_insulin)
+    ).fast_share or insulin.combined_with:
         raise NoAnswerError(
             "fixed_mixture",
             f"The insulin {insulin.name} is a fixed mixture, so its dose changes more than the "

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from dosefit.core.arrays import Floats
+from dosefit.physiology.depots import LATE_BY_H, LATE_SHARE
 from dosefit.physiology.insulins import DEFAULT_LONG_ACTING, fast_insulin, long_acting_insulin
-from dosefit.physiology.type2_action import LATE_BY_H, LATE_SHARE
 from dosefit.record.clock import clock_difference
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.draws import Draws

@@ -9,9 +9,8 @@ import numpy as np
 
 from dosefit.compiled import Scan, Value
 from dosefit.core.arrays import Floats
-from dosefit.physiology.depots import depot_rates
+from dosefit.physiology.depots import acting, depot_rates
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
-from dosefit.physiology.type2_action import acting
 from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.simulation.body import LOWEST_MMOL_L, Body, Inputs
 from dosefit.simulation.cohort import People

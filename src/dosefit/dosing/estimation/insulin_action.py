@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.compiled import kernel
+from dosefit.compiled import kernel, subroutine
 from dosefit.core.arrays import Floats
 from dosefit.dosing.history.injections import Kind
 from dosefit.dosing.history.therapy import Therapy
 from dosefit.dosing.regimen import Injection, Regimen
-from dosefit.physiology.depots import depot_rates
+from dosefit.physiology.depots import LATE_BY_H, LATE_SHARE, acting, depot_rates
 from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, long_acting_insulin
-from dosefit.physiology.type2_action import LATE_BY_H, LATE_SHARE, acting
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -78,7 +77,7 @@ def _injected(therapy: Therapy, edges_min: Floats) -> list[_Source]:
         hours = edges_min.searchsorted(t_min, side="right")
         np.add.at(given[_CERTAIN], hours, 24 * least_u)
         np.add.at(given[_DOUBTFUL], hours, 24 * (most_u - least_u))
-        first_min, days = float(t_min.min()), 7 if insulin.weekly else 1
+        first_min, days = float(t_min.min()), insulin.days_between
         first_u = least_u[t_min < first_min + 0.75 * MIN_PER_DAY].sum() / days
         # Daily injections up to the first logged one deliver as if they had stopped midway.
         sources.append(
@@ -113,7 +112,7 @@ def _pumped(record: Record, edges_min: Floats) -> _Source:
     )
 
 
-_depot_rates = kernel(depot_rates)
+_depot_rates = subroutine(depot_rates)
 
 
 def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:

@@ -82,7 +82,8 @@ def screen(chosen: Record, today: date) -> Screened:
             "The row of {} comes long after all the others, and is left out. Check its date.",
         )
     first_min = now_min - HISTORY_DAYS * MIN_PER_DAY
-    for t_min, mmol_l in zip(*vars(record.other_unit_mmol_l).values(), strict=True):
+    mistyped = record.other_unit_mmol_l
+    for t_min, mmol_l in zip(mistyped.t_min.tolist(), mistyped.values.tolist(), strict=True):
         message = "The reading of {} seems to be typed in the other glucose unit. It would be "
         message += f"{chosen.unit.show(mmol_l)}, and counts only if that is a low. Correct it."
         found("other_unit", t_min, message)
@@ -169,9 +170,10 @@ def _last_entry_min(record: Record) -> tuple[float, float | None]:
 def _flat_spans_min(sensor: Series) -> Floats:
     """The edges of each long run of equal readings. A sensor may rest at its range's ends."""
     t_min, mmol_l, reach = sensor.t_min, sensor.values, _LEAST_FLAT_READINGS - 1
-    if not (mmol_l[reach:] == mmol_l[:-reach]).any():
+    same = mmol_l[1:] == mmol_l[:-1]
+    if bytes([True]) * reach not in same.tobytes():  # the quickest search for so long a run
         return np.empty(0)
-    same = np.concatenate([[False], mmol_l[1:] == mmol_l[:-1], [False]])
+    same = np.concatenate([[False], same, [False]])
     first, last = (same[1:] != same[:-1]).nonzero()[0].reshape(-1, 2).T
     flat = (last - first >= reach) & (
         t_min[last] - t_min[first] >= limits.FLAT_SENSOR_H * MIN_PER_H

@@ -84,7 +84,7 @@ class Situation:
     def record(self) -> Record:
         return self.screened.record
 
-    @property
+    @cached_property
     def usual_u(self) -> float:
         """Of all the day's injections."""
         return sum(one.units for one in self.therapy.regimen.injections)

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -49,7 +49,7 @@ class Therapy:
     pump_until_min: float = -np.inf
     mealtime_insulin: bool = False
 
-    @property
+    @cached_property
     def insulin(self) -> Insulin:
         """That of the day's last injection, which does most for fasting glucose."""
         return long_acting_insulin(self.regimen.injections[-1].insulin)
@@ -90,7 +90,7 @@ def read_therapy(
     insulin = long_acting_insulin(prescription.insulin or record.long_acting_insulin)
     entries = _entries(record, prescription)
     _check_product(insulin, entries, prescription)
-    rates, days = record.basal_u_per_h, 7 if insulin.weekly else 1
+    rates, days = record.basal_u_per_h, insulin.days_between
     pump_until_min = pump.running_until_min(rates, now_min)
     last_min = max(pump_until_min, entries[-1][0] if entries else -np.inf)
     stopped = last_min < now_min - limits.STOPPED_DAYS * MIN_PER_DAY

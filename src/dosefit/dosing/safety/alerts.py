@@ -75,6 +75,8 @@ def of_record(record: Record, screened: Screened, today: date) -> list[Alert]:
 
 def overruled(record: Record, told: Prescription) -> Iterator[Alert]:
     """An option may be meant for everyone in a study, and a column for this one person."""
+    if not record.prescribed:
+        return
     show = record.unit.show
     parts: dict[str, tuple[str, Callable[[Any], str]]] = {
         "target_mmol_l": ("a target of", show),

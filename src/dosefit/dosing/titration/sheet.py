@@ -118,23 +118,24 @@ class Steps:
         least_days, own = policy.days_between_reviews(self._now, self._one), self._one.table
         return max(least_days, own.every_days) if own else least_days
 
-    def _rise_u(self, row: Row, total_u: float) -> float:
+    def _changes_u(self, rows: list[Row], total_u: float) -> list[float]:
         """`total_u` is the day's first dose in all, which limits each step."""
         largest_u = policy.largest_step_u(self._now, self._one, total_u)
-        return rounded_down(min(self._change_u(row, total_u), largest_u), self._one.pen_step_u)
+        changes_u = (min(self._change_u(row, total_u), largest_u) for row in rows)
+        return [rounded_down(change_u, self._one.pen_step_u) for change_u in changes_u]
 
     def reach_u(self, start_u: float, total_u: float) -> float:
         """The dose after the largest step at every review before the next visit."""
         days = self._now.prescription.next_visit_days
-        step_u = max([0, *(self._rise_u(row, total_u) for row in self._rows)])
+        step_u = max([0, *self._changes_u(self._rows, total_u)])
         rise_u = step_u * ((days - 1) // self._every_days)
         return start_u + min(rise_u, policy.largest_sheet_rise_u(self._now, self._one))
 
     def table(self, start_u: float, most_u: float, total_u: float) -> TitrationTable:
         one, rows = self._one, list[Row]()
         most_u = max(start_u, min(most_u, self.reach_u(start_u, total_u)))
-        for row in sorted(self._rows, key=lambda row: row.precedence):
-            change_u = self._rise_u(row, total_u)
+        ranked = sorted(self._rows, key=lambda row: row.precedence)
+        for row, change_u in zip(ranked, self._changes_u(ranked, total_u), strict=True):
             is_further_rise = most_u > start_u and change_u != (rows[-1].change_u if rows else 0)
             if row.below_mmol_l or is_further_rise:
                 rows.append(row.model_copy(update={"change_u": change_u}))

@@ -5,7 +5,7 @@ from dosefit.physiology.type1.fitting import Type1Fit, fit_type1
 from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_DAY, Intake, read_intake
 from dosefit.physiology.type1.model import MODEL
 from dosefit.physiology.type1.paired import glucose_change
-from dosefit.physiology.type1.unexplained import Unexplained, infer_unexplained
+from dosefit.physiology.type1.unexplained import unexplained_food_g
 
 __all__ = [
     "BINS_PER_DAY",
@@ -14,10 +14,9 @@ __all__ = [
     "Diary",
     "Intake",
     "Type1Fit",
-    "Unexplained",
     "fit_type1",
     "glucose_change",
-    "infer_unexplained",
     "read_diary",
     "read_intake",
+    "unexplained_food_g",
 ]

@@ -1,16 +1,10 @@
-"""What the logs leave unexplained, split into unlogged food and slow drift.
-
-Food only raises glucose and comes in portions, so it is found by a sparse non-negative
-deconvolution (FISTA). What changes over many hours is drift.
-"""
-
-from dataclasses import dataclass
+"""The food that would explain what the logs leave unexplained."""
 
 import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.physiology.type1.fitting import Type1Fit
-from dosefit.physiology.type1.intake import BIN_MIN, BINS_PER_STEP, FOOD_KERNELS, STEP_MIN, per_min
+from dosefit.physiology.type1.intake import BINS_PER_STEP, FOOD_KERNELS, STEP_MIN, per_min
 from dosefit.physiology.type1.model import gains
 from dosefit.physiology.type1.paired import FASTING_RATE, food_rise_mmol_l, paired_run
 
@@ -20,17 +14,13 @@ _LEAST_RISE_MMOL_L = 1.2
 _ITERATIONS = 60
 
 
-@dataclass(frozen=True)
-class Unexplained:
-    """For each bin of the diary, and 0 where the sensor was off."""
+def unexplained_food_g(fit: Type1Fit) -> Floats:
+    """Unlogged food, treatments of lows, and the part of a logged meal that was undercounted.
 
-    food_g: Floats
-    """Unlogged food, treatments of lows, and the part of a logged meal that was undercounted."""
-    drift_mmol_l_per_min: Floats
-    """Beyond the model's daily background."""
-
-
-def infer_unexplained(fit: Type1Fit) -> Unexplained:
+    It is for each bin of the diary, and 0 where the sensor was off. Food only raises glucose and
+    comes in portions, so it is found by a sparse non-negative deconvolution (FISTA). What changes
+    over many hours is drift.
+    """
     diary, p = fit.diary, fit.estimate.parameters
     run = paired_run(diary, fit.estimate.values, diary, slice(None), BINS_PER_STEP)
     expected = run[FASTING_RATE, 0] + per_min(food_rise_mmol_l(diary.food_g, p), BINS_PER_STEP)
@@ -38,18 +28,16 @@ def infer_unexplained(fit: Type1Fit) -> Unexplained:
     seen, rise = ~np.isnan(rise), np.nan_to_num(rise)
     weight = np.convolve(seen, _DRIFT_WINDOW, "same") + 1e-9
 
-    def left(food: Floats) -> tuple[Floats, Floats]:
-        """The drift, and the residual."""
+    def residual(food: Floats) -> Floats:
         rest = seen * (rise - np.convolve(food, _SNACK)[: len(rise)])
-        drift = seen * np.convolve(rest, _DRIFT_WINDOW, "same") / weight
-        return drift, rest - drift
+        return rest - seen * np.convolve(rest, _DRIFT_WINDOW, "same") / weight
 
     penalty = _LEAST_RISE_MMOL_L * (_SNACK @ _SNACK)
     food = ahead = np.zeros(len(rise))
     for iteration in range(_ITERATIONS):
-        slope = np.correlate(left(ahead)[1], _SNACK, "full")[len(_SNACK) - 1 :]
+        slope = np.correlate(residual(ahead), _SNACK, "full")[len(_SNACK) - 1 :]
         earlier, food = food, np.maximum(ahead + slope - penalty, 0)
         ahead = food + iteration / (iteration + 3) * (food - earlier)
     food_g = np.zeros(len(diary.t_min))
     food_g[::BINS_PER_STEP] = food / sum(gains(p).food_mmol_l_per_g)
-    return Unexplained(food_g, left(food)[0].repeat(BINS_PER_STEP) / (BINS_PER_STEP * BIN_MIN))
+    return food_g
