@@ -21,32 +21,20 @@ def test_inputs_with_known_answers(shared, dosefit):
             assert answer[key] == pytest.approx(expected[key], abs=1e-3), (path.parent.name, key)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "glucose_buddy_rows",
-        "juggluco_labels_italian",
-        "juggluco_labels_russian",
-        "mysugr_temp_percent",
-        "ns_aaps_profile_edited_not_switched",
-        "ns_mixed_sensor_intervals",
-        "sheet_named_time_overruled",
-        "tidepool_correction_16_mmol",
-        "tidepool_export_split_settings",
-    ],
-)
-def test_further_inputs_with_known_answers(shared, name):
-    folder = shared / "exports/more-cases" / name
-    expected = json.loads((folder / "expected.json").read_text())
-    column = expected.pop("args", {}).get("column")
-    record = read(folder, columns=dict([column.split("=")]) if column else None)
-    answer = inspect_record(record).model_dump()
-    for key, value in expected.pop("pump_settings", {}).items():
-        assert getattr(record.pump_settings, key).values == pytest.approx([value])
-    for key, value in expected.pop("metrics", {}).items():
-        assert answer["metrics"][key] == pytest.approx(value, abs=1)
-    for key in expected.keys() - {"why"}:
-        assert answer[key] == pytest.approx(expected[key], abs=1e-3), key
+def test_further_inputs_with_known_answers(shared):
+    cases = sorted((shared / "exports/more-cases").glob("*/expected.json"))
+    assert cases
+    for path in cases:
+        expected = json.loads(path.read_text())
+        column = expected.pop("args", {}).get("column")
+        record = read(path.parent, columns=dict([column.split("=")]) if column else None)
+        answer = inspect_record(record).model_dump()
+        for key, value in expected.pop("pump_settings", {}).items():
+            assert getattr(record.pump_settings, key).values == pytest.approx([value]), path
+        for key, value in expected.pop("metrics", {}).items():
+            assert answer["metrics"][key] == pytest.approx(value, abs=1), path
+        for key in expected.keys() - {"why"}:
+            assert answer[key] == pytest.approx(expected[key], abs=1e-3), (path.parent.name, key)
 
 
 def test_camaps_is_a_closed_loop_also_as_the_plain_table(shared):

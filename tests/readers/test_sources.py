@@ -1,3 +1,4 @@
+import io
 import random
 import sqlite3
 import zipfile
@@ -95,6 +96,18 @@ def test_files_in_memory_give_the_record_of_their_folder(tmp_path):
     assert made_up.NAME not in str([document.name for document in found])
     again = sources.documents_in([("table.csv", table_text(record).encode())])
     assert read_documents(again, Options(), "upload") == record
+
+
+def test_two_workbooks_of_one_name_are_both_read():
+    files = []
+    for day in (14, 15):
+        book, stream = Workbook(), io.BytesIO()
+        book.active.title = "CGM"
+        book.active.append(["Zulu Time", "Value", "Units"])
+        book.active.append([f"2024-05-{day}T10:00:00Z", 7, "mmol/L"])
+        book.save(stream)
+        files.append(("TidepoolExport.xlsx", stream.getvalue()))
+    assert len(read_documents(sources.documents_in(files), Options(), "upload").glucose_mmol_l) == 2
 
 
 @pytest.mark.parametrize("name", ["export.sqlite", "export.zip"])

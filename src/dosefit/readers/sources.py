@@ -7,6 +7,7 @@ import os
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -164,10 +165,12 @@ def documents(files: Iterable[Path]) -> list[Document]:
 
 def documents_in(files: Iterable[tuple[str, bytes]]) -> list[Document]:
     """As `documents`, for files in memory: each is a name and its content."""
-    return _Unpacker().files(
-        (_without_serial(name), functools.partial(io.BytesIO, data), len(data))
-        for name, data in _few(files, "The input")
-    )
+    found, uses = [], Counter[str]()
+    for name, data in _few(files, "The input"):
+        uses[name := _without_serial(name)] += 1
+        own = name if uses[name] == 1 else f"({uses[name]}) {name}"  # readers group by the name
+        found.append((own, functools.partial(io.BytesIO, data), len(data)))
+    return _Unpacker().files(found)
 
 
 def _opened(path: Path) -> tuple[str, Opener, int]:

@@ -33,15 +33,12 @@ def read(documents: Sequence[Document], options: Options) -> list[SourceLog]:
 def _header_of_fields(document: Document) -> int | None:
     """The row that names the site's own fields; -1 for the API's entries, which have none."""
     header = header_row(document, "eventtype", "created at")
-    if header is not None:
-        return header
-    cells = (cell for row in document.head[-3:] for cell in row)
-    if not any(cell[:1] == "1" and 1e12 < json_number(cell) < 2e12 for cell in cells):
-        return None  # every entry has its time in milliseconds
+    last_cells = (cell for row in document.head[-3:] for cell in row if cell.startswith("1"))
+    if header is not None or not any(1e12 < json_number(cell) < 2e12 for cell in last_cells):
+        return header  # else there are entries, which have their time in milliseconds
     header = header_row(document, "date", "sgv|mbg")
-    if header is not None or find_header(document, Options()) is not None:
-        return header
-    return -1 if any(3 <= len(r) <= 6 and json_number(r[1]) > 1e12 for r in document.head) else None
+    bare = any(3 <= len(row) <= 6 and json_number(row[1]) > 1e12 for row in document.head)
+    return -1 if header is None and bare and find_header(document, Options()) is None else header
 
 
 def _objects(document: Document, header: int, log: SourceLog) -> Iterator[list[JsonObject]]:
