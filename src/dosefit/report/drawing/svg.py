@@ -1,8 +1,8 @@
 """A figure as a still picture, for notebooks.
 
-Plotly's own output was measured in its place. The one that works offline in every notebook embeds
-its script, at 4.8 MB against 30 to 120 kB here. The small one shows nothing unless the notebook's
-server has Plotly's extension, and its own still pictures need Chrome.
+Users would notice Plotly's own output in its place. The one that works offline in every notebook
+embeds its script, measured at 4.7 MB against 30 kB for a whole dose here. The small one needs
+Plotly's extension in whatever shows the notebook, and its own still pictures need Chrome.
 
 This draws what the helpers of `plot` make. Other kinds of trace are shown as their points.
 """
