@@ -10,8 +10,8 @@ from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.dosing.result import DoseResult, PlannedInjection
 from dosefit.dosing.safety import policy
 from dosefit.physiology import dose_response, fasting
-from dosefit.physiology.insulins import long_acting_insulin
-from dosefit.record import GlucoseUnit, Record, Series
+from dosefit.physiology.injections import dialled_u
+from dosefit.record import GlucoseUnit, Series
 from dosefit.record.clock import minute_of_day
 from dosefit.record.lows import find_lows
 from dosefit.record.metrics import is_below
@@ -116,7 +116,8 @@ def _fasting_and_dose(result: DoseResult, view: View) -> Figure | list[Figure]:
         plot.points("Low", lows_at, list(lows.values()), plot.RED, symbol="triangle-down", size=11),
         plot.line("Fasting target", ends, [result.target_mmol_l] * 2, plot.GREEN, dash="dash"),
     ]
-    doses = [plot.stems("Injection", *shown(_dialled_u(record)), plot.INK, "square")]
+    injected = Series(record.long_acting_u.t_min, dialled_u(record, record.long_acting_u))
+    doses = [plot.stems("Injection", *shown(injected), plot.INK, "square")]
     if result.next_injection_at and result.injections:
         next_u = [one.units for one in result.injections]
         at = view.wall_min(result.next_injection_at, np.zeros(len(next_u)))
@@ -135,14 +136,6 @@ def _fasting_and_dose(result: DoseResult, view: View) -> Figure | list[Figure]:
         plot.Panel("Dose, U", doses, 90, plot.FROM_ZERO | {"nticks": 4}),
         x_axis=plot.DATES,
     )
-
-
-def _dialled_u(record: Record) -> Series:
-    """A record holds only the slow part of a premixed insulin among its basal injections."""
-    injected = record.long_acting_u
-    names = map(record.long_acting_at, injected.t_min)
-    fast_shares = np.array([long_acting_insulin(name).fast_share for name in names])
-    return Series(injected.t_min, injected.values / (1 - fast_shares))
 
 
 def _dose_curve(result: DoseResult, view: View) -> Figure | list[Figure]:
