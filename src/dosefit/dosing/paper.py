@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dosefit.compiled import kernel
+from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.history import pump
 from dosefit.dosing.history.fasting import meal_like_rises
@@ -41,10 +43,32 @@ def _fit(record: Record, glucose: Series, settings: Mapping[str, float]) -> Fit:
     rates = record.basal_u_per_h
     changes_min = rates.between(glucose.t_min[0], glucose.t_min[-1]).t_min
     t_min = knots_min(glucose.t_min, changes_min, longest_step_min=_LONGEST_STEP_MIN)
-    readings = np.full(len(t_min), np.nan)
-    readings[t_min.searchsorted(glucose.t_min)] = glucose.values
-    data = Data.at_knots(t_min, readings, rates.held_at(t_min[:-1]) / MIN_PER_H)
+    readings, u_per_min = np.empty(len(t_min)), np.empty(len(t_min) - 1)
+    _fill_readings(readings, t_min, glucose.t_min, glucose.values)
+    _fill_rates(u_per_min, t_min, rates.t_min, rates.values)
+    data = Data.at_knots(t_min, readings, u_per_min)
     return fit(fasting.MODEL, data, {**fasting.starting_values(data), **settings}, tolerance=1e-4)
+
+
+# Kernels, because NumPy's binary searches would add a tenth to the fit.
+@kernel
+def _fill_readings(readings: Floats, t_min: Floats, read_min: Floats, mmol_l: Floats) -> None:
+    """The reading at each knot, or else NaN."""
+    row = 0
+    for k in range(len(readings)):
+        readings[k] = np.nan
+        while row < len(read_min) and read_min[row] <= t_min[k]:
+            readings[k], row = mmol_l[row], row + 1
+
+
+@kernel
+def _fill_rates(u_per_min: Floats, t_min: Floats, set_min: Floats, u_per_h: Floats) -> None:
+    """From each knot to the next. The first knot has a rate."""
+    row = 0
+    for k in range(len(u_per_min)):
+        while row + 1 < len(set_min) and set_min[row + 1] <= t_min[k]:
+            row += 1
+        u_per_min[k] = u_per_h[row] / MIN_PER_H
 
 
 def bare_dose_u_per_day(
