@@ -59,20 +59,22 @@ def read_each_person(path: str | os.PathLike[str], **given: Any) -> Outcomes:
 
 
 def people_in(found: list[Document], options: Options, source: str) -> Outcomes:
-    people = {f"{source}#{name}": parts for name, parts in _split(found, options, source).items()}
+    named = any(sheet.has_person_column(document, options) for document in found)
+    people = _split(found, options, source) if named else {}
     if len(people) < 2:
         return {source: read_documents(found, options, source)}
     return {name: _read_person(parts, name) for name, parts in people.items()}
 
 
 def _split(found: list[Document], options: Options, source: str) -> dict[str, list[_Part]]:
+    """Each person's parts, by their source."""
     people: dict[str, list[_Part]] = defaultdict(list)
     spelling: dict[str, str] = {}
-    readers = [(document, reader_of(document, options)) for document in found]
-    sheets = [document for document, reader in readers if reader is sheet]
-    shared = [document for document, reader in readers if reader not in (sheet, None)]
-    for document in sheets:
-        if not sheet.has_person_column(document, options):
+    known = [(document, reader) for document in found if (reader := reader_of(document, options))]
+    sheets = [document for document, reader in known if reader is sheet]
+    shared = []
+    for document, reader in known:
+        if reader is not sheet or not sheet.has_person_column(document, options):
             shared.append(document)
             continue
         sheet.check_named_columns(sheets, options)
@@ -85,8 +87,8 @@ def _split(found: list[Document], options: Options, source: str) -> dict[str, li
             texts = full_times(layout, layout.columns.first("time"))[0]
             whole.times(layout.table.with_column(0, texts), 0)
         for name, rows in rows_of.items():
-            name = spelling.setdefault(name.casefold(), name)
-            people[name].append((layout.of_rows(rows), whole))
+            person = spelling.setdefault(name.casefold(), f"{source}#{name}")
+            people[person].append((layout.of_rows(rows), whole))
     if len(people) > 1 and shared:
         message = f"{source} holds several people, and {shared[0].name} does not say whose it is."
         raise InputError("several_people", f"{message} Give it a person column, or move it away.")

@@ -22,7 +22,8 @@ from dosefit.readers.options import Options
 from dosefit.readers.sources import Document
 from dosefit.readers.tables.cells import each_distinct, words
 
-_NO_DATA = {"time", "date", "person", "id", "ignore", "ignored", "empty"}
+_PEOPLE = {"person", "id"}
+_NO_DATA = {*_PEOPLE, "time", "date", "ignore", "ignored", "empty"}
 
 
 def recognises(document: Document) -> bool:
@@ -53,8 +54,8 @@ def check_named_columns(documents: Sequence[Document], options: Options) -> None
 
 
 def has_person_column(document: Document, options: Options) -> bool:
-    header = document.head[find_header(document, options) or 0]
-    return not {"person", "id"}.isdisjoint(roles(header, options.columns))
+    row = find_header(document, options)
+    return row is not None and not _PEOPLE.isdisjoint(roles(document.head[row], options.columns))
 
 
 def opened(document: Document, log: SourceLog) -> Layout:

@@ -27,6 +27,7 @@ def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", bare).lower()))
 
 
+@functools.lru_cache(maxsize=4096)
 def number(text: str, unit: str = "") -> float:
     """A number with a decimal point or comma, and perhaps the `unit` pattern; NaN for a blank.
 

@@ -172,6 +172,7 @@ def _date_fields(text: str) -> Fields:
     return tuple(map(int, numbers)), "ymd" if len(numbers[0]) == 4 else None
 
 
+@functools.lru_cache(maxsize=4096)
 def _days(fields: Fields, order: str | None) -> float:
     numbers, own_order = fields
     try:
