@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from dosefit.readers import write_table
 from dosefit.simulation import simulate
 from dosefit.trial import load_scenario
@@ -46,10 +48,35 @@ def write_record(folder, name, days):
     return path
 
 
+def write_diaries(folder, people=1000, days=28):
+    """Fasting readings and an evening injection: one table of everyone, and a file for each."""
+    random, header = np.random.default_rng(404), "Date,Fasting (mmol/L),Insulin,Units"
+    dates, everyone = np.datetime64("2025-01-01") + np.arange(days), [f"Patient,{header}"]
+    for person in range(people):
+        readings = random.normal(random.uniform(6, 11), 1, days)
+        dose = f"{random.choice(['Lantus', 'Toujeo', 'Tresiba'])},{2 * random.integers(5, 30)}"
+        rows = [f"{day},{mmol_l:.1f},{dose}" for day, mmol_l in zip(dates, readings, strict=True)]
+        (folder / f"diary-{person}.csv").write_text("\n".join([header, *rows]))
+        everyone += [f"P{person},{row}" for row in rows]
+    (folder / "study.csv").write_text("\n".join(everyone))
+    return folder / "study.csv", sorted(folder.glob("diary-*.csv"))
+
+
+def time_study(folder):
+    table, files = write_diaries(folder)
+    for command in (["dose", "--study"], ["inspect"]):
+        run = [*DOSEFIT, *command, "--json", "--today", "2025-01-29"]
+        print(
+            f"`{command[0]}` on {len(files):,} diaries: {seconds([*run, table]):.1f} s as one "
+            f"table, {seconds([*run, *files]):.1f} s as files"
+        )
+
+
 def main(folder):
     imports = seconds([sys.executable, "-c", "import pandas, numba, scipy.optimize"])
     print(f"import pandas, numba, scipy.optimize: {imports:.2f} s")
     print(f"dosefit --help: {seconds([*DOSEFIT, '--help']):.2f} s")
+    time_study(folder)
     print("| Command | Usual record | Usual | Ten times as long | First run |\n" + "|---" * 5 + "|")
     report = "--report", folder / "report.html"
     for command, (name, days, *options) in COMMANDS.items():

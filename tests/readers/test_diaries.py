@@ -89,6 +89,7 @@ LAYOUTS = {
         "07:30=8.1", "22:30=20", "glargine"),
     "Date,Fasting,Lantus,Humalog|D1,8.6,20+2,6+6|D2,8.1,20 U + 2 U @ 9pm,": (
         "07:00=8.6 +07:00=8.1", "22:00=22 +21:00=22", "glargine"),
+    "Date,Fasting,Lantus|D1,8.6,9.0E+01": ("07:00=8.6", "22:00=90", "glargine"),
     "Day,Date,Fasting,Lantus,7 day avg BG,Avg dose|Tue,D1,8.6,20,8,20|,Week 1 average,8.3,20,,|Ø,,8,20,,": (
         "07:00=8.6", "22:00=20", "glargine"),
     "Date,When,Reading,Lantus,Mood|D1,Fasting,8.6,,|,Bedtime,3.1,20,average|,Average,5.9,,": (
@@ -206,7 +207,7 @@ def test_the_table_keeps_version_1_where_that_is_enough(sheet):
         ("Date,Fasting,Humalog Mix (U)|D1,8.6,30", "unknown_insulin"),
         ("Date,Fasting,Humulin R U-500|D1,8.6,30", "unknown_insulin"),
         ("Date,Fasting,Lantus (mL)|D1,8.6,0.3", "unknown_unit"),
-        ("Date,Fasting,Lantus|D1,8.6,20+20", "bad_number"),
+        ("Date,Fasting,Lantus|D1,8.6,20+6", "bad_number"),
         ("Date,Fasting,Lantus|D1,8.6,20|D2,8.6,+2", "bad_number"),
         ("Date,Fasting,Lantus|D1,8.6,20+6 Humalog", "bad_number"),
         ("Date,Fasting|D1,8.1 30", "bad_number"),

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, Ints
 from dosefit.physiology.insulin_names import amounts_in
 from dosefit.physiology.insulins import insulin_in
 from dosefit.readers.diaries.columns import UNITS, names_other_medicine
 from dosefit.readers.diaries.moments import CLOCK, clock_min
 from dosefit.readers.logs.insulin_kinds import only_names_a_dose
 from dosefit.readers.logs.log import LOW_AND_HIGH, UNKNOWN
-from dosefit.readers.logs.remarks import NOT_TAKEN
-from dosefit.readers.tables.cells import BLANKS, Texts, number
+from dosefit.readers.logs.remarks import NOT_TAKEN, marks_in
+from dosefit.readers.tables.cells import BLANKS, Texts, each_distinct, number
 from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.remarks import low_in
@@ -43,7 +43,8 @@ _FIRST_READING = re.compile(rf"\s*({_READING})", re.I)
 _THEN = r"[/\\;&|\n]|->|→|then\b|and\b"
 _NEXT_READING = re.compile(rf"\s*(?:{_THEN}|, )\s*({_READING})(?=\s*($|[(,*!]|{_THEN}))", re.I)
 _AMOUNT = re.compile(rf"\s*({_NUMBER})(?:\s*{UNITS}\b\.?|\s*单位)?", re.I)
-_SUM = re.compile(rf"\s*({_NUMBER}|)(?: ?{UNITS})? ?\+ ?({_NUMBER})(?: ?{UNITS}\b)?{_BREAK}", re.I)
+_TERM = rf"({_NUMBER})(?: ?{UNITS}\b)?"
+_SUM = re.compile(rf"\s*(?:{_TERM})? ?(?<!\de)\+ ?{_TERM}{_BREAK}", re.I)  # but not 9.0E+01
 _DOSE_WORD = re.compile(rf"\s*({'|'.join(DOSE_WORDS)}){_BREAK}", re.I)
 _NEXT_DOSE = r"([;+&\n]|\band\b|(?<=\D),(?! ?\d+ ?\w{0,5}$)|, (?=\D))"
 _GOES_ON = re.compile(
@@ -69,18 +70,23 @@ class Cells(NamedTuple):
     parts: list[TextTable]
     labels: list[Texts]
     rest: Texts
+    marks: Ints
+    """The `Mark` values of the `rest`."""
     minute_of_day: Floats
 
     @classmethod
     def of(cls, table: TextTable, index: int, split: Callable[[str], Cell]) -> "Cells":
         if not re.search(r"[^\d.,\0]", "\0".join(table.distinct(index))):
             blank = table.texts(ABSENT)
-            return cls([table], [blank], blank, np.full(len(table), np.nan))
+            return cls(
+                [table], [blank], blank, np.zeros(len(table), int), np.full(len(table), np.nan)
+            )
         values, rest, minutes, labels = zip(*table.each(index, split, object), strict=True)
         places = range(max(1, *map(len, values)))
         parts = [table.with_column(index, _nth(values, n)) for n in places]
         named = [_nth(labels, n) for n in places]
-        return cls(parts, named, np.array(rest, object), np.array(minutes, float))
+        marks = each_distinct(rest, lambda text: marks_in(text).value, int)
+        return cls(parts, named, np.array(rest, object), marks, np.array(minutes, float))
 
 
 def _nth(cells: Sequence[tuple[str, ...]], n: int) -> Texts:

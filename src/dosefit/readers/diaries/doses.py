@@ -20,14 +20,14 @@ from dosefit.readers.logs import basal
 from dosefit.readers.logs.entries import usual_gap_min
 from dosefit.readers.logs.insulin_kinds import add_injections, kind_of
 from dosefit.readers.logs.log import UNKNOWN, SourceLog
-from dosefit.readers.logs.remarks import Mark, departures, has, marks_in
+from dosefit.readers.logs.remarks import Mark, departures, has
 from dosefit.readers.tables.cells import Texts, each_distinct, words
 from dosefit.readers.tables.table import ABSENT, TextTable
 from dosefit.record.units import MIN_PER_H
 
 _LEAST_INJECTION_U, _LEAST_GAP_MIN = 5.0, 8 * MIN_PER_H
 """An unlabelled basal column holds injections if its entries are this large and this far apart."""
-_MOST_ADDED_SHARE = 1 / 3
+_MOST_ADDED_SHARE = 0.2
 _MEALS = (moments.FASTING.name, moments.LUNCH.name, moments.DINNER.name)
 _STAND_INS = {"bolus_u": "bolus", "long_acting_u": "basal"}
 _TOTAL = r"\b(total|sum|summe|gesamt|daily|day|tdd|tagesdosis)\b"
@@ -76,9 +76,9 @@ def _doses(sheet: Sheet, index: int, long_names: Texts) -> Iterator[Doses]:
     t_min, assumed = sheet.at(index)
     t_min = sheet.with_own_times(t_min, cells.minute_of_day)
     assumed = assumed & np.isnan(cells.minute_of_day)
-    marks = each_distinct(cells.rest, lambda rest: marks_in(rest).value, int)
-    skipped = has(marks, Mark.NOT_TAKEN) & ~(cells.parts[-1].filled(index) & (len(cells.parts) > 1))
-    unread = (cells.rest != "") & ~(skipped & (marks == Mark.NOT_TAKEN.value))
+    several = cells.parts[-1].filled(index) & (len(cells.parts) > 1)
+    skipped = has(cells.marks, Mark.NOT_TAKEN) & ~several
+    unread = (cells.rest != "") & ~(skipped & (cells.marks == Mark.NOT_TAKEN.value))
     if unread.any():
         tablets = each_distinct(cells.rest, names_other_medicine, bool) & ~np.isnan(sheet.t_min)
         unread[tablets] = departures(cells.rest[tablets], sheet.days[tablets], sheet.dates)
@@ -135,7 +135,6 @@ def _is_long(labels: Texts, log: SourceLog) -> Bools:
 
 
 def _names(table: TextTable, index: int, find: Callable[[str], Insulin]) -> Texts:
-
     def named(text: str) -> str:
         try:
             return find(text).name
@@ -228,9 +227,8 @@ def _without_totals(sheet: Sheet, parts: list[Doses]) -> list[Doses]:
         others = [p for p in parts if p.column != part.column and _may_repeat(sheet, part, p)]
         if not others or sheet.moments[part.column]:
             continue
-        own_u, *others_u = (
-            np.bincount(day, np.nan_to_num(p.dose_u, posinf=0)) for p in (part, *others)
-        )
+        known_u = np.nan_to_num([p.dose_u for p in (part, *others)], posinf=0)
+        own_u, *others_u = (np.bincount(day, dose_u) for dose_u in known_u)
         sum_u = np.sum(others_u, axis=0)
         both = (own_u > 0) & (sum_u > 0)
         if both.sum() < max(min((own_u > 0).sum(), (sum_u > 0).sum()) / 2, 1):

@@ -105,11 +105,11 @@ def _without_summaries(table: TextTable, columns: ColumnRoles, log: SourceLog) -
         is_note = len(cells) == 1 and len(cells[0].split()) > 2  # "Max dose reached"
         return any(map(_SUMMARY.fullmatch, labels)) and not is_note and not _tells_of_a_low(cells)
 
-    summary = ~table.filled(*timing)
+    start = 0 if len(table) < _MOST_DIARY_ROWS else -5  # a device's totals are at the end
+    rows, summary = table[start:] if start else table, np.zeros(len(table), bool)
+    summary[start:] = ~rows.filled(*timing)
     for index in {*own[:1], *timing}:
-        if _LETTER("".join(table.distinct(index))):
-            summary |= table.each(index, _LETTER, bool)
-    summary[: 0 if len(table) < _MOST_DIARY_ROWS else -5] = False
+        summary[start:] |= rows.each(index, _LETTER, bool)
     summary[summary] = [is_summary(table.row(row)) for row in np.flatnonzero(summary).tolist()]
     log.note("Rows of totals or averages left out: {}.", summary.sum())
     return table[~summary]

@@ -36,11 +36,12 @@ def key_of(title: str) -> str | None:
 
 def read_prescribed(table: TextTable, columns: ColumnRoles, t_min: Floats, log: SourceLog) -> None:
     """The latest value of each. Any cell that cannot be read is refused."""
+    latest_first = np.fmax(t_min, 0).argsort(kind="stable")[::-1]
     for index in columns.of(*KEYS):
         _, parse, example = KEYS[columns[index]]
-        texts, title, filled = table.texts(index), table.title(index), table.filled(index)
-        in_order = texts[filled][np.nan_to_num(t_min[filled]).argsort(kind="stable")]
-        for text in reversed(dict.fromkeys(in_order[::-1].tolist())):
+        texts, title = table.texts(index), table.title(index)
+        rows = latest_first[table.filled(index)[latest_first]]
+        for text in reversed(dict.fromkeys(texts[rows].tolist())):
             try:
                 log.prescribed[columns[index]] = parse(text.strip(), title, log)
             except (ValueError, InputError):

@@ -19,7 +19,6 @@ from dosefit.readers.logs.remarks import (
     Mark,
     add_meal_marks,
     has,
-    marks_in,
     meal_marks_in,
 )
 from dosefit.readers.tables.cells import each_distinct, json_number, unit_in, words
@@ -73,10 +72,8 @@ def _read_meter(sheet: Sheet, index: int, t_min: Floats, marks: Ints, alone: Boo
     """A row's marks are about this reading if it stands `alone`, or if its header is open."""
     table, log, moment = sheet.table, sheet.log, sheet.moments[index]
     cells = Cells.of(table, index, reading_cell)
-    t_min, unit = (
-        sheet.with_own_times(t_min, cells.minute_of_day),
-        _unit(sheet, cells.parts[0], index),
-    )
+    t_min = sheet.with_own_times(t_min, cells.minute_of_day)
+    unit = _unit(sheet, cells.parts[0], index)
     # "Ketones" in the notes of a whole day does not make its fasting reading something else.
     whole_day = ~alone | ~sheet.timed | (moment is not None)
     marks = marks & ~(Mark.NOT_TAKEN | Mark.UNEXPLAINED).value & ~(_NO_GLUCOSE.value * whole_day)
@@ -85,8 +82,7 @@ def _read_meter(sheet: Sheet, index: int, t_min: Floats, marks: Ints, alone: Boo
         marks &= ~Mark.AFTER_MEAL.value
     elif moment:
         marks &= ~_OF_MEALS.value | alone * Mark.AFTER_MEAL.value
-    own = each_distinct(cells.rest, lambda rest: marks_in(rest).value, int)
-    both = marks | own
+    both = marks | cells.marks
     control, ketones = has(both, Mark.CONTROL_TEST), has(both, Mark.KETONES)
     log.note("Control tests of the meter left out: {}.", control.sum())
     raised = np.zeros_like(ketones)
@@ -96,14 +92,17 @@ def _read_meter(sheet: Sheet, index: int, t_min: Floats, marks: Ints, alone: Boo
         ketones &= ~(values > _MOST_KETONES_MMOL_L) & ~np.isinf(values)
         log.add_glucose(t_min, np.where(control | ketones, np.nan, values), unit, True, table)
     add_cells(sheet, index, ketones & raised, "Ketones")
-    unread = has(own, Mark.UNEXPLAINED | Mark.NOT_TAKEN) | (has(own, Mark.KETONES) & ~ketones)
-    unread |= ~each_distinct(cells.rest, lambda rest: _agrees(moment, rest), bool)
+    unread = has(cells.marks, Mark.UNEXPLAINED | Mark.NOT_TAKEN)
+    if cells.rest.any():
+        unread |= has(cells.marks, Mark.KETONES) & ~ketones
+        unread |= ~each_distinct(cells.rest, lambda rest: _agrees(moment, rest), bool)
+        unread |= (cells.rest != "") & ~cells.parts[0].filled(index)
     if unit is GlucoseUnit.MG_DL:  # among whole numbers, "130,54" may be two readings
         pairs = table.each(index, re.compile(r"\d{2,3},\d{2,3}").fullmatch, bool)
         unread |= pairs & (pairs.sum() < table.filled(index).sum() / 2)
     if moment and moment.name == "fasting":  # its own time may take it out of the fasting ones
         unread |= np.abs(cells.minute_of_day - moment.reading_min) > _STILL_FASTING_MIN
-    add_cells(sheet, index, unread | ((cells.rest != "") & ~cells.parts[0].filled(index)))
+    add_cells(sheet, index, unread)
     add_meal_marks(log, t_min, (both | by_header.value) * table.filled(index))
     if moment:  # a note that gives the reading another time of day is for someone to read
         marks &= ~Mark.TIME_OF_DAY.value
@@ -172,9 +171,8 @@ def _unit(sheet: Sheet, table: TextTable, index: int) -> GlucoseUnit:
         unit = GlucoseUnit.MMOL_L if in_mmol_l else GlucoseUnit.MG_DL
         if columns[index] == "reading" and beside - {unit}:
             raise unclear(table, index)
-        sheet.log.note(
-            f"Glucose has no unit in its header; its values can only be {unit}.", not beside
-        )
+        note = f"Glucose has no unit in its header; its values can only be {unit}."
+        sheet.log.note(note, not beside)
         return unit
     raise InputError(
         "unknown_unit",

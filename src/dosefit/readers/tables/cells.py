@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,6 @@ def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", bare).lower()))
 
 
-@functools.lru_cache(maxsize=4096)
 def number(text: str, unit: str = "") -> float:
     """A number with a decimal point or comma, and perhaps the `unit` pattern; NaN for a blank.
 
@@ -46,6 +46,14 @@ def number(text: str, unit: str = "") -> float:
     if not match or (match[2] and not (unit and re.fullmatch(unit, words(match[2])))):
         raise ValueError(text)
     return float(match[1].replace(",", "."))
+
+
+def plain_numbers(texts: list[str]) -> Floats:
+    """A head start on `number`, which saves a third of the reading of some exports; else NaN."""
+    with suppress(ValueError):
+        values = np.array([text.replace(",", ".") or "nan" for text in texts], float)
+        return np.where((np.abs(values) < 1e18) & ("_" not in "".join(texts)), values, np.nan)
+    return np.full(len(texts), np.nan)
 
 
 def json_number(value: object) -> float:

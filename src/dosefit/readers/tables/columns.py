@@ -1,6 +1,6 @@
 """Columns of text, built a batch of rows at a time. Each distinct cell is kept and read once.
 
-pandas has such columns, but its import would add a third to the time that `inspect` takes.
+pandas has such columns, but takes 0.13 s to import, and 0.7 ms a diary against 0.1 ms.
 """
 
 import functools
@@ -38,18 +38,20 @@ class Column:
     @functools.cached_property
     def compact(self) -> "Column":
         """Without the cells that only other rows of the file have."""
+        if len(self.distinct) == 1 and len(self.codes):
+            return Column(self.distinct, self.codes)
         used = np.zeros(len(self.distinct), bool)
         used[self.codes] = True
         return Column(self.distinct[used], (used.cumsum(dtype=np.int32) - 1)[self.codes])
 
     def each(self, convert: Callable[[str], Any], dtype: Any) -> Any:
-        if len(self.distinct) == 1 and len(self.codes):
-            return np.fromiter(map(convert, self.distinct), dtype).repeat(len(self.codes), axis=0)
-        return np.fromiter(map(convert, self.compact.distinct.tolist()), dtype)[self.compact.codes]
+        converted = np.fromiter(map(convert, self.compact.distinct.tolist()), dtype)
+        return converted.take(self.compact.codes, axis=0)
 
     @functools.cached_property
     def filled(self) -> Bools:
-        return self.each(lambda text: text.strip().lower() not in BLANKS, bool)
+        bare = map(str.lower, map(str.strip, self.compact.distinct.tolist()))
+        return ~np.fromiter(map(BLANKS.__contains__, bare), bool).take(self.compact.codes)
 
 
 class ColumnBuilder:

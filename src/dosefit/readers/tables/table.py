@@ -12,7 +12,7 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.core.errors import InputError
 from dosefit.readers.sources import TextRow
-from dosefit.readers.tables.cells import Texts, number, unit_in, words
+from dosefit.readers.tables.cells import Texts, number, plain_numbers, unit_in, words
 from dosefit.readers.tables.columns import Column, ColumnBuilder, ObjectCollector
 from dosefit.record import GlucoseUnit
 
@@ -84,6 +84,8 @@ class TextTable:
         """For each row, the position of the first that is wholly identical to it."""
         keys = np.zeros(len(self), np.int64)
         for column in sorted(self.columns, key=lambda column: -len(column.distinct)):
+            if len(column.distinct) >= len(self) and len(column.compact.distinct) == len(self):
+                return np.arange(len(self))
             if len(column.distinct) > 1:
                 if int(keys.max(initial=0)) * len(column.distinct) >= 2**62:
                     keys = np.unique(keys, return_inverse=True)[1]
@@ -158,7 +160,10 @@ class TextTable:
                     rows, "bad_number", f"{problem} Correct it or leave it empty."
                 ) from None
 
-        return self.each(column, convert, float)
+        cells = self._column(column).compact
+        values = plain_numbers(cells.distinct.tolist())
+        values[np.isnan(values)] = list(map(convert, cells.distinct[np.isnan(values)]))
+        return values[cells.codes]
 
     def glucose_unit(self, column: str | int) -> GlucoseUnit:
         self.require(column, "glucose")
