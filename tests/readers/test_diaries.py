@@ -89,6 +89,7 @@ LAYOUTS = {
         "07:30=8.1", "22:30=20", "glargine"),
     "Date,Fasting,Lantus,Humalog|D1,8.6,20+2,6+6|D2,8.1,20 U + 2 U @ 9pm,": (
         "07:00=8.6 +07:00=8.1", "22:00=22 +21:00=22", "glargine"),
+    "Date,Time,mbg|D1,07:00,8.6": ("07:00=8.6", "", None),
     "Date,Fasting,Lantus|D1,8.6,9.0E+01": ("07:00=8.6", "22:00=90", "glargine"),
     "Day,Date,Fasting,Lantus,7 day avg BG,Avg dose|Tue,D1,8.6,20,8,20|,Week 1 average,8.3,20,,|Ø,,8,20,,": (
         "07:00=8.6", "22:00=20", "glargine"),
@@ -125,6 +126,7 @@ def test_a_brand_of_several_insulins_is_not_ignored(sheet, refusal):
         ('Date,Fasting|D1,"130,54"|D2,140|16/05/2024,150', ["Fasting: 130,54"]),
         ('Date,Fasting|D1,"130,54"|D2,"144,13"', []),
         ("Date,Fasting,Weekly average|D1,8,|D2,9,8.5|Max dose reached,,", ["Max dose reached"]),
+        ("Date,Fasting,Lantus,Notes|D1,8,20,|D2,9,20,|Week 1 total,,40,unwell", ["unwell"]),
         ("Date,Fasting,Meal marker,Data source|D1,8,No mark,Manual|D2,8,Fasting,Meter", []),
         ("time,meter,remark,format_version|D1 07:00,8,,3|D1 22:00,,Lantus 9,|D2 22:00,,Lantus 9,", ["Lantus 9"] * 2),
     ],
@@ -210,6 +212,7 @@ def test_the_table_keeps_version_1_where_that_is_enough(sheet):
         ("Date,Fasting,Lantus|D1,8.6,20+6", "bad_number"),
         ("Date,Fasting,Lantus|D1,8.6,20|D2,8.6,+2", "bad_number"),
         ("Date,Fasting,Lantus|D1,8.6,20+6 Humalog", "bad_number"),
+        ("Date,Fasting|D1,8.1|Total collapse D2,2.9", "bad_time"),
         ("Date,Fasting|D1,8.1 30", "bad_number"),
         ("Date,Fasting|2024-11-05,8|2024-12-05,8|13/05/2024,8|D1,8", "bad_time"),
         (

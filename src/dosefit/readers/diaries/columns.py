@@ -32,7 +32,7 @@ _STAMP = (
 )
 _SOURCE = r"(?:sensor|cgm|interstitial|historic)"
 _SENSOR = rf"(?:{_SOURCE}?{GLUCOSE}{_SOURCE}?|cgm|sgv?|egv|gl|sensor|gewebezucker)"
-_METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|smbg|cbg|capillary|strip)"
+_METER = r"(?:(?:gluco)?meter|fingerstick|fingerprick|finger|s?mbg|cbg|capillary|strip)"
 _BLOOD = rf"(?:(?:blood|plasma){GLUCOSE}|b[gs]l?|blutzucker|bz|bloedsuiker|blodsocker)"
 _SUGAR = rf"(?:{_BLOOD}|{GLUCOSE})"
 _FAST = r"(?:bolus(?:es)?|(?:rapid|fast|short)(?:acting)?|(?:meal|mealtime)(?:bolus|insulin))"

@@ -21,17 +21,21 @@ from dosefit.readers.sources import TextRow
 from dosefit.readers.tables.cells import json_number, words
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
-from dosefit.record.remarks import low_in
+from dosefit.record.remarks import GLUCOSE, low_in
 
-_PERIOD = (
-    r"grand|overall|weeks?|weekly|wk|months?|monthly|daily|days?|this|last|woche|kw|\d+d?|w\d+"
-    r"|jan\w*|feb\w*|march|april|may|june|july|aug\w*|sep\w*|oct\w*|nov\w*|dec\w*"
+PERIOD = (
+    r"(?:weeks?|wk|w|woche|kw|semana|semaine|months?|days?|january|february|march|april|may|june"
+    r"|july|august|september|october|november|december)"
+)
+_OF_A_STATISTIC = (
+    rf"{PERIOD}\d*|\d+d?|grand|overall|weekly|monthly|daily|this|last|all|of|for|the|per|to"
+    rf"|{GLUCOSE}|blood|f?b[gs]l?|fasting|readings?|values?|doses?|insulin|units|mmol|mg|d?l"
 )
 _STATISTIC = (
     r"(sub)?totals?|sum|summe|gesamt|averages?|avge?|ave|mean|median|min(imum)?|max(imum)?|sd"
     r"|\w*(schnitt|mittel(wert)?)|ø|promedio|media|moyenne|gemiddelde?|среднее|周?平均值?"
 )
-_SUMMARY = re.compile(rf"(({_PERIOD}) ){{0,3}}({_STATISTIC})( \w+){{0,2}}( \d+)*")
+_SUMMARY = re.compile(rf"(({_OF_A_STATISTIC}) ){{0,3}}({_STATISTIC})( ({_OF_A_STATISTIC})){{0,8}}")
 _HAS_DATE = re.compile(
     r"\d[-/]\d+[-/]\d|\d\.\d+\.\d{2}|\d{4}\b.*:|\d.*[a-zA-Z]{3}.*\d{4}|[a-zA-Z]{3}.*\d.*\d{4}"
     r"|^([3-6]\d{4}\b|\d{8})"  # a workbook's serial number, 20240514 or Unix time
@@ -41,6 +45,7 @@ _NAMES_INSULIN = r".*(insulin|medic|\bmeds?\b|drug|brand|\bpen\b|inject).*|type|
 _NUMERIC = (
     r"(?is)\W*\d[\W\d]*((mmol|mg|i?[ueg]|units?|[ap]m)[dl/ ]*|(\(|at ).*)?|\d+[.,]\d.*|lo|hi|low"
 )
+_TOLD_BY_CELLS = ("reading", "meal", "unit", "value", "dose", "insulin_name", "unclear", "ignored")
 _MOST_LABELS, _MOST_DIARY_ROWS = 200, 10_000
 
 
@@ -95,15 +100,17 @@ def laid_out(table: TextTable, above: str, log: SourceLog) -> Layout:
 
 
 def _without_summaries(table: TextTable, columns: ColumnRoles, log: SourceLog) -> TextTable:
-    """Without the rows whose first cell, date or time calls them a total or an average."""
+    """Without the rows whose first cell, date or time calls them a total or an average.
+
+    Such a row's notes stay, and so does any mention of a low.
+    """
     timing = columns.of("date", "time")
     own = [i for i, role in enumerate(columns) if role not in ("person", "id")]  # Max is a name
 
     def is_summary(row: TextRow) -> bool:
-        cells = [row[index] for index in own if row[index].strip()]
-        labels = (words(cell[:200]) for cell in (*cells[:1], *(row[index] for index in timing)))
-        is_note = len(cells) == 1 and len(cells[0].split()) > 2  # "Max dose reached"
-        return any(map(_SUMMARY.fullmatch, labels)) and not is_note and not _tells_of_a_low(cells)
+        first = next((row[index] for index in own if row[index].strip()), "")
+        labels = first, *(row[index] for index in timing)
+        return any(_SUMMARY.fullmatch(words(label[:200])) for label in labels)
 
     start = 0 if len(table) < _MOST_DIARY_ROWS else -5  # a device's totals are at the end
     rows, summary = table[start:] if start else table, np.zeros(len(table), bool)
@@ -112,11 +119,17 @@ def _without_summaries(table: TextTable, columns: ColumnRoles, log: SourceLog) -
         summary[start:] |= rows.each(index, _LETTER, bool)
     summary[summary] = [is_summary(table.row(row)) for row in np.flatnonzero(summary).tolist()]
     log.note("Rows of totals or averages left out: {}.", summary.sum())
-    return table[~summary]
+    if not summary.any():
+        return table
+    for index in set(own).difference(columns.of("notes")):
+        cells = table.texts(index)
+        cells[summary] = [cell if _tells_of_a_low(cell) else "" for cell in cells[summary]]
+        table = table.with_column(index, cells)
+    return table[~summary | table.filled(*own)]
 
 
-def _tells_of_a_low(cells: list[str]) -> bool:
-    return any(low_in(cell, GlucoseUnit.MMOL_L) for cell in cells if re.search(r"[^\W\d]{4}", cell))
+def _tells_of_a_low(cell: str) -> bool:
+    return bool(re.search(r"[^\W\d]{4}", cell) and low_in(cell, GlucoseUnit.MMOL_L))
 
 
 def _prescribed(table: TextTable, columns: ColumnRoles) -> dict[int, str]:
@@ -161,16 +174,7 @@ def note_ignored(table: TextTable, index: int, log: SourceLog) -> None:
 
 
 def _by_cells(table: TextTable, index: int, role: str, log: SourceLog) -> str:
-    if role not in (
-        "reading",
-        "meal",
-        "unit",
-        "value",
-        "dose",
-        "insulin_name",
-        "unclear",
-        "ignored",
-    ):
+    if role not in _TOLD_BY_CELLS:
         return role
     counts = Counter(table.texts(index)[table.filled(index)][:_MOST_DIARY_ROWS].tolist())
     cells, title = list(counts)[:_MOST_LABELS], table.title(index)

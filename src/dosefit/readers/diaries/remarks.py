@@ -148,11 +148,10 @@ def _unread(sheet: Sheet, index: int, applied: Ints) -> Bools:
     if role == "moment" or re.search(_OF_READINGS, words(title)):
         # However often it stands there, a tag may say that its reading was not a fasting one.
         kept |= each_distinct(texts, lambda text: not json_number(text) >= 0, bool)
-    daily = len(set(sheet.days[rows].tolist())) > len(sheet.dates) / 2
+    days = sheet.days[rows]
+    daily = len(set(days.tolist())) > len(sheet.dates) / 2
     if not (daily and re.fullmatch(_FOOD, words(title))):  # no two menus are alike
-        kept |= departures(
-            texts, sheet.days[rows], sheet.dates, not titles.names_other_medicine(title)
-        )
+        kept |= departures(texts, days, sheet.dates, not titles.names_other_medicine(title))
         _note_if_stopped(sheet, index, rows & ~kept.any())
     if role == "ignored" and sheet.is_diary and not titles.names_no_reading(title):
         kept |= _may_be_lows(sheet, each_distinct(texts, json_number, float))

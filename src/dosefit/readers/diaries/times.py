@@ -13,7 +13,7 @@ from dosefit.core.errors import InputError
 from dosefit.physiology.insulins import insulin_in
 from dosefit.readers.diaries import moments, prescription
 from dosefit.readers.diaries.columns import DATA, DOSES
-from dosefit.readers.diaries.layout import Layout, has_dates, is_date
+from dosefit.readers.diaries.layout import PERIOD, Layout, has_dates, is_date
 from dosefit.readers.diaries.moments import TimeOfDay, moment_in, moment_word
 from dosefit.readers.logs.log import SourceLog
 from dosefit.readers.logs.merge import strays
@@ -23,11 +23,9 @@ from dosefit.record.clock import clock_difference, time_of_day
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _NO_WORDS = ("person", "id", "ignore", *prescription.KEYS)
-_HEADING = (
-    r"(week|wk|woche|kw|semana|semaine|month|page|january|february|march|april|may|june|july"
-    r"|august|september|october|november|december) ?\d*"
-)
+_HEADING = rf"({PERIOD}|page) ?\d*"
 _TIME_IN_DATE = re.compile(r"(?i)[ T]\d\d?:\d\d[\d:.+ -]*([ap]\.?m\.?|z|utc)?$")
+_WITHOUT_OFFSET = re.compile(r"(?<=[ T]\d\d:\d\d)([:.\d]*)$")
 _MOST_DIARY_ROWS_A_DAY, _MOST_FOOTER_ROWS = 20, 10
 _AFTER_A_MEAL_MIN, _NEAR_MIN, _SAME_MOMENT_MIN = 2 * MIN_PER_H, 3 * MIN_PER_H, 5 * MIN_PER_H
 _NIGHT_END_MIN = 4 * MIN_PER_H
@@ -38,23 +36,18 @@ def full_times(layout: Layout, time: int) -> tuple[Texts, Bools]:
     table, columns = layout.table, layout.columns
     dated = [i for i in columns.of("date", "time") if has_dates(table, i)]
     date = next(iter([*dated, *columns.of("date")]), ABSENT)
-    if time in dated or date == ABSENT:
-        texts, timed = table.texts(time), np.ones(len(table), bool)
-    else:
-        days, timed = table.filled_down(date), np.ones(len(table), bool)
+    texts, timed = table.texts(time), np.ones(len(table), bool)
+    if date != ABSENT and time not in dated:
+        texts = table.filled_down(date)
         if time != ABSENT:
-            clocks = _clock_texts(table, time)
-            days, timed = each_distinct(days, _without_time, object), clocks != ""
-            days = np.where(timed, days + " " + clocks, days)
+            days = each_distinct(texts, lambda day: _TIME_IN_DATE.sub("", day), object)
+            timed = (clocks := _clock_texts(table, time)) != ""
+            texts = np.where(timed, days + " " + clocks, days)
         placed = table.filled(date, time, columns.first("moment", "meal"))
-        texts = np.where(placed & (table.filled(date).cumsum() > 0), days, "")
+        texts = np.where(placed & (table.filled(date).cumsum() > 0), texts, "")
     if "utc" in words(table.title(time)).split():
-        texts = each_distinct(texts, _marked_as_utc, object)
+        texts = each_distinct(texts, lambda text: _WITHOUT_OFFSET.sub(r"\1Z", text), object)
     return texts, timed
-
-
-_without_time = functools.partial(_TIME_IN_DATE.sub, "")
-_marked_as_utc = functools.partial(re.sub, r"(?<=[ T]\d\d:\d\d)([:.\d]*)$", r"\1Z")
 
 
 def _clock_texts(table: TextTable, time: int) -> Texts:
