@@ -1,5 +1,6 @@
 """Set up a private environment in .venv, then run one task. Needs only Python 3.11 or later.
 
+python run.py app     open the app in a browser
 python run.py demo    give the next dose for a simulated pen diary, and write dose-report.html
 python run.py test    run the tests; further arguments go to pytest
 python run.py lint    run ruff, mypy and the check of the import layers
@@ -17,6 +18,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
 # Each task: what it installs, and the commands that it runs.
 TASKS = {
+    "app": (".", [["dosefit", "app"]]),
     "demo": (".", [["dosefit", "dose", "examples/type2-pen.csv", "--report", "dose-report.html"]]),
     "test": (".[dev]", [["pytest", "-q", "-n", "2", "--dist", "loadfile"]]),
     "lint": (

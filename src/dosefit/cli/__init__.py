@@ -16,6 +16,7 @@ from dosefit.core.errors import DosefitError, InputError
 from dosefit.version import __version__
 
 COMMANDS: tuple[str, ...] = (
+    "app",
     "inspect",
     "convert",
     "dose",

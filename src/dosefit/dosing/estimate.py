@@ -128,12 +128,7 @@ def _prescription(
 ) -> Prescription:
     if isinstance(given, str | os.PathLike):
         given = Prescription.load(given)
-    keys = dict(record.prescribed)
-    for layer in (given.stated() if given else {}, options):
-        if "current_dose" in layer:  # the date was that of another dose
-            keys.pop("since", None)
-        keys |= layer
-    return Prescription.of(keys)
+    return Prescription.layered(record.prescribed, given.stated() if given else {}, options)
 
 
 def _day(today: Moment | None, record: Record) -> date:

@@ -165,6 +165,21 @@ class Prescription(Frozen):
                 cause = "This format is unknown. Upgrade dosefit"
             raise InputError(reason, f"{where}{key}{': ' * bool(key)}{cause}.") from None
 
+    @classmethod
+    def layered(cls, *layers: Mapping[str, Any]) -> Self:
+        """Each set of keys overrules those before it."""
+        keys: dict[str, Any] = {}
+        for layer in layers:
+            if "current_dose" in layer:  # the date was that of another dose
+                keys.pop("since", None)
+            keys |= layer
+        return cls.of(keys)
+
+    def to_keys(self) -> dict[str, Any]:
+        """What was given, with the format's version, as JSON and TOML can hold it."""
+        keys = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        return {"format_version": self.format_version} | keys
+
     def high_dose_warning(self, u_per_day: float) -> tuple[str, ...]:
         """Beyond this, more basal insulin is seldom the whole remedy."""
         most = limits.HIGH_DOSE_U_PER_KG

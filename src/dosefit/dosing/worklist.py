@@ -1,7 +1,7 @@
 """Whom a clinic should look at first, and why. It goes by the results alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from dosefit.core.results import Refusal, alerts_and_cause
@@ -66,7 +66,7 @@ def entry_of(
     reasons = _reasons(
         result, unit or (result.record.unit if result.record else GlucoseUnit.MMOL_L)
     )
-    return WorklistEntry(position, result.source, reasons, _next_dose(result, reasons))
+    return WorklistEntry(position, result.source, reasons, next_dose(result, reasons))
 
 
 def urgency(reasons: Iterable[str], result: DoseResult | Refusal | None) -> tuple[list[int], float]:
@@ -109,7 +109,7 @@ def _why_refused(message: str) -> str:
     return f"{REASONS['refused']}. {cause}"
 
 
-def _next_dose(result: DoseResult | Refusal, reasons: dict[str, str]) -> str:
+def next_dose(result: DoseResult | Refusal, reasons: Collection[str] = ()) -> str:
     if isinstance(result, Refusal) or result.start_u_per_day is None:
         return "none"
     if "stale_record" in reasons:

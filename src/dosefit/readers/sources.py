@@ -155,7 +155,7 @@ class Document:
 def files_at(path: Path) -> list[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
         return [path]
-    found = (file for file in path.rglob("*") if _is_data(file.relative_to(path).as_posix()))
+    found = (file for file in path.rglob("*") if is_data(file.relative_to(path).as_posix()))
     return sorted(file for file in _few(found, source_name(path)) if file.is_file())
 
 
@@ -186,7 +186,7 @@ def _opened(path: Path) -> tuple[str, Opener, int]:
         raise InputError("unreadable_file", message) from None
 
 
-def _is_data(name: str) -> bool:
+def is_data(name: str) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
     known = name.lower().endswith((*_DATA_SUFFIXES, ".sqlite"))  # a database is refused as one
     return known and not hidden and not re.search(_APPLE_EXTRAS, name)
@@ -250,7 +250,7 @@ class _Unpacker:
         if in_zip:
             raise InputError("unreadable_file", f"{name} is a zip in a zip. Unpack it.")
         found = []
-        for member in sorted(_few(filter(_is_data, archive.namelist()), name)):
+        for member in sorted(_few(filter(is_data, archive.namelist()), name)):
             label, size = f"{name}/{_without_serial(member)}", archive.getinfo(member).file_size
             found += self.contents(label, functools.partial(_member, opener, member), size, True)
         return found

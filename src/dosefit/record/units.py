@@ -5,6 +5,7 @@ from enum import StrEnum
 from dosefit.core.errors import InputError
 
 MG_DL_PER_MMOL_L = 18.016
+KG_PER_LB = 0.45359237
 MMOL_PER_G = 5.551
 MIN_PER_H = 60.0
 MIN_PER_DAY = 1440.0

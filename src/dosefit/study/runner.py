@@ -58,6 +58,10 @@ class Selection:
             )
         return {source: people[source] for source in chosen if source} or people
 
+    def part_of(self, record: Record) -> Record:
+        unit = GlucoseUnit.named(self.units) if self.units else record.unit
+        return replace(record.window(self.since, self.until, self.last, self.exclude), unit=unit)
+
     def answer(
         self,
         source: str,
@@ -70,9 +74,7 @@ class Selection:
             return Refusal.from_error(source, read, kind)
         part = None
         try:
-            unit = GlucoseUnit.named(self.units) if self.units else read.unit
-            part = replace(read.window(self.since, self.until, self.last, self.exclude), unit=unit)
-            return method(part)
+            return method(part := self.part_of(read))
         except DosefitError as error:
             refusal = Refusal.from_error(source, error, kind)
             return refusal.about(part) if part else refusal

@@ -50,7 +50,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
 
 def load_results(path: str | os.PathLike[str]) -> list[Result]:
     """The results of several people, in order: one object a line, or a JSON list."""
-    return [_result(stored, path) for stored in _json_values(path)]
+    return [result_from(stored, path) for stored in _json_values(path)]
 
 
 def _json_values(path: str | os.PathLike[str]) -> list[Any]:
@@ -71,7 +71,8 @@ def _json_values(path: str | os.PathLike[str]) -> list[Any]:
     return values
 
 
-def _result(stored: Any, path: str | os.PathLike[str]) -> Result:
+def result_from(stored: Any, path: str | os.PathLike[str]) -> Result:
+    """From parsed JSON. `path` is for the message, should it be no result."""
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise _unreadable(path, f"its format is version {version}", "Upgrade dosefit")

@@ -14,7 +14,7 @@ from dosefit.readers.tables.cells import evident_unit, number, unit_in, words
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import GlucoseUnit
 from dosefit.record.clock import clock_time
-from dosefit.record.units import LOW_MMOL_L
+from dosefit.record.units import KG_PER_LB, LOW_MMOL_L
 
 _IN_UNITS = "(i?u|units?)?"
 _WEIGHT = r"(baseline|body)*(weight|wt|gewicht|peso|poids|体重)(in)?(kgs?|lbs?|pounds)?"
@@ -24,7 +24,6 @@ _TARGET = (
 )
 _SINCE = r"((current)?dose|prescribed)?since|prescribedon|prescriptiondate"
 _GLUCOSE_UNIT = "mmol( l)?|mg( dl)?"
-_KG_PER_LB = 0.45359237
 _LIKELY_POUNDS = 130
 _DOSE = r"(\d\d?:\d\d) ?= ?(\d+(?:\.\d+)?) ?(?:i?u|units?)?"
 
@@ -76,7 +75,7 @@ def _weight_kg(text: str, title: str, log: SourceLog) -> float:
     if not unit and log.unit is GlucoseUnit.MG_DL and value > _LIKELY_POUNDS:
         raise ValueError(text)
     log.notes["The weight has no unit, and is read as kg."] = int(not unit)
-    return _within(value * (_KG_PER_LB if unit and unit[0] != "kg" else 1), 10, 400)
+    return _within(value * (KG_PER_LB if unit and unit[0] != "kg" else 1), 10, 400)
 
 
 def _target_mmol_l(text: str, title: str, log: SourceLog) -> float:

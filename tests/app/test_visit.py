@@ -1,0 +1,154 @@
+"""From advice to a prescription and its sheet, and on to the next visit."""
+
+from datetime import timedelta
+
+import pytest
+from app.serving import TODAY, diary, table
+
+from dosefit import __version__
+
+CHANGE = {"decision": "change", "reason": "Frail", "may_rise": "on"}
+
+
+def codes(visit):
+    return [alert.code for alert in visit.advice.alerts]
+
+
+def test_accepted_advice_becomes_the_prescription_and_is_kept(app):
+    home = app.with_diary()
+    advice = app.visit(home).advice
+    app.decide(home)
+    visit = app.visit(home)
+    assert visit.prescription.current_dose == {"22:00": advice.start_u_per_day} != {"22:00": 20}
+    assert (visit.prescription.since, visit.prescription.insulin) == (TODAY, "Lantus")
+    assert visit.last_decision.advice_result == advice
+    assert visit.last_decision.dosefit_version == __version__
+    assert "Accept the advice" not in app.text(home)
+    assert "Seen today" in app.checked()
+    app.save(f"{home}/decisions/1/withdraw")
+    assert app.visit(home).advice == advice
+    assert "Do not follow its sheet" in app.text(f"{home}/decisions/1")
+    assert app.post(f"{home}/decisions/1/withdraw").status_code == 409
+
+
+@pytest.mark.parametrize("above_most_u", [0, 2])
+def test_the_next_visit_starts_from_the_diary_only_within_the_sheet(app, above_most_u):
+    home = app.with_diary(diary(ends_days_ago=28))
+    app.now -= timedelta(28)
+    app.decide(home)
+    sheet = app.visit(home).last_decision.decided_result.sheet.tables[0]
+    assert sheet.most_u > sheet.start_u
+    app.now += timedelta(28)
+    taken_u = sheet.most_u + above_most_u
+    app.keep(app.upload(f"{home}/files", diary([8.0] * 14, taken_u)))
+    app.keep(app.upload(f"{home}/files", diary([9.0] * 16, sheet.start_u, 13)))
+    visit = app.visit(home)
+    assert ("unlike_prescription" in codes(visit)) == bool(above_most_u)
+    assert visit.advice.usual_u_per_day == (sheet.start_u if above_most_u else taken_u)
+    assert app.decide(home).status_code == (422 if above_most_u else 200)
+
+
+def test_a_changed_dose_is_the_prescription_and_starts_the_sheet(app):
+    home = app.with_diary()
+    advised = app.visit(home).advice.sheet.tables[0]
+    app.decide(home, dose_0="18", **CHANGE)
+    visit = app.visit(home)
+    sheet = visit.last_decision.decided_result.sheet.tables[0]
+    assert visit.prescription.current_dose == {"22:00": 18}
+    assert sheet.most_u - 18 == advised.most_u - advised.start_u
+    assert "Start with 18 units" in app.text(f"{home}/decisions/1")
+
+
+def test_more_than_is_advised_needs_a_second_look_and_a_slip_is_refused(app):
+    home = app.with_diary()
+    for dose, says in (("240", "Look for a slip"), ("22.5", "steps of 1 U"), ("", "fill this in")):
+        assert says in app.decide(home, dose_0=dose, **CHANGE).json()["message"]
+    assert "Reason" in app.decide(home, "change", dose_0="18").json()["message"]
+    token = app.decide(home, dose_0="30", **CHANGE).json()["confirm"]
+    assert app.decide(home, dose_0="32", confirmed=token, **CHANGE).status_code == 422
+    app.prescribe(home, most_u="28")
+    assert "highest dose" in app.decide(home, dose_0="30", confirmed=token, **CHANGE).text
+    assert not app.store.decisions(1)
+    token = app.decide(home, dose_0="28", **CHANGE).json()["confirm"]
+    assert app.decide(home, dose_0="28", confirmed=token, **CHANGE).status_code == 200
+
+
+def test_an_old_diary_or_an_assumed_time_cannot_be_prescribed(app):
+    old = app.with_diary(diary(ends_days_ago=10))
+    rows = (f"{TODAY - timedelta(n)},9.5,{20 if n else ''}" for n in range(12))
+    untimed = app.with_diary("\n".join(["Date,Fasting,Lantus", *rows]), name="Bea")
+    for home in (old, untimed):
+        assert "Accept the advice" not in app.text(home)
+        assert app.decide(home).status_code == 422
+    app.prescribe(untimed, time_0="08:00")
+    app.decide(untimed)
+    assert list(app.visit(untimed).prescription.current_dose) == ["08:00"]
+
+
+def test_a_note_that_comes_after_the_reading_is_unread_whatever_its_day(app):
+    home = app.with_diary()
+    app.enter(home, note="Went for a walk")
+    assert app.visit(home).advice.start_u_per_day == 20
+    shown = app.field(home, "shown")
+    app.save(f"{home}/notes", shown=shown)
+    assert app.visit(home).advice.start_u_per_day > 20
+    for days_ago in (0, 5):
+        app.enter(home, days_ago, note="Began steroids")
+        assert app.post(f"{home}/notes", shown=shown).status_code == 409
+        assert "unread_notes" in codes(app.visit(home))
+        assert app.text(home).count("Began steroids") == 1
+        app.save(f"{home}/notes", shown=app.field(home, "shown"))
+        assert "unread_notes" not in codes(app.visit(home))
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"weight": "8"}, "Weight: 8 is out of range. Give 30 to 350 kg."),
+        ({"target": "3"}, "Fasting target: choose 4.4 to 10.0 mmol/L."),
+        ({"insulin": "Humalog"}, "Insulin: 'Humalog' is no known"),
+        ({"units_0": "20"}, "Injections: give the time of day."),
+        ({"time_0": "22:00", "units_0": "2000"}, "Injections: 2000 is out of range."),
+        ({"time_0": "22:00", "units_0": "20", "time_1": "08:00"}, "Injections: give the units"),
+        ({"next_visit_days": "1.5"}, "Next visit: "),
+        ({"since": "2027-01-01"}, "Taken since: this day has not come yet."),
+    ],
+)
+def test_a_fault_in_the_prescription_names_its_field(app, fields, says):
+    assert app.prescribe(app.add_person(), **fields).json()["message"].startswith(says)
+    assert app.store.prescription(1)[0] == 0
+
+
+def test_the_worklist_has_the_most_urgent_first_and_follows_each_change(app):
+    people = table(
+        Fine={"mornings": [6.0, 6.2] * 5},
+        Silent={"ends_days_ago": 9},
+        Stuck={"mornings": [9.6, 10.1] * 18},
+        High={"mornings": [9, 10, 11, 12, 19]},
+        Low={"mornings": [6, 5, 6, 2.7, 5]},
+    )
+    app.keep(app.upload("/import", people), diabetes_type=2)
+
+    def names(**query):
+        return [
+            word
+            for word in app.checked(**query).partition("Next visit")[2].split()
+            if f"\n{word}," in people
+        ]
+
+    assert "Dangerously low glucose." in app.checked()
+    assert [row.person.name for row in app.worklist.rows(60)[0]] == [
+        "Low",
+        "High",
+        "Silent",
+        "Stuck",
+        "Fine",
+    ]
+    assert set(names(show="silent")) == {"Silent"}
+    assert set(names(search="FI")) == {"Fine"}
+    app.enter("/people/1", low="severe hypo")
+    assert set(names(show="lows")) == {"Fine", "Low"}
+    app.decide("/people/3")
+    assert not names(show="due")
+    app.now += timedelta(28)
+    assert set(names(show="due")) == {"Stuck"}
