@@ -16,10 +16,12 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
+# The example diary ends on that day.
+DEMO = "examples/diary.csv --inject-at 22:00 --today 2025-01-29 --report dose-report.html"
 # Each task: what it installs, and the commands that it runs.
 TASKS = {
     "app": (".", [["dosefit", "app"]]),
-    "demo": (".", [["dosefit", "dose", "examples/type2-pen.csv", "--report", "dose-report.html"]]),
+    "demo": (".", [["dosefit", "dose", *DEMO.split()]]),
     "test": (".[dev]", [["pytest", "-q", "-n", "2", "--dist", "loadfile"]]),
     "lint": (
         ".[dev]",

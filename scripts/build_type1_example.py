@@ -21,7 +21,7 @@ lived = simulate(people, Conditions(meals=meals), ClosedLoop(), hours=14 * 24)
 record = lived.record(0)
 for series, decimals in (record.glucose_mmol_l, 1), (record.basal_u_per_h, 2), (record.bolus_u, 2):
     series.values[:] = series.values.round(decimals)
-write_table(record, Path(__file__).parents[1] / "examples" / "type1-pump.csv")
+write_table(record, Path(__file__).parents[1] / "examples" / "type1-pump.csv", replace=True)
 
 insulin, carbs = (curves[0] for curves in true_responses(lived))
 print(f"True insulin sensitivity: {-insulin.min(axis=1).mean():.2f} mmol/L per U")
