@@ -222,6 +222,7 @@ def true_cause(record, episode, causes, effects):
         round((record.clock.to_minutes(t) - START_MIN) / STEP_MIN)
         for t in (episode.start, episode.end)
     )
+    last = max(last, first + 1)  # a single reading can be a low
     sign, threshold = (1, 10) if episode.kind == "high" else (-1, 3.9)
     beyond = (sign * (record.glucose_mmol_l.values[first:last] - threshold)).clip(0)
     helps = -sign * effects[:, first:last]

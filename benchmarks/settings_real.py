@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dosefit import NoAnswerError, read, review_settings
+from dosefit import read, review_settings
 from dosefit.physiology.type1 import read_diary
 from dosefit.record.units import MG_DL_PER_MMOL_L
 
@@ -45,13 +45,11 @@ def advice_in_halves(record):
     middle = record.clock.to_datetime(
         np.median(diary.t_min[complete if complete.any() else diary.used])
     )
-    try:
-        first, second = (
-            directions(review_settings(half))
-            for half in (record.window(until=middle), record.window(since=middle))
-        )
-    except NoAnswerError:
+    halves = record.window(until=middle), record.window(since=middle)
+    results = [review_settings(half) for half in halves]
+    if any(result.status == "refused" for result in results):
         return np.empty(0)
+    first, second = map(directions, results)
     return np.array([first[key] * second[key] for key in first.keys() & second.keys()])
 
 
@@ -73,11 +71,8 @@ def fortnight_rows(record):
     for end_min in np.arange(
         last_min, min(first_min + FORTNIGHT_MIN, last_min - 1), -FORTNIGHT_MIN
     ):
-        try:
-            result = review_settings(
-                record.window(until=record.clock.to_datetime(end_min), last="14d")
-            )
-        except NoAnswerError:
+        result = review_settings(record.window(until=record.clock.to_datetime(end_min), last="14d"))
+        if result.status == "refused":
             continue
         before, after = result.observed, result.replayed
         yield {
@@ -109,10 +104,7 @@ def pump_settings(path):
     return (meals.CarbSize / meals.FoodDelivered).median(), factor
 
 
-def person_row(name, path, record):
-    started = time.process_time()
-    result = review_settings(record)
-    seconds = time.process_time() - started
+def person_row(name, path, record, result):
     halves = advice_in_halves(record)
     pump_ratio, pump_factor = pump_settings(path) if name.startswith("AZT1D") else [np.nan] * 2
     return {
@@ -131,7 +123,6 @@ def person_row(name, path, record):
         "our ratio": np.median(result.suggested.carb_ratio_g_per_u or np.nan),
         "pump factor": pump_factor,
         "our factor": np.median(result.suggested.correction_mmol_l_per_u or np.nan),
-        "seconds": seconds,
     }
 
 
@@ -140,10 +131,13 @@ def main(data):
     for name, path in records(data):
         record = read(path)
         fortnights += fortnight_rows(record)
-        try:
-            rows[name] = person_row(name, path, record)
-        except NoAnswerError as error:
-            print(f"{name}: {error.reason}")
+        started = time.process_time()
+        result = review_settings(record)
+        seconds = time.process_time() - started
+        if result.status == "refused":
+            print(f"{name}: {result.reason}")
+        else:
+            rows[name] = person_row(name, path, record, result) | {"seconds": seconds}
     people = pd.DataFrame.from_dict(rows, orient="index")
     print(people.round(2).to_string())
     print(people[["raised before lows", "hours", "same", "opposite"]].sum().to_string())
