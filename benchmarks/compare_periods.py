@@ -1,4 +1,4 @@
-"""How often `inspect --compare` claims a difference: the tables of docs/validation-metrics.md.
+"""How often `inspect --compare` claims a difference: the tables of docs/accuracy-type1.md.
 
 Usage: python benchmarks/compare_periods.py [DATA_FOLDER]
 """

@@ -1,4 +1,4 @@
-"""How often the named cause of a low or high is the true one: the tables of docs/episodes.md.
+"""How often the named cause of a low or high is the true one, for docs/accuracy-type1.md.
 
 Simulated people make mistakes at random. The true cause of an episode is the mistake without
 which, in a paired run of the same body, most of the episode's area beyond the threshold is gone.

@@ -1,4 +1,4 @@
-"""The tables of docs/validation-forecast.md, on people left out of the population's training."""
+"""The tables of docs/accuracy-type1.md, on people left out of the population's training."""
 
 import argparse
 import runpy

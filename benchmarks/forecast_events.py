@@ -1,4 +1,4 @@
-"""The forecast after unusual entries: the tables on events in docs/validation-forecast.md.
+"""The forecast after unusual entries: the figures on events in docs/accuracy-type1.md.
 
 Usage: python benchmarks/forecast_events.py [DATA_FOLDER]. It needs simglucose.
 """

@@ -1,4 +1,4 @@
-"""The three trials of Engell et al. 2022 over many seeds, for docs/validation-paper.md."""
+"""The three trials of Engell et al. 2022 over many seeds, for docs/papers.md."""
 
 import numpy as np
 import pandas as pd

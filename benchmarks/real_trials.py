@@ -2,7 +2,7 @@
 
     python benchmarks/real_trials.py [--people 1000] [--population insulin-naive-hovorka]
 
-docs/validation-trials.md gives the sources, and says what was fitted and which inputs are assumed.
+docs/virtual-people.md says what was fitted. The sources and assumed inputs stand above `TRIALS`.
 """
 
 import argparse
@@ -56,6 +56,25 @@ def other(weeks, weight_kg, fasting, hba1c, arms, **settings):
     settings |= {"cohort.baseline": baseline | {"hba1c_percent": (hba1c, 0.8)}}
     return load_scenario("insulin-naive", {"weeks": weeks, "arms": arms, **settings})
 
+
+# The sources are abstracts, labels and tables. Adherence, all weights, all baseline SDs and all
+# times of injection but Treat-to-Target's are assumed, and so is what stands in brackets.
+# - BEGIN Once Long: Zinman et al., Diabetes Care 2012;35:2464; the Tresiba US label (the steps).
+# - Treat-to-Target: Riddle et al., Diabetes Care 2003;26:3080; Adv Ther 2019;36:1031, table 2
+#   (baseline fasting glucose; that the reported lows are those at 4.0 mmol/L or less).
+# - Standl 2006: Horm Metab Res 2006;38:172 (the baseline and steps).
+# - Icodec titration: Lingvay et al., Diabetes Care 2021;44:1595 (the baseline, the start doses and
+#   which readings are judged). Its rates of lows rest on about 0, 1, 2 and 6 events.
+# - BEGIN Low Volume: its abstract and the maker's tables (the baseline and rule of Once Long).
+# - BRIGHT: its table 2, in Diabetes Care (the start doses and steps). It gives the SD of HbA1c.
+# - Icodec phase 2: Diabetes 2020;69 (Suppl. 1):238-OR, and the paper's abstract (the steps).
+# - ONWARDS 1: a conference poster (baseline fasting glucose and the rule). Its lows span 78 weeks.
+# - QWINT-1: the results of NCT05662332 (the rule).
+# - Fritsche 2003: Ann Intern Med 2003;138:952 (the baseline and steps).
+# - Philis-Tsimikas 2006: PMC3047990, table 2, which also gives the fasting CV (the baseline, the
+#   steps, and that the morning arm went by glucose before dinner).
+# - INITIATE: Raskin et al., Diabetes Care 2005;28:260 (the baseline and steps).
+# Confirmed lows are under 3.1 mmol/L in BEGIN, and under 3.0 where nothing else is said.
 
 # title: the scenario, and what each arm reported, in the order of OUTCOMES
 TRIALS = {

@@ -1,4 +1,4 @@
-"""The accuracy table of docs/validation-replay.md.
+"""The figures on replay in docs/accuracy-type1.md.
 
 Each person lives two weeks. One day is then lived again under other therapy, with the same food
 and nobody reacting, and the replay is held against that. The method was tuned on even-numbered

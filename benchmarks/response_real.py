@@ -1,4 +1,4 @@
-"""The real-record tables of docs/validation-response.md, and the thesis's figures.
+"""The figures on real records in docs/accuracy-type1.md, and the thesis's figures.
 
 Usage: python benchmarks/response_real.py [DATA_FOLDER]
 """

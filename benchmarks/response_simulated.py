@@ -1,4 +1,4 @@
-"""The simulation tables of docs/validation-response.md. About two minutes.
+"""The figures on simulated people in docs/accuracy-type1.md. About two minutes.
 
 The fit was tuned on even-numbered people, and on no one of the body `saturating`.
 

@@ -1,4 +1,4 @@
-"""The real-record tables of docs/validation-settings.md.
+"""The figures on real records in docs/accuracy-type1.md.
 
 Usage: python benchmarks/settings_real.py [DATA_FOLDER]
 """

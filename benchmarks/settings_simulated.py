@@ -1,4 +1,4 @@
-"""Settings in use: the simulated tables of docs/validation-settings.md.
+"""Settings in use: the simulated tables of docs/accuracy-type1.md.
 
 People start on flat settings that are each off by up to a factor of 1.6, and live three fortnights,
 each on the last suggestion. The method was tuned on even-numbered people; these are odd-numbered.

@@ -1,4 +1,4 @@
-"""The tables of docs/validation-titration.md: titration from no insulin, beside the clinic's rule.
+"""The tables of docs/accuracy-type2.md: titration from no insulin, beside the clinic's rule.
 
 python benchmarks/titration.py [--cohorts NAME...] [--regimens NAME...] [--arms NAME...]
 

@@ -4,7 +4,7 @@
 
 `action` fits the two numbers of physiology/depots.py to the differences between the arms of
 three trials. Each scenario's four values are fitted to the mean of BEGIN Once Long's two arms,
-after `action`. docs/validation-trials.md gives the sources.
+after `action`. benchmarks/real_trials.py gives the sources.
 """
 
 import argparse

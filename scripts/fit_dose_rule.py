@@ -4,7 +4,7 @@
 
 Each number takes a step up or down for as long as its score improves. The chance of overshoot is
 scored on pump studies, and the others on titration with monthly visits. The held-out real people
-and the Hovorka body take no part. docs/dose-methods.md says what each number means.
+and the Hovorka body take no part. `dose_rule.Tuning` says what each number means.
 """
 
 import argparse

@@ -32,7 +32,7 @@ _LEVELS_MMOL_L = np.array([3.0, 5, 7, 9, 12, 16])
 TABLE_SHAPE = (len(_HOURS), len(_LEVELS_MMOL_L), 3, len(CAUSES), len(HORIZONS_MIN))
 SAMPLED_MIN = 15.0
 
-# These were set on the real and the simulated people of docs/validation-forecast.md.
+# These were set on the real and the simulated people of docs/accuracy-type1.md.
 _NEARBY_H, _SOON_SAMPLES = 0.8, 4
 _PRIOR_SAMPLES = 8.0
 _PRIOR_SPREAD = np.outer([0.7, 0.3, 0.3], USUAL_ERROR_MMOL_L)  # by day; at night a tenth

@@ -1,4 +1,4 @@
-"""The glucose response to insulin and food in type 1 diabetes (docs/type1-model.md).
+"""The glucose response to insulin and food in type 1 diabetes (docs/methods.md).
 
     dG/dt = food - insulin action - return rate (G - mean) + daily background
             + unlogged food + drift

@@ -30,7 +30,7 @@ _USUALLY_UNEXPLAINED = 0.35
 
 
 class _Error(NamedTuple):
-    """Of a fitted logarithm, with no misfit and with the most. See docs/validation-response.md."""
+    """Of a fitted logarithm, with no misfit and with the most. See docs/accuracy-type1.md."""
 
     shift: tuple[float, float]
     """What must be added to it. Unlogged food tends to follow insulin, which then looks weaker."""
