@@ -1,4 +1,8 @@
-"""Whom a clinic should look at first, and why. It goes by the results alone."""
+"""Whom a clinic should look at first, and why. It goes by the results alone.
+
+`REASONS` is in order of urgency. Ties go by the next reason, and then by the height of last week's
+fasting glucose above the target.
+"""
 
 import re
 from collections.abc import Collection, Iterable

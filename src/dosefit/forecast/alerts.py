@@ -1,4 +1,7 @@
-"""What a forecast says in words: its dangers, their causes, and what a reader needs to judge it."""
+"""What a forecast says in words: its dangers, their causes, and what a reader needs to judge it.
+
+In choosing the more dangerous path, a peak of 13.9 mmol/L weighs as much as a 20 % chance of a low.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal

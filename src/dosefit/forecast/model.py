@@ -3,6 +3,16 @@
 Networks learn from habit, in which a bolus comes with food and a pump runs on, so they underrate
 an entry that breaks the habit. The forecast is therefore a mixture: by some chance the networks
 are right, and otherwise the entry acts in full, through the response curves.
+
+Four networks see 6 hours of glucose, insulin and food, the time of day, two weeks of variability
+and sensor noise, and four weeks of habits. What is still to come from each entry is compared with
+the person's last 45 days, at this hour and glucose: the further beyond those, the likelier it acts
+in full. A what-if adds the person's response curve, and widens the band by as much as the fitted
+sensitivity may be off, within assumed limits of 1.5 and 3 times.
+
+A recent bolus at night keeps its risk, even in someone who often eats then without logging. From
+23:00 to 06:00, the risks and the band beyond the first hour give a chance of at least 90 % that a
+bolus with no logged food acts in full. That fades over two hours, as the readings come in.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,10 @@
-"""The two paths from one reading: what usually follows, and what follows if nobody acts."""
+"""The two paths from one reading: what usually follows, and what follows if nobody acts.
+
+The second is the type 1 model, filtered through the last 18 hours and run on, for 32 draws of its
+parameters. On either path, `insulin_mmol_l` and `carbs_mmol_l` are still to come from the last 6
+hours' entries and the what-if, with basal as far as it differs from the usual. `drift_mmol_l` is
+the rest: trend, time of day, glucose's own return, and habit.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,4 +1,14 @@
-"""Networks and forecasters as files: NumPy archives of plain arrays, with a format version."""
+"""Networks and forecasters as files: NumPy archives of plain arrays, with a format version.
+
+The version is 2, and 1 still loads. `layer_0` to `layer_2` hold the weights (network, input, unit;
+the last input is the bias), whose signs are checked on loading. A forecaster also holds `curves`,
+`parameter_draws`, `usual_effects`, `usual_p_low`, and the record's last 30 days as times and values
+for each stream. population.npz holds a `fingerprint` of the networks' inputs, shape and training,
+which a test compares with the code.
+
+`model_check` holds what the type 1 model made of the saved parameters. If it is absent or today's
+model differs, they are fitted again to the saved days, and the networks and curves are kept.
+"""
 
 import functools
 import zipfile

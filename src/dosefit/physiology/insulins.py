@@ -2,6 +2,9 @@
 
 Each is absorbed through two depots in a row. The slow depot of a long-acting insulin is its
 half-life under the skin over ln 2; the other time constants are assumptions (docs/insulins.md).
+
+Icodec's first depot reproduces the shares of its effect on days 1 to 7 (Pieber et al. 2023). A
+premix's basal part is NPH, or degludec in Ryzodeg. A fixed combination has 1 U in a dose step.
 """
 
 import functools

@@ -1,4 +1,8 @@
-"""The change in glucose under another therapy, with its 90 % band."""
+"""The change in glucose under another therapy, with its 90 % band.
+
+The band holds the uncertainty of the fit and an allowance for what the model misses. It widens
+where insulin or glucose goes beyond the 1st to 99th percentile of the record.
+"""
 
 from dataclasses import dataclass, fields
 

@@ -1,4 +1,9 @@
-"""From sections to one HTML page that loads nothing."""
+"""From sections to one HTML page that loads nothing.
+
+Its Content-Security-Policy forbids all connections, and allows only its own two scripts, by their
+hashes. With over 24 figures, each is drawn when the reader scrolls near it, or prints. A trial's
+hash is of its scenario's settings, and not of a cohort table or strategy file that those name.
+"""
 
 import base64
 import functools

@@ -1,4 +1,9 @@
-"""The settings in use: as typed, else from the export, else from the person's habits."""
+"""The settings in use: as typed, else from the export, else from the person's habits.
+
+A typed step within an hour is averaged over that hour. Basal from the doses is never above the
+higher of the last two days, so that a fresh cut is not undone. With no basal in the record, a typed
+one is taken as given; without it, only boluses are reviewed.
+"""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple

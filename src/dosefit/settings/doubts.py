@@ -1,4 +1,12 @@
-"""Settings that do not fit the person's doses, as after a slip in typing or reading them."""
+"""Settings that do not fit the person's doses, as after a slip in typing or reading them.
+
+Short of the limits for a review, a setting is only queried: basal that is a fifth over the latest
+doses, and a correction factor that is 1.5 times off three quarters of the corrections, or outside
+45 to 250 mmol/L divided by the daily units.
+
+A closed loop's profile is queried at 1.5 times its rate near the target, or its mean. It is not
+reviewed at 1.5 times the first and a fifth over the second, or 1.5 times under both.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

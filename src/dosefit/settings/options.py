@@ -1,4 +1,8 @@
-"""The settings that the user types: their checks, and their use where no basal is logged."""
+"""The settings that the user types: their checks, and their use where no basal is logged.
+
+One that has an entry over six times the rest, or is as far from the doses as a wrong unit would put
+it, is refused.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,10 @@
-"""Settings by time of day: how they are typed, their blocks, and the values that devices take."""
+"""Settings by time of day: how they are typed, their blocks, and the values that devices take.
+
+Basal blocks start at 00, 03, 06, 10, 16 and 21 o'clock, and the carb ratio's at 04, 11 and 16, or
+an hour earlier or later if the current schedule steps there. Basal steps are 0.1 over 10 U/h, and
+up to 0.5 U/h they are 0.025 or 0.01 if the current rates show such steps. No rate is cut to under
+0.1 U/h, unless a current one is that low.
+"""
 
 from collections.abc import Sequence
 from enum import StrEnum

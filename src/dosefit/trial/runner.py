@@ -1,4 +1,10 @@
-"""Running a trial in chunks of people, on threads, processes or any executor."""
+"""Running a trial in chunks of people, on threads, processes or any executor.
+
+Threads only take turns at the estimates of `robust`. So the command uses processes for 5,000
+estimates or more, unless a strategy is the user's own; otherwise, where estimates are most of the
+work, one thread is the default. Strategies, cohort tables and real records travel with the chunks.
+A cluster that is left without workers for 10 to 20 seconds ends the trial with an error.
+"""
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping

@@ -1,4 +1,8 @@
-"""Entries that no estimator may believe. Each is left out, with an alert that names it."""
+"""Entries that no estimator may believe. Each is left out, with an alert that names it.
+
+A pump whose log has no closing zero is taken to stop at the first injection after its last row. The
+paper's method has the same screening.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import date

@@ -1,4 +1,9 @@
-"""The basal insulin that a person is on: as prescribed, or else as their record shows it."""
+"""The basal insulin that a person is on: as prescribed, or else as their record shows it.
+
+Beside a prescribed dose, the diary tells only what was taken, and one with no insulin in it is
+taken to follow the prescription. A prescription is refused if it puts a daily insulin on top of
+this week's icodec, or starts icodec above seven daily doses.
+"""
 
 import math
 from bisect import bisect_right

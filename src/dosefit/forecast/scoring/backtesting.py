@@ -1,4 +1,9 @@
-"""Forecasts from every reading of a later period, each made from what was known then."""
+"""Forecasts from every reading of a later period, each made from what was known then.
+
+An outcome is a numeric reading within 2.5 minutes of the horizon, and is never interpolated.
+Between its own horizons, our forecast is. At each horizon, all methods are scored on the same
+pairs. No method learns from excluded days, but those in the test period are scored.
+"""
 
 import csv
 import os

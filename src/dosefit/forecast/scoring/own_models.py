@@ -1,4 +1,8 @@
-"""Other people's forecasts in a backtest: a model in Python, or a table of predictions."""
+"""Other people's forecasts in a backtest: a model in Python, or a table of predictions.
+
+A table needs `origin`, `minutes`, and `glucose_mmol_l` or `glucose_mg_dl`. Unless the training
+period is given, the test starts at its first origin.
+"""
 
 import copy
 import os

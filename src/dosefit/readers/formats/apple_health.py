@@ -2,6 +2,9 @@
 
 The few kinds of record that matter are picked out of the stream by their type. An XML parser would
 build every other record too, and would refuse the whole file for a fault in any of them.
+
+Entries that several apps copied count once, and marks for meals are kept. Basal insulin is a pump's
+if it lasts or comes more than six times a day, and else an injection.
 """
 
 import re

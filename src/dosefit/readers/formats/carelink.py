@@ -3,6 +3,14 @@
 Each bolus is logged at its start and at its end. In auto mode basal is micro-boluses, while the
 idle schedule is still logged, and no column gives the mode. The clock is set by hand, and a row
 marks each change.
+
+A bolus is the delivered amount, at its start, and meals marked "Not Delivered" are left out. Each
+micro-bolus is spread over its sensor interval. The schedule is taken to run only after an exit
+alarm, or through a pause of over 4 h, and a day with only an auto-mode total is unknown. Given a
+zone, the clock is taken as right after its last change, or at the start if it never changed.
+
+Guardian Connect's markers do not give the kind of insulin, and count as boluses. If some were
+long-acting, convert the file and move them.
 """
 
 import re

@@ -1,5 +1,8 @@
 """Dexcom Clarity. Undated rows hold names and alert thresholds; columns keep their places in
 every language; and the transmitter's own seconds run on when the clock goes back.
+
+An injection without an amount makes that insulin's total unknown, and one that is neither fast nor
+long-acting is refused. Logged events, such as illness, are remarks.
 """
 
 import re

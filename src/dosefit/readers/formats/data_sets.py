@@ -1,4 +1,12 @@
-"""The public Shanghai and AZT1D records, both under CC BY 4.0."""
+"""The public Shanghai and AZT1D records, both under CC BY 4.0.
+
+In Shanghai's, the last pump rate holds until an injection, or the record's end, that comes within 6
+h of the last pump entry; otherwise basal is unknown from that entry. From the first injection
+before or after a spell on the pump, it is zero. Intravenous insulin has no rate and is left out,
+and pump basal is unknown for the next 4 h. Raised ketones are remarks; food and tablets are not.
+
+In AZT1D, basal is unknown before its first entry and in holes of over an hour.
+"""
 
 import re
 from pathlib import PurePath

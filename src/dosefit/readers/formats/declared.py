@@ -1,4 +1,9 @@
-"""Exports that declare their header and their columns, and the reading that they all share."""
+"""Exports that declare their header and their columns, and the reading that they all share.
+
+An export that a spreadsheet saved again may have another separator, decimal mark or form of date,
+and moved columns if their names are known. A lost column of carbs gives a note, a refusal or meals
+of unknown size. An emptied dose has an unknown amount, and a row of totals is refused.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

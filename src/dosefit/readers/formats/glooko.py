@@ -2,6 +2,9 @@
 
 0.1 and 111.1 mmol/L stand for Low and High. Omnipod 5's automated basal is not exported, so time
 without a basal row is unknown, unless the day's total shows that nothing is missing.
+
+Extended boluses have no duration, and 2 h is assumed. A meal in both the food and the bolus file
+counts once. A closed loop is known by the device's name, even if it ran in manual mode.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Juggluco's files of glucose and of amounts. An amount's label is the person's own."""
+"""Juggluco's files of glucose and of amounts. An amount's label is the person's own.
+
+The app's own labels are known in its translations. Amounts under an unknown label are remarks,
+unless they are routine.
+"""
 
 import re
 

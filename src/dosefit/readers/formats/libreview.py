@@ -1,7 +1,8 @@
 """Abbott LibreView and the older desktop software.
 
 Columns keep their order in every language, but not their number, so they are counted from the
-historic and the strip glucose. Only the historic glucose is the sensor's regular series.
+historic and the strip glucose. Only the historic glucose is the sensor's regular series. Strips are
+finger-sticks. An injection without an amount makes that insulin's total unknown.
 """
 
 import re

@@ -1,4 +1,15 @@
-"""The logbook apps mySugr, Diabetes:M and xDrip+."""
+"""The logbook apps mySugr, Diabetes:M and xDrip+.
+
+mySugr's readings are finger-sticks. Its bolus is the larger of the pen's and pump's columns and the
+sum of its parts. A temp basal shows a pump, whose rates are unknown.
+
+In Diabetes:M, 0 means that nothing was entered, and the glucose unit is told from the values.
+`basal` is an injection unless `basal_is_rate` is true, and a rate holds for a day at most. In both
+apps, changes of medication are remarks, and marks for meals are kept.
+
+xDrip+'s calibrations are finger-sticks. Its `BOLUS` includes long-acting doses, which only `REMARK`
+tells apart: a dose without one is a bolus, with a note.
+"""
 
 import functools
 import re

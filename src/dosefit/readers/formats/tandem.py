@@ -1,7 +1,8 @@
 """Tandem Source (a zip of files, or one file) and the older t:connect export.
 
 Basal rows are units for five minutes, not rates, and only the zip has them. Whether `Insulin
-Delivered` includes an extended part differs between exports, so each row is judged by itself.
+Delivered` includes an extended part differs between exports, so each row is judged by itself. Its
+`Standard Percent` tells. A missing basal row is unknown.
 """
 
 import re

@@ -1,7 +1,13 @@
 """Tidepool's JSON, and its current and 2018 workbooks.
 
 Times are in UTC, with the person's offset beside them where the uploader knew it. Basal comes as
-delivered segments, so `percent`, `suppressed` and the `expected` amounts play no part.
+delivered segments, so `percent`, `suppressed` and the `expected` amounts play no part. Time between
+segments is unknown, and durations may be in milliseconds or minutes. A cancelled bolus counts as
+delivered, not as programmed, and a meal in exchanges has an unknown size.
+
+Tidepool's own export drops the amount of a pen dose from JSON, which makes the insulin totals
+unknown, and leaves pen doses out of the workbook altogether. A nested correction factor is in
+mmol/L, unless the settings do not say so and their targets, or else the readings, are in mg/dL.
 """
 
 import re

@@ -2,6 +2,11 @@
 
 One file a stream, each over its own period. Dates are day first and glucose is in mmol/L. The
 basal file holds pump rates (kind R) or long-acting injections (kind L).
+
+Give one person's files together, or their glucose file inside the publisher's folders. Glucose
+under 2 mmol/L is Low, and meals without a time are dropped. A bolus within 15 % of the long-acting
+dose of the time, and over twice the 90th percentile of boluses, is read as long-acting. Pump basal
+is unknown outside its own period; a note gives the periods of the other logs.
 """
 
 import re

@@ -1,4 +1,10 @@
-"""Delivered basal on a Nightscout site: the schedule, under temp basals and suspends."""
+"""Delivered basal on a Nightscout site: the schedule, under temp basals and suspends.
+
+Each temp ends the one before, and a percentage is a change from the schedule. Loop's delivered
+`amount` is preferred to its rate. An emulated extended bolus counts once, as basal. Where a loop
+uploaded nothing for over 12 h, basal is unknown. A suspension is an event type or a note. It lasts
+until the resume or for its duration; with neither, basal is unknown until the next temp.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Nightscout as CSV: its own fields, with a header or as the API's entries; or a web exporter's."""
+"""Nightscout as CSV: its own fields, with a header or as the API's entries; or a web exporter's.
+
+The API's entries.csv has no header and leaves out a finger-stick's value, so a note counts those.
+"""
 
 from collections.abc import Iterator, Sequence
 

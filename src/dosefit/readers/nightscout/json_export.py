@@ -1,7 +1,11 @@
 """Nightscout's entries, treatments and profiles, as JSON.
 
-Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, and values under
-39 are status codes. Uploaders echo each other, so equal entries seconds apart count once.
+Fields count, since `eventType` is unreliable. `sgv` is in mg/dL on every site, and values under 39
+are status codes. Uploaders echo each other, so equal entries seconds apart count once. That is
+within 30 s for readings and doses, and a minute for meals. 39 is Low. Deleted entries and priming
+doses are left out. A finger-stick under 35 is in mmol/L, unless it is a whole number from 20 on and
+`units` does not say mmol. Slow carbs are spread over their duration in 15-minute parts. What a loop
+or a pen writes by itself is no remark, nor is a note that only names an insulin.
 """
 
 from collections import defaultdict

@@ -1,7 +1,12 @@
 """Pen injections among Nightscout's treatments. Every uploader writes them in its own way.
 
 Spike sends a long-acting dose as a temp basal whose `absolute` is the units. Juggluco gives the
-kind in the notes, and xDrip+ lists the pens in `insulinInjections`, air shots included.
+kind in the notes, and xDrip+ lists the pens in `insulinInjections`, air shots included. AAPS sets
+`isBasalInsulin`. Any uploader may name the insulin in `insulinType`, the event type or a short note
+("Tresiba 18u"). A longer note about a long-acting insulin leaves the kind unknown.
+
+A temp basal without a name, of 6 U/h or more for 12 h or more and over four times the schedule, is
+refused, since it is likely an injection.
 """
 
 import re

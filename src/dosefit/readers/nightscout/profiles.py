@@ -1,4 +1,12 @@
-"""The basal schedule in force on a Nightscout site, from its profiles and profile switches."""
+"""The basal schedule in force on a Nightscout site, from its profiles and profile switches.
+
+It is that of the latest profile or switch, with its percentage and time shift, and unknown before
+the first. The user's zone replaces a profile's unless that is a fixed offset.
+
+AAPS uploads a profile at every edit, but runs it only after a switch. So one that was saved after
+its first entry counts only from a switch to it. Until the export shows a switch, the profile saved
+last before that entry is assumed, with a note.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Downloading from a Nightscout site (API v1). The token reaches no message and no log."""
+"""Downloading from a Nightscout site (API v1). The token reaches no message and no log.
+
+`days` counts back from the newest reading that is neither in the future nor a stray one days after
+the others. A failed request is tried five times. A site that ignores date filters, or has more
+items at one instant than fit a page, is refused.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,8 @@
-"""What the patient's one printed page says. It has no estimate, abbreviation or option's name."""
+"""What the patient's one printed page says. It has no estimate, abbreviation or option's name.
+
+Alerts that the patient must act on stand at the top. The diary has room for 30 days, or 15 on a
+crowded page, and later reviews are listed by date. A weekly dose is reviewed on its day.
+"""
 
 import math
 import textwrap

@@ -1,4 +1,8 @@
-"""What `dosefit trial` says, in words and tables."""
+"""What `dosefit trial` says, in words and tables.
+
+The headline on time to target names the arm that arrived soonest, among those whose share of people
+under 3.0 mmol/L is within one percentage point of the safest arm's.
+"""
 
 import json
 import math

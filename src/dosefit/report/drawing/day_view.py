@@ -1,4 +1,9 @@
-"""Glucose above each bolus and meal with its amount, insulin on board, and basal."""
+"""Glucose above each bolus and meal with its amount, insulin on board, and basal.
+
+Amounts are written out in a view of up to three days. Insulin on board has a gap for 6 hours after
+a bolus without an amount. A replay's changes are "4→3.2", open marks and dashed lines, and a grey
+bar marks an excluded period.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

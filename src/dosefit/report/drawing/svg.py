@@ -5,6 +5,8 @@ embeds its script, measured at 4.7 MB against 30 kB for a whole dose here. The s
 Plotly's extension in whatever shows the notebook, and its own still pictures need Chrome.
 
 This draws what the helpers of `plot` make. Other kinds of trace are shown as their points.
+
+A notebook shows the record's last 10 days, and leaves out pictures past 250 kB.
 """
 
 import math

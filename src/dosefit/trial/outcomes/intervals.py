@@ -1,4 +1,8 @@
-"""Summaries over people, with 95 % intervals."""
+"""Summaries over people, with 95 % intervals.
+
+They are Student's for means, Wilson's for shares, the delta method's for ratios, and order
+statistics for the median.
+"""
 
 import math
 from typing import Any

@@ -6,6 +6,9 @@ The effect is the simulated difference, or its distance from the margin, and `sd
 two arms' variances added. The last term allows for estimating them. Rates are compared on the log
 scale, with the simulated overdispersion. `sd_null` is `sd`, but a share's spread depends on its
 size, so there it is that of the likeliest shares at the margin (Farrington and Manning's method).
+
+Half a person is added to each side of a share, so that one of 0 or 1 keeps a spread. There is no
+adjustment for baseline or for several comparisons.
 """
 
 import math

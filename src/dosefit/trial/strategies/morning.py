@@ -2,6 +2,10 @@
 
 A strategy is any class with a `prescribe` method. A trial makes one instance for each batch of
 people, and calls it every morning.
+
+A class with `reads_before_dinner = True` gets that reading with one injection too. It is taken at
+18:00, or with the first food or injection from 16:00 on. It is in the record and can cut a dose,
+but is not counted among the confirmed lows.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""The strategies that rest on a pump study."""
+"""The strategies that rest on a pump study.
+
+The paper's gives `fraction` of its estimate, in `steps` equal steps, each after `step_days` of
+mornings above 5.8 mmol/L. `check_on_pump` first tries it for a day, and if the pump paused, goes on
+with 80 % of what was delivered. `model` has the settings of the fit.
+"""
 
 from dataclasses import field
 from typing import Annotated
