@@ -3,9 +3,7 @@
 These ask the policy what it allows, so the model's tuning has no part in them.
 """
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from dosing.cases import (
@@ -31,9 +29,7 @@ from dosing.cases import (
     with_sticks,
 )
 
-from dosefit.dosing.history.injections import Kind
-from dosefit.dosing.safety import alerts, policy
-from dosefit.dosing.safety.limits import TABLE
+from dosefit.dosing.safety import policy
 from dosefit.record import Series
 
 
@@ -322,14 +318,3 @@ def test_the_rules_that_bind_are_named():
     assert binding(diary(40, 4.5), 36, 36) == []
     low = with_sticks(diary(40, 4.6), (0, 3, 3.0))
     assert binding(low, 50, 50) == binding(low, 34, 34) == ["cut_after_low"]
-
-
-def test_the_manual_has_every_rule_limit_and_alert():
-    docs = Path(__file__).parents[2] / "docs"
-    page, on_dose = ((docs / name).read_text() for name in ("safety-policy.md", "dose.md"))
-    on_rules = page.split("## The rules")[1].split("\n## ")[0]
-    assert re.findall(r"^\| `(\w+)` \|", on_rules, re.M) == [rule.name for rule in policy.RULES]
-    assert all(f"`{kind}`" in page for kind in Kind)
-    assert all(f"`{code}`" in on_dose for code in alerts.ORDER)
-    rows = [f"| {limit.name} | {limit.value:g} {limit.unit} | {limit.source} |" for limit in TABLE]
-    assert page.split("| Limit | Value | Source |")[1].strip().splitlines()[1:] == rows

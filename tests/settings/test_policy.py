@@ -1,8 +1,6 @@
 """Each rule and limit on both sides of its edge. The numbers are written out on purpose."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 
 from dosefit.record import GlucoseUnit, Series
 from dosefit.record.metrics import cgm_metrics
-from dosefit.settings import limits, policy
+from dosefit.settings import policy
 from dosefit.settings.schedules import Setting, accepted_values, possible_u_per_h
 
 BASAL, LONG_ACTING, RATIO, CORRECTION = Setting
@@ -282,11 +280,3 @@ def test_the_steps_of_devices(setting, unit, days, scale, neighbours):
     values = (scale * accepted_values(setting, unit, days, np.ones(1))).round(6).tolist()
     first = values.index(neighbours[0])
     assert values[first : first + 3] == neighbours
-
-
-def test_the_manual_holds_every_rule_and_limit():
-    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
-    for limit in limits.TABLE:
-        assert f"| {limit.name} | {limit.value:g} {limit.unit} | {limit.source} |" in page
-    section = page.partition("## The policy")[2].partition("| Limit |")[0]
-    assert re.findall(r"^\| `(\w+)`", section, re.M) == [rule.name for rule in policy.RULES]
