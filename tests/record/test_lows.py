@@ -73,3 +73,19 @@ def test_a_review_counts_two_readings_under_3_that_may_hide_a_quarter_of_an_hour
     day = record([3.05, 2.3, 2.3, 3.05]).glucose_mmol_l
     off_the_grid = Record(glucose_mmol_l=Series(day.t_min + 2.5, day.values))
     assert [low.mmol_l for low in serious_lows(off_the_grid, 0)] == [2.3]
+
+
+def test_a_later_sensor_low_does_not_move_a_serious_finger_stick_to_its_own_time():
+    both = record([3.5] * 6, sticks=[(200, 2.6), (250, 3.6), (295, 3.6)])
+    assert [(low.start_min, low.seen_by) for low in serious_lows(both, 0)] == [(200, "meter")]
+
+
+def test_a_serious_finger_stick_counts_although_its_sensor_low_ended_before_the_period():
+    assert len(serious_lows(record([3.5] * 6, sticks=[(340, 2.6)]), 335)) == 1
+
+
+@pytest.mark.parametrize(("step_min", "serious"), [(5, 0), (15, 1), (60, 1)])
+def test_one_reading_under_3_is_serious_if_no_other_soon_follows(step_min, serious):
+    t_min = np.arange(0.0, 1440, step_min)
+    sparse = Record(glucose_mmol_l=Series(t_min, np.where(t_min == 300, 2.8, 8)))
+    assert len(serious_lows(sparse, 0)) == serious

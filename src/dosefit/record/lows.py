@@ -80,6 +80,7 @@ def _on_sensor(record: Record, first_min: float) -> list[Low]:
     minutes = (t_min[lasts] - t_min[firsts] + each_min[lasts]).round()
     very_low = np.add.reduceat(each_min * is_below(mmol_l, VERY_LOW_MMOL_L), firsts) > EVENT_MIN - 1
     lowest = np.lexsort((mmol_l, np.append(0, apart.cumsum())))[firsts]
+    # A finger-stick in range, during the low or just before it, speaks against the sensor.
     fine_min = record.meter_mmol_l.t_min[~is_below(record.meter_mmol_l.values)]
     before_min = t_min[firsts] - STICK_CHECK_MIN
     overruled = fine_min.searchsorted(t_min[lasts], "right") > fine_min.searchsorted(before_min)
@@ -89,7 +90,10 @@ def _on_sensor(record: Record, first_min: float) -> list[Low]:
 
 
 def _intervals_min(sensor_min: Floats, t_min: Floats) -> Floats:
-    """The sensor's usual step at each time, or at its end if that is longer."""
+    """The sensor's usual step at each time, or at its end if that is longer.
+
+    It is the median of a stretch of steps, counted back from the end, since sensors are changed.
+    """
     if len(sensor_min) < 2:
         return np.full(len(t_min), SLOWEST_SENSOR_MIN)
     steps_min, count = np.diff(sensor_min)[::-1], min(len(sensor_min) - 1, _STEPS_IN_A_STRETCH)
@@ -104,28 +108,41 @@ def distinct_lows(record: Record, since_min: float = -np.inf) -> list[Low]:
     found, lows = find_lows(record), list[Low]()
     measured = [low for low in found if low.seen_by != "note"]
     for low in sorted([*measured, *_one_by_one(_doubtful(record), "sensor")], key=_start_min):
-        last = lows[-1] if lows else None
-        reach_min = MIN_PER_H if last and last.seen_by == low.seen_by == "meter" else EVENT_MIN
-        if last is None or low.start_min - last.end_min >= reach_min:
+        if lows and _goes_on(lows[-1], low):
+            lows[-1] = _joined(lows[-1], low)
+        else:
             lows.append(low)
-            continue
-        whole = low if low.minutes and not (last.by_sensor and last.minutes) else last
-        end_min = whole.end_min if whole.by_sensor and not low.minutes else low.end_min
-        lowest = min(last, low, key=lambda one: one.mmol_l)
-        lows[-1] = whole._replace(
-            minutes=end_min - whole.start_min,
-            lowest_min=lowest.lowest_min,
-            mmol_l=lowest.mmol_l,
-            very_low=last.very_low or low.very_low,
-        )
     starts_min, ends_min, mmol_l = np.reshape(
         [(low.start_min, low.end_min, low.mmol_l) for low in lows], (-1, 3)
     ).T
-    for low in (low for low in found if low.seen_by == "note"):
-        same = (starts_min - MIN_PER_H < low.start_min) & ~(low.mmol_l < mmol_l)
-        if low.very_low or not (same & (low.start_min < ends_min + _NOTED_WITHIN_MIN)).any():
-            lows.append(low)
+    for note in (low for low in found if low.seen_by == "note"):
+        # A note may be written hours later. It is news if no reading was as low as it says.
+        same = (starts_min - MIN_PER_H < note.start_min) & ~(note.mmol_l < mmol_l)
+        if note.very_low or not (same & (note.start_min < ends_min + _NOTED_WITHIN_MIN)).any():
+            lows.append(note)
     return sorted((low for low in lows if low.end_min >= since_min), key=_start_min)
+
+
+def _goes_on(last: Low, low: Low) -> bool:
+    if last.seen_by == low.seen_by == "meter":
+        return low.start_min - last.end_min < MIN_PER_H
+    # A sensor's spell brings its own start, which must not hide much earlier finger-sticks.
+    from_min = last.start_min if low.minutes and not last.by_sensor else last.end_min
+    return low.start_min - from_min < EVENT_MIN
+
+
+def _joined(last: Low, low: Low) -> Low:
+    """A sensor's spell keeps its own times, but lasts until the last very low reading."""
+    whole = low if low.minutes and not (last.by_sensor and last.minutes) else last
+    extends = low.minutes or low.very_low or not whole.by_sensor
+    end_min = max(whole.end_min, low.end_min) if extends else whole.end_min
+    lowest = min(last, low, key=lambda one: one.mmol_l)
+    return whole._replace(
+        minutes=end_min - whole.start_min,
+        lowest_min=lowest.lowest_min,
+        mmol_l=lowest.mmol_l,
+        very_low=last.very_low or low.very_low,
+    )
 
 
 def _doubtful(record: Record) -> Series:
@@ -134,7 +151,7 @@ def _doubtful(record: Record) -> Series:
     between = events(sensor, VERY_LOW_MMOL_L)
     edges_min = np.c_[between.start_min - _GRID_MIN, between.end_min].ravel()
     counts = np.diff(sensor.t_min, append=np.inf) > _FOLLOWED_WITHIN_MIN
-    counts |= edges_min.searchsorted(sensor.t_min) % 2 == 1
+    counts |= edges_min.searchsorted(sensor.t_min) % 2 == 1  # between a start and its end
     counts &= is_below(sensor.values, VERY_LOW_MMOL_L)
     return sensor[counts | np.isin(sensor.t_min, [*record.out_of_range.t_min, *sensor.t_min[-1:]])]
 

@@ -145,7 +145,7 @@ def in_worst_hour(percent_by_hour: Floats, block: Block) -> float:
 def _hours_around(lows: list[Low], record: Record) -> Bools:
     hours = np.zeros(24, dtype=bool)
     for low in lows:
-        first, last = _wall_h(record, np.array([low.start_min, low.end_min]))
+        first, last = _wall_h(record, np.array([min(low.start_min, low.lowest_min), low.end_min]))
         first, last = first - limits.BEFORE_SERIOUS_LOW_H, last + limits.AFTER_SERIOUS_LOW_H
         hours |= ((HOURS - first) % 24 <= last - first) | (low.seen_by == "note")
     return hours
