@@ -64,6 +64,16 @@ def test_under_a_closed_loop_the_profile_is_reviewed_and_not_the_delivered_rate(
     assert "do not enter these" in said(result, "estimated_settings")
 
 
+def test_a_calm_loop_is_known_by_days_that_do_not_repeat():
+    t_min = START_MIN + np.arange(0.0, 14 * 1440, 5)
+
+    def delivery(period_min):
+        rates = Series(t_min, 0.9 + 0.15 * np.sin(2 * np.pi * t_min / period_min))
+        return review_settings(replace(person(), basal_u_per_h=rates)).delivery
+
+    assert (delivery(1000), delivery(720)) == ("closed_loop", "pump")
+
+
 def test_camaps_is_reviewed_as_a_closed_loop(shared):
     record = read(shared / "exports/samples/glooko/camaps_de_synthetic.zip")
     assert review_settings(record).delivery == "closed_loop"
@@ -86,6 +96,32 @@ def test_a_schedule_that_is_adjusted_every_day_is_no_closed_loop():
     record = person()
     rates = Series(START_MIN + 1440 * np.arange(14.0), np.linspace(0.6, 1.5, 14))
     assert review_settings(replace(record, basal_u_per_h=rates)).delivery == "pump"
+
+
+@pytest.mark.parametrize(
+    ("last_u", "current_u"),
+    [
+        ([26], 24),
+        ([26, 26], 26),
+        ([48, 48], 24),
+        ([22], 22),
+        ([8], 24),
+        ([8, 8], 8),
+    ],
+)
+def test_a_step_is_from_the_usual_dose_but_a_rise_or_deep_cut_must_be_taken_twice(
+    last_u, current_u
+):
+    record = person(pen=True)
+    doses = Series(record.long_acting_u.t_min, np.r_[[24.0] * (14 - len(last_u)), last_u])
+    result = review_settings(replace(record, long_acting_u=doses))
+    assert result.current.long_acting_u_per_day == current_u
+
+
+def test_of_two_injections_a_day_an_unlogged_one_does_not_halve_the_dose():
+    t_min = np.delete(START_MIN + 480 + 720 * np.arange(28.0), [19, 22, 25])
+    record = replace(person(pen=True), long_acting_u=Series(t_min, np.full(25, 12.0)))
+    assert review_settings(record).current.long_acting_u_per_day == 24
 
 
 def with_corrections(factors):

@@ -18,6 +18,7 @@ from dosefit import (
 )
 from dosefit.physiology.type1.uncertainty import Type1Estimate
 from dosefit.record import Boluses, Series
+from dosefit.record.lows import serious_lows
 from dosefit.record.remarks import Remark
 from dosefit.report.answers.settings import causes
 
@@ -421,8 +422,11 @@ def test_every_observed_figure_is_that_of_the_sensor_s_own_readings(step):
 def test_a_real_person_with_few_lows_gets_no_cut_that_replays_worse(shared, fortnights_ago):
     record = read(shared / "data/t1d-uom/Glucose Data/UoMGlucose2405.csv")
     until = record.clock.to_datetime(record.span_min[1] - 14 * 1440 * fortnights_ago)
-    result = review_settings(record.window(until=until, last="14d"))
-    assert result.replayed.gri <= result.observed.gri or result.observed.low_percent > 4
+    result = review_settings(weeks := record.window(until=until, last="14d"))
+    calls_for_a_cut = result.observed.low_percent > 4 or serious_lows(
+        weeks, weeks.span_min[1] - 3 * 1440
+    )
+    assert result.replayed.gri <= result.observed.gri or calls_for_a_cut
 
 
 def test_a_mistyped_basal_rate_is_left_out_and_strengthens_no_factor():

@@ -23,8 +23,8 @@ _LEAST_KEPT = 3
 
 
 @dataclass(frozen=True)
-class TypicalInjections:
-    """One typical day's or week's injections, which repeat."""
+class StandInInjections:
+    """One day's or week's injections, which repeat."""
 
     doses_u: Series
     period_min: float
@@ -35,21 +35,20 @@ class TypicalInjections:
         return float(self.doses_u.values.sum() * MIN_PER_DAY / self.period_min)
 
 
-def typical_injections(record: Record, last_days: float = np.inf) -> TypicalInjections | None:
-    """Those of the day with the median total, of the log's `last_days`. None if there are none.
+def stand_in_injections(record: Record) -> StandInInjections | None:
+    """What a model assumes where the log is silent: the day with the log's median total.
 
-    They stand for a whole period. The dose that is being taken now is `dosing`'s usual dose.
+    It is not the dose that the person is on now, which `dosing.history.therapy` reads.
     """
     doses = record.long_acting_u[record.long_acting_u.values > 0]
     if not len(doses):
         return None
-    doses = doses.between(doses.t_min[-1] - (last_days - 0.25) * MIN_PER_DAY, np.inf)
     period_min = _period_min(record)
     ends = doses.t_min.searchsorted(doses.t_min + _SAME_PERIOD * period_min)
     running_u = np.append(0, doses.values.cumsum())
     first = (running_u[ends] - running_u[:-1]).argsort(kind="stable")[(len(doses) - 1) // 2]
     typical = doses[first : ends[first]]
-    return TypicalInjections(typical, period_min, insulins_of(record, typical))
+    return StandInInjections(typical, period_min, insulins_of(record, typical))
 
 
 def assumed_injections(record: Record, start_min: float, end_min: float) -> dict[Insulin, Series]:
@@ -57,7 +56,7 @@ def assumed_injections(record: Record, start_min: float, end_min: float) -> dict
 
     None is assumed while a pump delivers: its user may have injected for only part of the record.
     """
-    if not (usual := typical_injections(record)):
+    if not (usual := stand_in_injections(record)):
         return {}
     period_min, pattern = usual.period_min, usual.doses_u
     first, last = (np.array([start_min, end_min]) - pattern.t_min[0]) // period_min

@@ -13,7 +13,7 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.core.results import Alert
 from dosefit.physiology.depots import absorbed_u
-from dosefit.physiology.injections import by_insulin, typical_injections
+from dosefit.physiology.injections import by_insulin, stand_in_injections
 from dosefit.physiology.type1 import BIN_MIN
 from dosefit.record import Record, Series, grid
 from dosefit.record.clock import clock_difference
@@ -132,7 +132,7 @@ def _injection_gaps(
     logged: Record, asked: Record, start_min: float, end_min: float, now_min: float
 ) -> Iterator[_Gap]:
     """Between one real dose and the next: from a dose of about 0, or from when one is overdue."""
-    doses, usual = asked.long_acting_u, typical_injections(logged)
+    doses, usual = asked.long_acting_u, stand_in_injections(logged)
     period_min = usual.period_min if usual else MIN_PER_DAY
     least_u = HARDLY_ANY * usual.doses_u.values.min() if usual else 0.0
     taken_min = doses.t_min[doses.values > least_u + _ROUNDING]

@@ -6,14 +6,18 @@ one is taken as given; without it, only boluses are reviewed.
 """
 
 from dataclasses import replace
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dosefit.physiology.injections import typical_injections
+from dosefit.dosing.history.injections import Kind
+from dosefit.dosing.history.therapy import usual_slots
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary
 from dosefit.record import Record
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.lows import find_lows
+from dosefit.record.units import MIN_PER_H
 from dosefit.settings import habits
 from dosefit.settings.doubts import Doses, Doubt
 from dosefit.settings.options import check_against_record
@@ -30,7 +34,7 @@ from dosefit.settings.schedules import (
 
 Origin = Literal["option", "export", "habit"]
 
-_LATEST_DAYS, _LATEST_INJECTION_DAYS = 7, 5
+_LATEST_DAYS = 7
 
 
 class Current(NamedTuple):
@@ -54,7 +58,9 @@ def current_settings(
 ) -> Current:
     injections = record.long_acting_u[~record.is_excluded(record.long_acting_u.t_min)]
     record = replace(record.to_learn_from(), long_acting_u=injections)
-    habit, latest = _from_habits(record, diary, closed_loop), _latest_background(record)
+    injected_u, latest_injected_u = _injected_u_per_day(record)
+    habit = _from_habits(record, diary, closed_loop, injected_u)
+    latest = _latest_background(record, latest_injected_u)
     check_against_record(options, habit, daily_u, diary.mean_basal_u_per_h, record.unit)
     doses = Doses(diary, dict(habit), latest, closed_loop, daily_u, record.unit)
     if not closed_loop:
@@ -86,7 +92,7 @@ def current_settings(
     return Current(current, origins, doubts)
 
 
-def _latest_background(record: Record) -> Schedules:
+def _latest_background(record: Record, injected_u_per_day: float) -> Schedules:
     """The higher of the last two days in each hour, so that a one-off cut is no setting.
 
     NaN where either day shows none.
@@ -96,17 +102,25 @@ def _latest_background(record: Record) -> Schedules:
     hour = record.clock.minute_of_day(t_min[BINS_PER_DAY:]) // MIN_PER_H
     latest = {
         Setting.BASAL: np.array([rates[hour == h].max(initial=0) for h in HOURS]).round(3),
-        Setting.LONG_ACTING: np.full(24, _latest_injected_u_per_day(record)),
+        Setting.LONG_ACTING: np.full(24, injected_u_per_day),
     }
     return {setting: np.where(values > 0, values, np.nan) for setting, values in latest.items()}
 
 
-def _latest_injected_u_per_day(record: Record) -> float:
-    doses = record.long_acting_u[record.long_acting_u.values > 0]
-    if not (usual := typical_injections(record)) or len(doses) < 2 * len(usual.doses_u):
-        return np.nan
-    totals_u = doses.values[-2 * len(usual.doses_u) :].reshape(2, -1).sum(axis=1)
-    return float(totals_u.max() * MIN_PER_DAY / usual.period_min)
+def _injected_u_per_day(record: Record) -> tuple[float, float]:
+    """The dose to step from, and the higher of the last two days' doses. NaN if none is logged.
+
+    The first is the usual dose, but a rise counts only once it has been taken twice, and so does
+    a cut that is too deep for `dose` to believe yet.
+    """
+    present_u = latest_u = 0.0
+    for slot in usual_slots(record, [low.start_min for low in find_lows(record)]):
+        insulin = long_acting_insulin(slot.insulin)
+        basal_share_per_day = (1 - insulin.fast_share) / insulin.days_between
+        taken_u = [d.units for d in slot.doses if d.units > 0 and d.kind is not Kind.EXTRA] or [0]
+        present_u += basal_share_per_day * min(slot.usual_u, median_low(taken_u[-3:]))
+        latest_u += basal_share_per_day * max(taken_u[-2:])
+    return present_u or np.nan, latest_u or np.nan
 
 
 def _from_export(record: Record) -> Schedules:
@@ -128,14 +142,15 @@ def _from_export(record: Record) -> Schedules:
     return found
 
 
-def _from_habits(record: Record, diary: Diary, closed_loop: bool) -> Schedules:
+def _from_habits(
+    record: Record, diary: Diary, closed_loop: bool, injected_u_per_day: float
+) -> Schedules:
     latest = diary.take(np.arange(len(diary.t_min))[-(_LATEST_DAYS + 1) * BINS_PER_DAY :])
     basal = None if closed_loop else habits.basal_u_per_h(latest, closed_loop)
-    on_pens = latest.long_acting_u.sum() > latest.basal_u.sum()
-    injected = typical_injections(record, _LATEST_INJECTION_DAYS) if on_pens else None
+    on_pens = latest.long_acting_u.sum() > latest.basal_u.sum() and injected_u_per_day > 0
     found = {
         Setting.BASAL: habits.basal_u_per_h(diary, closed_loop) if basal is None else basal,
-        Setting.LONG_ACTING: np.full(24, injected.u_per_day) if injected else None,
+        Setting.LONG_ACTING: np.full(24, injected_u_per_day) if on_pens else None,
         Setting.CARB_RATIO: habits.carb_ratio_g_per_u(diary),
         Setting.CORRECTION: habits.correction_mmol_l_per_u(diary, closed_loop),
     }

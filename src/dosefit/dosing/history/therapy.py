@@ -140,6 +140,19 @@ def read_therapy(
     return therapy
 
 
+def usual_slots(record: Record, lows_min: Sequence[float]) -> list[Slot]:
+    """The injections that a person is on, as `read_therapy` reads them but without its refusals."""
+    insulin = long_acting_insulin(record.long_acting_insulin)
+    entries = _entries(record, Prescription())
+    entries = entries[_first_of_its_kind(entries, insulin) :]
+    if not any(units > 0 for _, units, _ in entries):
+        return []
+    days = insulin.days_between
+    times_min = injections.usual_times_min(entries, days, bool(insulin.fast_share))
+    slots = injections.slots_at(entries, times_min, days, entries[-1][0], list(lows_min))
+    return [slot for slot in slots if slot]
+
+
 def _entries(record: Record, prescription: Prescription) -> list[Entry]:
     given = record.long_acting_u[record.long_acting_u.values > 0]
     t_min, units = given.t_min, given.values

@@ -10,7 +10,7 @@ import numpy as np
 from dosefit.compiled.threads import one_blas_thread
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import NoAnswerError
-from dosefit.physiology.injections import typical_injections
+from dosefit.physiology.injections import stand_in_injections
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.physiology.type1.diary import Diary, read_diary
 from dosefit.physiology.type1.inputs import (
@@ -134,7 +134,7 @@ def population_values(record: Record) -> Floats:
         hours_min = grid.even_edges(readings.t_min[0] - MIN_PER_H, readings.t_min[-1], MIN_PER_H)
         rates = record.basal_u_per_h.held_at(hours_min)
         basal_u_per_day = 24 * float(rates[rates > 0].sum() / max((rates > 0).sum(), 1))
-    injected_u_per_day = usual.u_per_day if (usual := typical_injections(record)) else 0.0
+    injected_u_per_day = usual.u_per_day if (usual := stand_in_injections(record)) else 0.0
     background_u = basal_u_per_day or injected_u_per_day
     daily_u = max(2 * background_u, _USUAL_DAILY_U[0]) if background_u else _TYPICAL_DAILY_U
     settings = _prior_settings(daily_u, record.insulin) | {
