@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -114,6 +116,16 @@ def test_each_way_of_stopping_has_its_name():
     assert (broken.stop, sample_posterior(broken)) == (Stop.NOT_FINITE, None)
 
 
+def test_a_search_that_creeps_along_a_curved_valley_stalls_before_its_passes_run_out():
+    def drift(x, u, p):
+        push = 0.01 - 1e4 * (p.push - p.stiffness) * (p.push - p.stiffness)
+        return [x.speed, push * u.force - p.stiffness * x.position - 0.05 * x.speed]
+
+    valley = replace(SPRING, drift=drift)
+    stops = [fit(valley, simulated(seed, count=200), tolerance=1).stop for seed in range(8)]
+    assert stops.count(Stop.STALLED) >= 5
+
+
 def test_the_posterior_matches_quadrature_where_it_is_skewed():
     data = simulated(4, count=20)
     fitted = fit(SPRING, data, {"push": 0.02, "stiffness": 0.004}, free=("variance",))
@@ -121,7 +133,7 @@ def test_the_posterior_matches_quadrature_where_it_is_skewed():
     values = np.column_stack([np.full(400, 0.004), np.full(400, 0.02), variances])
     density = np.exp(fitted.cost - run_filter(SPRING, data, values).cost)
     posterior = sample_posterior(fitted, draws=4000)
-    mean, _ = posterior.mean_and_sd(posterior.values[:, 2])
+    mean = posterior.weights @ posterior.values[:, 2]
     assert mean == pytest.approx(np.average(variances, weights=density), rel=0.01)
     assert mean > 1.05 * fitted.parameters.variance
 

@@ -147,13 +147,6 @@ class Posterior:
     def effective_draws(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
-    def mean_and_sd(self, quantity: Floats) -> tuple[Floats, Floats]:
-        """Of a quantity that has one row for each draw."""
-        kept = self.weights > 0  # the others may be NaN
-        weights, quantity = self.weights[kept], quantity[kept]
-        mean = weights @ quantity
-        return mean, np.sqrt(weights @ (quantity - mean) ** 2)
-
 
 @functools.cache
 def _standard_draws(count: int, dimensions: int) -> tuple[Floats, Floats]:
