@@ -5,6 +5,7 @@ from scipy.integrate import solve_ivp
 from dosefit.core.errors import InputError
 from dosefit.physiology import dose_response, fasting
 from dosefit.physiology.depots import absorbed_u
+from dosefit.physiology.hourly_depots import lagged
 from dosefit.physiology.insulins import fast_insulin, long_acting_insulin
 from dosefit.record.series import Series
 from dosefit.statespace import Data, Named, Stop, fit, run_filter
@@ -104,3 +105,12 @@ def test_absorption_is_what_two_depots_give_minute_by_minute(name):
     daily = Series(1440 * np.arange(20.0), np.ones(20))
     absorbed = 1440 * absorbed_u(insulin, daily, np.arange(19 * 1440.0, 20 * 1440 + 1) - 0.5)
     np.testing.assert_allclose(absorbed, rates[-1440:], atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["nph", "glargine", "degludec", "icodec"])
+def test_hourly_steps_absorb_a_dose_as_the_exact_solution_does(name):
+    insulin, given = long_acting_insulin(name), np.zeros((1, 24 * 60))
+    given[0, 1] = 1
+    (stepped,) = lagged(given, insulin.first_depot_min / 60, insulin.second_depot_min / 60)
+    exact = absorbed_u(insulin, Series(np.array([90.0]), np.ones(1)), 60.0 * np.arange(24 * 60 + 1))
+    np.testing.assert_allclose(stepped.cumsum(), exact.cumsum(), atol=0.05)

@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.compiled import kernel, subroutine
 from dosefit.core.arrays import Floats
 from dosefit.dosing.history.injections import Kind
 from dosefit.dosing.history.therapy import Therapy
 from dosefit.dosing.regimen import Injection, Regimen
-from dosefit.physiology.depots import LATE_BY_H, LATE_SHARE, acting, depot_rates
-from dosefit.physiology.insulins import FAST, Insulin, fast_insulin, long_acting_insulin
+from dosefit.physiology.depots import LATE_BY_H, LATE_SHARE
+from dosefit.physiology.hourly_depots import acting_by_hour, lagged
+from dosefit.physiology.insulins import Insulin, fast_insulin, long_acting_insulin
 from dosefit.record import Record, Series, grid
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 # Glucose trails the insulin in the blood by something between these, which the record may show.
 _QUICK_LAG_H, _SLOW_LAG_H = 1.5, 6.5
 _USUAL_LAG_H = (_QUICK_LAG_H + _SLOW_LAG_H) / 2
-_NO_DENORMALS = 1e-30  # a remnant that decays for months would become a slow, denormal number
 _MOST_TIMES_USUAL = 3
 _CERTAIN, _DOUBTFUL, _EARLIER = range(3)
 
@@ -46,9 +45,9 @@ def insulin_action(record: Record, therapy: Therapy, edges_min: Floats) -> Actio
         if first_min == np.inf and not therapy.known_start:
             given[_EARLIER, : edges_min.searchsorted(source.first_min)] = source.first_u_per_day
         first_min = source.first_min
-        absorbed += _absorbed(given, source.insulin)
-    (quick,), (slow,) = (_lagged(absorbed[:1], h / 2, h / 2) for h in (_QUICK_LAG_H, _SLOW_LAG_H))
-    return Action(quick, slow, *_lagged(absorbed[1:], _USUAL_LAG_H / 2, _USUAL_LAG_H / 2))
+        absorbed += acting_by_hour(given, source.insulin)
+    (quick,), (slow,) = (lagged(absorbed[:1], h / 2, h / 2) for h in (_QUICK_LAG_H, _SLOW_LAG_H))
+    return Action(quick, slow, *lagged(absorbed[1:], _USUAL_LAG_H / 2, _USUAL_LAG_H / 2))
 
 
 class _Source(NamedTuple):
@@ -112,30 +111,6 @@ def _pumped(record: Record, edges_min: Floats) -> _Source:
     )
 
 
-_depot_rates = subroutine(depot_rates)
-
-
-def _lagged(rates: Floats, first_h: float, second_h: float) -> Floats:
-    """Each row through two depots with those mean delays, from a steady state at its first value.
-
-    An hour's input can leave in the same hour, so each time constant is an hour over its delay.
-    """
-    lagged = np.empty(rates.shape)
-    _fill_lagged(lagged, rates, first_h + 1, second_h + 1)
-    return lagged
-
-
-@kernel  # NumPy has no recursion, and SciPy's lfilter takes longer to import than this to compile
-def _fill_lagged(lagged: Floats, rates: Floats, first_h: float, second_h: float) -> None:
-    for row in range(len(rates)):
-        first, second = rates[row, 0] * (first_h - 1), rates[row, 0] * (second_h - 1)
-        for hour in range(rates.shape[1]):
-            first += rates[row, hour] + _NO_DENORMALS
-            second += first / first_h
-            leaving, _, lagged[row, hour] = _depot_rates(first, second, 0.0, first_h, second_h)
-            first, second = first + leaving, second - lagged[row, hour]
-
-
 def daily_exposure(regimen: Regimen) -> Floats:
     """The insulin that acts in each hour from midnight on a steady regimen, over its mean."""
     weights = [one.units or 1.0 for one in regimen.injections]  # equal, before the first dose
@@ -155,18 +130,10 @@ def _exposure(name: str, hour: int) -> Floats:
         return np.ones(24)
     given = np.zeros((1, 24 * 30))
     given[0, hour::24] = 24
-    return _lagged(_absorbed(given, insulin), _USUAL_LAG_H / 2, _USUAL_LAG_H / 2)[0, -24:]
+    return lagged(acting_by_hour(given, insulin), _USUAL_LAG_H / 2, _USUAL_LAG_H / 2)[0, -24:]
 
 
 def delay_days(insulin: Insulin) -> float:
     """The mean time from an injection to its effect on glucose."""
     depots_h = (insulin.first_depot_min + insulin.second_depot_min) / MIN_PER_H
     return (depots_h + LATE_SHARE * LATE_BY_H + _USUAL_LAG_H) / 24
-
-
-def _absorbed(given: Floats, insulin: Insulin) -> Floats:
-    first_h, second_h = insulin.first_depot_min / MIN_PER_H, insulin.second_depot_min / MIN_PER_H
-    absorbed = _lagged(given, first_h, second_h)
-    if insulin in FAST:
-        return absorbed
-    return acting(absorbed, _lagged(absorbed, LATE_BY_H / 2, LATE_BY_H / 2))
