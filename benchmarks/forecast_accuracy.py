@@ -12,8 +12,9 @@ from dosefit.forecast import Forecaster, backtest_predictions
 from dosefit.forecast.history import since
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.outputs import HORIZONS_MIN
+from dosefit.forecast.result import MAIN_HORIZONS_MIN
 from dosefit.forecast.scoring.baselines import baselines
-from dosefit.forecast.scoring.scores import MAIN_HORIZONS_MIN, LowEvents
+from dosefit.forecast.scoring.scores import LowEvents
 from dosefit.forecast.storage import population
 from dosefit.record import Series
 from dosefit.record.metrics import is_below

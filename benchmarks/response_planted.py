@@ -19,8 +19,7 @@ from dosefit import NoAnswerError, fit_response, read
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, fit_type1
 from dosefit.physiology.type1.intake import convolve
 from dosefit.record import Series
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
-from dosefit.record.units import MG_DL_PER_MMOL_L
+from dosefit.record.units import MG_DL_PER_MMOL_L, SENSOR_RANGE_MMOL_L
 from dosefit.response.curves import fitted_curves, settled
 
 # Times the 1700 rule. The fit's prior is at 0.4 of it.

@@ -20,7 +20,7 @@ from type1_bodies import STEP_MIN, Body, draw_body, step
 
 from dosefit.record import Boluses, Record, Series
 from dosefit.record.metrics import cgm_metrics
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
+from dosefit.record.units import SENSOR_RANGE_MMOL_L
 
 STEPS_PER_H, STEPS_PER_DAY = 12, 288
 TARGET_MMOL_L = 6.5

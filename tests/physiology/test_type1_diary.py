@@ -8,7 +8,7 @@ from response.planted import planted
 from dosefit import fit_response
 from dosefit.physiology.type1 import read_diary
 from dosefit.record import Series
-from dosefit.record.record import BOLUS
+from dosefit.record.record import UNSIZED_BOLUS
 
 DAY = 1440
 
@@ -101,7 +101,7 @@ def test_days_without_a_bolus_log_are_left_out():
 
 
 def test_the_hours_after_a_bolus_of_unknown_size_are_left_out():
-    unsized = Series(np.array([3000.0]), np.array([BOLUS]))
+    unsized = Series(np.array([3000.0]), np.array([UNSIZED_BOLUS]))
     diary = read_diary(replace(planted(), unsized_doses=unsized))
     assert diary.t_min[~diary.used][[0, -1]].tolist() == [3000, 3355]
 

@@ -259,3 +259,10 @@ def test_every_shared_diary_survives_the_plain_table(shared, tmp_path, refusal):
             write_table(record, tmp_path / "out.csv")
             assert read(tmp_path / "out.csv") == record, path.name
             assert np.all(record.long_acting_u.values < 100)
+
+
+def test_mbg_beside_sgv_is_a_finger_stick(tmp_path):
+    rows = "2025-01-01 08:00,120,\n2025-01-01 08:05,125,\n2025-01-01 08:07,,50\n"
+    (path := tmp_path / "entries.csv").write_text(f"time,sgv,mbg\n{rows}")
+    record = read(path)
+    assert (len(record.glucose_mmol_l), record.meter_mmol_l.values.round(1).tolist()) == (2, [2.8])

@@ -5,7 +5,7 @@ import pytest
 from report.test_record_figures import MIDNIGHT_MIN, steady
 
 from dosefit.record import Boluses, Series
-from dosefit.record.record import BOLUS
+from dosefit.record.record import UNSIZED_BOLUS
 from dosefit.report.drawing import svg
 from dosefit.report.drawing.day_view import day_view
 from dosefit.report.section import View
@@ -52,7 +52,7 @@ def test_insulin_on_board_holds_the_bolus_of_the_day_before(record):
 
 
 def test_insulin_on_board_is_unknown_after_a_bolus_without_an_amount():
-    record = replace(RECORD, unsized_doses=Series(at(30), np.array([BOLUS])))
+    record = replace(RECORD, unsized_doses=Series(at(30), np.array([UNSIZED_BOLUS])))
     assert [bool(np.isnan(on_board_u(record, h))) for h in (29, 33, 37)] == [False, True, False]
 
 

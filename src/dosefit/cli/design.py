@@ -1,7 +1,7 @@
 """`dosefit design`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import dosefit
 from dosefit.cli import scenarios
@@ -9,9 +9,6 @@ from dosefit.cli.people import JsonOption, ReportOption, option
 from dosefit.cli.terminal import refusal_as_json, say, say_json, section_for, section_text
 from dosefit.core.errors import NoAnswerError
 from dosefit.core.files import REPORT, SCENARIO, write_text
-
-if TYPE_CHECKING:
-    pass
 
 
 def command(

@@ -23,6 +23,13 @@ _Options = ParamSpec("_Options")
 _Answer = TypeVar("_Answer")
 
 
+def no_flag(given: Any) -> Any:
+    """A check for a field that takes a number, since Python would take true for 1."""
+    if isinstance(given, bool):
+        raise ValueError("Give a number here, and not true or false")
+    return given
+
+
 class Frozen(BaseModel):
     """An immutable part of a result. Unknown figures are None, since JSON has no NaN."""
 

@@ -17,12 +17,11 @@ from dosefit.dosing.result import DoseCurve, DoseResult, FitSummary
 from dosefit.physiology import fasting
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.record import Record, Series, grid
-from dosefit.record.units import FASTING_TARGET_MMOL_L, MIN_PER_H
+from dosefit.record.units import FASTING_TARGET_MMOL_L, INSTANT_MIN, MIN_PER_H
 from dosefit.statespace import Data, Fit, Stop, check_innovations, fit, knots_min, run_filter
 
 _LONGEST_STEP_MIN = 15
 _SHORTEST_H, _LONGEST_H = 11.5, 120
-_INSTANT_MIN = 1e-4
 _LEAST_READINGS, _FINEST_SHOWN_MIN = 36, 30
 _LEAST_FALL_MMOL_L = 0.5
 _MOST_TIMES_LAST_DAY = 5
@@ -167,7 +166,7 @@ def _check_assumptions(record: Record, glucose: Series, start_min: float, end_mi
     thirds_min = [start_min + third_min * third for third in range(4)]
     thirds = [pump.delivered(rates.t_min, rates.values, *span) for span in pairwise(thirds_min)]
     (first_u, _, last_u), known_min = zip(*thirds, strict=True)
-    if min(known_min) < third_min - _INSTANT_MIN:
+    if min(known_min) < third_min - INSTANT_MIN:
         raise _refuse("unknown_basal", "The pump's rate is unknown for part of the record.")
     first_mmol_l, _, last_mmol_l = grid.means(glucose, np.array(thirds_min)).tolist()
     # The model starts without insulin. Any that was acting already would inflate the dose.

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from dosefit.core.errors import InputError
-from dosefit.core.results import Frozen
+from dosefit.core.results import Frozen, no_flag
 from dosefit.dosing.safety import limits
 from dosefit.dosing.titration.table import TitrationTable
 from dosefit.physiology.insulins import long_acting_insulin
@@ -45,13 +45,6 @@ def _within(least: float, most: float, unit: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _no_flag(given: Any) -> Any:
-    """Python would take true for 1."""
-    if isinstance(given, bool):
-        raise ValueError("Give a number here, and not true or false")
-    return given
-
-
 def _day(given: Any) -> Any:
     if not isinstance(given, date | str):
         raise ValueError("Give a day, such as 2026-05-20")
@@ -71,7 +64,7 @@ def _known(name: str) -> str:
 
 _Time = Annotated[str, BeforeValidator(clock_time)]
 # Infinity and NaN pass, so that `_within` words the error.
-_Number = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_no_flag)]
+_Number = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(no_flag)]
 _Day = Annotated[date, BeforeValidator(_day)]
 _Times = Annotated[
     tuple[_Time, ...],
@@ -102,7 +95,7 @@ class Prescription(Frozen):
     """The highest dose, of all the day's injections together."""
     max_step_u: Annotated[_Number, _within(0, 7000, "U")] | None = None
     """Lowers the largest rise, of all the day's injections together."""
-    next_visit_days: Annotated[int, BeforeValidator(_no_flag), _within(1, 183, "days")] = 28
+    next_visit_days: Annotated[int, BeforeValidator(no_flag), _within(1, 183, "days")] = 28
     notes_read: _Day | None = None
     """The diary's notes have been read up to and including this day."""
     new_to_insulin: bool = False

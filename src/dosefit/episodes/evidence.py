@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dosefit.core.wording import with_and
 from dosefit.episodes.background import Background
 from dosefit.episodes.course import Course
 from dosefit.episodes.meals import Entry, Meal
@@ -138,7 +139,7 @@ class Evidence:
             span = f"from {self._clock(times_min[0])} to {self._clock(times_min[-1])}"
             return f"{named(sum(amounts))} in {len(amounts)} parts {span}"
         parts = [f"{named(x)} at {self._clock(t)}" for t, x in zip(times_min, amounts, strict=True)]
-        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+        return with_and(parts)
 
     def _rise(self, first: int) -> str:
         """When the readings left their lowest, which the model places only roughly."""

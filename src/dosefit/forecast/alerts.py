@@ -10,7 +10,6 @@ import numpy as np
 
 from dosefit.core.results import Alert
 from dosefit.forecast.effects import ACTING_MIN, WhatIf
-from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.ensemble import LEAST_TUNING_DAYS
 from dosefit.forecast.networks.outputs import AT_1_H
@@ -20,7 +19,7 @@ from dosefit.physiology.injections import log_is_kept
 from dosefit.physiology.type1.intake import UNSIZED_MEAL_G
 from dosefit.record import Record, Series
 from dosefit.record.metrics import VERY_HIGH_MMOL_L
-from dosefit.record.units import HIGH_MMOL_L
+from dosefit.record.units import HIGH_MMOL_L, INSTANT_MIN
 
 LIKELY_LOW = 0.2
 """The chance of a low within 4 hours that raises an alert after added insulin."""

@@ -8,15 +8,15 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
-from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, inserted
+from dosefit.forecast.history import earlier_amounts, inserted
 from dosefit.forecast.networks.outputs import HORIZONS_MIN
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.injections import by_insulin
 from dosefit.physiology.insulins import Insulin, fast_insulin
 from dosefit.physiology.type1.intake import convolve, food_g
 from dosefit.record import Record, Series, grid
-from dosefit.record.units import MIN_PER_H, MOST_BOLUS_U, MOST_CARBS_G
-from dosefit.replay.without_basal import KETONES
+from dosefit.record.units import INSTANT_MIN, MIN_PER_H, MOST_BOLUS_U, MOST_CARBS_G
+from dosefit.replay.without_basal import KETONES_WARNING
 from dosefit.response import CURVE_MIN, MeanCurves
 
 ACTING_MIN = 360.0
@@ -191,7 +191,7 @@ class WhatIf:
                 "bad_option",
                 "A basal what-if needs the pump's present rate, which this record does not give. "
                 "Add the pump's basal log, or leave out `basal_u_per_h`."
-                + f" {KETONES}"
+                + f" {KETONES_WARNING}"
                 * (self.basal_u_per_h == 0),
             )
         kept = rates[(rates.t_min < origin_min) | (rates.t_min > end_min)]

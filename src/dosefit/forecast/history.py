@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, nearest
 from dosefit.core.errors import InputError
 from dosefit.record import Clock, Record, Series
+from dosefit.record.units import INSTANT_MIN
 
 MATCH_MIN = 2.5
 """A reading this close to a horizon is that horizon's outcome."""
-INSTANT_MIN = 1e-4
-"""Shorter than any device's tick, and longer than the rounding of a time."""
 
 Stream = TypeVar("Stream", bound=Series)
 
@@ -81,9 +80,9 @@ def earlier_amounts(
 def later_glucose(readings: Series, origins_min: Floats, horizons_min: Floats) -> Floats:
     """The measured reading at each horizon, or NaN. Shape (origins, horizons)."""
     wanted_min = origins_min[:, None] + horizons_min
-    nearest = ((readings.t_min[1:] + readings.t_min[:-1]) / 2).searchsorted(wanted_min)
-    matched = abs(readings.t_min[nearest] - wanted_min) <= MATCH_MIN
-    return np.where(matched, readings.values[nearest], np.nan)
+    rows = nearest(readings.t_min, wanted_min)
+    matched = abs(readings.t_min[rows] - wanted_min) <= MATCH_MIN
+    return np.where(matched, readings.values[rows], np.nan)
 
 
 def later_any(marks: Series, origins_min: Floats, horizons_min: Floats) -> Floats:

@@ -14,7 +14,6 @@ from scipy.special import ndtri
 
 from dosefit.core.arrays import Floats
 from dosefit.forecast.effects import ACTING_MIN, Effects, WhatIf
-from dosefit.forecast.history import INSTANT_MIN
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.outputs import HORIZONS_MIN, Outlook
 from dosefit.forecast.result import Entry, ForecastPoint
@@ -24,7 +23,7 @@ from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.physiology.type1.inputs import data_without_more_food, with_exact_meals
 from dosefit.physiology.type1.intake import BINS_PER_STEP, STEP_MIN, food_g
 from dosefit.record import Record, Series
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import HIGH_MMOL_L, INSTANT_MIN, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.statespace import run_filter
 
 FILTERED_MIN = 18 * MIN_PER_H

@@ -12,6 +12,9 @@ PATH_TITLES = {
     "if_no_action": "If nothing more is eaten or given",
 }
 
+OURS = "dosefit"
+MAIN_HORIZONS_MIN = (30, 60)
+
 
 class ForecastPoint(Frozen):
     """The three parts add up to the change since the last reading."""
@@ -150,7 +153,7 @@ class BacktestResult(Result):
         errors = {
             f"{a.method}_rmse_{a.minutes}_min_mmol_l": a.rmse_mmol_l
             for a in self.accuracy
-            if a.minutes in (30, 60)
+            if a.minutes in MAIN_HORIZONS_MIN
         }
         return super().summary_row() | errors
 

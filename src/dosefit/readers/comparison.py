@@ -14,7 +14,7 @@ from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.core.results import Frozen
 from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import cgm_metrics, minutes_of_each
-from dosefit.record.record import BOLUS, LONG_ACTING
+from dosefit.record.record import UNSIZED_BOLUS, UNSIZED_LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY
 from dosefit.record.window import Moment, parse_moment
 
@@ -139,13 +139,13 @@ def _daily_amounts(record: Record, edges_min: Floats) -> dict[str, Floats]:
         sized = grid.counts(unsized[unsized.values == kind], edges_min) == 0
         return np.where(logged & sized, totals, np.nan)
 
-    bolus_u = while_logged(grid.bolus_u(record.bolus_u, edges_min), BOLUS)
+    bolus_u = while_logged(grid.bolus_u(record.bolus_u, edges_min), UNSIZED_BOLUS)
     if np.median(grid.counts(record.bolus_u, edges_min)) >= _BOLUSES_OF_A_HABIT:
         bolus_u[bolus_u == 0] = np.nan
     injected_u = grid.totals(record.long_acting_u, edges_min)
     for doses in assumed_injections(record, edges_min[0], edges_min[-1]).values():
         injected_u[grid.counts(doses, edges_min) > 0] = np.nan
-    basal_u = while_logged(injected_u, LONG_ACTING)
+    basal_u = while_logged(injected_u, UNSIZED_LONG_ACTING)
     if record.has_pump:
         steps_min = np.linspace(edges_min[:-1], edges_min[1:], _STEPS_A_DAY, endpoint=False)
         by_step = grid.basal_u(record.basal_u_per_h, np.append(steps_min.T, edges_min[-1]))

@@ -21,7 +21,7 @@ from dosefit.core.files import (
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.diaries.prescription import written
 from dosefit.record import Boluses, Clock, GlucoseUnit, Record, Series
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.record import BELOW_RANGE, UNSIZED_BOLUS, UNSIZED_LONG_ACTING
 from dosefit.record.units import METER_RANGE_MMOL_L
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _plain_columns(record: Record) -> tuple[Floats, dict[str, Any]]:
         minutes = np.where(boluses.duration_min > 0, boluses.duration_min, np.nan)
         columns["bolus_minutes"] = column(boluses, minutes)
     columns["long_acting_u"] = column(injections, injections.values)
-    for name, kind in (("bolus_u", BOLUS), ("long_acting_u", LONG_ACTING)):
+    for name, kind in (("bolus_u", UNSIZED_BOLUS), ("long_acting_u", UNSIZED_LONG_ACTING)):
         last_rows = t_min.searchsorted(unsized.t_min[unsized.values == kind], side="right") - 1
         columns[name] = worded(columns[name], last_rows, "unknown")
     columns["carbs_g"] = column(food, food.values)

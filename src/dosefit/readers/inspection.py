@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, runs
 from dosefit.core.results import Alert, Frozen, Result, refusing
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.comparison import Comparison, compare_periods
 from dosefit.record import Record, grid
 from dosefit.record.lows import later_low_alerts, serious_low_alerts, serious_lows
 from dosefit.record.metrics import CgmMetrics, cgm_metrics, is_below
-from dosefit.record.record import BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.record import BELOW_RANGE, UNSIZED_BOLUS, UNSIZED_LONG_ACTING
 from dosefit.record.remarks import reported_lows
 from dosefit.record.units import (
     LOW_MMOL_L,
@@ -124,7 +124,7 @@ def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
         [start_min, end_min], record.basal_u_per_h.t_min.clip(start_min, end_min)
     )
     basal_u = grid.basal_u(record.basal_u_per_h, edges_min)
-    holes = np.flatnonzero(np.diff(np.isnan(basal_u), prepend=False, append=False))
+    holes = runs(np.isnan(basal_u))
     lows = int((record.out_of_range.values == BELOW_RANGE).sum())
     unsized, meals = record.unsized_doses.values, int(np.isnan(record.carbs_g.values).sum())
     sticks = _finger_sticks(record)
@@ -150,14 +150,16 @@ def inspect_record(record: Record, compare: Moment | None = None) -> Inspection:
         high_markers=len(record.out_of_range) - lows,
         meter_readings=len(record.meter_mmol_l),
         mean_meter_mmol_l=_rounded(sum(numeric) / len(numeric)) if numeric else None,
-        bolus_u=None if BOLUS in unsized else _total(record.bolus_u.values),
+        bolus_u=None if UNSIZED_BOLUS in unsized else _total(record.bolus_u.values),
         basal_u=_rounded(basal_u.sum()),
         known_basal_u=_total(basal_u),
         unknown_basal=tuple(
             Period(start=local(first), end=local(last), minutes=round(last - first, 3))
-            for first, last in edges_min[holes].reshape(-1, 2)
+            for first, last in edges_min[holes]
         ),
-        long_acting_u=None if LONG_ACTING in unsized else _total(record.long_acting_u.values),
+        long_acting_u=None
+        if UNSIZED_LONG_ACTING in unsized
+        else _total(record.long_acting_u.values),
         carbs_g=None if 0 < meals == len(record.carbs_g) else _total(record.carbs_g.values),
         unsized_meals=meals,
         insulin=record.insulin,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dosefit.core.arrays import Bools, Floats
+from dosefit.core.wording import wall_time
 from dosefit.record.series import Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -83,7 +84,7 @@ class Clock:
 
     def when(self, t_min: float) -> str:
         """The local date and time, as messages give them."""
-        return self.to_datetime(t_min).isoformat(" ", "minutes")[:16]
+        return wall_time(self.to_datetime(t_min))
 
     def to_datetimes(self, t_min: Floats) -> list[datetime]:
         """`to_datetime` for many times at once."""

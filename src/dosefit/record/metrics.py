@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosefit.core.arrays import Bools, Floats
+from dosefit.core.arrays import Bools, Floats, runs
 from dosefit.record.series import Series
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MG_DL_PER_MMOL_L, VERY_LOW_MMOL_L
 
@@ -161,10 +161,8 @@ def _extended_highs(sensor_mmol_l: Series) -> int:
 
 def grid_events(beyond: Bools, seen: Bools | None = None) -> GlucoseEvents:
     """The events among 5-minute steps that are `beyond` a threshold, timed from the first step."""
-    padded = np.concatenate(([False], beyond, [False]))
-    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
     found: list[tuple[int, int, int]] = []
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
+    for start, end in runs(beyond).tolist():
         if found and (start - found[-1][1]) * _STEP_MIN < EVENT_MIN:
             first, last, longest = found[-1]
             if seen is None or seen[last:start].all():

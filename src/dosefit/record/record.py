@@ -14,15 +14,14 @@ from dosefit.record.clock import Clock
 from dosefit.record.pump import PumpSettings
 from dosefit.record.remarks import Remark
 from dosefit.record.series import Boluses, Series
-from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY, GlucoseUnit
+from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY, SENSOR_RANGE_MMOL_L, GlucoseUnit
 from dosefit.record.window import Excluded, Moment, Periods, Window, within
 
 if TYPE_CHECKING:
     import pandas as pd
 
 BELOW_RANGE, ABOVE_RANGE = -1.0, 1.0
-BOLUS, LONG_ACTING = 0.0, 1.0
-SENSOR_RANGE_MMOL_L = (2.2, 22.2)
+UNSIZED_BOLUS, UNSIZED_LONG_ACTING = 0.0, 1.0
 _GLUCOSE_STREAMS = (
     "glucose_mmol_l", "out_of_range", "meter_mmol_l", "other_unit_mmol_l", "after_meal",
     "before_dinner",
@@ -51,7 +50,7 @@ class Record:
     long_acting_u: Series = field(default_factory=Series)
     """Basal injections; 0 is a dose logged as not taken. A premix's fast part is in `bolus_u`."""
     unsized_doses: Series = field(default_factory=Series)
-    """Injections that were logged without an amount: `BOLUS` or `LONG_ACTING`."""
+    """Injections that were logged without an amount: `UNSIZED_BOLUS` or `UNSIZED_LONG_ACTING`."""
     carbs_g: Series = field(default_factory=Series)
     """Food; NaN is a meal of unknown size."""
     remarks: tuple[Remark, ...] = ()

@@ -9,6 +9,8 @@ KG_PER_LB = 0.45359237
 MMOL_PER_G = 5.551
 MIN_PER_H = 60.0
 MIN_PER_DAY = 1440.0
+INSTANT_MIN = 1e-4
+"""Shorter than any device's tick, and longer than the rounding of a time."""
 
 # The consensus thresholds, and the range that basal titration aims at before breakfast.
 VERY_LOW_MMOL_L = 3.0
@@ -17,6 +19,8 @@ HIGH_MMOL_L = 10.0
 FASTING_RANGE_MMOL_L = (4.4, 7.2)
 FASTING_TARGET_MMOL_L = 5.8
 
+SENSOR_RANGE_MMOL_L = (2.2, 22.2)
+"""Beyond it a sensor shows Low or High."""
 METER_RANGE_MMOL_L = (1.1, 33.3)
 """Beyond it a meter shows LO or HI. Forecasts and replays stop there too."""
 # The most that a forecast or a replay may be asked to add.

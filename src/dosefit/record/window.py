@@ -15,7 +15,7 @@ from dosefit.core.options import UNUSED_EXCLUSION
 from dosefit.record.clock import END_OF_DAY, Clock
 from dosefit.record.metrics import is_below
 from dosefit.record.series import Boluses, Series
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import INSTANT_MIN, MIN_PER_DAY, MIN_PER_H
 
 if TYPE_CHECKING:
     from dosefit.record.record import Record
@@ -25,7 +25,6 @@ Periods = Moment | Iterable[Moment | tuple[Moment, Moment]] | None
 
 _MINUTES_IN = {"min": 1.0, "h": MIN_PER_H, "d": MIN_PER_DAY, "w": 7 * MIN_PER_DAY}
 _LENGTH = re.compile(r"(\d+(?:\.\d+)?) *(min(?:utes?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)")
-_INSTANT_MIN = 1e-4  # shorter than any device's tick, and longer than the rounding of a time
 _MOST_STRAY_READINGS = 5
 _RECENT_DAYS = 14
 
@@ -49,7 +48,7 @@ def joined(periods: Iterable[Excluded]) -> tuple[Excluded, ...]:
     """In order of time, with those that touch or overlap as one."""
     apart: list[Excluded] = []
     for period in sorted(periods):
-        if apart and period.start_min <= apart[-1].end_min + 10 * _INSTANT_MIN:
+        if apart and period.start_min <= apart[-1].end_min + 10 * INSTANT_MIN:
             apart[-1] = Excluded(apart[-1].start_min, max(apart[-1].end_min, period.end_min))
         else:
             apart.append(period)
@@ -58,7 +57,7 @@ def joined(periods: Iterable[Excluded]) -> tuple[Excluded, ...]:
 
 def within(periods: Sequence[Excluded], t_min: Floats) -> Bools:
     """Whether each time lies in one of the `joined` periods."""
-    edges_min = [(p.start_min - _INSTANT_MIN, p.end_min + _INSTANT_MIN) for p in periods]
+    edges_min = [(p.start_min - INSTANT_MIN, p.end_min + INSTANT_MIN) for p in periods]
     return np.ravel(edges_min).searchsorted(t_min) % 2 == 1
 
 
@@ -96,7 +95,7 @@ class Window:
         if self == Window():
             return record
         start_min, end_min = self._span_min(record)
-        so_far = record.until(end_min + _INSTANT_MIN)
+        so_far = record.until(end_min + INSTANT_MIN)
         part = replace(_from(so_far, start_min), with_earlier=so_far.with_earlier or so_far)
         part = replace(part, with_later=record.with_later or (record if self.until else None))
         if not _glucose(part):
@@ -135,13 +134,13 @@ class Window:
             raise InputError("bad_option", "`since` is later than `until`. Swap them.")
         if self.last_min:
             from_min = end_min if self.until else _last_reading_min(record)
-            start_min = from_min - self.last_min + 2 * _INSTANT_MIN
+            start_min = from_min - self.last_min + 2 * INSTANT_MIN
         return start_min, end_min
 
 
 def _from(record: "Record", start_min: float) -> "Record":
     """Insulin that is being delivered at `start_min` counts from then on."""
-    streams = record.streams_between(start_min - _INSTANT_MIN, math.inf)
+    streams = record.streams_between(start_min - INSTANT_MIN, math.inf)
     rates, boluses = record.basal_u_per_h, record.bolus_u
     start_min = float(np.round(start_min * 60) / 60)  # a whole second, for the plain table
     if len(streams["basal_u_per_h"]) < len(rates):
@@ -158,7 +157,7 @@ def _from(record: "Record", start_min: float) -> "Record":
     )
     kept_min = set(streams["long_acting_u"].t_min.tolist())
     others = {t_min: name for t_min, name in record.other_long_acting.items() if t_min in kept_min}
-    remarks = tuple(remark for remark in record.remarks if remark.t_min >= start_min - _INSTANT_MIN)
+    remarks = tuple(remark for remark in record.remarks if remark.t_min >= start_min - INSTANT_MIN)
     return replace(record, **streams, other_long_acting=others, remarks=remarks)
 
 
@@ -178,7 +177,7 @@ def _period(record: "Record") -> str:
 
 def _note(whole: "Record", part: "Record", start_min: float) -> str:
     kept, given = (sum(map(len, _glucose(record))) for record in (part, whole))
-    before_min = start_min - _RECENT_DAYS * MIN_PER_DAY, start_min - 2 * _INSTANT_MIN
+    before_min = start_min - _RECENT_DAYS * MIN_PER_DAY, start_min - 2 * INSTANT_MIN
     lows = sum(is_below(series.between(*before_min).values).sum() for series in _glucose(whole))
     note = f"Only the chosen period is used: {kept:,} of {given:,} readings, {_period(part)}."
     if lows:

@@ -9,6 +9,7 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
 from dosefit.core.results import Alert, refusing
+from dosefit.core.wording import wall_time
 from dosefit.physiology.type1 import BIN_MIN, BINS_PER_DAY, Diary, Type1Fit, fit_type1, read_intake
 from dosefit.physiology.type1.diary import sample_sensor
 from dosefit.physiology.type1.uncertainty import MOSTLY_PRIOR
@@ -185,7 +186,7 @@ def _new_lows(
     ):
         lower = is_below(values, threshold_mmol_l) & (values < observed - _WORTH_SAYING_MMOL_L)
         if lower.any():
-            when = times[int(np.argmax(lower))].strftime("%Y-%m-%d %H:%M")
+            when = wall_time(times[int(np.argmax(lower))])
             message = f"This change {text.format(unit.show(threshold_mmol_l), when)}."
             return [Alert(code="risk_of_low", message=message)]
     return []

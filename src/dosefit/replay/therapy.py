@@ -19,7 +19,7 @@ from dosefit.record import Boluses, Clock, Record, Series, grid
 from dosefit.record.clock import END_OF_DAY, TIME_OF_DAY, minute_of_day
 from dosefit.record.units import MOST_BOLUS_U, MOST_CARBS_G
 from dosefit.record.window import Moment, parse_moment
-from dosefit.replay.without_basal import HARDLY_ANY, KETONES, usual_u_per_h
+from dosefit.replay.without_basal import HARDLY_ANY, KETONES_WARNING, usual_u_per_h
 
 Amounts = Mapping[Moment, float] | Iterable[tuple[Moment, float] | str]
 """Times with their amounts, as a mapping, as pairs, or as texts such as `2025-03-14T12:30=-2`."""
@@ -136,7 +136,7 @@ class TherapyChange:
                     "no_basal",
                     "The period holds no pump basal and no long-acting injection for "
                     "`basal_factor` to change. On pens, let `start` come before the injection."
-                    + f" {KETONES}"
+                    + f" {KETONES_WARNING}"
                     * (self.basal_factor <= HARDLY_ANY),
                 )
         return Intake(

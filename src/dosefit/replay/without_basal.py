@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, runs
 from dosefit.core.results import Alert
 from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.injections import by_insulin, stand_in_injections
@@ -31,7 +31,7 @@ _LATE_PERIODS = 1 / 8  # 3 hours for a daily insulin
 _NEIGHBOURS = 28
 _LAPSED_PERIODS = 3.5  # after so long without an entry, it is the log that has stopped
 _ROUNDING = 1e-9
-KETONES = (
+KETONES_WARNING = (
     "Without basal insulin, ketones can build within hours and lead to ketoacidosis, even while "
     "glucose is not high. If that happens, check ketones and follow the care team's plan."
 )
@@ -61,7 +61,7 @@ def no_basal_alerts(
         return []
     longest = max(gaps, key=lambda gap: gap.end_min - gap.start_min)
     others = f" It is the longest of {len(gaps)} such times." * (len(gaps) > 1)
-    return [Alert(code="no_basal_insulin", message=f"{longest.words}{others} {KETONES}")]
+    return [Alert(code="no_basal_insulin", message=f"{longest.words}{others} {KETONES_WARNING}")]
 
 
 def usual_u_per_h(record: Record, start_min: float, end_min: float) -> float:
@@ -108,7 +108,7 @@ def _pump_gaps(
         basal, bolus = (np.convolve(u, window, "valid") / len(window) for u in (given_u, small_u))
         short = (basal <= share * usual_u + _ROUNDING) & (bolus <= _BOLUS_SHARE * usual_u)
         lacking |= np.convolve(short, window) > 0
-    for first, last in np.flatnonzero(np.diff(lacking, prepend=0, append=0)).reshape(-1, 2):
+    for first, last in runs(lacking):
         if edges_min[last] < start_min:
             continue
         stopped = first + np.flatnonzero(given_u[first:last] <= HARDLY_ANY * usual_u + _ROUNDING)

@@ -166,10 +166,6 @@ def hours_of_day(*hours: float) -> str:
     return " to ".join(time_of_day(60 * hour) for hour in hours)
 
 
-def wall_time(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M}"
-
-
 def local_time(iso: str) -> str:
     """With its offset, if it has one."""
     return datetime.fromisoformat(iso).isoformat(" ", "minutes")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dosefit.core.arrays import Bools, Floats, Ints
+from dosefit.core.arrays import Bools, Floats, Ints, nearest
 from dosefit.physiology.type1 import BIN_MIN, Diary
 from dosefit.record import Record, Series
 from dosefit.record.lows import Low, serious_lows
@@ -32,7 +32,7 @@ class Readings:
     def replayed(cls, diary: Diary, record: Record) -> Self:
         """Those of the replayed days. Every observed figure comes from these alone."""
         sensor, used_min = record.to_learn_from().sensor_mmol_l(), diary.t_min[diary.used]
-        apart_min = abs(used_min[_nearest(used_min, sensor.t_min)] - sensor.t_min)
+        apart_min = abs(used_min[nearest(used_min, sensor.t_min)] - sensor.t_min)
         sensor = sensor[apart_min < BIN_MIN - 0.01]
         return cls(record, sensor, is_below(sensor.values))
 
@@ -70,10 +70,10 @@ class Readings:
 
     def near(self, t_min: Floats, mmol_l: Floats | None = None) -> Floats:
         """The nearest reading to each time, or its entry in `mmol_l`. NaN if none is near."""
-        nearest = _nearest(self.sensor.t_min, t_min)
+        rows = nearest(self.sensor.t_min, t_min)
         values = self.sensor.values if mmol_l is None else mmol_l
-        close = abs(self.sensor.t_min[nearest] - t_min) <= _NEAR_MIN
-        return np.where(close, values[nearest], np.nan)
+        close = abs(self.sensor.t_min[rows] - t_min) <= _NEAR_MIN
+        return np.where(close, values[rows], np.nan)
 
     def after_boluses_mmol_l(self, boluses_min: Floats) -> float | None:
         later = self.near(boluses_min + BOLUS_SHOWS_H * MIN_PER_H)
@@ -149,7 +149,3 @@ def _hours_around(lows: list[Low], record: Record) -> Bools:
         first, last = first - limits.BEFORE_SERIOUS_LOW_H, last + limits.AFTER_SERIOUS_LOW_H
         hours |= ((HOURS - first) % 24 <= last - first) | (low.seen_by == "note")
     return hours
-
-
-def _nearest(times_min: Floats, t_min: Floats) -> Ints:
-    return ((times_min[1:] + times_min[:-1]) / 2).searchsorted(t_min)

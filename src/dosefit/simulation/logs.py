@@ -5,8 +5,8 @@ import numpy as np
 from dosefit.compiled import Value, kernel
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.record import Boluses, Record, Series
-from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, SENSOR_RANGE_MMOL_L
-from dosefit.record.units import METER_RANGE_MMOL_L
+from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE
+from dosefit.record.units import METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
 from dosefit.simulation.conditions import Conditions
 from dosefit.simulation.settings import START_MIN, STEP_MIN
 

@@ -1,10 +1,10 @@
 """What every table of a scenario shares."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from dosefit.core.results import Frozen
+from dosefit.core.results import Frozen, no_flag
 
 STEP_MIN = 5
 """The sensor reads and the pump decides this often. Bodies move a minute at a time."""
@@ -21,12 +21,6 @@ class Settings(Frozen):
     model_config = ConfigDict(extra="forbid")
 
 
-def _not_a_bool(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("Input should be a number")
-    return value
-
-
-Number = Annotated[float, BeforeValidator(_not_a_bool)]
+Number = Annotated[float, BeforeValidator(no_flag)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 HourOfDay = Annotated[Number, Field(ge=0, le=24)]

@@ -148,7 +148,11 @@ def slots_at(
 def _classify(
     entries: list[Entry], time_min: float, days: int, now_min: float, lows_min: list[float]
 ) -> Slot:
-    """Classify the entries of an injection that is due every so many `days` from `time_min`."""
+    """Classify the entries of an injection that is due every so many `days` from `time_min`.
+
+    Each fills the next due time, or is extra. Its amount becomes the usual one if it is near the
+    last days' or the entries after it agree. Otherwise it is suspect, and the usual dose stays.
+    """
     period_min, reach_min = days * MIN_PER_DAY, on_time_min(days)
     due_min = entries[0][0] - clock_difference(entries[0][0], time_min, period_min)
     usual_u = median_low([units for _, units, _ in entries if units > 0][:3] or [0.0])

@@ -11,15 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, runs
 from dosefit.core.errors import NoAnswerError
 from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.safety import limits
 from dosefit.record import Record, Series
 from dosefit.record.lows import Low, find_lows
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
 from dosefit.record.remarks import Remark
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import MIN_PER_DAY, MIN_PER_H, SENSOR_RANGE_MMOL_L
 
 HISTORY_DAYS = 112
 """Older entries describe a body that has moved on, and would make daily use ever slower."""
@@ -177,8 +176,7 @@ def _flat_spans_min(sensor: Series) -> Floats:
     same = mmol_l[1:] == mmol_l[:-1]
     if bytes([True]) * reach not in same.tobytes():  # the quickest search for so long a run
         return np.empty(0)
-    same = np.concatenate([[False], same, [False]])
-    first, last = (same[1:] != same[:-1]).nonzero()[0].reshape(-1, 2).T
+    first, last = runs(same).T
     flat = (last - first >= reach) & (
         t_min[last] - t_min[first] >= limits.FLAT_SENSOR_H * MIN_PER_H
     )

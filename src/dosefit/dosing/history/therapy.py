@@ -25,7 +25,7 @@ from dosefit.physiology.insulins import Insulin, long_acting_insulin
 from dosefit.record import Record
 from dosefit.record.clock import BEDTIME_MIN, clock_difference, minute_of_day
 from dosefit.record.pump import is_closed_loop
-from dosefit.record.record import LONG_ACTING
+from dosefit.record.record import UNSIZED_LONG_ACTING
 from dosefit.record.series import Series
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
@@ -157,7 +157,7 @@ def _entries(record: Record, prescription: Prescription) -> list[Entry]:
     given = record.long_acting_u[record.long_acting_u.values > 0]
     t_min, units = given.t_min, given.values
     if len(record.unsized_doses):
-        unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == LONG_ACTING]
+        unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == UNSIZED_LONG_ACTING]
         order = (t_min := np.append(t_min, unsized_min)).argsort()
         t_min, units = t_min[order], np.append(units, np.nan * unsized_min)[order]
     latest = long_acting_insulin(record.long_acting_insulin or prescription.insulin)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dosefit.core.arrays import Floats
-from dosefit.forecast.history import INSTANT_MIN, earlier_amounts, earlier_glucose
+from dosefit.forecast.history import earlier_amounts, earlier_glucose
 from dosefit.physiology.type1.intake import food_g
 from dosefit.record import Record, Series, grid
 from dosefit.record.metrics import is_below
-from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
+from dosefit.record.units import INSTANT_MIN, MIN_PER_DAY, MIN_PER_H
 
 _HABIT_DAYS = 28
 MEMORY_MIN = (_HABIT_DAYS + 2) * MIN_PER_DAY

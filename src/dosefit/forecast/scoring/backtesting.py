@@ -21,12 +21,12 @@ from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.core.files import PREDICTIONS, spreadsheet_text, whole_file
 from dosefit.core.results import Alert, refusing
-from dosefit.forecast.history import INSTANT_MIN, later_glucose, minutes_of, since
+from dosefit.forecast.history import later_glucose, minutes_of, since
 from dosefit.forecast.model import PersonalModel
 from dosefit.forecast.networks.ensemble import Ensemble
 from dosefit.forecast.networks.features import MEMORY_MIN
 from dosefit.forecast.networks.outputs import HORIZONS_MIN, Outlook
-from dosefit.forecast.result import BacktestResult
+from dosefit.forecast.result import MAIN_HORIZONS_MIN, OURS, BacktestResult
 from dosefit.forecast.scoring.baselines import BASELINES, baselines
 from dosefit.forecast.scoring.own_models import (
     FIGURES,
@@ -35,10 +35,11 @@ from dosefit.forecast.scoring.own_models import (
     checked_horizons,
     run_model,
 )
-from dosefit.forecast.scoring.scores import MAIN_HORIZONS_MIN, OURS, LowEvents, score_methods
+from dosefit.forecast.scoring.scores import LowEvents, score_methods
 from dosefit.forecast.storage import population
 from dosefit.record import Record, Series
 from dosefit.record.metrics import is_below
+from dosefit.record.units import INSTANT_MIN
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from dosefit.core.arrays import Floats, Ints
+from dosefit.core.arrays import Floats, nearest
 from dosefit.core.errors import InputError
 from dosefit.core.files import spreadsheet_text
-from dosefit.forecast.history import INSTANT_MIN, minutes_of
+from dosefit.forecast.history import minutes_of
 from dosefit.forecast.networks.outputs import HORIZONS_MIN
 from dosefit.record import Record, Series
-from dosefit.record.units import MG_DL_PER_MMOL_L
+from dosefit.record.units import INSTANT_MIN, MG_DL_PER_MMOL_L
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,8 +148,8 @@ class PredictionsTable:
 
     def forecasts(self, record: Record, origins: Series) -> OwnForecasts:
         rows, t_min = self._rows_of(record)
-        nearest: Ints = ((origins.t_min[1:] + origins.t_min[:-1]) / 2).searchsorted(t_min)
-        matched = abs(origins.t_min[nearest] - t_min) <= _SAME_READING_MIN
+        origin = nearest(origins.t_min, t_min)
+        matched = abs(origins.t_min[origin] - t_min) <= _SAME_READING_MIN
         if not matched.any():
             first = record.clock.to_datetime(origins.t_min[0]).isoformat()
             raise _bad(
@@ -157,10 +157,10 @@ class PredictionsTable:
                 f"them as `predictions` does: {first}."
             )
         minutes, columns = np.unique(rows["minutes"].to_numpy()[matched], return_inverse=True)
-        if len(np.unique(nearest[matched] * len(minutes) + columns)) < matched.sum():
+        if len(np.unique(origin[matched] * len(minutes) + columns)) < matched.sum():
             raise _bad(f"{self.name} has two rows for one origin and horizon. Keep one of each.")
         figures = np.full((len(FIGURES), len(origins), len(minutes)), np.nan)
-        figures[:, nearest[matched], columns] = rows[list(FIGURES)].to_numpy()[matched].T
+        figures[:, origin[matched], columns] = rows[list(FIGURES)].to_numpy()[matched].T
         note = f"{(~matched).sum()} rows of {self.name} start at no reading of the test period."
         checked = _checked(figures, self.name, "bad_predictions")
         return OwnForecasts(minutes, checked, () if matched.all() else (note,))

@@ -8,7 +8,16 @@ import numpy as np
 from dosefit.compiled import kernel
 from dosefit.core.arrays import Bools, Floats, Ints
 from dosefit.forecast.history import later_any
-from dosefit.forecast.result import Alarm, CalibrationBin, Coverage, Pairs, PointAccuracy, Warnings
+from dosefit.forecast.result import (
+    MAIN_HORIZONS_MIN,
+    OURS,
+    Alarm,
+    CalibrationBin,
+    Coverage,
+    Pairs,
+    PointAccuracy,
+    Warnings,
+)
 from dosefit.record import Series
 from dosefit.record.metrics import events, is_below
 from dosefit.record.units import MG_DL_PER_MMOL_L, MIN_PER_DAY
@@ -17,8 +26,6 @@ LEAST_WARNING_MIN, MOST_WARNING_MIN = 15.0, 60.0
 SNOOZE_MIN = 30.0
 _ALARMED_SHARES = np.geomspace(0.002, 0.3, 150)
 _CALIBRATION_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8])
-OURS = "dosefit"
-MAIN_HORIZONS_MIN = (30, 60)
 """Those of the warnings, and by default of the predictions file."""
 _DRAWN_PAIRS = 800
 ZONES = "ABCDE"

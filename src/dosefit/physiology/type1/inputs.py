@@ -16,8 +16,7 @@ from dosefit.physiology.type1.intake import (
     per_min,
 )
 from dosefit.physiology.type1.model import FOOD_INPUTS, INPUTS
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
-from dosefit.record.units import MIN_PER_DAY
+from dosefit.record.units import MIN_PER_DAY, SENSOR_RANGE_MMOL_L
 from dosefit.statespace import Data
 from dosefit.statespace.data import FIRST_INPUT, IS_OBSERVED
 

@@ -7,7 +7,7 @@ import numpy as np
 from dosefit.core.arrays import Bools, Floats
 from dosefit.physiology.type1.intake import BINS_PER_DAY
 from dosefit.record import Record, Series
-from dosefit.record.record import BOLUS
+from dosefit.record.record import UNSIZED_BOLUS
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _LONGEST_SILENCE_MIN = 36 * MIN_PER_H
@@ -22,7 +22,7 @@ def without_implausible(record: Record) -> tuple[Record, list[str]]:
     bolus = _implausible(record.bolus_u, _IMPLAUSIBLE_FACTOR)
     food = _implausible(record.carbs_g, _IMPLAUSIBLE_FACTOR)
     injection = _implausible(record.long_acting_u, _IMPLAUSIBLE_LONG_ACTING_FACTOR)
-    unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == BOLUS]
+    unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == UNSIZED_BOLUS]
     fast_min = np.sort(np.r_[unsized_min, record.bolus_u.t_min[bolus], record.carbs_g.t_min[food]])
     slow_min = record.long_acting_u.t_min[injection]
     rates, rate = record.basal_u_per_h, _implausible_rates(record)

@@ -23,7 +23,7 @@ from dosefit.readers.logs.remarks import (
     is_no,
     is_yes,
     marks_in,
-    quoted,
+    titled,
 )
 from dosefit.readers.tables.cells import each_distinct, json_number, unit_in, words
 from dosefit.readers.tables.table import TextTable
@@ -94,7 +94,7 @@ def add_cells(sheet: Sheet, index: int, rows: Bools, title: str | None = None) -
         assumed_min = sheet.on_day(0)[rows] + minutes.clip(max=MIN_PER_DAY - 1)
         t_min = np.where(sheet.timed[rows], t_min, assumed_min)
     title = sheet.table.title(index) if title is None else title
-    sheet.log.add_remarks(t_min, quoted(title, texts), ~sheet.timed[rows])
+    sheet.log.add_remarks(t_min, titled(title, texts), ~sheet.timed[rows])
 
 
 def read_remarks(sheet: Sheet, applied: Ints) -> None:

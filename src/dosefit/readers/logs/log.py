@@ -20,7 +20,7 @@ from dosefit.readers.tables.cells import BLANKS, Texts, unit_in
 from dosefit.readers.tables.table import TextTable
 from dosefit.readers.tables.times import TimeReader
 from dosefit.record import GlucoseUnit, PumpSettings, Series
-from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, BOLUS, LONG_ACTING
+from dosefit.record.record import ABOVE_RANGE, BELOW_RANGE, UNSIZED_BOLUS, UNSIZED_LONG_ACTING
 from dosefit.record.remarks import LONGEST_REMARK, Remark
 from dosefit.record.units import METER_RANGE_MMOL_L, MIN_PER_DAY
 
@@ -164,7 +164,7 @@ class SourceLog(TimeReader):
         table: TextTable | None = None,
         duration_min: Floats | None = None,
     ) -> None:
-        dose_u = self._without_unsized(t_min, dose_u, BOLUS)
+        dose_u = self._without_unsized(t_min, dose_u, UNSIZED_BOLUS)
         dose_u = self.checked("bolus_u", t_min, dose_u, table)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
         if duration_min is not None:
@@ -180,9 +180,9 @@ class SourceLog(TimeReader):
         insulin: str | None = None,
     ) -> None:
         """Whole doses, a premix's too. A dose of 0 is kept, as one that was not taken."""
-        dose_u = self._without_unsized(t_min, dose_u, LONG_ACTING)
+        dose_u = self._without_unsized(t_min, dose_u, UNSIZED_LONG_ACTING)
         name = self.options.long_acting or insulin or self.long_acting_insulin
-        days = 7 if insulins.long_acting_insulin(name).weekly else 1
+        days = insulins.long_acting_insulin(name).days_between
         dose_u = self.checked("long_acting_u", t_min, dose_u, table, days)
         given = self._present(t_min, np.where(dose_u == 0, np.nan, dose_u))
         given |= (dose_u == 0) & ~np.isnan(t_min)
@@ -211,7 +211,7 @@ class SourceLog(TimeReader):
     def add_unsized(self, t_min: Floats) -> None:
         """Injections that could be of either kind."""
         t_min = t_min[~np.isnan(t_min)]
-        for kind in (BOLUS, LONG_ACTING):
+        for kind in (UNSIZED_BOLUS, UNSIZED_LONG_ACTING):
             self.add("unsized_doses", t_min, np.full(len(t_min), kind))
 
     def add_carbs(self, t_min: Floats, carbs_g: Floats, table: TextTable | None = None) -> None:

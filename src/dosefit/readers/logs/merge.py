@@ -297,7 +297,7 @@ def _check_daily_totals(record: Record) -> None:
     """Part of a day on the pump counts at its mean rate, if it is 6 h or the whole record."""
     injections, rates = record.long_acting_u, record.basal_u_per_h
     names = list(map(record.long_acting_at, injections.t_min.tolist()))
-    days_of = {name: 7 if long_acting_insulin(name).weekly else 1 for name in set(names)}
+    days_of = {name: long_acting_insulin(name).days_between for name in set(names)}
     daily_u = injections.values / [days_of[name] for name in names]
     doses = {"boluses": record.bolus_u, "long-acting insulin": Series(injections.t_min, daily_u)}
     if len(rates):

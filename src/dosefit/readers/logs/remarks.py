@@ -161,7 +161,7 @@ def is_no(text: str) -> bool:
     return re.fullmatch(NO, text.strip().lower()) is not None
 
 
-def quoted(title: str, texts: Texts) -> Texts:
+def titled(title: str, texts: Texts) -> Texts:
     return f"{title}: " + texts if title else texts
 
 
@@ -197,12 +197,12 @@ def add_departures(log: SourceLog, table: TextTable, t_min: Floats, column: str 
     if rows.any():
         days, texts = log.clock.wall_min(t_min) // MIN_PER_DAY, table.texts(column)[rows]
         kept = departures(texts, days[rows], np.unique(days[~np.isnan(days)]))
-        log.add_remarks(t_min[rows][kept], quoted(table.title(column), texts[kept]))
+        log.add_remarks(t_min[rows][kept], titled(table.title(column), texts[kept]))
 
 
 def add_ketones(log: SourceLog, table: TextTable, t_min: Floats, column: str | int) -> None:
     raised = table.each(column, json_number, float) >= RAISED_KETONES_MMOL_L
-    log.add_remarks(t_min[raised], quoted("Ketones", table[raised].texts(column)))
+    log.add_remarks(t_min[raised], titled("Ketones", table[raised].texts(column)))
 
 
 def has(marks: np.ndarray, wanted: Mark) -> Bools:

@@ -16,7 +16,7 @@ from dosefit.readers.logs.merge import stream
 from dosefit.readers.nightscout.profiles import Profiles
 from dosefit.readers.tables.table import TextTable
 from dosefit.record import Series
-from dosefit.record.record import LONG_ACTING
+from dosefit.record.record import UNSIZED_LONG_ACTING
 from dosefit.record.units import MIN_PER_DAY, MIN_PER_H
 
 _LOOP_TEMPS, _LOOP_SILENCE_MIN = 50, 12 * MIN_PER_H
@@ -39,7 +39,9 @@ def delivered_basal(table: TextTable, t_min: Floats, profiles: Profiles, log: So
     """From the treatments, oldest first."""
     temp = table.matches("eventtype", "temp basal.*") | table.filled("absolute", "percent")
     temp |= table.filled("rate") & table.filled("duration") & ~table.filled("relative")
-    injected = log.count("long_acting_u") or LONG_ACTING in stream([log], "unsized_doses").values
+    injected = (
+        log.count("long_acting_u") or UNSIZED_LONG_ACTING in stream([log], "unsized_doses").values
+    )
     if injected and not temp.any():
         if profiles.choices:
             log.note("Ignored the profile's basal: there are injections, and no sign of a pump.")

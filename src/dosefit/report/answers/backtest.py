@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from dosefit.forecast.result import BacktestResult, Pairs, PointAccuracy, Warnings
+from dosefit.forecast.result import (
+    MAIN_HORIZONS_MIN,
+    OURS,
+    BacktestResult,
+    Pairs,
+    PointAccuracy,
+    Warnings,
+)
 from dosefit.record.units import LOW_MMOL_L, MG_DL_PER_MMOL_L
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.plot import Panel
@@ -21,6 +28,7 @@ from dosefit.report.section import (
     words,
 )
 
+_WARNING_MIN = MAIN_HORIZONS_MIN[0]
 _GRID_MG_DL = 400
 ZONE_BORDERS_MG_DL = (
     ((0, 70), (58.3, 70), (333.3, 400)),
@@ -35,11 +43,10 @@ ZONE_LABELS_MG_DL = (
     *(("A", 30, 30), ("B", 280, 360), ("B", 370, 240), ("C", 150, 360), ("C", 166, 18)),
     *(("D", 30, 125), ("D", 370, 125), ("E", 30, 360), ("E", 370, 30)),
 )
-OURS, MAIN_MIN = "dosefit", (30, 60)
 
 
 def describe(result: BacktestResult, view: View) -> Section:
-    ours = [a for a in result.accuracy if a.method == OURS and a.minutes in MAIN_MIN]
+    ours = [a for a in result.accuracy if a.method == OURS and a.minutes in MAIN_HORIZONS_MIN]
     facts = [
         Fact(f"Error at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result))
         for a in ours
@@ -60,7 +67,7 @@ def describe(result: BacktestResult, view: View) -> Section:
             f"{a.method} at {a.minutes} minutes", view.unit.show(a.rmse_mmol_l), _versus(a, result)
         )
         for a in result.accuracy
-        if a.method in result.own_models and a.minutes in MAIN_MIN
+        if a.method in result.own_models and a.minutes in MAIN_HORIZONS_MIN
     ]
     model = "tuned to this person" if result.personal_forecast else "the population's"
     return Section(
@@ -112,7 +119,7 @@ def _versus(ours: PointAccuracy, result: BacktestResult) -> str:
 def _lows_fact(result: BacktestResult) -> Fact:
     if not result.low_events:
         return Fact("Lows caught", "Not tested", "there were none", known=False)
-    ours = next(w for w in result.warnings if w.method == OURS and w.minutes == MAIN_MIN[0])
+    ours = next(w for w in result.warnings if w.method == OURS and w.minutes == _WARNING_MIN)
     best = max(caught(w) for w in result.warnings if _is_baseline(w, result))
     detail = f"at one false alarm a day; best baseline: {best}"
     return Fact("Lows caught", f"{caught(ours)} of {result.low_events}", detail)
@@ -169,13 +176,13 @@ def _error_grid(pairs: Pairs, result: BacktestResult, view: View) -> Figure:
 
 def _trade_off(result: BacktestResult) -> Figure:
     traces = []
-    for number, warnings in enumerate(w for w in result.warnings if w.minutes == MAIN_MIN[0]):
+    for number, warnings in enumerate(w for w in result.warnings if w.minutes == _WARNING_MIN):
         x = [alarm.false_alarms_per_day for alarm in warnings.trade_off]
         y = [alarm.caught for alarm in warnings.trade_off]
         traces.append(plot.nth_line(number, warnings.method, x, y, shape="hv") | plot.MARKED)
     return plot.figure(
         "Warnings of lows",
-        f"Lows caught at least 15 minutes ahead by the {MAIN_MIN[0]}-minute forecast, as the "
+        f"Lows caught at least 15 minutes ahead by the {_WARNING_MIN}-minute forecast, as the "
         "alarm is made more eager.",
         "False alarms a day",
         Panel(
@@ -188,7 +195,7 @@ def _trade_off(result: BacktestResult) -> Figure:
 
 def _calibration(result: BacktestResult, view: View) -> Figure:
     traces = [plot.line("Ideal", [0, 100], [0, 100], plot.GREY, dash="dot", width=1)]
-    for number, minutes in enumerate(MAIN_MIN):
+    for number, minutes in enumerate(MAIN_HORIZONS_MIN):
         bins = [b for b in result.calibration if b.minutes == minutes]
         x, y = [100 * b.mean_p_low for b in bins], [100 * b.observed_share for b in bins]
         counts = {"hovertext": [counted(b.forecasts, "forecast") for b in bins]}
@@ -226,7 +233,7 @@ def _zones(result: BacktestResult) -> Table:
     rows = [
         [a.method, str(a.minutes), *(f"{share:.1f}" for share in a.zone_percent.values())]
         for a in result.accuracy
-        if a.method in (OURS, *result.own_models) and a.minutes in MAIN_MIN
+        if a.method in (OURS, *result.own_models) and a.minutes in MAIN_HORIZONS_MIN
     ]
     return Table("Clarke error grid, % of forecasts", ["Method", "Minutes", *"ABCDE"], rows)
 
@@ -251,6 +258,6 @@ def _calibration_table(result: BacktestResult) -> Table:
     rows = [
         [percent(b.mean_p_low, 1), percent(b.observed_share, 1), str(b.forecasts)]
         for b in result.calibration
-        if b.minutes == MAIN_MIN[1]
+        if b.minutes == MAIN_HORIZONS_MIN[1]
     ]
     return Table("The chance of a low within 60 minutes", ["Stated", "Happened", "Forecasts"], rows)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dosefit.core.arrays import Floats
+from dosefit.core.wording import wall_time
 from dosefit.dosing.history.fasting import fasting_readings
 from dosefit.dosing.history.screening import HISTORY_DAYS
 from dosefit.dosing.result import DoseResult, PlannedInjection
@@ -29,7 +30,6 @@ from dosefit.report.section import (
     View,
     counted,
     duration,
-    wall_time,
     words,
 )
 from dosefit.statespace import Parameter

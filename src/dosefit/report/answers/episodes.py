@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from dosefit.core.wording import wall_time
 from dosefit.episodes import CauseSummary, Episode
 from dosefit.record import GlucoseUnit
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
-from dosefit.record.units import METER_RANGE_MMOL_L
-from dosefit.report.section import Table, counted, duration, hours_of_day, wall_time
+from dosefit.record.units import METER_RANGE_MMOL_L, SENSOR_RANGE_MMOL_L
+from dosefit.report.section import Table, counted, duration, hours_of_day
 
 _NAMES = {
     "late_bolus": "a late bolus",

@@ -9,8 +9,7 @@ import numpy as np
 from dosefit.core.arrays import Floats
 from dosefit.forecast.alerts import FALL, direction
 from dosefit.forecast.result import PATH_TITLES, ForecastPoint, ForecastResult
-from dosefit.record.record import SENSOR_RANGE_MMOL_L
-from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H
+from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_H, SENSOR_RANGE_MMOL_L
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.day_view import RANGE_MMOL_L, shaded_range
 from dosefit.report.drawing.plot import Panel, Spec

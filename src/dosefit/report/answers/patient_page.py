@@ -47,7 +47,7 @@ _REFUSALS = {
 }
 
 
-class Injection(NamedTuple):
+class PrintedInjection(NamedTuple):
     dose: str
     insulin: str
     when: str
@@ -67,7 +67,7 @@ class DiaryRow(NamedTuple):
     """For each day: "check" on a day of review, "none" if nothing is due, both, or neither."""
 
 
-class Diary(NamedTuple):
+class PrintedDiary(NamedTuple):
     months: str
     days: Sequence[tuple[str, int]]
     rows: Sequence[DiaryRow]
@@ -80,13 +80,13 @@ class PatientPage:
     alerts: Sequence[str]
     why_none: str = ""
     period: str = ""
-    injections: Sequence[Injection] = ()
+    injections: Sequence[PrintedInjection] = ()
     checks: Sequence[str] = ()
     low: str = ""
     after_low: str = ""
     cuts: Sequence[Cuts] = ()
     call_if: Sequence[str] = ()
-    diary: Sequence[Diary] = ()
+    diary: Sequence[PrintedDiary] = ()
     later: str = ""
 
     @property
@@ -220,7 +220,9 @@ def _name(tables: Sequence[TitrationTable], position: int) -> str:
     return tables[position].time_of_day or ("first", "second", "third")[position]
 
 
-def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUnit) -> Injection:
+def _injection(
+    result: DoseResult, position: int, dates: _Dates, unit: GlucoseUnit
+) -> PrintedInjection:
     assert result.sheet
     tables = result.sheet.tables
     table = tables[position]
@@ -242,7 +244,7 @@ def _injection(result: DoseResult, position: int, dates: _Dates, unit: GlucoseUn
         held = "that reading is" if table.readings == 1 else "one of those readings is"
         bounds = [f"Never more than {in_units(table.most_u)}."] if table.most_u else []
         bounds.append(f"Do not add if {held} {titration.hold(table, unit)}.")
-    return Injection(
+    return PrintedInjection(
         in_units(table.start_u or 0),
         textwrap.shorten(insulin, _LONGEST_NAME, placeholder="..."),
         when,
@@ -325,7 +327,9 @@ def _cut_cells(tables: Sequence[TitrationTable], most_rows: int) -> list[tuple[s
     return kept if kept == cells else [*kept, ("other", "call")]
 
 
-def _diary(tables: Sequence[TitrationTable], dates: _Dates, parts: int) -> tuple[list[Diary], str]:
+def _diary(
+    tables: Sequence[TitrationTable], dates: _Dates, parts: int
+) -> tuple[list[PrintedDiary], str]:
     """The first weeks day by day, and the dates of the reviews that follow."""
     days = [dates.today + timedelta(n) for n in range((dates.last - dates.today).days + 1)]
     shown, later = days[: parts * _DAYS_A_ROW], days[parts * _DAYS_A_ROW :]
@@ -343,7 +347,7 @@ def _diary(tables: Sequence[TitrationTable], dates: _Dates, parts: int) -> tuple
             label = f"Units, {_name(tables, position)}" if len(tables) > 1 else "Units taken"
             rows.append(DiaryRow(label, [mark(table, day) for day in part]))
         months = " / ".join(dict.fromkeys(f"{day:%b}" for day in part))
-        diary.append(Diary(months, [(f"{day:%a}", day.day) for day in part], rows))
+        diary.append(PrintedDiary(months, [(f"{day:%a}", day.day) for day in part], rows))
     if not later:
         return diary, ""
     text = f"From {_day(later[0])}, write in your own diary."

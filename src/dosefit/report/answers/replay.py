@@ -8,6 +8,7 @@ import numpy as np
 
 from dosefit.core.arrays import Floats
 from dosefit.core.errors import InputError
+from dosefit.core.wording import wall_time, with_and
 from dosefit.record import Clock, GlucoseUnit
 from dosefit.record.metrics import BRIDGED_GAP_MIN, CgmMetrics
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H, VERY_LOW_MMOL_L
@@ -16,7 +17,7 @@ from dosefit.replay.therapy import TherapyChange
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.day_view import day_view
 from dosefit.report.drawing.record import reading_notes
-from dosefit.report.section import Fact, Figure, Section, Table, View, counted, wall_time
+from dosefit.report.section import Fact, Figure, Section, Table, View, counted
 
 _MOST_ROWS = 16
 
@@ -63,7 +64,7 @@ def _change_in_words(result: ReplayResult) -> str:
             f"{abs(e.amount):g} {label} {'less' if e.amount < 0 else 'more'} at {e.time:%H:%M}"
             for e in entries
         ]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "no change"
+    return with_and(parts) or "no change"
 
 
 def outcome_facts(before: CgmMetrics, after: CgmMetrics, unit: GlucoseUnit) -> list[Fact]:

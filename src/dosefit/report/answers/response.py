@@ -173,7 +173,7 @@ def _by_hour(result: ResponseResult, view: View) -> Figure:
         Panel(f"Background,\n{unit} an hour", background, 120),
         Panel("Insulin's effect,\n% of its mean", isf, 120, plot.FROM_ZERO),
         Panel("Carbs covered,\n% of the mean", ratio, 120, plot.FROM_ZERO),
-        x_axis=plot.TIME_OF_DAY,
+        x_axis=plot.TIME_OF_DAY_AXIS,
     )
 
 
@@ -266,5 +266,5 @@ def _thesis_figures(result: ThesisResult, view: View) -> list[Figure]:
     caption = "To its one event a day, at midnight."
     return [
         *figures,
-        plot.figure("The liver's response", caption, "", panel, x_axis=plot.TIME_OF_DAY),
+        plot.figure("The liver's response", caption, "", panel, x_axis=plot.TIME_OF_DAY_AXIS),
     ]

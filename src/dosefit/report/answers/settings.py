@@ -112,7 +112,7 @@ def _usual_day(result: SettingsResult, view: View) -> Figure:
             ]
             panels.append(plot.Panel(f"{NAMES[setting]},\n{label}", lines, 80))
     caption = f"Medians, with the 10th to 90th percentiles. {shaded_range(view)}"
-    return plot.figure("The usual day", caption, "", *panels, x_axis=plot.TIME_OF_DAY)
+    return plot.figure("The usual day", caption, "", *panels, x_axis=plot.TIME_OF_DAY_AXIS)
 
 
 def _days(result: SettingsResult, view: View) -> Figure:

@@ -1,6 +1,6 @@
 """A titration table in words, for clinician and patient alike.
 
-They say what `trial.follower` does, and a test holds them to it.
+They say what `trial.strategies.tables.Follower` does, and a test holds them to it.
 """
 
 import math

@@ -14,7 +14,7 @@ from dosefit.physiology.depots import absorbed_u
 from dosefit.physiology.insulins import fast_insulin
 from dosefit.record import Boluses, Record, Series, grid
 from dosefit.record.metrics import BRIDGED_GAP_MIN, is_below
-from dosefit.record.record import BOLUS, LONG_ACTING
+from dosefit.record.record import UNSIZED_BOLUS, UNSIZED_LONG_ACTING
 from dosefit.record.units import HIGH_MMOL_L, LOW_MMOL_L, MIN_PER_DAY, MIN_PER_H
 from dosefit.report.drawing import plot
 from dosefit.report.drawing.plot import Panel, Spec
@@ -117,15 +117,17 @@ def _entries(record: Record, changed: Record, span_min: tuple[float, float]) -> 
     unsized = _near(record.unsized_doses, span_min)
     panels = []
     for name, stream, unit, colour, symbol, kind, height_px in (
-        ("Bolus", "bolus_u", "U", plot.PURPLE, "circle", BOLUS, 85),
+        ("Bolus", "bolus_u", "U", plot.PURPLE, "circle", UNSIZED_BOLUS, 85),
         ("Carbs", "carbs_g", "g", plot.ORANGE, "triangle-up", None, 70),
-        ("Long-acting", "long_acting_u", "U", plot.INK, "square", LONG_ACTING, 60),
+        ("Long-acting", "long_acting_u", "U", plot.INK, "square", UNSIZED_LONG_ACTING, 60),
     ):
         logged, other = (_near(getattr(r, stream), span_min) for r in (record, changed))
         unknown_min = np.append(
             logged.t_min[np.isnan(logged.values)], unsized.t_min[unsized.values == kind]
         )
-        logged = logged[~np.isnan(logged.values) if kind == LONG_ACTING else logged.values > 0]
+        logged = logged[
+            ~np.isnan(logged.values) if kind == UNSIZED_LONG_ACTING else logged.values > 0
+        ]
         t_min = np.union1d(logged.t_min, other.t_min)
         was, now = (grid.totals(series, np.append(t_min, np.inf)) for series in (logged, other))
         differs = np.abs(now - was) > 1e-6
@@ -156,7 +158,7 @@ def _entries(record: Record, changed: Record, span_min: tuple[float, float]) -> 
                 ["?"] * len(unknown_x),
             ),
         ]  # fmt: skip
-        label = "Long-\nacting, U" if kind == LONG_ACTING else f"{name},\n{unit}"
+        label = "Long-\nacting, U" if kind == UNSIZED_LONG_ACTING else f"{name},\n{unit}"
         most = np.max([*was, *now], initial=0)
         axis: Spec = {"range": [0, (most or 1) / (1 - _LABEL_PX / height_px)], "nticks": 4}
         if not most:
@@ -185,7 +187,7 @@ def _on_board(
     doses = Series(edges_min[:-1] + _STEP_MIN / 2, given_u)
     on_board_u = (given_u - absorbed_u(fast_insulin(record.insulin), doses, edges_min)).cumsum()
     t_min, unsized = edges_min[1:], whole.unsized_doses
-    unsized_min = np.append(-np.inf, unsized.t_min[unsized.values == BOLUS])
+    unsized_min = np.append(-np.inf, unsized.t_min[unsized.values == UNSIZED_BOLUS])
     age_min = t_min - unsized_min[unsized_min.searchsorted(t_min) - 1]
     on_board_u[age_min < _UNKNOWN_AFTER_UNSIZED_MIN] = np.nan
     # Every half hour and both sides of each bolus draw the same line in a third of the size.

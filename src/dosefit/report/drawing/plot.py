@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dosefit.core.arrays import Floats
+from dosefit.core.arrays import Floats, runs
 from dosefit.record import GlucoseUnit
 from dosefit.report.section import Figure
 
@@ -23,7 +23,7 @@ _COLOURS = BLUE, RED, GREEN, INK, PURPLE, ORANGE, SKY
 _DASHES = "solid", "dash", "dot", "dashdot", "longdash"
 _SYMBOLS = "circle", "square", "diamond", "triangle-up", "x", "triangle-down"
 
-TIME_OF_DAY = {
+TIME_OF_DAY_AXIS = {
     "range": [0, 24],
     "tickvals": list(range(0, 25, 6)),
     "ticktext": [f"{hour:02}:00" for hour in range(0, 25, 6)],
@@ -119,7 +119,7 @@ def band(
     edges = np.array([x, low, high], float)
     known = ~np.isnan(edges).any(axis=0)
     outline = [np.empty((2, 0))]
-    for first, past in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2):
+    for first, past in runs(known):
         run = edges[:, first:past]
         outline += [run[[0, 1]], run[[0, 2], ::-1], np.full((2, 1), np.nan)]
     fill = {"fill": "toself", "fillcolor": faded(colour, opacity), "hoverinfo": "skip"}

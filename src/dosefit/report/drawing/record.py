@@ -136,7 +136,7 @@ def daily_profile(record: Record, view: View, last_days: float = _PROFILE_DAYS) 
     ticks = [view.unit.number(mmol_l) for mmol_l in (0, 3.9, 10, 13.88, _PROFILE_TOP_MMOL_L)]
     panel.axis.update(tickvals=list(map(float, ticks)), ticktext=ticks)
     caption += f" {shaded_range(view)}"
-    return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY)]
+    return [plot.figure("Daily glucose profile", caption, "", panel, x_axis=plot.TIME_OF_DAY_AXIS)]
 
 
 def _percentiles(by_hour: Floats, at_hour: float) -> Floats:

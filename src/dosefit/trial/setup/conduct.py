@@ -97,7 +97,7 @@ class Arm(Settings):
         minutes = list(map(minute_of_day, self.inject_at))
         parts = sorted(zip(minutes, self.split or [1.0] * len(minutes), strict=True))
         injections = tuple(Injection(minute, part, insulin.name) for minute, part in parts)
-        return Regimen(injections, 7 if insulin.weekly else 1).scaled_to(1.0)
+        return Regimen(injections, insulin.days_between).scaled_to(1.0)
 
 
 class VisitSchedule(Settings):
