@@ -115,7 +115,11 @@ class Served(Client):
 def entry_fields(days_ago=0, unit="mmol/L", **entries):
     times = {f"{kind}_time": "07:00" for kind in ("reading", "bolus", "carbs", "low", "note")}
     day = TODAY - timedelta(days_ago)
-    return {"day": day, "unit": unit, "mark": "", "long_acting_time": "22:00"} | times | entries
+    return (
+        {"day": day, "unit": unit, "mark": "before breakfast", "long_acting_time": "22:00"}
+        | times
+        | entries
+    )
 
 
 def diary(mornings=(9.6, 10.1, 9.4) * 5, units=20, ends_days_ago=0, person=None):

@@ -32,8 +32,13 @@ def home(app):
         ({"reading": "nan"}, "write a number alone"),
         ({"reading": "7", "long_acting": "20"}, "has not come yet"),
         ({"bolus": "300"}, "over the limit of 200"),
-        ({"long_acting": "20", "long_acting_time": "08:00", "insulin": "Fiasp"}, "no known"),
+        (
+            {"long_acting": "20", "long_acting_time": "08:00", "insulin": "Fiasp"},
+            "no long-acting insulin that is known",
+        ),
         ({"reading": "126", "unit": "mg/dL"}, "The unit is now mmol/L"),
+        ({"reading": "9", "reading_time": "10:45"}, "counts from 04:00 to 10:00"),
+        ({"reading": "9", "mark": ""}, "whether it was before breakfast"),
         ({}, "Nothing is filled in"),
     ],
 )
@@ -66,7 +71,7 @@ def test_an_unlikely_entry_is_saved_only_once_confirmed(app, home, days_ago, ent
 @pytest.mark.parametrize(
     ("entries", "code"),
     [
-        ({"reading": "3.5"}, "recent_lows"),
+        ({"reading": "3.5", "reading_time": "10:45", "mark": ""}, "recent_lows"),
         ({"reading": "lo"}, "very_low_glucose"),
         ({"low": "hypo"}, "recent_lows"),
         ({"low": "severe hypo"}, "very_low_glucose"),

@@ -91,6 +91,25 @@ def test_overlapping_files_and_typed_entries_count_nothing_twice(app):
     assert app.clinic.record(app.person(home)) == record
 
 
+def test_a_file_that_names_someone_else_is_kept_only_once_that_is_confirmed(app):
+    home = app.add_person("Ann Lee")
+    app.keep(app.upload(f"{home}/files", diary(person="LEE ANN", ends_days_ago=20)))
+    other = app.add_person("Cy")
+    preview = app.upload(f"{other}/files", diary(person="Bob Smith"))
+    assert "The file names “ Bob Smith ”" in app.text(preview)
+    answer = app.post(preview, shown=app.field(preview, "shown")).json()
+    assert (answer["message"], app.store.imports(2)) == (
+        "The file names “Bob Smith”. Is that Cy?",
+        [],
+    )
+    assert "new to Cy" in app.text(app.upload("/import", diary(person="cy")))
+
+
+def test_a_file_that_contradicts_an_earlier_one_says_so_before_it_is_kept(app):
+    home = app.with_diary()
+    assert "20 U and 24 U" in app.text(app.upload(f"{home}/files", diary(units=24)))
+
+
 def test_a_later_table_changes_a_prescription_only_where_its_columns_changed(app):
     def with_columns(target):
         first, *rows = table(Ann={}, Bea={}).splitlines()

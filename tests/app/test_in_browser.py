@@ -132,10 +132,15 @@ def test_a_visit_ends_with_a_sheet_of_one_page(tab, app, command):
     expect(tab.locator(".advice .large b")).to_have_text(f"{answer['start_u_per_day']:g} U")
     expect(tab.locator(".plot .scatterlayer .trace").first).to_be_attached()
 
-    app.enter(home, reading="9.9", reading_time="10:30")  # as if in another tab
+    app.enter(
+        home, reading="9.9", reading_time="10:30", mark="after a meal"
+    )  # as if in another tab
     tab.get_by_role("button", name="Accept the advice").click()
     expect(tab.locator(".deciding .fault")).to_contain_text("Nothing was saved")
     tab.reload()
+    tab.get_by_text("Change the advice").click()
+    expect(tab.get_by_role("button", name="Accept the advice")).to_be_hidden()
+    tab.get_by_text("Change the advice").click()
     follow(tab, "Accept the advice", "button")
     expect(tab.get_by_label("Units", exact=True)).to_have_value(f"{answer['start_u_per_day']:g}")
     follow(tab, "Open the sheet to print")
@@ -159,10 +164,9 @@ def test_a_diary_is_typed_by_keyboard_on_a_phone(tab, command):
         if ago:
             tab.get_by_label("Long-acting dose").fill("20")
             rows.append(f"{day}T22:00,,20")
-        else:
-            tab.get_by_label("Measured at").fill("07:00")
         with tab.expect_navigation():
             tab.keyboard.press("Enter")
+    tab.get_by_label("When").select_option("At another time")
     tab.get_by_label("Glucose, mg/dL").fill("471")
     expect(tab.locator(".query")).to_contain_text("471 mg/dL is high")
     tab.get_by_label("Yes, this is right").check()

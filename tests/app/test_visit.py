@@ -1,6 +1,7 @@
 """From advice to a prescription and its sheet, and on to the next visit."""
 
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from app.serving import TODAY, diary, table
@@ -31,21 +32,32 @@ def test_accepted_advice_becomes_the_prescription_and_is_kept(app):
     assert app.post(f"{home}/decisions/1/withdraw").status_code == 409
 
 
-@pytest.mark.parametrize("above_most_u", [0, 2])
-def test_the_next_visit_starts_from_the_diary_only_within_the_sheet(app, above_most_u):
+@pytest.mark.parametrize(
+    ("weeks_u", "allowed"),
+    [
+        ((24, 26, 28, 30), True),
+        ((24, 21, 21, 21), True),
+        ((24, 28, 34, 70), False),  # over the sheet's highest dose
+        ((30, 30, 30, 30), False),  # from the first night, before any review
+        ((4, 4, 4, 4), False),
+    ],
+)
+def test_the_next_visit_starts_from_the_diary_only_within_the_sheets_reach(app, weeks_u, allowed):
     home = app.with_diary(diary(ends_days_ago=28))
     app.now -= timedelta(28)
     app.decide(home)
-    sheet = app.visit(home).last_decision.decided_result.sheet.tables[0]
-    assert sheet.most_u > sheet.start_u
+    assert app.visit(home).prescription.current_dose == {"22:00": 24}
     app.now += timedelta(28)
-    taken_u = sheet.most_u + above_most_u
-    app.keep(app.upload(f"{home}/files", diary([8.0] * 14, taken_u)))
-    app.keep(app.upload(f"{home}/files", diary([9.0] * 16, sheet.start_u, 13)))
+    for week, units in enumerate(weeks_u):
+        app.keep(app.upload(f"{home}/files", diary([9.4] * 8, units, 21 - 7 * week)))
+    app.decide(home, "no_sheet")
+    assert "The visit is recorded" in app.text(home)
+    assert "Print the sheet" in app.text(f"{home}/decisions/1")
+    app.now += timedelta(1)
     visit = app.visit(home)
-    assert ("unlike_prescription" in codes(visit)) == bool(above_most_u)
-    assert visit.advice.usual_u_per_day == (sheet.start_u if above_most_u else taken_u)
-    assert app.decide(home).status_code == (422 if above_most_u else 200)
+    assert ("unlike_prescription" not in codes(visit)) == allowed
+    assert visit.advice.usual_u_per_day == (weeks_u[-1] if allowed else 24)
+    assert app.decide(home).status_code == (200 if allowed else 422)
 
 
 def test_a_changed_dose_is_the_prescription_and_starts_the_sheet(app):
@@ -55,7 +67,7 @@ def test_a_changed_dose_is_the_prescription_and_starts_the_sheet(app):
     visit = app.visit(home)
     sheet = visit.last_decision.decided_result.sheet.tables[0]
     assert visit.prescription.current_dose == {"22:00": 18}
-    assert sheet.most_u - 18 == advised.most_u - advised.start_u
+    assert 0 < sheet.most_u - 18 < advised.most_u - advised.start_u
     assert "Start with 18 units" in app.text(f"{home}/decisions/1")
 
 
@@ -85,6 +97,92 @@ def test_an_old_diary_or_an_assumed_time_cannot_be_prescribed(app):
     assert list(app.visit(untimed).prescription.current_dose) == ["08:00"]
 
 
+def on_paper(app, first_days_ago=28, last_days_ago=0, home=None):
+    """Mornings of 10 mmol/L, and no injections."""
+    home = home or app.add_person()
+    days = (TODAY - timedelta(ago) for ago in range(last_days_ago, first_days_ago + 1))
+    rows = (f"{day}T07:00,{10 + day.day % 3 / 10}" for day in days)
+    app.keep(app.upload(f"{home}/files", "\n".join(["time,meter_mmol_l", *rows])))
+    return home
+
+
+def confirmed(send):
+    """What was queried."""
+    answer = send().json()
+    assert send(confirmed=answer["confirm"]).status_code == 200
+    return answer["message"]
+
+
+def test_without_logged_injections_one_low_cuts_the_dose_once(app):
+    home = on_paper(app)
+    app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="40")
+    app.enter(home, reading="3.2", reading_time="03:00")
+    app.decide(home)
+    cut_u = app.visit(home).prescription.current_dose["22:00"]
+    assert 32 <= cut_u <= 36
+    app.now += timedelta(2)
+    on_paper(app, 0, -2, home)
+    assert app.visit(home).advice.start_u_per_day == cut_u
+    assert "what is taken now" in confirmed(partial(app.decide, home))
+
+
+def test_without_logged_injections_a_weekly_one_keeps_its_weekday(app):
+    home, wednesday = on_paper(app), TODAY - timedelta(30)
+    app.prescribe(home, insulin="Awiqli", time_0="08:00", units_0="140", since=wednesday)
+    app.decide(home)
+    app.now += timedelta(28)
+    on_paper(app, 0, -28, home)
+    confirmed(partial(app.decide, home))
+    assert all("on Wednesdays" in app.text(f"{home}/decisions/{number}") for number in (1, 2))
+
+
+def test_the_prescription_queries_an_unlikely_dose_and_carries_none_over(app):
+    home = on_paper(app)
+    app.prescribe(home, insulin="Awiqli", time_0="22:00", new_to_insulin="on")
+    app.decide(home)
+    assert app.visit(home).prescription.current_dose == {"22:00": 70}
+    refused = app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="70").json()
+    assert ("its units cannot stay" in refused["message"], refused["confirm"]) == (True, None)
+    for insulin, units, says in (
+        ("Lantus", "69", "69 U a day is far from the 10 U"),
+        ("Lantus", "10", "has no new day"),
+        ("NovoMix 30", "10", "The insulin changes"),
+    ):
+        typed = {"insulin": insulin, "time_0": "22:00", "units_0": units}
+        assert says in confirmed(partial(app.prescribe, home, **typed))
+
+
+def test_insulin_that_was_stopped_is_not_advised_again(app):
+    home = app.with_diary()
+    confirmed(partial(app.decide, home, dose_0="0", **CHANGE))
+    assert "Basal insulin is stopped" in app.text(home)
+    app.now += timedelta(1)
+    app.enter(home, -1, reading="2.8")
+    assert f"stopped on {TODAY}" in app.text(home)
+    assert app.decide(home).status_code == 422
+    assert "Dangerously low glucose. No dose. Basal insulin was stopped" in app.checked()
+
+
+def test_a_sheet_is_not_offered_for_printing_after_a_later_low(app):
+    home = app.with_diary()
+    app.decide(home)
+    app.enter(home, note="Thanks")
+    assert "Print the sheet" in app.text(f"{home}/decisions/1")
+    app.enter(home, reading="2.8", reading_time="10:30")
+    assert "Print the sheet" not in (text := app.text(f"{home}/decisions/1"))
+    assert "dangerously low: 2.8" in text
+
+
+def test_in_type_1_missed_basal_and_notes_reach_the_worklist_and_the_overview(app):
+    home = app.with_diary(diary(ends_days_ago=3), diabetes_type=1)
+    app.enter(home, 1, reading="13", long_acting="0", note="Vomiting")
+    app.enter(home, reading="13")
+    assert "Hours without basal insulin. Unread notes." in app.checked()
+    assert all(words in app.text(home) for words in ("ketones", "Vomiting"))
+    app.save(f"{home}/notes", shown=app.field(home, "shown"))
+    assert "Unread notes" not in app.checked()
+
+
 def test_a_note_that_comes_after_the_reading_is_unread_whatever_its_day(app):
     home = app.with_diary()
     app.enter(home, note="Went for a walk")
@@ -106,11 +204,12 @@ def test_a_note_that_comes_after_the_reading_is_unread_whatever_its_day(app):
     [
         ({"weight": "8"}, "Weight: 8 is out of range. Give 30 to 350 kg."),
         ({"target": "3"}, "Fasting target: choose 4.4 to 10.0 mmol/L."),
-        ({"insulin": "Humalog"}, "Insulin: 'Humalog' is no known"),
+        ({"insulin": "Humalog"}, "Insulin: “Humalog” is no long-acting insulin"),
         ({"units_0": "20"}, "Injections: give the time of day."),
         ({"time_0": "22:00", "units_0": "2000"}, "Injections: 2000 is out of range."),
         ({"time_0": "22:00", "units_0": "20", "time_1": "08:00"}, "Injections: give the units"),
-        ({"next_visit_days": "1.5"}, "Next visit: "),
+        ({"next_visit_days": "400"}, "Next visit: 400 is out of range."),
+        ({"insulin": "Awiqli", "time_0": "08:00", "units_0": "70"}, "Taken since: give the day"),
         ({"since": "2027-01-01"}, "Taken since: this day has not come yet."),
     ],
 )

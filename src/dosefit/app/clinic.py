@@ -1,31 +1,38 @@
 """From what is kept of a person to the library's results. Nothing here decides a dose."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any
 
 from dosefit.app import diary
+from dosefit.app.as_prescribed import assumed_injections
 from dosefit.app.database import Database
 from dosefit.app.store import Decision, File, Person, Store
 from dosefit.core.errors import DosefitError, InputError
-from dosefit.core.results import Alert, Kind, Result
+from dosefit.core.results import Alert, Kind, Refusal, Result
 from dosefit.dosing import DoseResult, Prescription, estimate_dose
-from dosefit.dosing.decision import is_within
+from dosefit.dosing.decision import doses_of, is_within
+from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.options import checked_options
 from dosefit.readers.reading import read_documents
 from dosefit.readers.sources import documents_in
-from dosefit.record import Record, Remark
+from dosefit.record import Record
+from dosefit.record.units import MIN_PER_DAY
 from dosefit.replay import Replayer
+from dosefit.replay.without_basal import no_basal_alerts
 from dosefit.settings import review_settings
 from dosefit.study.runner import Selection
 
 SOURCE = "This record"
 TYPED_DIARY = "typed-diary.csv"
 SETTINGS = "basal", "carb_ratio", "correction_factor", "long_acting_dose"
+_ASSUMED = "injections-as-prescribed.csv"
 _ABOUT_GLUCOSE_ALONE = "very_low_glucose", "very_high_glucose", "recent_lows"
+_BASAL_CHECKED_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,41 @@ class Visit:
     """With the notes that are read, and without a dose that the last sheet has since changed."""
     advice: Result
     decisions: list[Decision]
+    """The latest first."""
+    logs_injections: bool
+    assumed: File | None
+    """If none are logged, the injections that the advice goes by."""
+    unread_notes: list[tuple[datetime, str]]
 
     @property
     def last_decision(self) -> Decision | None:
         return next((one for one in self.decisions if not one.withdrawn), None)
+
+    @property
+    def in_force(self) -> Decision | None:
+        """The last decision that set a dose, unless the prescription has another by now."""
+        for decision in _setting_a_dose(self.decisions)[:1]:
+            decided, told = decision.decided_result, self.prescription
+            same_insulin = long_acting_insulin(told.insulin).name == getattr(
+                decided, "long_acting_insulin", ""
+            )
+            if (
+                decided
+                and told.current_dose == doses_of(decided)
+                and (same_insulin or not told.current_dose)
+            ):
+                return decision
+        return None
+
+    @property
+    def glucose_alerts(self) -> list[Alert]:
+        """Those that hold whatever the insulin, and so in type 1 too."""
+        return [alert for alert in self.advice.alerts if alert.code in _ABOUT_GLUCOSE_ALONE]
+
+    def decided_today(self, person: Person, today: date) -> Decision | None:
+        """If nothing has changed since."""
+        last = self.last_decision
+        return last if last and (last.day, last.revision) == (today, person.revision) else None
 
     @property
     def digest(self) -> str:
@@ -88,41 +126,45 @@ class Clinic:
     def visit(self, person: Person) -> Visit:
         number, prescription = self.store.prescription(person.id)
         decisions, record = self.store.decisions(person.id), self.record(person)
-        keys = prescription.stated()
-        if isinstance(record, Record) and (read := self._notes_read_until(person, record)):
-            keys["notes_read"] = read
+        keys, logs_injections, assumed, unread = prescription.stated(), False, None, []
+        if isinstance(record, Record):
+            logs_injections = bool(len(record.long_acting_u) or record.has_pump)
+            unread = self._unread_notes(person, record)
+            # Each note is read by itself, for one may be added to a day whose others are read.
+            if record.remarks:
+                last = record.clock.to_datetime(record.remarks[-1].t_min)
+                keys["notes_read"] = (unread[0][0] - timedelta(1) if unread else last).date()
+            earlier = [] if logs_injections else _setting_a_dose(decisions)
+            if earlier and (entries := assumed_injections(record, earlier, prescription)):
+                assumed = File(_ASSUMED, diary.plain_table(entries, person.unit).encode())
+                record = read_files([*self.files(person).values(), assumed], person.timezone)
 
         def advise(told: Prescription) -> Visit:
             method = partial(estimate_dose, prescription=told, today=self.today)
-            return Visit(number, prescription, told, self.answer(person, "dose", method), decisions)
+            advice = Selection(units=person.unit).answer(SOURCE, record, method, "dose")
+            # Old notes hold no dose. Once one does, all are listed, as all are then marked as read.
+            notes = unread if _has_alert(advice, "unread_notes") else []
+            return Visit(
+                number, prescription, told, advice, decisions, logs_injections, assumed, notes
+            )
 
         visit = advise(Prescription.of(keys))
-        # A sheet changes the dose between visits. Within its bounds, the diary says what is taken.
-        sheet = visit.last_decision and visit.last_decision.decided_result
-        differs = any(alert.code == "unlike_prescription" for alert in visit.advice.alerts)
-        if differs and sheet and prescription.current_dose == doses_of(sheet):
+        if not (visit.in_force and (decided := visit.in_force.decided_result)):
+            return visit
+        if not decided.sheet:
+            return _while_stopped(visit, visit.in_force.day)
+        # A sheet changes the dose between visits. Within its reach, the diary says what is taken.
+        if _has_alert(visit.advice, "unlike_prescription"):
             del keys["current_dose"]
             by_diary = advise(Prescription.of(keys | _time_of_single(prescription)))
-            if isinstance(by_diary.advice, DoseResult) and is_within(by_diary.advice, sheet):
+            if isinstance(by_diary.advice, DoseResult) and is_within(by_diary.advice, decided):
                 return by_diary
         return visit
 
-    def unread_notes(self, person: Person, record: Record) -> list[Remark]:
+    def _unread_notes(self, person: Person, record: Record) -> list[tuple[datetime, str]]:
         read = self.store.read_notes(person.id)
-        return [note for note in record.remarks if note_key(note, record) not in read]
-
-    def _notes_read_until(self, person: Person, record: Record) -> date | None:
-        """Each note is read by itself, for one may be added to a day whose others are read."""
-        if not record.remarks:
-            return None
-        if unread := self.unread_notes(person, record):
-            return record.clock.to_datetime(unread[0].t_min).date() - timedelta(1)
-        return record.clock.to_datetime(record.remarks[-1].t_min).date()
-
-    def glucose_alerts(self, person: Person) -> list[Alert]:
-        """Those of a dose's alerts that hold whatever the insulin, and so in type 1 too."""
-        dose = self.answer(person, "dose", partial(estimate_dose, today=self.today))
-        return [alert for alert in dose.alerts if alert.code in _ABOUT_GLUCOSE_ALONE]
+        notes = ((record.clock.to_datetime(t_min), text) for t_min, text in record.remarks)
+        return [note for note in notes if note_key(*note) not in read]
 
     def _review(self, person: Person) -> Result:
         options = person.review_options
@@ -155,12 +197,37 @@ def last_day(record: Record) -> date:
     return record.clock.to_datetime(record.span_min[1]).date()
 
 
-def note_key(note: Remark, record: Record) -> str:
-    return f"{record.clock.to_datetime(note.t_min):%Y-%m-%d %H:%M} {note.text}"
+def note_key(time: datetime, text: str) -> str:
+    return f"{time:%Y-%m-%d %H:%M} {text}"
 
 
-def doses_of(result: DoseResult) -> dict[str, float]:
-    return {one.time_of_day or "": one.units for one in result.injections or ()}
+def type1_alerts(visit: Visit) -> list[Alert]:
+    if not (record := visit.advice.record):
+        return []
+    end_min = record.span_min[1]
+    start_min = end_min - _BASAL_CHECKED_DAYS * MIN_PER_DAY
+    return [*no_basal_alerts(record, record, start_min, end_min, end_min), *visit.glucose_alerts]
+
+
+def _has_alert(result: Result, code: str) -> bool:
+    return any(alert.code == code for alert in result.alerts)
+
+
+def _setting_a_dose(decisions: list[Decision]) -> list[Decision]:
+    return [one for one in decisions if one.decided and not one.withdrawn]
+
+
+def _while_stopped(visit: Visit, day: date) -> Visit:
+    """To the estimate, the injections would look missed, and it would advise them again."""
+    if visit.prescription.new_to_insulin or not (record := visit.advice.record):
+        return visit
+    message = f"Basal insulin was stopped on {day}. "
+    later = record.long_acting_u.between(record.clock.day_start_min(day) + MIN_PER_DAY, math.inf)
+    message += "The diary has injections since then: find out why. " * bool(later.values.any())
+    message += "To start it again, give `current_dose`, or give `new_to_insulin`."
+    alerts = tuple(visit.glucose_alerts)
+    refusal = Refusal(kind="dose", source=SOURCE, reason="stopped", message=message, alerts=alerts)
+    return replace(visit, advice=refusal.about(record))
 
 
 def _time_of_single(prescription: Prescription) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ import numpy as np
 from dosefit.core.errors import InputError
 from dosefit.core.files import spreadsheet_text
 from dosefit.dosing import Prescription
+from dosefit.dosing.history.fasting import FASTING_HOURS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.frames import FORMAT_VERSION
 from dosefit.record import GlucoseUnit
@@ -28,12 +29,14 @@ NAMES: dict[Kind, str] = {
     "low": "Low",
     "note": "Note",
 }
-MARKS = {"": "Fasting, or other", "before dinner": "Before dinner", "after a meal": "After a meal"}
+FASTING, ANY_TIME = "before breakfast", "at another time"
+MARKS = {mark: mark.capitalize() for mark in (FASTING, "before dinner", "after a meal", ANY_TIME)}
 LOWS = {"hypo": "Felt low, and did not measure", "severe hypo": "Needed someone's help for a low"}
 _COLUMNS = {"long_acting": "long_acting_u", "bolus": "bolus_u", "carbs": "carbs_g"}
 _DETAIL_COLUMNS = {"reading": "meter_mark", "long_acting": "long_acting_name"}
 # For each kind: the most that is possible, and what is queried where there is nothing to go by.
-_MOST = {"long_acting": (400, 80), "bolus": (200, 25), "carbs": (1000, 200)}
+LARGE_DOSE_U = 80
+_MOST = {"long_acting": (400, LARGE_DOSE_U), "bolus": (200, 25), "carbs": (1000, 200)}
 _RECENT, _OLD, _CLOCK_SLACK = timedelta(28), timedelta(120), timedelta(minutes=15)
 _SAME_INJECTION = timedelta(hours=4)
 
@@ -93,8 +96,24 @@ def check(entry: Entry, now: datetime) -> None:
         most = _MOST[entry.kind][0] * _days_between(entry)
         if (entry.amount or 0) > most:
             cause = f"{entry.amount:g} is over the limit of {most}. Look for an extra digit."
+    if not (cause or entry.kind != "reading" or entry.is_low):
+        cause = _against_its_mark(entry)
     if cause:
         raise InputError("bad_entry", f"{NAMES[entry.kind]}: {cause}")
+
+
+def is_morning(time: datetime) -> bool:
+    return FASTING_HOURS[0] <= time.hour + time.minute / 60 <= FASTING_HOURS[1]
+
+
+def _against_its_mark(reading: Entry) -> str:
+    """A fasting reading at the time of typing would count for nothing, and nobody would know."""
+    if not reading.detail:
+        return "choose under “When” whether it was before breakfast."
+    if reading.detail == FASTING and not is_morning(reading.time):
+        hours = "{:02}:00 to {:02}:00".format(*FASTING_HOURS)
+        return f"a reading before breakfast counts from {hours}. Give the time of measuring."
+    return ""
 
 
 def queries(
@@ -108,7 +127,7 @@ def queries(
         unit, usual = GlucoseUnit(entry.unit), median([o.mmol_l for o in near] or [0])
         if entry.mmol_l > (max(1.6 * usual, usual + 5) if len(near) > 2 else VERY_HIGH_MMOL_L):
             lately = f", and readings have been around {unit.number(usual)}" * (len(near) > 2)
-            yield f"{entry.in_words(unit)} is high{lately}. Is it typed right?"
+            yield f"{entry.meter_word or unit.show(entry.mmol_l)} is high{lately}. Is it typed right?"
     elif entry.kind == "long_acting":
         yield from _injection_queries(entry, near, prescription)
     elif entry.kind in _MOST:
@@ -127,12 +146,16 @@ def _injection_queries(
         yield f"An injection is already entered for {other.time:%d %B, %H:%M}. Is this another?"
     nearest = sorted((o for o in near if o.amount), key=lambda o: abs(o.time - entry.time))
     known_u = [*(o.amount or 0 for o in nearest[:3]), *prescription.current_dose.values()]
-    if not units or any(abs(units - u) <= max(4, 0.25 * u) for u in known_u):
+    if not units or any(is_near(units, u) for u in known_u):
         return
     if known_u:
         yield f"{units:g} U is far from the usual {known_u[0]:g} U. Is it typed right?"
-    elif units > _MOST["long_acting"][1] * days:
+    elif units > LARGE_DOSE_U * days:
         yield f"{units:g} U is a large dose. Is it typed right?"
+
+
+def is_near(dose_u: float, usual_u: float) -> bool:
+    return abs(dose_u - usual_u) <= max(4, 0.25 * usual_u)
 
 
 def _days_between(entry: Entry) -> int:
@@ -150,7 +173,8 @@ def plain_table(entries: Sequence[Entry], unit: GlucoseUnit) -> str:
             row[meter] = entry.meter_word or round(entry.mmol_l * unit.per_mmol_l, 6)
         elif entry.kind in _COLUMNS:
             row[_COLUMNS[entry.kind]] = entry.amount
-        if entry.detail:
+        # The time alone makes a reading a fasting one.
+        if entry.detail and not (entry.kind == "reading" and entry.detail in (FASTING, ANY_TIME)):
             row[_DETAIL_COLUMNS.get(entry.kind, "remark")] = spreadsheet_text(entry.detail)
         rows.append(row)
     rows[0]["format_version"] = FORMAT_VERSION

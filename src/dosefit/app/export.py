@@ -22,6 +22,7 @@ Unpack this zip, and in its folder run:
 - `typed-diary.csv` has the typed entries, and `files` the imported ones.
 - A file whose name ends in `.kept` is as it came, but is not read: it was removed in the app, or
   `as-read.csv` stands for it. A table of several people is not included.
+- `injections-as-prescribed.csv`, if it is there, stands for injections that were never logged.
 - `prescription.toml` is what today's advice is worked out from.
 - `decisions.jsonl` has each decision, with the advice behind it.
 """
@@ -37,6 +38,8 @@ def export(clinic: Clinic, person: Person) -> bytes:
             if read.get(path := f"files/{one.id}-{place}/{file.name}") != file:
                 members[f"{path}.kept"] = file.content
     visit = clinic.visit(person)
+    if visit.assumed:
+        members[visit.assumed.name] = visit.assumed.content
     members["prescription.toml"] = tomli_w.dumps(visit.advised_from.to_keys()).encode()
     lines = []
     for decision in map(asdict, reversed(visit.decisions)):

@@ -17,7 +17,7 @@ from dosefit.app import simulated
 from dosefit.app.clinic import Clinic
 from dosefit.app.database import Database
 from dosefit.app.guard import HOST, Guard, log_fault
-from dosefit.app.pages import diary, files, people, type1, visit
+from dosefit.app.pages import diary, files, people, prescription, type1, visit
 from dosefit.app.pages.page import show_error
 from dosefit.app.uploads import Uploads
 from dosefit.app.worklist import Worklist
@@ -28,7 +28,7 @@ from dosefit.report.page import PLOTLY_JS, TEMPLATES
 def create_app(clinic: Clinic, worklist: Worklist, port: int) -> Guard:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.clinic, app.state.worklist, app.state.uploads = clinic, worklist, Uploads()
-    for pages in (people, visit, diary, files, type1):
+    for pages in (people, visit, prescription, diary, files, type1):
         app.include_router(pages.routes.router)
     for path, folder in (
         ("/static/plotly", PLOTLY_JS.parent),

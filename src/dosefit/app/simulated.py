@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dosefit.app.clinic import Clinic
-from dosefit.app.diary import Entry
+from dosefit.app.diary import FASTING, Entry, is_morning
 from dosefit.app.store import File
 from dosefit.app.uploads import summary
 from dosefit.dosing import Prescription, estimate_dose
@@ -105,7 +105,7 @@ def _entries(record: Record) -> list[Entry]:
     readings, doses = record.meter_mmol_l, record.long_acting_u
     return [
         *(
-            Entry(t, "reading", g, unit)
+            Entry(t, "reading", g, unit, FASTING * is_morning(t))
             for t, g in zip(at(readings.t_min), readings.values.round(1).tolist(), strict=True)
         ),
         *(

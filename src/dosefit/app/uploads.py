@@ -15,6 +15,7 @@ from dosefit.readers.frames import table_text
 from dosefit.readers.options import checked_options
 from dosefit.readers.people import people_in
 from dosefit.readers.sources import documents_in
+from dosefit.readers.tables.cells import words
 from dosefit.record import Record
 
 MOST_BYTES = 300_000_000
@@ -100,11 +101,23 @@ class Addition:
     record: Record
     """Of the upload alone, unless it has no glucose of its own."""
     new_readings: int
+    new_doses: int
+    """Of insulin and of food."""
+    conflicts: list[str]
+    """With what is kept already."""
     plain_table: str | None
     prescribed: dict[str, Any] | None
     """From a table of several people, all that its columns say."""
     changes: dict[str, Any]
     """Those of them that no earlier table had."""
+
+    @property
+    def other_name(self) -> str:
+        """The name in the files, if it may be someone else's."""
+        if not (self.person and self.record.person):
+            return ""
+        ours, theirs = (set(words(name).split()) for name in (self.person.name, self.record.person))
+        return "" if ours <= theirs or theirs <= ours else self.record.person.title()
 
 
 def addition(
@@ -140,8 +153,17 @@ def addition(
             raise merged
         before, whole = clinic.record(person), merged
     assert whole
-    added = count_readings(whole) - (count_readings(before) if isinstance(before, Record) else 0)
-    return Addition(name, person, record or whole, added, table, prescribed, changes)
+    kept = before if isinstance(before, Record) else Record()
+    readings, doses = (count(whole) - count(kept) for count in (count_readings, _count_doses))
+    known = {note.text for part in (kept, record or whole) for note in part.remarks}
+    conflicts = list(dict.fromkeys(note.text for note in whole.remarks if note.text not in known))
+    return Addition(
+        name, person, record or whole, readings, doses, conflicts, table, prescribed, changes
+    )
+
+
+def _count_doses(record: Record) -> int:
+    return len(record.long_acting_u) + len(record.bolus_u) + len(record.carbs_g)
 
 
 def count_readings(record: Record) -> int:

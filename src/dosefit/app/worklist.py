@@ -4,14 +4,13 @@ from datetime import date
 from threading import Lock, Thread
 from typing import Any, NamedTuple, cast
 
-from dosefit.app.clinic import SOURCE, Clinic, last_day
+from dosefit.app.clinic import Clinic, last_day, type1_alerts
 from dosefit.app.guard import log_fault
 from dosefit.app.store import Person
 from dosefit.core.results import Refusal
 from dosefit.dosing import DoseResult
 from dosefit.dosing.safety.limits import STALE_DAYS
 from dosefit.dosing.worklist import REASONS, entry_of, next_dose, urgency
-from dosefit.record import Record
 
 
 class Row(NamedTuple):
@@ -59,30 +58,27 @@ class Worklist:
 
     def _type2(self, person: Person, today: date) -> Row:
         visit = self._clinic.visit(person)
-        advice, last = cast(DoseResult | Refusal, visit.advice), visit.last_decision
-        entry = entry_of(advice, person.unit)
-        reasons, dose = entry.reasons, entry.next_dose
-        if isinstance(advice, Refusal):
-            reasons = _without_record(advice)
-        if visit.due and visit.due <= today:
-            reasons["visit_due"] = REASONS["visit_due"]
-        seen_today = bool(last and (last.day, last.revision) == (today, person.revision))
-        if last and seen_today:
-            dose = next_dose(last.decided_result) if last.decided_result else "none"
-        return Row(person, today, reasons, urgency(reasons, advice), dose, visit.due, seen_today)
+        decided = visit.decided_today(person, today)
+        advice = cast(DoseResult | Refusal, decided.advice_result if decided else visit.advice)
+        _, _, reasons, dose = entry_of(advice, person.unit)
+        if advice.reason == "no_glucose":
+            reasons = _reasons(["no_entries"])
+        reasons |= _reasons(["unread_notes"] * bool(visit.unread_notes))
+        reasons |= _reasons(["visit_due"] * bool(visit.due and visit.due <= today))
+        if decided:
+            dose = next_dose(decided.decided_result) if decided.decided_result else "none"
+        return Row(person, today, reasons, urgency(reasons, advice), dose, visit.due, bool(decided))
 
     def _type1(self, person: Person, today: date) -> Row:
-        if not isinstance(record := self._clinic.record(person), Record):
-            reasons = _without_record(Refusal.from_error(SOURCE, record, "inspect"))
-            return Row(person, today, reasons, urgency(reasons, None))
-        reasons = {alert.code: REASONS[alert.code] for alert in self._clinic.glucose_alerts(person)}
-        days = (today - last_day(record)).days
-        if days >= STALE_DAYS:
+        visit = self._clinic.visit(person)
+        if not (record := visit.advice.record):
+            return self._type2(person, today)._replace(dose="")  # which says why there is none
+        notes = ["unread_notes"] * bool(visit.unread_notes)
+        reasons = _reasons([*(alert.code for alert in type1_alerts(visit)), *notes])
+        if (days := (today - last_day(record)).days) >= STALE_DAYS:
             reasons["stale_record"] = f"No entry for {days} days"
         return Row(person, today, reasons, urgency(reasons, None))
 
 
-def _without_record(refusal: Refusal) -> dict[str, str]:
-    if refusal.reason == "no_glucose":
-        return {"no_entries": REASONS["no_entries"]}
-    return entry_of(refusal).reasons
+def _reasons(codes: list[str]) -> dict[str, str]:
+    return {code: words for code, words in REASONS.items() if code in codes}

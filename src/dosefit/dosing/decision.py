@@ -1,12 +1,16 @@
 """A clinician's own doses in place of the advised ones, and what a patient made of a sheet."""
 
+import math
 from collections.abc import Sequence
 
 from dosefit.core.errors import InputError
+from dosefit.dosing.regimen import rounded_down
 from dosefit.dosing.result import DoseResult, PlannedInjection
 from dosefit.dosing.safety import limits
 from dosefit.dosing.titration.table import Sheet, TitrationTable
+from dosefit.physiology.injections import dialled_u
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.units import MIN_PER_DAY
 
 
 def with_doses(advice: DoseResult, doses_u: Sequence[float], may_rise: bool = True) -> DoseResult:
@@ -35,25 +39,59 @@ def with_doses(advice: DoseResult, doses_u: Sequence[float], may_rise: bool = Tr
 
 def _from(dose_u: float, table: TitrationTable, may_rise: bool) -> TitrationTable:
     assert table.start_u is not None and table.most_u is not None and table.pen_step_u
-    label_u = long_acting_insulin(table.insulin).most_u or float("inf")
+    label_u = long_acting_insulin(table.insulin).most_u or math.inf
     if dose_u % table.pen_step_u:
         message = f"This pen is dialled in steps of {table.pen_step_u:g} U, so {dose_u:g} U cannot "
         raise InputError("bad_dose", message + "be given. Choose the step above or below.")
     if dose_u > (most_u := min(label_u, limits.LARGEST_MULTIPLE * table.start_u)):
         message = f"dosefit writes no sheet for {dose_u:g} U where it advises {table.start_u:g} U. "
         raise InputError("bad_dose", message + f"Look for a slip, and give {most_u:g} U at most.")
-    room_u = may_rise * (table.most_u - max(table.start_u, dose_u))
-    # A step that suited the advised dose could more than double a much smaller one.
-    rows = [row for row in table.rows if row.change_u <= (dose_u if room_u > 0 else 0)]
+    # Under the advised dose, the steps and the room to rise shrink with it.
+    share, step_u = min(1.0, dose_u / table.start_u), table.pen_step_u
+    room_u = rounded_down(may_rise * share * (table.most_u - max(table.start_u, dose_u)), step_u)
+    rows = [
+        row.model_copy(update={"change_u": max(step_u, rounded_down(share * row.change_u, step_u))})
+        if row.change_u > 0
+        else row
+        for row in table.rows
+        if row.change_u <= 0 or room_u > 0
+    ]
     changes = {"start_u": dose_u, "most_u": dose_u + max(room_u, 0), "rows": tuple(rows)}
     return table.model_copy(update=changes)
 
 
+def doses_of(result: DoseResult) -> dict[str, float]:
+    """The next dose, as a prescription has it."""
+    return {one.time_of_day or "": one.units for one in result.injections or ()}
+
+
 def is_within(later: DoseResult, earlier: DoseResult) -> bool:
-    """Whether the regimen that `later` starts from is one that the `earlier` sheet allowed."""
-    tables = earlier.sheet.tables if earlier.sheet else ()
-    is_comparable = later.regimen_from == "diary" and len(later.usual_injections) == len(tables)
-    return is_comparable and all(
-        taken.insulin == table.insulin and taken.units <= (table.most_u or 0)
-        for taken, table in zip(later.usual_injections, tables, strict=True)
+    """Whether the `earlier` sheet could lead to the diary's doses, by the days when they began."""
+    tables, usual, record = (
+        earlier.sheet.tables if earlier.sheet else (),
+        later.usual_injections,
+        later.record,
     )
+    if not (
+        record and earlier.today and later.regimen_from == "diary" and len(usual) == len(tables)
+    ):
+        return False
+    start_min = record.clock.day_start_min(earlier.today)
+    logged = record.long_acting_u.between(start_min, math.inf)
+    days, logged_u = (logged.t_min - start_min) // MIN_PER_DAY, dialled_u(record, logged)
+    for taken, table in zip(usual, tables, strict=True):
+        first_days = days[abs(logged_u - taken.units) < 0.01][:1]
+        least_u, most_u = _reach_u(table, int(first_days.sum()) // table.every_days)
+        if taken.insulin != table.insulin or not least_u <= taken.units <= most_u:
+            return False
+    return True
+
+
+def _reach_u(table: TitrationTable, reviews: int) -> tuple[float, float]:
+    """The least and the most after so many reviews. A low may cut the dose before the first."""
+    assert table.start_u is not None and table.most_u is not None and table.pen_step_u
+    changes_u, least_u = [0.0, *(row.change_u for row in table.rows)], table.start_u
+    for _ in range(reviews + 1):
+        cut_u = rounded_down((1 - table.cut_share) * least_u, table.pen_step_u)
+        least_u = min(cut_u, least_u + min(changes_u))
+    return least_u, min(table.most_u, table.start_u + reviews * max(changes_u))

@@ -17,6 +17,7 @@ from dosefit.record import GlucoseUnit
 REASONS = {
     "very_low_glucose": "Dangerously low glucose",
     "very_high_glucose": "Very high glucose",
+    "no_basal_insulin": "Hours without basal insulin",
     "recent_lows": "Recent lows",
     "low_mornings": "Mornings close to a low",
     "later_lows": "Lows after the chosen period",
@@ -88,12 +89,12 @@ def urgency(reasons: Iterable[str], result: DoseResult | Refusal | None) -> tupl
 
 
 def _reasons(result: DoseResult | Refusal, unit: GlucoseUnit) -> dict[str, str]:
-    if isinstance(result, Refusal):
-        return {"refused": _why_refused(result.message)}
     codes = [alert.code if alert.code in REASONS else "other_alert" for alert in result.alerts]
     reasons = {code: REASONS[code] for code in codes}
     if result.status == "refused":
         reasons["refused"] = _why_refused(alerts_and_cause(result)[1])
+    if isinstance(result, Refusal):
+        return {code: reasons[code] for code in REASONS if code in reasons}
     if since := result.since_last_visit:
         missed, due = since.missed_doses, since.doses_due
         if missed and (missed >= MANY_MISSED_SHARE * due or "irregular_dose" in reasons):

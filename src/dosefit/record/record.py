@@ -76,6 +76,8 @@ class Record:
     unit: GlucoseUnit = field(default=GlucoseUnit.MMOL_L, compare=False)
     """The unit in which this person reads glucose."""
     source: str = field(default="record", compare=False)
+    person: str | None = field(default=None, compare=False, repr=False)
+    """The name or ID that the files give, in lower case. No result or report holds it."""
     format: str = field(default="plain", compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was dropped or repaired in reading, and why."""

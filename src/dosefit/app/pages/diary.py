@@ -7,12 +7,11 @@ from urllib.parse import urlencode
 from starlette.responses import JSONResponse, Response
 
 from dosefit.app import diary
-from dosefit.app.diary import LOWS, MARKS, NAMES, Entry, Kind
+from dosefit.app.diary import FASTING, LOWS, MARKS, NAMES, Entry, Kind
 from dosefit.app.pages.form import Form
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import not_found
 from dosefit.core.errors import InputError
-from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import METER_RANGE_MMOL_L
 
@@ -32,8 +31,13 @@ def show_diary(page: Page) -> Response:
     # The time now suits today's entries, but not a daily injection or a paper diary's other days.
     injected = [f"{entry.time:%H:%M}" for _, entry in entries if entry.kind == "long_acting"]
     at = {"long_acting": [*injected, *prescription.current_dose, "22:00"][0]}
-    times = {kind: at.get(kind, f"{now:%H:%M}") for kind in NAMES}
-    other_days = {kind: (at | {"reading": "07:00"}).get(kind, "12:00") for kind in NAMES}
+    times: dict[str, str] = {kind: at.get(kind, f"{now:%H:%M}") for kind in NAMES}
+    other_days: dict[str, str] = {
+        kind: (at | {"reading": "07:00"}).get(kind, "12:00") for kind in NAMES
+    }
+    times["mark"], other_days["mark"] = FASTING * diary.is_morning(now), FASTING
+    is_copying = bool(form.text("day")) and (day, 7) <= (now.date(), now.hour)
+    urgent = [a for a in page.clinic.visit(person).glucose_alerts if a.code != "recent_lows"]
     return page.show(
         "diary.html",
         days=[(day, [*of_day]) for day, of_day in groupby(shown, lambda pair: pair[1].time.date())],
@@ -41,8 +45,9 @@ def show_diary(page: Page) -> Response:
         deleted=sorted(page.store.entries(person.id, "deleted").items(), reverse=True),
         just_deleted=form.text("deleted"),
         day=day,
-        times=times if day == now.date() else other_days,
+        times=other_days if is_copying else times,
         defaults={"today": times, "other": other_days},
+        messages=[alert.message for alert in urgent],
         insulin=prescription.insulin or next(insulins, ""),
         has_files=bool(page.store.imports(person.id)),
         **_CHOICES,
@@ -62,10 +67,9 @@ def _entry(form: Form, kind: Kind, unit: GlucoseUnit) -> Entry:
             ends = dict(zip(("LO", "HI"), METER_RANGE_MMOL_L, strict=True))
             end_mmol_l = ends.get(form.text(kind).upper())
             amount = end_mmol_l * unit.per_mmol_l if end_mmol_l else form.number(kind, label)
-            return Entry(time, kind, amount, unit, form.choice("mark", "When", MARKS))
+            return Entry(time, kind, amount, unit, form.choice("mark", "When", ("", *MARKS)))
         case "long_acting":
-            long_acting_insulin((insulin := form.text("insulin", "Insulin")) or None)
-            return Entry(time, kind, form.number(kind, label), detail=insulin)
+            return Entry(time, kind, form.number(kind, label), detail=form.insulin("insulin"))
         case "low":
             return Entry(time, kind, detail=form.choice(kind, label, LOWS))
         case "note":
@@ -110,7 +114,7 @@ def add_entries(page: Page) -> str:
 
 def _next_form(entries: list[Entry], today: date) -> dict[str, object]:
     if (day := entries[0].time.date()) >= today:
-        return {"done": "saved"}
+        return {"done": "low" if any(entry.is_low for entry in entries) else "saved"}
     return {"done": "next_day", "day": day + timedelta(1)}
 
 
@@ -119,7 +123,7 @@ def show_entry(page: Page) -> Response:
     number = page.number("entry")
     if not (entry := page.store.entries(page.person.id).get(number)):
         raise not_found("entry")
-    times = {entry.kind: f"{entry.time:%H:%M}"}
+    times = {entry.kind: f"{entry.time:%H:%M}", "mark": entry.detail}
     return page.show("entry.html", number=number, entry=entry, times=times, **_CHOICES)
 
 

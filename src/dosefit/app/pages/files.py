@@ -95,11 +95,10 @@ def _additions(
         return [uploads.addition(page.clinic, upload, answers, "", person)], {}
     known = {person.name.casefold(): person for person in page.store.people()}
     additions, faults = [], {}
-    for name in upload.people(answers):
+    for name, read in upload.people(answers).items():
+        person = known.get(name.casefold() or getattr(read, "person", ""))
         try:
-            additions.append(
-                uploads.addition(page.clinic, upload, answers, name, known.get(name.casefold()))
-            )
+            additions.append(uploads.addition(page.clinic, upload, answers, name, person))
         except DosefitError as error:
             faults[name] = error
     if not additions:
@@ -161,6 +160,7 @@ def _headings(upload: Upload, form: Form) -> dict[str, str]:
         for document in documents_in(upload.files):
             rows = [[cell for cell in row if cell] for row in document.head]
             headings += min(rows, key=lambda row: -len(row), default=[])
+    headings = [text for text in headings if text.isprintable()] * (len(headings) > 1)
     given = dict(zip(form.all("heading"), form.all("meaning"), strict=False))
     return {heading[:200]: given.get(heading, "") for heading in headings[:_MOST_HEADINGS]}
 
@@ -171,6 +171,8 @@ def keep(page: Page) -> str:
     additions = _additions(page, upload, answers)[0]
     if page.form.text("shown") != _digest(additions):
         raise changed_elsewhere("the data that this file would join has")
+    strangers = [(one.other_name, one.person.name) for one in additions if one.person]
+    page.form.confirm([f"The file names “{a}”. Is that {b}?" for a, b in strangers if a])
     page.once_saved = partial(
         page.request.app.state.uploads.drop, page.request.path_params["token"]
     )

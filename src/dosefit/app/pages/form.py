@@ -9,6 +9,7 @@ from datetime import date, time
 
 from dosefit.app.store import File
 from dosefit.core.errors import InputError
+from dosefit.physiology.insulins import long_acting_insulin
 
 _MOST_CHARACTERS = 200
 
@@ -68,6 +69,16 @@ class Form:
         with suppress(ValueError):
             return time.fromisoformat(self.text(name, label)[:5])
         raise bad_field(label, "give the time of day.")
+
+    def insulin(self, name: str) -> str:
+        try:
+            long_acting_insulin((text := self.text(name, "Insulin")) or None)
+        except InputError:
+            remedy = "check its spelling, or choose from the list. Give a premix with its ratio."
+            raise bad_field(
+                "Insulin", f"“{text}” is no long-acting insulin that is known: {remedy}"
+            ) from None
+        return text
 
     def confirm(self, queries: Sequence[str]) -> None:
         """Raises unless the user has seen these very queries, and has said that all is right."""

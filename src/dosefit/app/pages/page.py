@@ -30,7 +30,7 @@ WORDS = {name: f"“{name.replace('_', ' ').capitalize()}”" for name in FLAGS}
     "carbs": "The changed meal",
     "columns": "“What the columns hold”",
     "compare": "“First day after the change”",
-    "current_dose": "“Injections” in the prescription",
+    "current_dose": "the prescription's “Injections”",
     "date_order": "“Order of dates”",
     "exclude": "“Days to leave out”",
     "inject_at": "“Injections” in the prescription",

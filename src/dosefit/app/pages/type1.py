@@ -2,13 +2,15 @@
 
 import json
 import math
+import re
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from starlette.responses import Response
 
-from dosefit.app.clinic import SETTINGS, last_day
+from dosefit.app.clinic import SETTINGS, last_day, type1_alerts
 from dosefit.app.pages.form import bad_field
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import changed_elsewhere
@@ -20,7 +22,7 @@ from dosefit.record import Record
 from dosefit.report import section_of
 from dosefit.report.answers.episodes import cause_name, cause_table, lead
 from dosefit.report.drawing.day_view import day_view
-from dosefit.report.section import Figure, View
+from dosefit.report.section import Figure, Table, View
 from dosefit.settings import SettingsResult
 from dosefit.settings.options import in_model_units, parse_options
 from dosefit.study.runner import Selection
@@ -47,7 +49,11 @@ def _compared(page: Page, first_day_after: date, days: int) -> Result:
     """So many days on either side."""
     since, until = (first_day_after + timedelta(n) for n in (-days, days - 1))
     method = partial(inspect_record, compare=first_day_after)
-    return page.clinic.answer(page.person, "inspect", method, since=since, until=until)
+    result = page.clinic.answer(page.person, "inspect", method, since=since, until=until)
+    if isinstance(result, Refusal) and result.reason == "empty_window":
+        message = f"There are no readings from {since} to {until}. Choose another day."
+        return result.model_copy(update={"message": message})
+    return result
 
 
 def overview(page: Page) -> Response:
@@ -55,14 +61,20 @@ def overview(page: Page) -> Response:
     recent = page.clinic.answer(person, "inspect", inspect_record, last="14d")
     if not (record := recent.record):
         return page.show("type1.html", refusal=recent)
-    weeks = _compared(page, last_day(record) - timedelta(6), 7)
+    visit, weeks, table = page.clinic.visit(person), None, None
+    if (compared := _compared(page, last_day(record) - timedelta(6), 7)).status != "refused":
+        weeks = section_of(compared, detail_days=0)
+        header = "", "Last week", "This week", "Difference", ""
+        table = replace(cast(Table, weeks.body[0]), title="The figures", header=header)
     return page.show(
         "type1.html",
         refusal=None,
-        messages=[alert.message for alert in (*page.clinic.glucose_alerts(person), *recent.alerts)],
+        visit=visit,
+        messages=[alert.message for alert in (*type1_alerts(visit), *recent.alerts)],
         last_day=last_day(record),
         recent=section_of(recent, detail_days=1),
-        weeks=None if isinstance(weeks, Refusal) else section_of(weeks, detail_days=0),
+        weeks=weeks,
+        table=table,
     )
 
 
@@ -186,7 +198,10 @@ def save_settings(page: Page) -> str:
     form, person = page.form, page.person
     if form.all("shown") != [json.dumps([person.review_options, person.unit])]:
         raise changed_elsewhere("these settings have")
-    options: dict[str, Any] = {name: form.text(name, most=1000) or None for name in SETTINGS}
+    typed = {name: form.text(name, most=1000) for name in SETTINGS}
+    options: dict[str, Any] = {
+        name: re.sub(r"^(\d+),(\d+)$", r"\1.\2", text) or None for name, text in typed.items()
+    }
     options["long_acting_dose"] = form.number("long_acting_dose", "Long-acting dose")
     in_model_units(parse_options(**options, basal_step=None), person.unit)
     periods = [

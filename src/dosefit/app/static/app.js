@@ -99,7 +99,7 @@
   for (const form of all("[data-check]")) {
     whileTyping(form, 500, () => send(form.dataset.check, form), (answer) => say(form, answer));
   }
-  // A time that the user has not set follows the day: the time now suits only today.
+  // What the user has not set follows the day: the time now suits only today.
   for (const time of all("[data-today]")) {
     const day = time.form.elements.day;
     const follow = () => (time.value = day.value === day.max ? time.dataset.today : time.dataset.other);
@@ -156,6 +156,11 @@
       all("form.deciding button").forEach((button) => (button.disabled = unsaved));
     });
   }
+  all("[data-fill]").forEach((button) => button.addEventListener("click", () => {
+    const input = button.form.elements[button.dataset.fill];
+    input.value = button.textContent;
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  }));
   all("[data-print]").forEach((button) => button.addEventListener("click", () => print()));
   all("[data-own-zone]").forEach((input) => (input.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone));
 }

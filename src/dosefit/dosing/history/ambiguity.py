@@ -19,8 +19,8 @@ _WEEKLY_GAP_MIN = 4 * MIN_PER_DAY
 def unclear(cause: str) -> NoAnswerError:
     return NoAnswerError(
         "unclear_regimen",
-        f"{cause} If that is a slip in the diary, correct it. If not, give the prescription, with "
-        "`current_dose` HH:MM=U for each injection or in a file with `prescription`.",
+        f"{cause} If that is a slip in the diary, correct it. If not, give the time and the units "
+        "of each injection with `current_dose`.",
     )
 
 

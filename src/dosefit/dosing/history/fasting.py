@@ -22,7 +22,7 @@ DAY_STARTS_HOUR = 7
 NIGHT = slice(21, 24)
 _BEDTIME_HOUR = 23 - DAY_STARTS_HOUR
 _BEFORE_DINNER = slice(15 - DAY_STARTS_HOUR, 18 - DAY_STARTS_HOUR)
-_STICK_HOURS, _DINNER_HOURS, _BEDTIME_HOURS = (4, 10), (15, 18.5), (20, 25)
+FASTING_HOURS, _DINNER_HOURS, _BEDTIME_HOURS = (4, 10), (15, 18.5), (20, 25)
 _FED_MIN, _READ_AFTER_LOGGING_MIN = 3 * MIN_PER_H, 10
 _FAST_DAYS, _LEAST_HOURS_OF_A_FAST = 5, 10
 # Beyond what sensor error, drift and the dawn rise do together in two hours.
@@ -137,7 +137,7 @@ def fasting_readings(record: Record, now_min: float) -> Fasting:
     sticks = meter[~is_below(meter.values)]
     day, minute = np.divmod(record.clock.wall_min(sticks.t_min), MIN_PER_DAY)
     hour = minute / MIN_PER_H
-    (morning,) = ((hour >= _STICK_HOURS[0]) & (hour <= _STICK_HOURS[1])).nonzero()
+    (morning,) = ((hour >= FASTING_HOURS[0]) & (hour <= FASTING_HOURS[1])).nonzero()
     is_first = np.ones(len(morning), bool)
     is_first[1:] = day[morning[1:]] != day[morning[:-1]]
     firsts = morning[is_first]
@@ -146,7 +146,7 @@ def fasting_readings(record: Record, now_min: float) -> Fasting:
     dinner = unfed & (hour >= _DINNER_HOURS[0]) & (hour <= _DINNER_HOURS[1])
     dinner |= _marked(sticks, record.before_dinner)
     bedtime = (hour >= _BEDTIME_HOURS[0]) | (hour + 24 <= _BEDTIME_HOURS[1])
-    telling = ~bedtime & ((hour < _STICK_HOURS[0]) | (hour > _STICK_HOURS[1] + 1))
+    telling = ~bedtime & ((hour < FASTING_HOURS[0]) | (hour > FASTING_HOURS[1] + 1))
     return Fasting(
         edges_min,
         mmol_l,

@@ -398,7 +398,7 @@ def _unknown_basal(record: Record, last_min: float) -> NoAnswerError:
         cause = f"No basal insulin is logged after {record.clock.to_datetime(last_min):%Y-%m-%d}."
     return NoAnswerError(
         "unknown_basal",
-        f"{cause} Add the long-acting injections (long_acting_u) or the pump's rates "
-        "(basal_u_per_h), give the dose with `current_dose`, or give `new_to_insulin` if none is "
-        "taken. `dosefit inspect` shows what was read.",
+        f"{cause} Log the long-acting injections or the pump's rates, give the dose with "
+        "`current_dose`, or give `new_to_insulin` if none is taken. See `dosefit inspect` for what "
+        "was read.",
     )

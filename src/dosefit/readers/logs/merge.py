@@ -94,6 +94,7 @@ def merge(logs: Sequence[SourceLog], source: str) -> Record:
         pump_settings=schedules.latest(settings + schedules.shown_by_rates(rates)),
         unit=_first(*(log.unit for log in logs)) or GlucoseUnit.MMOL_L,
         source=source,
+        person=_first(*(log.person and log.person.casefold() for log in logs)),
         format="+".join(sorted({log.format for log in logs})),
         notes=tuple(text.replace("{}", str(count)) for text, count in notes.items() if count),
     )

@@ -55,7 +55,7 @@ def record_figures(
     elif end_min - start_min > _LONG_DAYS * MIN_PER_DAY:
         opens_min = end_min - _FIRST_SHOWN_DAYS * MIN_PER_DAY, end_min
     if start_min > first_min:
-        caption += f" It holds the last {duration(end_min - start_min)}; `until` goes back."
+        caption += f" It holds the last {duration(end_min - start_min)}."
     title = title or ("Day view" if by_day else "The record")
     figures = [day_view(view, start_min, end_min, title, caption, overlay, opens_min=opens_min)]
     if end_min - first_min > _LONG_DAYS * MIN_PER_DAY or start_min > first_min:
