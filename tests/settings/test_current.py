@@ -124,6 +124,12 @@ def test_of_two_injections_a_day_an_unlogged_one_does_not_halve_the_dose():
     assert review_settings(record).current.long_acting_u_per_day == 24
 
 
+def test_no_step_is_from_an_injection_that_may_have_been_stopped():
+    t_min = np.delete(START_MIN + 480 + 720 * np.arange(28.0), [24, 26])
+    record = replace(person(pen=True), long_acting_u=Series(t_min, np.full(26, 12.0)))
+    assert review_settings(record).current.long_acting_u_per_day == 12
+
+
 def with_corrections(factors):
     """Each night at 02:00, when glucose is near 9 on too little basal."""
     record = person(0.6)

@@ -111,14 +111,16 @@ def _injected_u_per_day(record: Record) -> tuple[float, float]:
     """The dose to step from, and the higher of the last two days' doses. NaN if none is logged.
 
     The first is the usual dose, but a rise counts only once it has been taken twice, and so does
-    a cut that is too deep for `dose` to believe yet.
+    a cut that is too deep for `dose` to believe yet. One of a day's injections that has twice
+    been left out may have been stopped, so it does not count.
     """
     present_u = latest_u = 0.0
     for slot in usual_slots(record, [low.start_min for low in find_lows(record)]):
         insulin = long_acting_insulin(slot.insulin)
         basal_share_per_day = (1 - insulin.fast_share) / insulin.days_between
         taken_u = [d.units for d in slot.doses if d.units > 0 and d.kind is not Kind.EXTRA] or [0]
-        present_u += basal_share_per_day * min(slot.usual_u, median_low(taken_u[-3:]))
+        if any(dose.kind is not Kind.MISSED for dose in slot.doses[-2:]):
+            present_u += basal_share_per_day * min(slot.usual_u, median_low(taken_u[-3:]))
         latest_u += basal_share_per_day * max(taken_u[-2:])
     return present_u or np.nan, latest_u or np.nan
 
