@@ -39,9 +39,8 @@ PATH_TO_A_DOSE = (
 )
 MODULES = {path.rpartition(".")[2]: f"dosefit.{path}" for path in PATH_TO_A_DOSE.split()}
 TESTS = [ROOT / "tests/dosing", *(ROOT / f"tests/record/test_{x}.py" for x in ("remarks", "lows"))]
-# The manual's table would notice any changed limit, and says nothing of its effect. Generated
-# cases, trials and real records take too long, so the counts are of the worked examples alone.
-LEFT_OUT = "the_manual test_properties test_slips test_paper any_file people_who careless real_type"
+# Generated cases, trials and real records take too long, so the counts are of the worked examples.
+LEFT_OUT = "test_properties test_slips test_paper any_file people_who careless real_type"
 SWAPS = {
     "Comparison": "Lt_GtE LtE_Gt Gt_LtE GtE_Lt Eq_NotEq NotEq_Eq Is_IsNot IsNot_Is",
     "Binary": "Add_Sub Sub_Add Mul_Div Div_Mul",
