@@ -67,14 +67,11 @@ def doses_of(result: DoseResult) -> dict[str, float]:
 
 def is_within(later: DoseResult, earlier: DoseResult) -> bool:
     """Whether the `earlier` sheet could lead to the diary's doses, by the days when they began."""
-    tables, usual, record = (
-        earlier.sheet.tables if earlier.sheet else (),
-        later.usual_injections,
-        later.record,
-    )
-    if not (
-        record and earlier.today and later.regimen_from == "diary" and len(usual) == len(tables)
-    ):
+    tables = earlier.sheet.tables if earlier.sheet else ()
+    usual, record = later.usual_injections, later.record
+    if later.regimen_from != "diary" or len(usual) != len(tables):
+        return False
+    if not (record and earlier.today):
         return False
     start_min = record.clock.day_start_min(earlier.today)
     logged = record.long_acting_u.between(start_min, math.inf)
