@@ -1,13 +1,15 @@
 """From advice to a prescription and its sheet, and on to the next visit."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import pytest
 from app.serving import TODAY, diary, table
 
 from dosefit import __version__
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 CHANGE = {"decision": "change", "reason": "Frail", "may_rise": "on"}
 
 
@@ -52,7 +54,7 @@ def test_the_next_visit_starts_from_the_diary_only_within_the_sheets_reach(app, 
         app.keep(app.upload(f"{home}/files", diary([9.4] * 8, units, 21 - 7 * week)))
     app.decide(home, "no_sheet")
     assert "The visit is recorded" in app.text(home)
-    assert "Print the sheet" in app.text(f"{home}/decisions/1")
+    assert app.visit(home).in_force.id == 1
     app.now += timedelta(1)
     visit = app.visit(home)
     assert ("unlike_prescription" not in codes(visit)) == allowed
@@ -143,6 +145,8 @@ def test_the_prescription_queries_an_unlikely_dose_and_carries_none_over(app):
     assert app.visit(home).prescription.current_dose == {"22:00": 70}
     refused = app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="70").json()
     assert ("its units cannot stay" in refused["message"], refused["confirm"]) == (True, None)
+    app.save(f"{home}/decisions/1/withdraw")
+    app.prescribe(home, insulin="Awiqli", time_0="22:00", units_0="70", since=TODAY)
     for insulin, units, says in (
         ("Lantus", "69", "69 U a day is far from the 10 U"),
         ("Lantus", "10", "has no new day"),
@@ -161,16 +165,116 @@ def test_insulin_that_was_stopped_is_not_advised_again(app):
     assert f"stopped on {TODAY}" in app.text(home)
     assert app.decide(home).status_code == 422
     assert "Dangerously low glucose. No dose. Basal insulin was stopped" in app.checked()
+    said = app.prescribe(home, time_0="22:00", units_0="70").json()["message"]
+    assert "far from the 20 U" in said
 
 
-def test_a_sheet_is_not_offered_for_printing_after_a_later_low(app):
+def test_a_sheet_is_not_offered_for_printing_after_a_change_or_past_its_days(app):
     home = app.with_diary()
     app.decide(home)
-    app.enter(home, note="Thanks")
+    app.now += timedelta(60)
+    assert "Print the sheet" not in app.text(f"{home}/decisions/1")
+    app.now -= timedelta(60)
     assert "Print the sheet" in app.text(f"{home}/decisions/1")
+    app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="24", most_u="24")
+    assert "Print the sheet" not in app.text(f"{home}/decisions/1")
     app.enter(home, reading="2.8", reading_time="10:30")
-    assert "Print the sheet" not in (text := app.text(f"{home}/decisions/1"))
-    assert "dangerously low: 2.8" in text
+    assert "dangerously low: 2.8" in app.text(f"{home}/decisions/1")
+
+
+def test_insulin_can_be_stopped_without_a_sheet_and_restarts_only_at_a_first_or_a_given_dose(app):
+    home = app.with_diary(diary(units=40))
+    lantus = {"insulin": "Lantus", "time_0": "22:00"}
+    confirmed(partial(app.prescribe, home, **lantus, units_0="20"))
+    assert app.decide(home).status_code == 422
+    assert app.decide(home, "stop", reason="Kidney injury").status_code == 200
+    assert "No long-acting insulin is advised" in app.text(f"{home}/decisions/1")
+    app.prescribe(home, **lantus, new_to_insulin="on")
+    app.now += timedelta(6)
+    assert app.visit(on_paper(app, 0, -6, home)).advice.reason == "stopped"
+    app.now += timedelta(22)
+    assert app.visit(on_paper(app, -7, -28, home)).advice.start_u_per_day < 15
+    said = confirmed(partial(app.prescribe, home, **lantus, units_0="70", since=app.now.date()))
+    assert f"stopped on {TODAY}" in said
+    assert "far from" in said
+
+
+def test_a_dose_that_was_held_down_does_not_rise_unasked_and_can_be_withdrawn(app):
+    home = app.with_diary(diary(units=40))
+    app.decide(home, "change", dose_0="36", reason="Renal failure")
+    app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="36", weight="90")
+    assert "36 U at most: “Renal failure”" in confirmed(partial(app.decide, home))
+    for number in (2, 1):
+        app.save(f"{home}/decisions/{number}/withdraw")
+    visit = app.visit(home)
+    assert (visit.prescription.stated()["weight_kg"], visit.courses) == (90, [])
+
+
+def a_month_after_awiqli(app):
+    home = on_paper(app)
+    app.prescribe(
+        home, insulin="Awiqli", time_0="22:00", units_0="280", since=TODAY - timedelta(28)
+    )
+    app.decide(home)
+    app.now += timedelta(28)
+    return on_paper(app, 0, -28, home)
+
+
+def test_without_logged_injections_a_daily_insulin_never_comes_on_top_of_a_weekly_one(app):
+    home, lantus = a_month_after_awiqli(app), {"insulin": "Lantus", "time_0": "22:00"}
+    app.prescribe(home, **lantus)
+    assert "day of the change" in app.prescribe(home, **lantus, units_0="40").text
+    app.now -= timedelta(28)
+    new = on_paper(app, home=app.add_person("Bea"))
+    app.prescribe(new, insulin="Awiqli", time_0="22:00", units_0="280", since=TODAY - timedelta(15))
+    confirmed(partial(app.prescribe, new, **lantus, units_0="40", since=TODAY))
+    assert app.visit(new).advice.reason == "weekly_insulin"
+
+
+def test_without_logged_injections_a_weekly_one_can_move_to_another_weekday(app):
+    home = a_month_after_awiqli(app)
+    typed = {"insulin": "Awiqli", "time_0": "22:00", "units_0": "320"}
+    thursday = app.now.date() - timedelta(8)
+    assert "moved to Thursdays" in confirmed(partial(app.prescribe, home, **typed, since=thursday))
+    assert app.visit(home).advice.next_injection_at.date() == thursday + timedelta(14)
+
+
+def test_a_low_before_the_first_visit_is_put_down_to_the_dose_of_its_time(app):
+    home, lantus = on_paper(app), {"insulin": "Lantus", "time_0": "22:00"}
+    app.enter(home, 3, reading="3.2", reading_time="03:00")
+    app.prescribe(home, **lantus, units_0="40")
+    app.prescribe(home, **lantus, units_0="34", since=TODAY - timedelta(3))
+    assert app.visit(home).advice.start_u_per_day == 34
+    assert "40 U Lantus, then 34 U Lantus from Tue 17 Mar" in app.text(home)
+
+
+def test_injections_that_stop_being_logged_count_as_taken_only_when_the_clinic_says_so(app):
+    home = app.with_diary()
+    app.decide(home)
+    app.now += timedelta(28)
+    on_paper(app, 0, -28, home)
+    assert "injections_stopped" in codes(app.visit(home))
+    assert "though not logged after Thu 19 Mar" in app.text(home)
+    typed = {"insulin": "Lantus", "time_0": "22:00", "units_0": "30", "unlogged": "on"}
+    app.prescribe(home, **typed, since=TODAY + timedelta(10))
+    assert app.visit(home).advice.start_u_per_day > 30
+    app.enter(home, -27, long_acting="0")
+    advice = app.visit(home).advice
+    assert (advice.since_last_visit.missed_doses, advice.usual_u_per_day) == (1, 30)
+    assert "been missed" in confirmed(partial(app.decide, home))
+
+
+def test_after_a_pump_study_a_diary_without_injections_is_titrated(app):
+    home, app.now = app.add_person(), datetime(2025, 1, 9, 8)
+    app.keep(app.upload(f"{home}/files", (EXAMPLES / "type2-pump.csv").read_bytes()))
+    app.decide(home)
+    first_u = app.visit(home).prescription.current_dose["22:00"]
+    days_ago = (TODAY - app.now.date()).days
+    app.now += timedelta(28)
+    assert (
+        app.visit(on_paper(app, days_ago - 1, days_ago - 28, home)).advice.start_u_per_day > first_u
+    )
+    assert "what is taken now" in confirmed(partial(app.decide, home))
 
 
 def test_in_type_1_missed_basal_and_notes_reach_the_worklist_and_the_overview(app):

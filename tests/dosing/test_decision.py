@@ -1,12 +1,15 @@
 """A clinician's own dose never opens the way to more than they or the policy allowed."""
 
+from datetime import timedelta
+
 import pytest
 from app.serving import TODAY, diary
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dosefit import estimate_dose, read
-from dosefit.dosing.decision import with_doses
+from dosefit.dosing import Prescription
+from dosefit.dosing.decision import is_within, with_doses
 
 
 @pytest.fixture(scope="module")
@@ -30,3 +33,32 @@ def test_the_advised_dose_changes_nothing_and_none_has_no_sheet(advice):
     assert with_doses(advice, [advice.start_u_per_day]) == advice
     stopped = with_doses(advice, [0])
     assert (stopped.sheet, stopped.injections, stopped.start_u_per_day) == (None, (), 0)
+
+
+def test_each_of_two_injections_is_within_its_own_table(tmp_path):
+    """The evening dose rises to what the morning one has been from the first day."""
+
+    def on_day(last, evening_u):
+        rows = ["time,meter_mmol_l,long_acting_u,long_acting_name"]
+        for n in range(-14, last):
+            day = TODAY + timedelta(n)
+            rows += [f"{day}T07:30,,16,NPH", f"{day}T22:00,,{evening_u(n)},NPH"]
+            rows += [f"{day + timedelta(1)}T07:00,{10 + n % 3 / 2},,"]
+        (tmp_path / "diary.csv").write_text("\n".join(rows))
+        return estimate_dose(read(tmp_path / "diary.csv"), today=TODAY + timedelta(last))
+
+    earlier = on_day(0, lambda n: 12)
+    start_u = earlier.sheet.tables[1].start_u
+    assert start_u < 16
+    assert is_within(on_day(14, lambda n: 12 if n < 0 else start_u if n < 6 else 16), earlier)
+    assert not is_within(on_day(14, lambda n: 12 if n < 0 else 16), earlier)
+
+
+def test_the_dose_in_a_table_is_not_taken_for_that_of_another_insulin(tmp_path):
+    rows = (f"Ann,{TODAY - timedelta(n)},9.{n},Awiqli,22:00=90" for n in range(10))
+    (tmp_path / "t.csv").write_text(
+        "\n".join(["Patient,Date,Fasting,Insulin type,Current dose", *rows])
+    )
+    told = Prescription(insulin="Lantus")
+    result = estimate_dose(read(tmp_path / "t.csv"), prescription=told, today=TODAY)
+    assert (result.reason, result.start_u_per_day) == ("unclear_regimen", None)

@@ -2,20 +2,21 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any
 
 from dosefit.app import diary
-from dosefit.app.as_prescribed import assumed_injections
+from dosefit.app.as_prescribed import Course, assumed_injections, courses_of, last_logged
 from dosefit.app.database import Database
 from dosefit.app.store import Decision, File, Person, Store
 from dosefit.core.errors import DosefitError, InputError
 from dosefit.core.results import Alert, Kind, Refusal, Result
 from dosefit.dosing import DoseResult, Prescription, estimate_dose
 from dosefit.dosing.decision import doses_of, is_within
+from dosefit.dosing.safety.limits import STOPPED_DAYS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.options import checked_options
 from dosefit.readers.reading import read_documents
@@ -45,19 +46,27 @@ class Visit:
     advice: Result
     decisions: list[Decision]
     """The latest first."""
-    logs_injections: bool
-    assumed: File | None
+    courses: list[Course]
+    """What has been prescribed over time."""
+    last_logged: datetime | None = None
+    """The time of the last injection or pump rate."""
+    logs_injections: bool = False
+    assumed: File | None = None
     """If none are logged, the injections that the advice goes by."""
-    unread_notes: list[tuple[datetime, str]]
+    unread_notes: Sequence[tuple[datetime, str]] = ()
 
     @property
     def last_decision(self) -> Decision | None:
         return next((one for one in self.decisions if not one.withdrawn), None)
 
     @property
+    def last_dose_decision(self) -> Decision | None:
+        return next(iter(_setting_a_dose(self.decisions)), None)
+
+    @property
     def in_force(self) -> Decision | None:
         """The last decision that set a dose, unless the prescription has another by now."""
-        for decision in _setting_a_dose(self.decisions)[:1]:
+        if decision := self.last_dose_decision:
             decided, told = decision.decided_result, self.prescription
             same_insulin = long_acting_insulin(told.insulin).name == getattr(
                 decided, "long_acting_insulin", ""
@@ -124,31 +133,49 @@ class Clinic:
         return selection.answer(SOURCE, self.record(person), method, kind)
 
     def visit(self, person: Person) -> Visit:
-        number, prescription = self.store.prescription(person.id)
-        decisions, record = self.store.decisions(person.id), self.record(person)
-        keys, logs_injections, assumed, unread = prescription.stated(), False, None, []
+        prescriptions = self.store.prescriptions(person.id)
+        number, decisions = max(prescriptions), self.store.decisions(person.id)
+        prescription, record = prescriptions[number], self.record(person)
+        courses = courses_of([*prescriptions.values()], setting := _setting_a_dose(decisions))
+        keys, logged, logs_injections, assumed, unread = (
+            prescription.stated(),
+            None,
+            False,
+            None,
+            [],
+        )
         if isinstance(record, Record):
-            logs_injections = bool(len(record.long_acting_u) or record.has_pump)
-            unread = self._unread_notes(person, record)
+            logged, unread = last_logged(record), self._unread_notes(person, record)
+            logs_injections = bool(logged and _still_logs(person, record, logged, setting))
             # Each note is read by itself, for one may be added to a day whose others are read.
             if record.remarks:
                 last = record.clock.to_datetime(record.remarks[-1].t_min)
                 keys["notes_read"] = (unread[0][0] - timedelta(1) if unread else last).date()
-            earlier = [] if logs_injections else _setting_a_dose(decisions)
-            if earlier and (entries := assumed_injections(record, earlier, prescription)):
-                assumed = File(_ASSUMED, diary.plain_table(entries, person.unit).encode())
+            # Otherwise the estimate assumes the same by itself.
+            knows_more = setting or len(courses) > 1 or len(record.long_acting_u)
+            if knows_more and not logs_injections and (due := assumed_injections(record, courses)):
+                assumed = File(_ASSUMED, diary.plain_table(due, person.unit).encode())
                 record = read_files([*self.files(person).values(), assumed], person.timezone)
 
-        def advise(told: Prescription) -> Visit:
+        def advise(told: Prescription, record: Record | DosefitError = record) -> Visit:
             method = partial(estimate_dose, prescription=told, today=self.today)
             advice = Selection(units=person.unit).answer(SOURCE, record, method, "dose")
             # Old notes hold no dose. Once one does, all are listed, as all are then marked as read.
             notes = unread if _has_alert(advice, "unread_notes") else []
             return Visit(
-                number, prescription, told, advice, decisions, logs_injections, assumed, notes
-            )
+                number, prescription, told, advice, decisions,
+                courses, logged, logs_injections, assumed, notes,
+            )  # fmt: skip
 
         visit = advise(Prescription.of(keys))
+        if isinstance(record, DosefitError) and (typed := self.files(person).get(TYPED_DIARY)):
+            # A fault in a file must not hide a low that is typed.
+            alerts = advise(prescription, read_files([typed], person.timezone)).glucose_alerts
+            return replace(visit, advice=visit.advice.model_copy(update={"alerts": tuple(alerts)}))
+        if table := self.store.contradicting(person.id, number):
+            message = f"An imported table differs from the prescription. It has {in_words(table)}. "
+            message += "Find out which holds, and save the prescription."
+            return _without_advice(visit, "unlike_table", message)
         if not (visit.in_force and (decided := visit.in_force.decided_result)):
             return visit
         if not decided.sheet:
@@ -217,17 +244,50 @@ def _setting_a_dose(decisions: list[Decision]) -> list[Decision]:
     return [one for one in decisions if one.decided and not one.withdrawn]
 
 
+def _still_logs(person: Person, record: Record, last: datetime, setting: list[Decision]) -> bool:
+    """Injections that stop being logged count as not taken, until the clinic says otherwise."""
+    pen_replaced_pump = not record.long_acting_u.values.any() and any(
+        last.date() <= decision.day + timedelta(1) for decision in setting
+    )
+    return not (pen_replaced_pump or person.unlogged_after == last.isoformat())
+
+
 def _while_stopped(visit: Visit, day: date) -> Visit:
     """To the estimate, the injections would look missed, and it would advise them again."""
-    if visit.prescription.new_to_insulin or not (record := visit.advice.record):
+    is_first_dose = getattr(visit.advice, "regimen_from", None) == "none"
+    if not (record := visit.advice.record) or (visit.prescription.new_to_insulin and is_first_dose):
         return visit
     message = f"Basal insulin was stopped on {day}. "
     later = record.long_acting_u.between(record.clock.day_start_min(day) + MIN_PER_DAY, math.inf)
     message += "The diary has injections since then: find out why. " * bool(later.values.any())
-    message += "To start it again, give `current_dose`, or give `new_to_insulin`."
-    alerts = tuple(visit.glucose_alerts)
-    refusal = Refusal(kind="dose", source=SOURCE, reason="stopped", message=message, alerts=alerts)
-    return replace(visit, advice=refusal.about(record))
+    message += f"To start it again, give `current_dose`. After {STOPPED_DAYS:g} days without "
+    return _without_advice(
+        visit, "stopped", message + "insulin, `new_to_insulin` gives a first dose."
+    )
+
+
+def _without_advice(visit: Visit, reason: str, message: str) -> Visit:
+    alerts, record = tuple(visit.glucose_alerts), visit.advice.record
+    refusal = Refusal(kind="dose", source=SOURCE, reason=reason, message=message, alerts=alerts)
+    return replace(visit, advice=refusal.about(record) if record else refusal)
+
+
+def in_words(told: Prescription) -> str:
+    """What a table's columns can say."""
+    doses = " and ".join(f"{units:g} U at {time}" for time, units in told.current_dose.items())
+    parts = {
+        "insulin": told.insulin,
+        "current_dose": doses,
+        "since": f"since {told.since}",
+        "inject_at": f"injections at {' and '.join(told.inject_at)}",
+        "new_to_insulin": "new to insulin" * told.new_to_insulin,
+        "target_mmol_l": f"a target of {told.target_mmol_l:.1f} mmol/L",
+        "weight_kg": f"a weight of {told.weight_kg or 0:g} kg",
+        "most_u": f"at most {told.most_u or 0:g} U",
+        "max_step_u": f"rises of at most {told.max_step_u or 0:g} U",
+    }
+    given = told.model_fields_set
+    return ", ".join(words for key, words in parts.items() if words and key in given) or "changes"
 
 
 def _time_of_single(prescription: Prescription) -> dict[str, list[str]]:

@@ -127,7 +127,8 @@ def queries(
         unit, usual = GlucoseUnit(entry.unit), median([o.mmol_l for o in near] or [0])
         if entry.mmol_l > (max(1.6 * usual, usual + 5) if len(near) > 2 else VERY_HIGH_MMOL_L):
             lately = f", and readings have been around {unit.number(usual)}" * (len(near) > 2)
-            yield f"{entry.meter_word or unit.show(entry.mmol_l)} is high{lately}. Is it typed right?"
+            shown = entry.meter_word or unit.show(entry.mmol_l)
+            yield f"{shown} is high{lately}. Is it typed right?"
     elif entry.kind == "long_acting":
         yield from _injection_queries(entry, near, prescription)
     elif entry.kind in _MOST:

@@ -15,6 +15,9 @@ from dosefit.dosing import DoseResult, Prescription
 from dosefit.record import GlucoseUnit
 from dosefit.study.saved import result_from
 
+# The parts of a prescription that say what is injected. None of them holds without the others.
+REGIMEN = "insulin", "current_dose", "since", "inject_at", "new_to_insulin"
+
 
 class File(NamedTuple):
     name: str
@@ -34,6 +37,8 @@ class Person:
     review_options: dict[str, Any] = field(compare=False)
     """The type 1 settings in use, as typed, and under "exclude" the days to leave out."""
     revision: str
+    unlogged_after: str
+    """The time of the last logged injection, if it is known that they went on as prescribed."""
 
 
 class Import(NamedTuple):
@@ -152,8 +157,12 @@ class Store:
         notes: Sequence[str] = (),
         plain_table: str | None = None,
         prescribed: dict[str, Any] | None = None,
+        contradicts: int | None = None,
     ) -> None:
-        """`plain_table` is read in place of the files. `prescribed` is of a table of several."""
+        """`plain_table` is read in place of the files.
+
+        `prescribed` is of a table of several, and `contradicts` the prescription at odds with it.
+        """
         number = self._add(
             "imports",
             person,
@@ -162,6 +171,7 @@ class Store:
             prescribed=json.dumps(prescribed or {}),
             of_several_people=prescribed is not None,
             plain_table=plain_table and plain_table.encode(),
+            contradicts=contradicts,
         )
         for file in files:
             self._rows("INSERT INTO imported_files VALUES (?, ?)", number, file)
@@ -180,6 +190,12 @@ class Store:
             )
             for number, saved, summary, notes, prescribed, several, removed, names in rows
         ]  # fmt: skip
+
+    def contradicting(self, person: int, prescription: int) -> Prescription | None:
+        """What a table has said against that prescription."""
+        statement = "SELECT prescribed FROM imports WHERE person = ? AND contradicts = ?"
+        rows = self._rows(f"{statement} AND NOT removed ORDER BY id", person, prescription)
+        return Prescription.of(json.loads(rows[-1][0])) if rows else None
 
     def originals(self, number: int) -> list[File]:
         statement = "SELECT name, content FROM imported_files JOIN files ON files.id = file"
@@ -220,12 +236,15 @@ class Store:
             raise changed_elsewhere("this entry has")
         self._revise(person)
 
-    def prescription(self, person: int, before: float = float("inf")) -> tuple[int, Prescription]:
-        """The latest, with its number, which is 0 if there is none."""
-        statement = "SELECT id, content FROM prescriptions WHERE person = ? AND id < ?"
-        for number, content in self._rows(f"{statement} ORDER BY id DESC LIMIT 1", person, before):
-            return number, Prescription.of(json.loads(content))
-        return 0, Prescription()
+    def prescriptions(self, person: int) -> dict[int, Prescription]:
+        """By their numbers, in order. An empty one comes first, as number 0."""
+        statement = "SELECT id, content FROM prescriptions WHERE person = ? AND NOT withdrawn"
+        rows = self._rows(f"{statement} ORDER BY id", person)
+        return {0: Prescription()} | {n: Prescription.of(json.loads(keys)) for n, keys in rows}
+
+    def prescription(self, person: int) -> tuple[int, Prescription]:
+        """The latest, with its number."""
+        return self.prescriptions(person).popitem()
 
     def prescribe(self, person: int, prescription: Prescription) -> int:
         return self._add("prescriptions", person, content=json.dumps(prescription.to_keys()))
@@ -251,11 +270,18 @@ class Store:
         self._rows("UPDATE decisions SET revision = ? WHERE id = ?", revision, number)
 
     def withdraw(self, decision: Decision) -> None:
-        """It is kept, and the prescription goes back to what it was."""
+        """It is kept, and the insulin and its dose go back to what they were."""
+        person = decision.person
         self._rows("UPDATE decisions SET withdrawn = 1 WHERE id = ?", decision.id)
-        self.prescribe(
-            decision.person, self.prescription(decision.person, decision.prescription)[1]
-        )
+        self._revise(person)
+        if decision.decided:
+            latest = self.prescription(person)[1].stated()
+            statement = "UPDATE prescriptions SET withdrawn = 1 WHERE person = ? AND id >= ?"
+            self._rows(statement, person, decision.prescription)
+            earlier = self.prescription(person)[1].stated()
+            keys = {key: value for key, value in latest.items() if key not in REGIMEN}
+            keys |= {key: value for key, value in earlier.items() if key in REGIMEN}
+            self.prescribe(person, Prescription.of(keys))
 
     def earlier_submission(self, digest: str) -> str | None:
         """Where a form led when it was first sent."""
@@ -267,8 +293,8 @@ class Store:
 
 
 def _person(row: Any) -> Person:
-    number, name, diabetes_type, unit, timezone, simulated, options, revision = row
+    number, name, diabetes_type, unit, timezone, simulated, options, revision, unlogged_after = row
     return Person(
         number, name, diabetes_type, GlucoseUnit(unit), timezone, bool(simulated),
-        json.loads(options), revision,
+        json.loads(options), revision, unlogged_after,
     )  # fmt: skip

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
 
 from dosefit.core.errors import InputError
+from dosefit.dosing.prescription import Prescription
 from dosefit.dosing.regimen import rounded_down
 from dosefit.dosing.result import DoseResult, PlannedInjection
 from dosefit.dosing.safety import limits
+from dosefit.dosing.safety.alerts import ABOUT_GLUCOSE
 from dosefit.dosing.titration.table import Sheet, TitrationTable
 from dosefit.physiology.injections import dialled_u
 from dosefit.physiology.insulins import long_acting_insulin
+from dosefit.record.clock import clock_difference, minute_of_day
 from dosefit.record.units import MIN_PER_DAY
 
 
@@ -27,8 +33,10 @@ def with_doses(advice: DoseResult, doses_u: Sequence[float], may_rise: bool = Tr
     )
     if tables == advice.sheet.tables:
         return advice
+    if not tables:
+        return stopping(advice)
     changes = {
-        "sheet": Sheet(valid_days=advice.sheet.valid_days, tables=tables) if tables else None,
+        "sheet": Sheet(valid_days=advice.sheet.valid_days, tables=tables),
         "injections": injections,
         "start_u_per_day": sum(doses_u) / advice.days_between_injections,
         "maintenance_u_per_day": None,
@@ -65,6 +73,17 @@ def doses_of(result: DoseResult) -> dict[str, float]:
     return {one.time_of_day or "": one.units for one in result.injections or ()}
 
 
+def stopping(advice: DoseResult) -> DoseResult:
+    """The advice with no insulin in place of its dose, whether or not it has one."""
+    changes = dict.fromkeys(["sheet", "plan", "maintenance_u_per_day", "reason", "message"]) | {
+        "status": "fallback",
+        "injections": (),
+        "start_u_per_day": 0.0,
+        "alerts": tuple(alert for alert in advice.alerts if alert.code in ABOUT_GLUCOSE),
+    }
+    return advice.model_copy(update=changes)
+
+
 def is_within(later: DoseResult, earlier: DoseResult) -> bool:
     """Whether the `earlier` sheet could lead to the diary's doses, by the days when they began."""
     tables = earlier.sheet.tables if earlier.sheet else ()
@@ -76,12 +95,32 @@ def is_within(later: DoseResult, earlier: DoseResult) -> bool:
     start_min = record.clock.day_start_min(earlier.today)
     logged = record.long_acting_u.between(start_min, math.inf)
     days, logged_u = (logged.t_min - start_min) // MIN_PER_DAY, dialled_u(record, logged)
-    for taken, table in zip(usual, tables, strict=True):
-        first_days = days[abs(logged_u - taken.units) < 0.01][:1]
+    due_min = [minute_of_day(one.time_of_day or "00:00") for one in usual]
+    nearest = [
+        np.argmin([abs(clock_difference(minute, due)) for due in due_min])
+        for minute in record.clock.minute_of_day(logged.t_min).tolist()
+    ]
+    for position, (taken, table) in enumerate(zip(usual, tables, strict=True)):
+        first_days = days[(abs(logged_u - taken.units) < 0.01) & np.equal(nearest, position)][:1]
         least_u, most_u = _reach_u(table, int(first_days.sum()) // table.every_days)
         if taken.insulin != table.insulin or not least_u <= taken.units <= most_u:
             return False
     return True
+
+
+def could_lead_to(decided: DoseResult, told: Prescription, day: date) -> bool:
+    """Whether by that day its sheet could have led to the prescription's insulin and doses."""
+    tables = {one.time_of_day: one for one in decided.sheet.tables} if decided.sheet else {}
+    if not (tables and decided.today) or tables.keys() != told.current_dose.keys():
+        return False
+    if long_acting_insulin(told.insulin).name != decided.long_acting_insulin:
+        return False
+    for time_of_day, dose_u in told.current_dose.items():
+        table = tables[time_of_day]
+        least_u, most_u = _reach_u(table, (day - decided.today).days // table.every_days)
+        if not least_u <= dose_u <= most_u:
+            return False
+    return day >= decided.today
 
 
 def _reach_u(table: TitrationTable, reviews: int) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from functools import partial
 from starlette.responses import Response
 
 from dosefit.app import uploads
+from dosefit.app.clinic import in_words
 from dosefit.app.pages.form import Form
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.pages.people import details
@@ -16,6 +17,7 @@ from dosefit.app.store import changed_elsewhere
 from dosefit.app.uploads import Addition, Answers, Upload
 from dosefit.core.errors import DosefitError, InputError
 from dosefit.core.options import options_in
+from dosefit.dosing import Prescription
 from dosefit.readers.inspection import inspect_record
 from dosefit.readers.sources import documents_in
 from dosefit.report import section_of
@@ -139,6 +141,7 @@ def preview(page: Page) -> Response:
         assumed=list(dict.fromkeys(note for one in additions for note in one.record.notes)),
         shown=_digest(additions),
         summary=uploads.summary,
+        in_words=lambda keys: in_words(Prescription.of(keys)),
         asked=asked,
         answers=answers,
         given=[pair for pair in page.form.pairs if pair[0] in (*_QUESTIONS, "heading", "meaning")],

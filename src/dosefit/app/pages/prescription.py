@@ -1,15 +1,19 @@
 """The prescription as a form. On a diary without injections, it alone says what is taken."""
 
+from calendar import day_name
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
-from dosefit.app.clinic import Visit
+from dosefit.app.as_prescribed import Course
+from dosefit.app.clinic import Visit, last_day
 from dosefit.app.diary import LARGE_DOSE_U, is_near
 from dosefit.app.pages.form import Form, bad_field
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import changed_elsewhere
 from dosefit.core.errors import InputError
 from dosefit.dosing import Prescription
+from dosefit.dosing.decision import could_lead_to
 from dosefit.dosing.estimate import TARGET_RANGE_MMOL_L
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, target_in_mmol_l
 from dosefit.physiology.insulins import long_acting_insulin
@@ -36,7 +40,16 @@ def fields(visit: Visit, unit: GlucoseUnit) -> dict[str, Any]:
         "told": told,
         "injections": rows + [("", None)] * (MOST_INJECTIONS_A_DAY - len(rows)),
         "target": unit.number(told.target_mmol_l),
+        "unlogged_after": _unlogged_after(visit),
     }
+
+
+def _unlogged_after(visit: Visit) -> date | None:
+    """The day of the last logged injection, if the readings go on well past it."""
+    if not (visit.last_logged and (record := visit.advice.record)):
+        return None
+    day, insulin = visit.last_logged.date(), long_acting_insulin(visit.prescription.insulin)
+    return day if (last_day(record) - day).days > insulin.days_between + 1 else None
 
 
 @routes.saves("/people/{person:int}/prescription")
@@ -52,8 +65,14 @@ def save_prescription(page: Page) -> str:
         key, _, cause = error.message.partition(": ")
         raise bad_field(_LABELS.get(key.partition(".")[0], "Prescription"), cause) from None
     if new.current_dose:
-        _check_product(new, shown["told"], visit)
-        page.form.confirm(list(_queries(new, shown["told"], visit)))
+        _check_product(new, visit)
+        page.form.confirm(list(_queries(new, visit, page.clinic.today)))
+    is_unlogged = visit.last_logged if page.form.text("unlogged") else None
+    if is_unlogged and not new.current_dose:
+        raise bad_field("Injections", "give the units that are taken, since they are not logged.")
+    page.store.update_person(
+        page.person.id, unlogged_after=is_unlogged.isoformat() if is_unlogged else ""
+    )
     page.store.prescribe(page.person.id, new)
     return f"{page.home}?done=prescribed"
 
@@ -107,31 +126,54 @@ def _target_mmol_l(form: Form, unit: GlucoseUnit) -> float | None:
     return mmol_l
 
 
-def _check_product(new: Prescription, old: Prescription, visit: Visit) -> None:
-    insulin, before = long_acting_insulin(new.insulin), long_acting_insulin(old.insulin)
-    if old.insulin and insulin.weekly != before.weekly and new.current_dose == old.current_dose:
-        cause = "one of these insulins is daily and the other weekly, so its units cannot stay."
-        raise bad_field("Injections", f"{cause} Give the new dose, or withdraw the decision.")
+def _last_dosed(visit: Visit) -> Course | None:
+    """It is still the measure after the units were emptied, and after a stop."""
+    return next((course for course in reversed(visit.courses) if course.doses_u), None)
+
+
+def _check_product(new: Prescription, visit: Visit) -> None:
+    insulin, old = long_acting_insulin(new.insulin), _last_dosed(visit)
     if insulin.weekly and not (new.since or visit.logs_injections):
-        raise bad_field(
-            "Taken since", "give the day of a weekly injection, which sets the weekday."
-        )
-
-
-def _queries(new: Prescription, old: Prescription, visit: Visit) -> Iterator[str]:
-    insulin, before = long_acting_insulin(new.insulin), long_acting_insulin(old.insulin)
-    if (insulin, new.current_dose) == (before, old.current_dose):
+        remedy = "give the day of a weekly injection, which sets the weekday."
+        raise bad_field("Taken since", remedy)
+    if not (old and insulin.weekly != long_acting_insulin(old.insulin).weekly):
         return
+    cause = "one of these insulins is daily and the other weekly, so"
+    if old.insulin and new.current_dose == old.doses_u:
+        remedy = "its units cannot stay. Give the new dose, or withdraw the decision."
+        raise bad_field("Injections", f"{cause} {remedy}")
+    if (decision := visit.last_dose_decision) and (new.since or date.min) <= decision.day:
+        remedy = f"give the day of the change, after {decision.day}, or withdraw that decision."
+        raise bad_field("Taken since", f"{cause} {remedy}")
+
+
+def _queries(new: Prescription, visit: Visit, today: date) -> Iterator[str]:
+    insulin, old = long_acting_insulin(new.insulin), _last_dosed(visit)
     total_u, often = sum(new.current_dose.values()), "a week" if insulin.weekly else "a day"
-    dose = f"{total_u:g} U {often}"
-    if old.current_dose and insulin != before:
-        yield f"The insulin changes, and no dose carries over by itself. Is it to be {dose}?"
-    prescribed_u_per_day = sum(old.current_dose.values()) / before.days_between
-    usual_u_per_day = getattr(visit.advice, "usual_u_per_day", None) or prescribed_u_per_day
+    dose, decision = f"{total_u:g} U {often}", visit.last_dose_decision
+    usual_u_per_day = getattr(visit.advice, "usual_u_per_day", None) or 0.0
+    if decision and not visit.courses[-1].doses_u:
+        yield f"Insulin was stopped on {decision.day}. Is {dose} to be taken?"
+        usual_u_per_day = decision.advice_result.usual_u_per_day or 0.0
+    if old:
+        before = long_acting_insulin(old.insulin)
+        has_new_day = new.since and new.since != visit.courses[-1].first_day
+        if insulin.weekly and new.since and has_new_day and old.weekday is not None:
+            was, now = day_name[old.weekday], day_name[new.since.weekday()]
+            if was != now:
+                asked = f"It has been injected on {was}s. Has that moved to {now}s?"
+                yield f"{asked} If not, give the day of an injection under “Taken since”."
+        if (insulin, new.current_dose) == (before, old.doses_u):
+            return
+        if insulin != before:
+            yield f"The insulin changes, and no dose carries over by itself. Is it to be {dose}?"
+        if not has_new_day:
+            yield "“Taken since” has no new day. Has this been the dose all that time?"
+        usual_u_per_day = usual_u_per_day or sum(old.doses_u.values()) / before.days_between
+    if decision and decision.decided_result and could_lead_to(decision.decided_result, new, today):
+        return
     usual_u = insulin.days_between * usual_u_per_day
     if usual_u and not is_near(total_u, usual_u):
         yield f"{dose} is far from the {usual_u:.0f} U so far. Is it typed right?"
     elif not usual_u and total_u > LARGE_DOSE_U * insulin.days_between:
         yield f"{dose} is a large dose. Is it typed right?"
-    if old.current_dose and (not new.since or new.since == old.since):
-        yield "“Taken since” has no new day. Has this been the dose all that time?"

@@ -1,6 +1,7 @@
 """A type 2 visit: the notes to read, the advice, the decision and the sheet."""
 
 import json
+from collections.abc import Iterator
 from datetime import date
 from typing import Any, cast
 
@@ -14,7 +15,7 @@ from dosefit.app.store import Decision, changed_elsewhere, not_found
 from dosefit.core.errors import InputError
 from dosefit.core.results import Refusal
 from dosefit.dosing import DoseResult, Prescription
-from dosefit.dosing.decision import doses_of, with_doses
+from dosefit.dosing.decision import doses_of, stopping, with_doses
 from dosefit.dosing.worklist import next_dose
 from dosefit.record import Record
 from dosefit.report import section_of
@@ -26,24 +27,25 @@ routes = Routes()
 
 def show_visit(page: Page) -> Response:
     person, visit = page.person, page.clinic.visit(page.person)
-    last, decided = visit.last_decision, visit.decided_today(person, page.clinic.today)
+    decided = visit.decided_today(person, page.clinic.today)
     section = section_of(visit.advice, units=person.unit)
     # The new prescription is meant to differ from the diary, so its alerts would mislead.
     alerts = (decided.advice_result if decided else visit.advice).alerts
+    before = section_of(decided.advice_result, units=person.unit) if decided else section
     return page.show(
         "visit.html",
         visit=visit,
         section=section,
         messages=[alert.message for alert in alerts if alert.code != "unread_notes"],
-        facts=[
-            fact for fact in section.facts if visit.logs_injections or "doses" not in fact.label
-        ],
+        facts_title=before.facts_title,
+        facts=[fact for fact in before.facts if visit.logs_injections or "doses" not in fact.label],
         fields=fields(visit, person.unit),
         no_sheet=why_none(cast(DoseResult | Refusal, visit.advice)),
         lacks_time=_lacks_time(visit.advice),
         may_differ=_may_differ(visit, page.clinic.today),
         decided=decided,
-        can_withdraw=last and last.prescription == visit.prescription_number,
+        can_stop=isinstance(visit.advice, DoseResult),
+        withdrawable=_withdrawable(visit),
         next_dose=next_dose,
     )
 
@@ -55,7 +57,14 @@ def _lacks_time(advice: Any) -> bool:
 
 def _may_differ(visit: Visit, today: date) -> bool:
     """Whether a sheet may have changed the dose, with no injections logged to show it."""
-    return bool(visit.in_force and visit.in_force.day < today and not visit.logs_injections)
+    decision, has_dose = visit.in_force, visit.prescription.current_dose
+    return bool(has_dose and decision and decision.day < today and not visit.logs_injections)
+
+
+def _withdrawable(visit: Visit) -> Decision | None:
+    """The last decision, unless its dose has been replaced."""
+    last = visit.last_decision
+    return last if last and (not last.decided or last is visit.in_force) else None
 
 
 def _unchanged_visit(page: Page, what: str) -> Visit:
@@ -75,20 +84,18 @@ def mark_notes_read(page: Page) -> str:
 @routes.saves("/people/{person:int}/decisions")
 def decide(page: Page) -> str:
     visit = _unchanged_visit(page, "the data behind this advice has")
-    advice, prescription, decided = visit.advice, visit.prescription, None
-    if page.form.choice("decision", "Decision", ("accept", "change", "no_sheet")) != "no_sheet":
+    kind = page.form.choice("decision", "Decision", ("accept", "change", "stop", "no_sheet"))
+    advice, number, decided = visit.advice, visit.prescription_number, None
+    if kind == "stop" and isinstance(advice, DoseResult):
+        page.form.required("reason", "Reason")
+        decided = stopping(advice)
+    elif kind != "no_sheet":
         if not isinstance(advice, DoseResult) or why_none(advice) or _lacks_time(advice):
             raise InputError("bad_dose", "This advice has no sheet, so it cannot be prescribed.")
-        decided, queries = advice, list[str]()
-        if page.form.text("decision") == "change":
-            decided, queries = _changed(page.form, advice, visit)
-        if _may_differ(visit, page.clinic.today):
-            taken = " and ".join(f"{units:g} U" for units in prescription.current_dose.values())
-            queries.append(
-                f"The last sheet may have changed the dose. Is {taken} what is taken now?"
-            )
-        page.form.confirm(queries)
-        prescription = _prescribing(decided, visit, page)
+        decided, queries = _changed(page.form, advice, visit) if kind == "change" else (advice, [])
+        page.form.confirm([*queries, *_queries(decided, visit, page.clinic.today)])
+    if decided:
+        number = page.store.prescribe(page.person.id, _prescribing(decided, visit, page))
     page.store.add_decision(
         page.person.id,
         dosefit_version=__version__,
@@ -97,9 +104,28 @@ def decide(page: Page) -> str:
         advised_from=json.dumps(visit.advised_from.to_keys()),
         advice=advice.model_dump_json(),
         decided=decided and decided.model_dump_json(),
-        prescription=page.store.prescribe(page.person.id, prescription),
+        prescription=number,
     )
     return page.home
+
+
+def _queries(decided: DoseResult, visit: Visit, today: date) -> Iterator[str]:
+    """What the advice cannot know."""
+    if not (decided.sheet and (last := visit.last_dose_decision)):
+        return
+    if _may_differ(visit, today):
+        taken = " and ".join(f"{units:g} U" for units in visit.prescription.current_dose.values())
+        yield f"The last sheet may have changed the dose. Is {taken} what is taken now?"
+    if not visit.logs_injections and decided.usual_u_per_day and last.day < today:
+        yield "Has no injection been missed lately? If one has, enter it in the diary as 0 U."
+    if last.decided != last.advice and last.decided_result and last.decided_result.sheet:
+        was_u, most_u = (
+            sum(table.most_u or 0 for table in sheet.tables)
+            for sheet in (last.decided_result.sheet, decided.sheet)
+        )
+        if most_u > was_u:
+            held = f"On {last.day} the dose was held to {was_u:g} U at most: “{last.reason}”."
+            yield f"{held} May this sheet go up to {most_u:g} U?"
 
 
 def _changed(form: Form, advice: DoseResult, visit: Visit) -> tuple[DoseResult, list[str]]:
@@ -150,7 +176,7 @@ def _decision(page: Page) -> Decision:
 @routes.saves("/people/{person:int}/decisions/{decision:int}/withdraw")
 def withdraw(page: Page) -> str:
     decision = _decision(page)
-    if decision.prescription != page.store.prescription(page.person.id)[0]:
+    if decision != _withdrawable(page.clinic.visit(page.person)):
         raise changed_elsewhere("the prescription has")
     page.store.withdraw(decision)
     return f"{page.home}?done=withdrawn"
@@ -162,14 +188,19 @@ def show_decision(page: Page) -> Response:
     visit = page.clinic.visit(page.person)
     is_in_force = decision == visit.in_force
     news = [a.message for a in visit.glucose_alerts if a not in decision.advice_result.alerts]
+    is_over = False
     if decided := decision.decided_result:
+        days = (page.clinic.today - decision.day).days
+        is_over = bool(decided.sheet and days > decided.sheet.valid_days)
         record = page.clinic.record(page.person)  # it tells whether the insulin was ever named
         sheet = patient_page(decided.about(record) if isinstance(record, Record) else decided, unit)
     return page.show(
         "decision.html",
         decision=decision,
         is_in_force=is_in_force,
-        news=news if decision.revision != page.person.revision else [],
+        is_over=is_over,
+        has_changed=decision.revision != page.person.revision,
+        news=news,
         sheet=sheet,
         section=section_of(decision.advice_result, units=unit, detail_days=0),
     )

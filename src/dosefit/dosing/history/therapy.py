@@ -95,6 +95,7 @@ def read_therapy(
     insulin = long_acting_insulin(prescription.insulin or record.long_acting_insulin)
     entries = _entries(record, prescription)
     _check_product(insulin, entries, prescription)
+    _check_table(insulin, record, prescription)
     rates, days = record.basal_u_per_h, insulin.days_between
     pump_until_min = pump.running_until_min(rates, now_min)
     last_min = max(pump_until_min, entries[-1][0] if entries else -np.inf)
@@ -204,6 +205,18 @@ def _check_product(insulin: Insulin, entries: list[Entry], prescription: Prescri
         raise ambiguity.unclear(
             f"The diary has {logged[-1].name}, and no dose is carried over to {insulin.name}."
         )
+
+
+def _check_table(insulin: Insulin, record: Record, prescription: Prescription) -> None:
+    """A table's dose is of the table's insulin, whatever a prescription names."""
+    if record.long_acting_insulin and record.prescribed.get("current_dose") == (
+        prescription.current_dose
+    ):
+        named = long_acting_insulin(record.long_acting_insulin)
+        if named.weekly != insulin.weekly:
+            raise ambiguity.unclear(
+                f"The table's dose is of {named.name}, and none is carried over to {insulin.name}."
+            )
 
 
 def _on_injections(

@@ -258,7 +258,7 @@ class _Site:
     def _refusal(self, status: int, collection: str) -> InputError:
         if status in (401, 403):
             message = f"{self.name} refused access to its {collection} (status {status})."
-            remedy = "Add ?token=TOKEN to the address, with a token that has the readable role."
+            remedy = "Give ?token=TOKEN in the address, with a valid token of the readable role."
             return InputError("access_denied", f"{message} {remedy}")
         # A redirect is not followed, since it would take the token elsewhere.
         message = f"{self.name} does not answer as a Nightscout site (status {status})."
