@@ -264,6 +264,14 @@ def test_injections_that_stop_being_logged_count_as_taken_only_when_the_clinic_s
     assert "been missed" in confirmed(partial(app.decide, home))
 
 
+def test_one_of_two_unlogged_injections_can_be_entered_as_missed(app):
+    home = on_paper(app)
+    app.prescribe(home, insulin="NPH", time_0="07:30", units_0="16", time_1="22:00", units_1="12")
+    app.enter(home, 9, long_acting="0")
+    advice = app.visit(home).advice
+    assert (advice.since_last_visit.missed_doses, advice.record.remarks) == (1, ())
+
+
 def test_after_a_pump_study_a_diary_without_injections_is_titrated(app):
     home, app.now = app.add_person(), datetime(2025, 1, 9, 8)
     app.keep(app.upload(f"{home}/files", (EXAMPLES / "type2-pump.csv").read_bytes()))

@@ -5,6 +5,7 @@ the dose that was cut for it, and lose the weekday of a weekly injection.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
@@ -77,8 +78,12 @@ def assumed_injections(record: Record, courses: Sequence[Course]) -> list[Entry]
         entries = [e for e in entries if e.time > logged and not _is_that_of(e, logged)]
     for t_min in record.long_acting_u.t_min[record.long_acting_u.values == 0]:
         missed = _local(record, t_min)
-        if due := {abs(e.time - missed): e for e in entries if _is_that_of(e, missed)}:
-            entries.remove(due[min(due)])
+        if due := {
+            abs(e.time - missed): n for n, e in enumerate(entries) if _is_that_of(e, missed)
+        }:
+            # The 0 is repeated, or the two files would seem to disagree on that day.
+            nearest = due[min(due)]
+            entries[nearest] = replace(entries[nearest], time=missed, amount=0)
     return entries
 
 
