@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 import tomli_w
@@ -201,6 +201,30 @@ def test_entries_from_before_the_prescription_and_extra_ones_do_not_differ_from_
     assert not alerts_of(diary(24), current_dose={"22:00": 30}, dose_since=TODAY)
     extra = with_injections(diary(30), (0, 6, 10))
     assert list(alerts_of(extra, current_dose={"22:00": 30})) == ["irregular_dose"]
+
+
+@pytest.mark.parametrize(
+    ("doses_u", "days_ago", "differs"),
+    [([24] * 14, 1, False), ([24] * 14, 2, True), ([24] * 13 + [26], 1, True)],
+)
+def test_the_dose_so_far_may_be_taken_on_the_day_of_a_new_one(doses_u, days_ago, differs):
+    told = {"current_dose": {"22:00": 28}, "dose_since": TODAY - timedelta(days_ago)}
+    assert ("unlike_prescription" in alerts_of(diary(doses_u), **told)) == differs
+
+
+def test_a_prescription_on_hold_gives_no_dose_and_hides_no_low():
+    told = Prescription(on_hold="Stopped for surgery.")
+    result = answer(with_sticks(diary(30), (0, 3, 2.5)), prescription=told)
+    assert (result.reason, result.start_u_per_day) == ("on_hold", None)
+    assert "dangerously low" in result.message
+    assert result.message.endswith("Stopped for surgery.")
+
+
+def test_a_weekly_dose_that_is_not_logged_needs_its_day():
+    record, told = diary([None] * 14), Prescription(insulin="Awiqli", current_dose={"08:00": 140})
+    assert answer(record, prescription=told).reason == "weekly_insulin"
+    result = answer(record, prescription=told, dose_since=TODAY - timedelta(10))
+    assert result.next_injection_at.date() == TODAY + timedelta(4)
 
 
 def test_a_prescription_settles_a_diary_that_would_be_refused():

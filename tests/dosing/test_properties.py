@@ -31,8 +31,9 @@ STEADY_DAYS = {"nph": 3, "detemir": 3, "glargine": 3, "degludec": 4, "icodec": 7
 many = settings(max_examples=150)
 
 
-def one_step_u(dose_u):
-    return min(max(4, dose_u / 5), 8) + 1e-6
+def one_step_u(dose_u, days=1):
+    """Per day. A weekly insulin's step is 30 U."""
+    return min(max(4 if days == 1 else 30 / 7, dose_u / 5), 8) + 1e-6
 
 
 def assert_keeps_the_policy(result, from_pump=False):
@@ -40,7 +41,9 @@ def assert_keeps_the_policy(result, from_pump=False):
     assert 0 <= low_u <= result.estimate_u_per_day <= high_u
     usual_u, doses_u = result.usual_u_per_day, [step.dose_u_per_day for step in result.plan]
     assert (doses_u[0], doses_u[-1]) == (result.start_u_per_day, result.maintenance_u_per_day)
-    assert 0 < doses_u[0] <= (max(2 * usual_u, 1) if from_pump else usual_u + one_step_u(usual_u))
+    days = result.days_between_injections
+    most_u = max(2 * usual_u, 1) if from_pump else usual_u + one_step_u(usual_u, days)
+    assert 0 < doses_u[0] <= most_u
     if len(result.injections) == 1:  # a morning's injection goes by readings that no estimate has
         assert doses_u[-1] <= max(result.estimate_u_per_day + 0.01, usual_u + 1e-9, 1)
     total_u = sum(injection.units for injection in result.injections)
@@ -48,7 +51,8 @@ def assert_keeps_the_policy(result, from_pump=False):
     assert all(injection.units > 0 for injection in result.injections)
     wait_days = STEADY_DAYS.get(result.long_acting_insulin, 3)
     for first, second in pairwise(result.plan):
-        assert 0 < second.dose_u_per_day - first.dose_u_per_day <= one_step_u(first.dose_u_per_day)
+        rise_u = second.dose_u_per_day - first.dose_u_per_day
+        assert 0 < rise_u <= one_step_u(first.dose_u_per_day, days)
         assert second.day - first.day >= wait_days
 
 
@@ -107,7 +111,7 @@ def with_one_slip(draw, record, streams):
 
 @many
 @given(diaries(), st.data())
-def test_one_slip_in_a_diary_costs_one_step_at_most(clean, data):
+def test_one_slip_in_a_diary_is_believed_for_one_step_at_most(clean, data):
     record, usual_u = clean
     result = answer(record)
     assert result.usual_u_per_day == pytest.approx(usual_u)
@@ -115,7 +119,14 @@ def test_one_slip_in_a_diary_costs_one_step_at_most(clean, data):
     slipped = answer(data.draw(with_one_slip(record, ["long_acting_u", "meter_mmol_l"])))
     if slipped.reason != "unclear_regimen":
         assert_keeps_the_policy(slipped)
-        assert slipped.start_u_per_day <= usual_u + one_step_u(usual_u)
+        days = result.days_between_injections
+        most_u = usual_u + one_step_u(usual_u, days)
+        assert slipped.usual_u_per_day <= most_u
+        # As the safety policy says, a last weekly dose within a step passes for a titration.
+        if days > 1 and slipped.usual_u_per_day > usual_u:
+            assert slipped.usual_u_per_day == slipped.record.long_acting_u.values[-1] / days
+        else:
+            assert slipped.start_u_per_day <= most_u
 
 
 @many

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 _LIKE_THE_KEYWORD = (
     "at basal basal_factor basal_step bolus bolus_factor carb_ratio carbs compare "
-    "correction_factor current_dose date_order exclude inject_at insulin last long_acting "
-    "long_acting_dose margin method new_to_insulin notes_read predictions prescription replace "
-    "since three_quarters timezone today train_until units until"
+    "correction_factor current_dose date_order dose_since exclude inject_at insulin last "
+    "long_acting long_acting_dose margin method new_to_insulin notes_read predictions "
+    "prescription replace since three_quarters timezone today train_until units until"
 )
 FLAGS = {name: "--" + name.replace("_", "-") for name in _LIKE_THE_KEYWORD.split()} | {
     "basal_u_per_h": "--basal",

@@ -31,6 +31,8 @@ class Advice:
     """Each part is worked out when it is asked for, so the next dose alone costs least."""
 
     def __init__(self, screened: Screened, prescription: Prescription) -> None:
+        if prescription.on_hold:
+            raise NoAnswerError("on_hold", prescription.on_hold)
         record, now_min = screened.record, screened.now_min
         lows_min = [low.start_min for low in screened.lows]
         injects_later = any(finding.code == "future_dose" for finding in screened.findings)

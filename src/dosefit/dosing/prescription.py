@@ -88,7 +88,9 @@ class Prescription(Frozen):
     ] = Field(default_factory=dict)
     """The units of each injection, by its time of day."""
     since: _Day | None = None
-    """The day on which this was prescribed."""
+    """The day on which this was prescribed. It is a weekly dose's weekday, if none is logged."""
+    on_hold: Annotated[str, Field(max_length=1000)] = ""
+    """Why no dose may be advised, such as that insulin was stopped."""
     target_mmol_l: _Number = FASTING_TARGET_MMOL_L
     weight_kg: Annotated[_Number, _within(*WEIGHT_RANGE_KG, "kg")] | None = None
     most_u: Annotated[_Number, _within(1, 7000, "U")] | None = None

@@ -279,6 +279,12 @@ def _as_prescribed(
     usual = [Injection(minute_of_day(time), units, name) for time, units in doses_u.items()]
     times_min = [_next_at(minute_of_day(time), now_min, record) for time in doses_u]
     if not (entries or len(record.long_acting_u)):
+        if days > 1 and not told.since and therapy.pump_until_min == -np.inf:
+            raise NoAnswerError(
+                "weekly_insulin",
+                f"The weekday of the {name} is not known, so the next injection could come too "
+                "soon. Log the injections, or give the day of the first one as `dose_since`.",
+            )
         first_min = record.clock.day_start_min(told.since) if told.since else record.span_min[0]
         first_min = max(first_min, therapy.pump_until_min)
         times_min = [_next_at(minute_of_day(time), first_min, record) for time in doses_u]

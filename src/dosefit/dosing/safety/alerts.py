@@ -189,13 +189,20 @@ def _unlike_prescription(now: Situation) -> Iterator[str]:
             differs = (usual.units, usual.insulin) != (last.units, last.insulin)
             # A new prescription is meant to differ, but not as much as an added digit does.
             is_leap = usual.units > limits.LARGEST_MULTIPLE * slot.usual_u
-            if differs and (last.t_min >= first_min or is_leap):
+            # On the day of the visit, the dose so far may have been taken before it.
+            from_min = first_min + MIN_PER_DAY * _repeats_an_earlier(last, slot.doses)
+            if differs and (last.t_min >= from_min or is_leap):
                 logged = "no amount" if math.isnan(last.units) else f"{last.units:g} U"
                 logged += f" of {last.insulin} at {record.clock.when(last.t_min)}"
                 yield f"is {told}, but the diary has {logged}"
         due_min = first_min + therapy.days * MIN_PER_DAY
         if slot.last_taken_min == -math.inf and (record.long_acting_u.t_min >= due_min).any():
             yield f"has {told} at {usual.time_of_day}, but the diary has no such injection"
+
+
+def _repeats_an_earlier(dose: Dose, doses: Sequence[Dose]) -> bool:
+    before = [(one.units, one.insulin) for one in doses if one.units and one.t_min < dose.t_min]
+    return before[-1:] == [(dose.units, dose.insulin)]
 
 
 def _injections(now: Situation) -> Iterator[Alert]:

@@ -43,6 +43,7 @@ _REFUSALS = {
     "unknown_basal": "Your diary does not show how much insulin you take.",
     "unclear_regimen": "Your diary does not make clear which injections you take.",
     "injections_stopped": "Your diary shows no injections for some days.",
+    "on_hold": "Your nurse or doctor has yet to settle what you are to take.",
     "automated_delivery": "Your pump sets its own doses.",
 }
 
@@ -230,6 +231,7 @@ def _injection(
     when = f"at {table.time_of_day}" if table.time_of_day else "at your usual time"
     if dates.weekly:
         when = f"once a week, on {first:%A}s {when}, from {_day(first)}. Never every day."
+        when += " If you have had this week's, start next week." * (first == dates.today)
     elif len(tables) > 1 and not table.time_of_day:
         when = f"as the {_name(tables, position)} injection of every day"
     else:
