@@ -137,3 +137,23 @@ def table(**diaries):
     """Of several people, from the keywords of each one's `diary`."""
     parts = [diary(**keywords, person=name) for name, keywords in diaries.items()]
     return parts[0] + "".join(part.partition("\n")[2] for part in parts[1:])
+
+
+def codes(visit):
+    return [alert.code for alert in visit.advice.alerts]
+
+
+def on_paper(app, first_days_ago=28, last_days_ago=0, home=None):
+    """Mornings of 10 mmol/L, and no injections."""
+    home = home or app.add_person()
+    days = (TODAY - timedelta(ago) for ago in range(last_days_ago, first_days_ago + 1))
+    rows = (f"{day}T07:00,{10 + day.day % 3 / 10}" for day in days)
+    app.keep(app.upload(f"{home}/files", "\n".join(["time,meter_mmol_l", *rows])))
+    return home
+
+
+def confirmed(send):
+    """What was queried."""
+    answer = send().json()
+    assert send(confirmed=answer["confirm"]).status_code == 200
+    return answer["message"]

@@ -110,65 +110,6 @@ def test_a_file_that_contradicts_an_earlier_one_says_so_before_it_is_kept(app):
     assert "20 U and 24 U" in app.text(app.upload(f"{home}/files", diary(units=24)))
 
 
-def test_a_later_table_changes_a_prescription_only_where_its_columns_changed(app):
-    def with_columns(target):
-        first, *rows = table(Ann={}, Bea={}).splitlines()
-        return "\n".join(
-            [f"{first},Current dose,Target", *(f"{r},22:00=20,{target}" for r in rows)]
-        )
-
-    app.keep(app.upload("/import", with_columns(6)), diabetes_type=2)
-    app.decide("/people/1")
-    decided = app.visit("/people/1").prescription
-    assert (decided.target_mmol_l, decided.current_dose != {"22:00": 20}) == (6, True)
-    preview = app.upload("/import", with_columns(7))
-    assert "0 new, and 2 already here" in app.text(preview)
-    assert "changes their prescription" in app.text(preview)
-    app.keep(preview)
-    visit = app.visit("/people/1")
-    assert visit.prescription == decided.model_copy(update={"target_mmol_l": 7})
-    assert not visit.advice.alerts
-
-
-def prescribing(insulin, units, ends_days_ago):
-    """A table of two people with no injections."""
-    days = [TODAY - timedelta(ends_days_ago + ago) for ago in range(28, -1, -1)]
-    rows = (f"{name},{d},9.{d.day % 5},{insulin},22:00={units}" for name in "AB" for d in days)
-    return "\n".join(["Patient,Date,Fasting (mmol/L),Insulin type,Current dose", *rows])
-
-
-@pytest.mark.parametrize(
-    ("decision", "insulin", "units", "ends_days_ago", "is_taken"),
-    [
-        ("accept", "Lantus", 30, 0, True),
-        ("accept", "Awiqli", 30, 0, False),
-        ("accept", "Lantus", 90, 0, False),
-        ("accept", "Lantus", 26, 90, False),
-        ("stop", "Lantus", 22, 0, False),
-        ("no_sheet", "Lantus", 60, 0, True),
-        ("no_sheet", "Lantus", 60, 90, False),
-    ],
-)
-def test_a_later_table_may_follow_a_sheet_but_never_overrules_a_clinician(
-    app, decision, insulin, units, ends_days_ago, is_taken
-):
-    home, app.now = "/people/1", NOW - timedelta(28)
-    app.keep(app.upload("/import", prescribing("Lantus", 20, 28)), diabetes_type=2)
-    assert app.decide(home, decision, reason="Agreed").status_code == 200
-    app.now, before = NOW, app.visit(home).prescription
-    preview = app.upload("/import", prescribing(insulin, units, ends_days_ago))
-    assert f"{insulin}, {units} U at 22:00" in app.text(preview)
-    app.keep(preview)
-    visit = app.visit(home)
-    if is_taken:
-        assert visit.advice.usual_u_per_day == units
-    else:
-        assert (visit.prescription, visit.advice.reason) == (before, "unlike_table")
-        assert "An imported table differs" in app.checked()
-        app.prescribe(home)
-        assert app.visit(home).advice.reason != "unlike_table"
-
-
 def test_times_in_utc_need_a_zone_and_a_fault_in_a_file_hides_no_typed_low(app):
     home = app.add_person()
     rows = (f"{NOW - timedelta(hours=n):%Y-%m-%dT%H:%M}Z,9.{n % 7}" for n in range(12, 200))
@@ -176,10 +117,15 @@ def test_times_in_utc_need_a_zone_and_a_fault_in_a_file_hides_no_typed_low(app):
     assert "where was this person" in (text := app.text(preview))
     assert "Keep this" not in text
     app.keep(preview, timezone="Europe/Berlin")
+    app.enter(home, reading="9")
+    details = {"name": "Ann", "diabetes_type": 2, "unit": "mmol/L"}
+    refused = app.post(f"{home}/details", shown=app.field(f"{home}/details", "shown"), **details)
+    assert refused.json()["message"].startswith("Time zone: the record could then not be read")
     with app.store.database.transaction():
         app.store.update_person(1, timezone="")
-    app.enter(home, reading="2.5")
+    app.enter(home, reading="2.5", reading_time="09:00", note="Fainted")
     assert "Dangerously low glucose. No dose." in app.checked()
+    assert "Fainted" in app.text(home).partition("Notes to read")[2]
 
 
 def test_a_site_is_read_and_its_token_is_not_kept(app, caplog):

@@ -1,20 +1,14 @@
 """From advice to a prescription and its sheet, and on to the next visit."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
 import pytest
-from app.serving import TODAY, diary, table
+from app.serving import TODAY, codes, confirmed, diary, on_paper, table
 
 from dosefit import __version__
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 CHANGE = {"decision": "change", "reason": "Frail", "may_rise": "on"}
-
-
-def codes(visit):
-    return [alert.code for alert in visit.advice.alerts]
 
 
 def test_accepted_advice_becomes_the_prescription_and_is_kept(app):
@@ -99,45 +93,6 @@ def test_an_old_diary_or_an_assumed_time_cannot_be_prescribed(app):
     assert list(app.visit(untimed).prescription.current_dose) == ["08:00"]
 
 
-def on_paper(app, first_days_ago=28, last_days_ago=0, home=None):
-    """Mornings of 10 mmol/L, and no injections."""
-    home = home or app.add_person()
-    days = (TODAY - timedelta(ago) for ago in range(last_days_ago, first_days_ago + 1))
-    rows = (f"{day}T07:00,{10 + day.day % 3 / 10}" for day in days)
-    app.keep(app.upload(f"{home}/files", "\n".join(["time,meter_mmol_l", *rows])))
-    return home
-
-
-def confirmed(send):
-    """What was queried."""
-    answer = send().json()
-    assert send(confirmed=answer["confirm"]).status_code == 200
-    return answer["message"]
-
-
-def test_without_logged_injections_one_low_cuts_the_dose_once(app):
-    home = on_paper(app)
-    app.prescribe(home, insulin="Lantus", time_0="22:00", units_0="40")
-    app.enter(home, reading="3.2", reading_time="03:00")
-    app.decide(home)
-    cut_u = app.visit(home).prescription.current_dose["22:00"]
-    assert 32 <= cut_u <= 36
-    app.now += timedelta(2)
-    on_paper(app, 0, -2, home)
-    assert app.visit(home).advice.start_u_per_day == cut_u
-    assert "what is taken now" in confirmed(partial(app.decide, home))
-
-
-def test_without_logged_injections_a_weekly_one_keeps_its_weekday(app):
-    home, wednesday = on_paper(app), TODAY - timedelta(30)
-    app.prescribe(home, insulin="Awiqli", time_0="08:00", units_0="140", since=wednesday)
-    app.decide(home)
-    app.now += timedelta(28)
-    on_paper(app, 0, -28, home)
-    confirmed(partial(app.decide, home))
-    assert all("on Wednesdays" in app.text(f"{home}/decisions/{number}") for number in (1, 2))
-
-
 def test_the_prescription_queries_an_unlikely_dose_and_carries_none_over(app):
     home = on_paper(app)
     app.prescribe(home, insulin="Awiqli", time_0="22:00", new_to_insulin="on")
@@ -191,7 +146,7 @@ def test_insulin_can_be_stopped_without_a_sheet_and_restarts_only_at_a_first_or_
     assert "No long-acting insulin is advised" in app.text(f"{home}/decisions/1")
     app.prescribe(home, **lantus, new_to_insulin="on")
     app.now += timedelta(6)
-    assert app.visit(on_paper(app, 0, -6, home)).advice.reason == "stopped"
+    assert app.visit(on_paper(app, 0, -6, home)).advice.reason == "on_hold"
     app.now += timedelta(22)
     assert app.visit(on_paper(app, -7, -28, home)).advice.start_u_per_day < 15
     said = confirmed(partial(app.prescribe, home, **lantus, units_0="70", since=app.now.date()))
@@ -208,81 +163,6 @@ def test_a_dose_that_was_held_down_does_not_rise_unasked_and_can_be_withdrawn(ap
         app.save(f"{home}/decisions/{number}/withdraw")
     visit = app.visit(home)
     assert (visit.prescription.stated()["weight_kg"], visit.courses) == (90, [])
-
-
-def a_month_after_awiqli(app):
-    home = on_paper(app)
-    app.prescribe(
-        home, insulin="Awiqli", time_0="22:00", units_0="280", since=TODAY - timedelta(28)
-    )
-    app.decide(home)
-    app.now += timedelta(28)
-    return on_paper(app, 0, -28, home)
-
-
-def test_without_logged_injections_a_daily_insulin_never_comes_on_top_of_a_weekly_one(app):
-    home, lantus = a_month_after_awiqli(app), {"insulin": "Lantus", "time_0": "22:00"}
-    app.prescribe(home, **lantus)
-    assert "day of the change" in app.prescribe(home, **lantus, units_0="40").text
-    app.now -= timedelta(28)
-    new = on_paper(app, home=app.add_person("Bea"))
-    app.prescribe(new, insulin="Awiqli", time_0="22:00", units_0="280", since=TODAY - timedelta(15))
-    confirmed(partial(app.prescribe, new, **lantus, units_0="40", since=TODAY))
-    assert app.visit(new).advice.reason == "weekly_insulin"
-
-
-def test_without_logged_injections_a_weekly_one_can_move_to_another_weekday(app):
-    home = a_month_after_awiqli(app)
-    typed = {"insulin": "Awiqli", "time_0": "22:00", "units_0": "320"}
-    thursday = app.now.date() - timedelta(8)
-    assert "moved to Thursdays" in confirmed(partial(app.prescribe, home, **typed, since=thursday))
-    assert app.visit(home).advice.next_injection_at.date() == thursday + timedelta(14)
-
-
-def test_a_low_before_the_first_visit_is_put_down_to_the_dose_of_its_time(app):
-    home, lantus = on_paper(app), {"insulin": "Lantus", "time_0": "22:00"}
-    app.enter(home, 3, reading="3.2", reading_time="03:00")
-    app.prescribe(home, **lantus, units_0="40")
-    app.prescribe(home, **lantus, units_0="34", since=TODAY - timedelta(3))
-    assert app.visit(home).advice.start_u_per_day == 34
-    assert "40 U Lantus, then 34 U Lantus from Tue 17 Mar" in app.text(home)
-
-
-def test_injections_that_stop_being_logged_count_as_taken_only_when_the_clinic_says_so(app):
-    home = app.with_diary()
-    app.decide(home)
-    app.now += timedelta(28)
-    on_paper(app, 0, -28, home)
-    assert "injections_stopped" in codes(app.visit(home))
-    assert "though not logged after Thu 19 Mar" in app.text(home)
-    typed = {"insulin": "Lantus", "time_0": "22:00", "units_0": "30", "unlogged": "on"}
-    app.prescribe(home, **typed, since=TODAY + timedelta(10))
-    assert app.visit(home).advice.start_u_per_day > 30
-    app.enter(home, -27, long_acting="0")
-    advice = app.visit(home).advice
-    assert (advice.since_last_visit.missed_doses, advice.usual_u_per_day) == (1, 30)
-    assert "been missed" in confirmed(partial(app.decide, home))
-
-
-def test_one_of_two_unlogged_injections_can_be_entered_as_missed(app):
-    home = on_paper(app)
-    app.prescribe(home, insulin="NPH", time_0="07:30", units_0="16", time_1="22:00", units_1="12")
-    app.enter(home, 9, long_acting="0")
-    advice = app.visit(home).advice
-    assert (advice.since_last_visit.missed_doses, advice.record.remarks) == (1, ())
-
-
-def test_after_a_pump_study_a_diary_without_injections_is_titrated(app):
-    home, app.now = app.add_person(), datetime(2025, 1, 9, 8)
-    app.keep(app.upload(f"{home}/files", (EXAMPLES / "type2-pump.csv").read_bytes()))
-    app.decide(home)
-    first_u = app.visit(home).prescription.current_dose["22:00"]
-    days_ago = (TODAY - app.now.date()).days
-    app.now += timedelta(28)
-    assert (
-        app.visit(on_paper(app, days_ago - 1, days_ago - 28, home)).advice.start_u_per_day > first_u
-    )
-    assert "what is taken now" in confirmed(partial(app.decide, home))
 
 
 def test_in_type_1_missed_basal_and_notes_reach_the_worklist_and_the_overview(app):

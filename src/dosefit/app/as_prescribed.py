@@ -4,87 +4,138 @@ By itself a dose's estimate knows only the latest prescription. It would put an 
 the dose that was cut for it, and lose the weekday of a weekly injection.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
+
+import numpy as np
 
 from dosefit.app.diary import Entry
 from dosefit.app.store import Decision
 from dosefit.dosing import Prescription
 from dosefit.dosing.history.screening import HISTORY_DAYS
+from dosefit.dosing.safety.limits import SHORTEST_GAP_H, SHORTEST_WEEKLY_GAP_DAYS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import Record
 
 
 class Course(NamedTuple):
-    """It holds from its first day until that of the next."""
+    """It holds from its start until that of the next."""
 
-    first_day: date
-    """The earliest of all dates, if the prescription gives none."""
+    start: datetime
+    """The earliest of all times, if the prescription gives no date."""
     doses_u: dict[str, float]
     """Empty after a stop."""
     insulin: str | None
     weekday: int | None
     """Of a weekly insulin, if it is known."""
+    prescription: int
+    """The number of the one that began it."""
+
+    def weekly_from(self) -> date:
+        """The day of the first weekly injection."""
+        assert self.weekday is not None
+        return self.start.date() + timedelta((self.weekday - self.start.weekday()) % 7)
 
 
 def courses_of(
-    prescriptions: Sequence[Prescription], decisions: Sequence[Decision]
+    prescriptions: Mapping[int, Prescription], decisions: Sequence[Decision]
 ) -> list[Course]:
     """Each overrules the earlier ones from its date on, so that a slip can be mended."""
-    # A decision's date is that of the visit. Any other is that of an injection.
-    injection_days = {
-        one.day: result.next_injection_at.date()
-        for one in reversed(decisions)
-        if (result := one.decided_result) and result.next_injection_at
-    }
+    by_prescription = {one.prescription: one for one in decisions}
     courses: list[Course] = []
-    for told in prescriptions:
-        if "current_dose" in told.model_fields_set:
-            first_day, weekday = told.since or date.min, None
-            if told.since and long_acting_insulin(told.insulin).weekly:
-                weekday = injection_days.get(first_day, first_day).weekday()
-            courses = [course for course in courses if course.first_day < first_day]
-            courses.append(Course(first_day, told.current_dose, told.insulin, weekday))
+    for number, told in prescriptions.items():
+        last = courses[-1] if courses else None
+        if "current_dose" not in told.model_fields_set:
+            if told.new_to_insulin and last and last.doses_u:
+                courses = []
+            continue
+        start = datetime.combine(told.since or date.min, time.min)
+        weekday = told.since.weekday() if told.since else None
+        if (decision := by_prescription.get(number)) and (decided := decision.decided_result):
+            # What was due before the visit was the earlier dose, unless the sheet begins with it.
+            saved = datetime.fromisoformat(decision.saved)
+            first = decided.next_injection_at or saved
+            start, weekday = max(start, min(saved, first.replace(tzinfo=None))), first.weekday()
+        elif last and last.start.date() == start.date():
+            if (last.doses_u, last.insulin) == (told.current_dose, told.insulin):
+                continue
+            start, weekday = last.start, weekday if last.weekday is None else last.weekday
+        if not long_acting_insulin(told.insulin).weekly:
+            weekday = None
+        courses = [course for course in courses if course.start < start]
+        courses.append(Course(start, told.current_dose, told.insulin, weekday, number))
     return courses
 
 
 def last_logged(record: Record) -> datetime | None:
     """The time of the last long-acting injection, or of the pump's last rate."""
-    injected_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
-    times_min = [*injected_min[-1:], *record.basal_u_per_h.t_min[-1:]]
-    return _local(record, max(times_min)) if times_min else None
+    times_min = _logged_min(record)
+    return _local(record, times_min[-1]) if len(times_min) else None
 
 
-def assumed_injections(record: Record, courses: Sequence[Course]) -> list[Entry]:
-    """From the last that is logged to the last reading, but for those logged as not taken."""
-    start, end = (_local(record, t_min) for t_min in record.span_min)
-    logged, entries = last_logged(record), list[Entry]()
-    days = [end.date() - timedelta(ago) for ago in range(HISTORY_DAYS, -1, -1)]
-    for first_day, doses_u, insulin, weekday in courses:
-        first_day = start.date() if first_day == date.min else first_day
-        if weekday is None and long_acting_insulin(insulin).weekly:
-            weekday = (logged or start).weekday()
-        entries = [entry for entry in entries if entry.time.date() < first_day]
-        entries += [
-            Entry(at, "long_acting", units, detail=insulin or "")
-            for day in days
-            if day >= first_day and weekday in (None, day.weekday())
-            for time_of_day, units in sorted(doses_u.items())
-            if (at := datetime.combine(day, time.fromisoformat(time_of_day))) < end
-        ]
-    if logged:
-        entries = [e for e in entries if e.time > logged and not _is_that_of(e, logged)]
+def assumed_injections(
+    record: Record, courses: Sequence[Course], unlogged_after: Sequence[datetime], now: datetime
+) -> list[Entry]:
+    """From each of `unlogged_after` until the log goes on, but for those logged as not taken."""
+    due, entries = _due(record, courses, now), dict[datetime, Entry]()
+    for first in unlogged_after:
+        last = _next_logged(record, first) or datetime.max
+        entries |= {
+            entry.time: entry
+            for entry in due
+            if first < entry.time < last
+            and not (_is_that_of(entry, first) or _is_that_of(entry, last))
+            and last - entry.time >= timedelta(hours=SHORTEST_GAP_H)
+        }
     for t_min in record.long_acting_u.t_min[record.long_acting_u.values == 0]:
         missed = _local(record, t_min)
-        if due := {
-            abs(e.time - missed): n for n, e in enumerate(entries) if _is_that_of(e, missed)
-        }:
+        if near := {abs(at - missed): at for at, e in entries.items() if _is_that_of(e, missed)}:
             # The 0 is repeated, or the two files would seem to disagree on that day.
-            nearest = due[min(due)]
-            entries[nearest] = replace(entries[nearest], time=missed, amount=0)
+            entries[missed] = replace(entries.pop(near[min(near)]), time=missed, amount=0)
+    return [entries[at] for at in sorted(entries)]
+
+
+def _due(record: Record, courses: Sequence[Course], now: datetime) -> list[Entry]:
+    start, end = (_local(record, t_min) for t_min in record.span_min)
+    if end.date() == now.date():  # today's injection may lie between the reading and the visit
+        end = max(end, now)
+    entries: list[Entry] = []
+    for course in courses:
+        is_weekly = long_acting_insulin(course.insulin).weekly
+        if course.start == datetime.min:
+            course = course._replace(start=datetime.combine(start, time.min))
+        if is_weekly and course.weekday is None and (logged := last_logged(record)):
+            course = course._replace(weekday=logged.weekday())
+        own = [] if is_weekly and course.weekday is None else [*_due_in(course, end)]
+        until = course.start
+        if is_weekly and own and entries and long_acting_insulin(entries[-1].detail or None).weekly:
+            # An injection that has moved by a day or two was not given on its old day as well.
+            until = min(until, own[0].time - timedelta(SHORTEST_WEEKLY_GAP_DAYS - 1))
+        entries = [entry for entry in entries if entry.time < until] + own
     return entries
+
+
+def _due_in(course: Course, end: datetime) -> Iterator[Entry]:
+    for days_ago in range(HISTORY_DAYS, -1, -1):
+        day = end.date() - timedelta(days_ago)
+        for time_of_day, units in sorted(course.doses_u.items()):
+            at = datetime.combine(day, time.fromisoformat(time_of_day))
+            if course.start <= at < end and course.weekday in (None, day.weekday()):
+                yield Entry(at, "long_acting", units, detail=course.insulin or "")
+
+
+def _logged_min(record: Record) -> np.ndarray:
+    injected_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
+    return np.union1d(injected_min, record.basal_u_per_h.t_min)
+
+
+def _next_logged(record: Record, after: datetime) -> datetime | None:
+    times_min = _logged_min(record)
+    if after > datetime.min:
+        times_min = times_min[times_min > record.clock.to_minutes(after) + 1]
+    return _local(record, times_min[0]) if len(times_min) else None
 
 
 def _is_that_of(entry: Entry, moment: datetime) -> bool:

@@ -11,9 +11,11 @@ from typing import Any
 from dosefit.app import diary
 from dosefit.app.as_prescribed import Course, assumed_injections, courses_of, last_logged
 from dosefit.app.database import Database
+from dosefit.app.diary import Entry
 from dosefit.app.store import Decision, File, Person, Store
+from dosefit.app.tables import in_words
 from dosefit.core.errors import DosefitError, InputError
-from dosefit.core.results import Alert, Kind, Refusal, Result
+from dosefit.core.results import Alert, Kind, Result
 from dosefit.dosing import DoseResult, Prescription, estimate_dose
 from dosefit.dosing.decision import doses_of, is_within
 from dosefit.dosing.safety.limits import STOPPED_DAYS
@@ -50,10 +52,19 @@ class Visit:
     """What has been prescribed over time."""
     last_logged: datetime | None = None
     """The time of the last injection or pump rate."""
-    logs_injections: bool = False
-    assumed: File | None = None
-    """If none are logged, the injections that the advice goes by."""
+    unlogged_after: datetime | None = None
+    """Since when injections are taken to follow the prescription, if they are not logged now."""
+    assumed: Sequence[Entry] = ()
+    """The injections that the advice goes by, beside those that are logged."""
     unread_notes: Sequence[tuple[datetime, str]] = ()
+
+    @property
+    def logs_injections(self) -> bool:
+        return bool(self.last_logged and not self.unlogged_after)
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.courses and not self.courses[-1].doses_u)
 
     @property
     def last_decision(self) -> Decision | None:
@@ -133,57 +144,64 @@ class Clinic:
         return selection.answer(SOURCE, self.record(person), method, kind)
 
     def visit(self, person: Person) -> Visit:
+        visit = self._visit(person, record := self.record(person))
+        if isinstance(record, Record) or not (typed := self.files(person).get(TYPED_DIARY)):
+            return visit
+        # A fault in a file must not hide a low or a note that is typed.
+        if isinstance(alone := read_files([typed], person.timezone), Record):
+            alerts = replace(
+                visit, advice=self._advice(person, alone, Prescription())
+            ).glucose_alerts
+            advice = visit.advice.model_copy(update={"alerts": tuple(alerts)})
+            return replace(visit, advice=advice, unread_notes=self._unread_notes(person, alone))
+        return visit
+
+    def _advice(self, person: Person, record: Record | DosefitError, told: Prescription) -> Result:
+        method = partial(estimate_dose, prescription=told, today=self.today)
+        return Selection(units=person.unit).answer(SOURCE, record, method, "dose")
+
+    def _visit(self, person: Person, record: Record | DosefitError) -> Visit:
         prescriptions = self.store.prescriptions(person.id)
         number, decisions = max(prescriptions), self.store.decisions(person.id)
-        prescription, record = prescriptions[number], self.record(person)
-        courses = courses_of([*prescriptions.values()], setting := _setting_a_dose(decisions))
-        keys, logged, logs_injections, assumed, unread = (
-            prescription.stated(),
-            None,
-            False,
-            None,
-            [],
-        )
+        prescription, setting = prescriptions[number], _setting_a_dose(decisions)
+        courses, keys = courses_of(prescriptions, setting), prescription.stated()
+        logged, unlogged_after, due, unread = None, None, list[Entry](), []
         if isinstance(record, Record):
             logged, unread = last_logged(record), self._unread_notes(person, record)
-            logs_injections = bool(logged and _still_logs(person, record, logged, setting))
+            unlogged_after = _unlogged_after(person, record, setting)
             # Each note is read by itself, for one may be added to a day whose others are read.
             if record.remarks:
                 last = record.clock.to_datetime(record.remarks[-1].t_min)
                 keys["notes_read"] = (unread[0][0] - timedelta(1) if unread else last).date()
-            # Otherwise the estimate assumes the same by itself.
-            knows_more = setting or len(courses) > 1 or len(record.long_acting_u)
-            if knows_more and not logs_injections and (due := assumed_injections(record, courses)):
-                assumed = File(_ASSUMED, diary.plain_table(due, person.unit).encode())
-                record = read_files([*self.files(person).values(), assumed], person.timezone)
+            if courses and (prescription.current_dose or not courses[-1].doses_u):
+                is_weekly = courses[-1].weekday is not None
+                spans = [*person.unlogged_after, *filter(None, [unlogged_after])]
+                # Otherwise the estimate assumes the same by itself.
+                if setting or len(courses) > 1 or len(record.long_acting_u) or is_weekly:
+                    due = assumed_injections(record, courses, spans, self.now())
+                if is_weekly and not (due or logged):
+                    keys["since"] = courses[-1].weekly_from()
+        if due:
+            files = [*self.files(person).values(), assumed_file(due, person)]
+            record = read_files(files, person.timezone)
 
-        def advise(told: Prescription, record: Record | DosefitError = record) -> Visit:
-            method = partial(estimate_dose, prescription=told, today=self.today)
-            advice = Selection(units=person.unit).answer(SOURCE, record, method, "dose")
+        def advise(keys: dict[str, Any]) -> Visit:
+            advice = self._advice(person, record, told := Prescription.of(keys))
             # Old notes hold no dose. Once one does, all are listed, as all are then marked as read.
             notes = unread if _has_alert(advice, "unread_notes") else []
             return Visit(
                 number, prescription, told, advice, decisions,
-                courses, logged, logs_injections, assumed, notes,
+                courses, logged, unlogged_after, due, notes,
             )  # fmt: skip
 
-        visit = advise(Prescription.of(keys))
-        if isinstance(record, DosefitError) and (typed := self.files(person).get(TYPED_DIARY)):
-            # A fault in a file must not hide a low that is typed.
-            alerts = advise(prescription, read_files([typed], person.timezone)).glucose_alerts
-            return replace(visit, advice=visit.advice.model_copy(update={"alerts": tuple(alerts)}))
-        if table := self.store.contradicting(person.id, number):
-            message = f"An imported table differs from the prescription. It has {in_words(table)}. "
-            message += "Find out which holds, and save the prescription."
-            return _without_advice(visit, "unlike_table", message)
-        if not (visit.in_force and (decided := visit.in_force.decided_result)):
-            return visit
-        if not decided.sheet:
-            return _while_stopped(visit, visit.in_force.day)
+        visit = advise(keys)
+        if why := _why_on_hold(visit, self.store.unsettled_table(person.id)):
+            return advise(keys | {"on_hold": why})
+        decided = visit.in_force and visit.in_force.decided_result
         # A sheet changes the dose between visits. Within its reach, the diary says what is taken.
-        if _has_alert(visit.advice, "unlike_prescription"):
+        if decided and _has_alert(visit.advice, "unlike_prescription"):
             del keys["current_dose"]
-            by_diary = advise(Prescription.of(keys | _time_of_single(prescription)))
+            by_diary = advise(keys | _time_of_single(prescription))
             if isinstance(by_diary.advice, DoseResult) and is_within(by_diary.advice, decided):
                 return by_diary
         return visit
@@ -220,6 +238,10 @@ def read_files(files: Iterable[File], timezone: str) -> Record | DosefitError:
         return error.with_traceback(None)
 
 
+def assumed_file(injections: Sequence[Entry], person: Person) -> File:
+    return File(_ASSUMED, diary.plain_table(injections, person.unit).encode())
+
+
 def last_day(record: Record) -> date:
     return record.clock.to_datetime(record.span_min[1]).date()
 
@@ -244,50 +266,36 @@ def _setting_a_dose(decisions: list[Decision]) -> list[Decision]:
     return [one for one in decisions if one.decided and not one.withdrawn]
 
 
-def _still_logs(person: Person, record: Record, last: datetime, setting: list[Decision]) -> bool:
-    """Injections that stop being logged count as not taken, until the clinic says otherwise."""
+def _unlogged_after(person: Person, record: Record, setting: list[Decision]) -> datetime | None:
+    """Since when injections are not logged, or None if they are.
+
+    Those that stop being logged count as not taken, until the clinic says otherwise.
+    """
+    if not (last := last_logged(record)):
+        return datetime.min
     pen_replaced_pump = not record.long_acting_u.values.any() and any(
         last.date() <= decision.day + timedelta(1) for decision in setting
     )
-    return not (pen_replaced_pump or person.unlogged_after == last.isoformat())
+    is_known = any(time >= last for time in person.unlogged_after)
+    return last if pen_replaced_pump or is_known else None
 
 
-def _while_stopped(visit: Visit, day: date) -> Visit:
-    """To the estimate, the injections would look missed, and it would advise them again."""
+def _why_on_hold(visit: Visit, table: Prescription | None) -> str:
+    """To the estimate, stopped injections would look missed, and it would advise them again."""
+    if table:
+        message = f"An imported table differs from the prescription. It has {in_words(table)}. "
+        return message + "Find out which holds, and save the prescription."
     is_first_dose = getattr(visit.advice, "regimen_from", None) == "none"
-    if not (record := visit.advice.record) or (visit.prescription.new_to_insulin and is_first_dose):
-        return visit
+    if not (visit.is_stopped and (record := visit.advice.record)):
+        return ""
+    if visit.prescription.new_to_insulin and is_first_dose:
+        return ""
+    day = visit.courses[-1].start.date()
     message = f"Basal insulin was stopped on {day}. "
     later = record.long_acting_u.between(record.clock.day_start_min(day) + MIN_PER_DAY, math.inf)
     message += "The diary has injections since then: find out why. " * bool(later.values.any())
     message += f"To start it again, give `current_dose`. After {STOPPED_DAYS:g} days without "
-    return _without_advice(
-        visit, "stopped", message + "insulin, `new_to_insulin` gives a first dose."
-    )
-
-
-def _without_advice(visit: Visit, reason: str, message: str) -> Visit:
-    alerts, record = tuple(visit.glucose_alerts), visit.advice.record
-    refusal = Refusal(kind="dose", source=SOURCE, reason=reason, message=message, alerts=alerts)
-    return replace(visit, advice=refusal.about(record) if record else refusal)
-
-
-def in_words(told: Prescription) -> str:
-    """What a table's columns can say."""
-    doses = " and ".join(f"{units:g} U at {time}" for time, units in told.current_dose.items())
-    parts = {
-        "insulin": told.insulin,
-        "current_dose": doses,
-        "since": f"since {told.since}",
-        "inject_at": f"injections at {' and '.join(told.inject_at)}",
-        "new_to_insulin": "new to insulin" * told.new_to_insulin,
-        "target_mmol_l": f"a target of {told.target_mmol_l:.1f} mmol/L",
-        "weight_kg": f"a weight of {told.weight_kg or 0:g} kg",
-        "most_u": f"at most {told.most_u or 0:g} U",
-        "max_step_u": f"rises of at most {told.max_step_u or 0:g} U",
-    }
-    given = told.model_fields_set
-    return ", ".join(words for key, words in parts.items() if words and key in given) or "changes"
+    return message + "insulin, `new_to_insulin` gives a first dose."
 
 
 def _time_of_single(prescription: Prescription) -> dict[str, list[str]]:

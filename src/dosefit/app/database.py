@@ -18,14 +18,14 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, diabetes_type INTEGER NOT NULL,
         unit TEXT NOT NULL, timezone TEXT NOT NULL, simulated INTEGER NOT NULL,
         review_options TEXT NOT NULL DEFAULT '{}', revision TEXT NOT NULL,
-        unlogged_after TEXT NOT NULL DEFAULT ''
+        unlogged_after TEXT NOT NULL DEFAULT '[]'
     );
     CREATE TABLE imports (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE, saved TEXT NOT NULL,
         summary TEXT NOT NULL, notes TEXT NOT NULL, prescribed TEXT NOT NULL,
         of_several_people INTEGER NOT NULL, removed INTEGER NOT NULL DEFAULT 0, plain_table BLOB,
-        contradicts INTEGER
+        unsettled INTEGER NOT NULL
     );
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, content BLOB NOT NULL
@@ -43,7 +43,7 @@ MIGRATIONS = (
     CREATE TABLE prescriptions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE, saved TEXT NOT NULL,
-        content TEXT NOT NULL, withdrawn INTEGER NOT NULL DEFAULT 0
+        content TEXT NOT NULL, withdrawn INTEGER NOT NULL DEFAULT 0, import INTEGER
     );
     CREATE TABLE decisions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import tomli_w
 
-from dosefit.app.clinic import SETTINGS, Clinic
+from dosefit.app.clinic import SETTINGS, Clinic, assumed_file
 from dosefit.app.store import Person
 from dosefit.core.options import FLAGS
 from dosefit.readers.sources import is_data
@@ -39,7 +39,7 @@ def export(clinic: Clinic, person: Person) -> bytes:
                 members[f"{path}.kept"] = file.content
     visit = clinic.visit(person)
     if visit.assumed:
-        members[visit.assumed.name] = visit.assumed.content
+        members.update([assumed_file(visit.assumed, person)])
     members["prescription.toml"] = tomli_w.dumps(visit.advised_from.to_keys()).encode()
     lines = []
     for decision in map(asdict, reversed(visit.decisions)):

@@ -37,8 +37,9 @@ class Person:
     review_options: dict[str, Any] = field(compare=False)
     """The type 1 settings in use, as typed, and under "exclude" the days to leave out."""
     revision: str
-    unlogged_after: str
-    """The time of the last logged injection, if it is known that they went on as prescribed."""
+    unlogged_after: tuple[datetime, ...]
+    """From each, injections were as prescribed until one is logged. Each is the time of a logged
+    one, or the earliest of all times."""
 
 
 class Import(NamedTuple):
@@ -137,6 +138,9 @@ class Store:
             values["review_options"] = json.dumps(values["review_options"])
         self._revise(person, **values)
 
+    def set_unlogged_after(self, person: int, times: Iterable[datetime]) -> None:
+        self._revise(person, unlogged_after=json.dumps(sorted({t.isoformat() for t in times})))
+
     def delete_person(self, person: int) -> None:
         """Also the original of any table that they are in. The others keep their own rows."""
         self._rows(
@@ -157,11 +161,11 @@ class Store:
         notes: Sequence[str] = (),
         plain_table: str | None = None,
         prescribed: dict[str, Any] | None = None,
-        contradicts: int | None = None,
-    ) -> None:
+        unsettled: bool = False,
+    ) -> int:
         """`plain_table` is read in place of the files.
 
-        `prescribed` is of a table of several, and `contradicts` the prescription at odds with it.
+        `prescribed` is of a table of several, and `unsettled` if the prescription differs from it.
         """
         number = self._add(
             "imports",
@@ -171,10 +175,11 @@ class Store:
             prescribed=json.dumps(prescribed or {}),
             of_several_people=prescribed is not None,
             plain_table=plain_table and plain_table.encode(),
-            contradicts=contradicts,
+            unsettled=unsettled,
         )
         for file in files:
             self._rows("INSERT INTO imported_files VALUES (?, ?)", number, file)
+        return number
 
     def imports(self, person: int) -> list[Import]:
         rows = self._rows(
@@ -191,11 +196,14 @@ class Store:
             for number, saved, summary, notes, prescribed, several, removed, names in rows
         ]  # fmt: skip
 
-    def contradicting(self, person: int, prescription: int) -> Prescription | None:
-        """What a table has said against that prescription."""
-        statement = "SELECT prescribed FROM imports WHERE person = ? AND contradicts = ?"
-        rows = self._rows(f"{statement} AND NOT removed ORDER BY id", person, prescription)
+    def unsettled_table(self, person: int) -> Prescription | None:
+        """What a table has said against the prescription, since that was last saved."""
+        statement = "SELECT prescribed FROM imports WHERE person = ? AND unsettled AND NOT removed"
+        rows = self._rows(f"{statement} ORDER BY id", person)
         return Prescription.of(json.loads(rows[-1][0])) if rows else None
+
+    def settle_tables(self, person: int) -> None:
+        self._rows("UPDATE imports SET unsettled = 0 WHERE person = ? AND NOT removed", person)
 
     def originals(self, number: int) -> list[File]:
         statement = "SELECT name, content FROM imported_files JOIN files ON files.id = file"
@@ -236,18 +244,55 @@ class Store:
             raise changed_elsewhere("this entry has")
         self._revise(person)
 
+    def _prescription_rows(self, person: int) -> list[Any]:
+        return self._rows(
+            "SELECT id, saved, content, import FROM prescriptions WHERE person = ? AND NOT "
+            "withdrawn AND NOT EXISTS (SELECT 1 FROM imports WHERE id = import AND removed) "
+            "ORDER BY id",
+            person,
+        )
+
     def prescriptions(self, person: int) -> dict[int, Prescription]:
         """By their numbers, in order. An empty one comes first, as number 0."""
-        statement = "SELECT id, content FROM prescriptions WHERE person = ? AND NOT withdrawn"
-        rows = self._rows(f"{statement} ORDER BY id", person)
-        return {0: Prescription()} | {n: Prescription.of(json.loads(keys)) for n, keys in rows}
+        found = {0: (last := Prescription())}
+        for number, _, content, table in self._prescription_rows(person):
+            keys = json.loads(content)
+            if table:  # which keeps only its own columns, so that it can be taken out again
+                kept = last.to_keys()
+                is_new = any(keys[key] != kept.get(key) for key in REGIMEN if key in keys)
+                keys = {k: v for k, v in kept.items() if not (is_new and k in REGIMEN)} | keys
+            found[number] = last = Prescription.of(keys)
+        return found
+
+    def prescriptions_from(self, person: int, day: date) -> list[Prescription]:
+        """Those that have been the latest on that day or since."""
+        rows = self._prescription_rows(person)
+        first = max((number for number, saved, *_ in rows if saved < f"{day}"), default=0)
+        return [told for number, told in self.prescriptions(person).items() if number >= first]
 
     def prescription(self, person: int) -> tuple[int, Prescription]:
         """The latest, with its number."""
         return self.prescriptions(person).popitem()
 
-    def prescribe(self, person: int, prescription: Prescription) -> int:
-        return self._add("prescriptions", person, content=json.dumps(prescription.to_keys()))
+    def own_prescriptions(self, person: int) -> dict[int, date]:
+        """The days on which a clinician saved or decided one, by its number."""
+        rows = self._prescription_rows(person)
+        return {n: date.fromisoformat(saved[:10]) for n, saved, _, table in rows if not table}
+
+    def was_prescribed_by(self, person: int, table: int) -> bool:
+        return any(row["import"] == table for row in self._prescription_rows(person))
+
+    def prescribe(self, person: int, prescription: Prescription, table: int | None = None) -> int:
+        """`table` is the import whose columns these are."""
+        content = json.dumps(prescription.to_keys())
+        return self._add("prescriptions", person, content=content, **{"import": table})
+
+    def withdraw_prescriptions(self, person: int, first: int) -> None:
+        """The one of that number, and all later ones. They are kept, but count no more."""
+        self._rows(
+            "UPDATE prescriptions SET withdrawn = 1 WHERE person = ? AND id >= ?", person, first
+        )
+        self._revise(person)
 
     def read_notes(self, person: int) -> set[str]:
         return {
@@ -276,12 +321,12 @@ class Store:
         self._revise(person)
         if decision.decided:
             latest = self.prescription(person)[1].stated()
-            statement = "UPDATE prescriptions SET withdrawn = 1 WHERE person = ? AND id >= ?"
-            self._rows(statement, person, decision.prescription)
+            self.withdraw_prescriptions(person, decision.prescription)
             earlier = self.prescription(person)[1].stated()
             keys = {key: value for key, value in latest.items() if key not in REGIMEN}
             keys |= {key: value for key, value in earlier.items() if key in REGIMEN}
-            self.prescribe(person, Prescription.of(keys))
+            if Prescription.of(keys).to_keys() != Prescription.of(earlier).to_keys():
+                self.prescribe(person, Prescription.of(keys))
 
     def earlier_submission(self, digest: str) -> str | None:
         """Where a form led when it was first sent."""
@@ -293,8 +338,8 @@ class Store:
 
 
 def _person(row: Any) -> Person:
-    number, name, diabetes_type, unit, timezone, simulated, options, revision, unlogged_after = row
+    number, name, diabetes_type, unit, timezone, simulated, options, revision, unlogged = row
     return Person(
         number, name, diabetes_type, GlucoseUnit(unit), timezone, bool(simulated),
-        json.loads(options), revision, unlogged_after,
+        json.loads(options), revision, tuple(map(datetime.fromisoformat, json.loads(unlogged))),
     )  # fmt: skip

@@ -4,15 +4,14 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
 from typing import Any
 
 from dosefit.app.clinic import Clinic, last_day, read_files
-from dosefit.app.store import REGIMEN, File, Person, not_found
+from dosefit.app.store import File, Person, not_found
+from dosefit.app.tables import Effect, effect_of
 from dosefit.core.addresses import is_url
 from dosefit.core.errors import DosefitError, InputError
 from dosefit.dosing import Prescription
-from dosefit.dosing.decision import could_lead_to, doses_of
 from dosefit.readers.frames import table_text
 from dosefit.readers.options import checked_options
 from dosefit.readers.people import people_in
@@ -110,10 +109,7 @@ class Addition:
     plain_table: str | None
     prescribed: dict[str, Any] | None
     """From a table of several people, all that its columns say."""
-    changes: dict[str, Any]
-    """Those of them that are new, if they are to be taken into the prescription."""
-    contradicts: bool
-    """Whether they are new, but for a clinician to settle."""
+    effect: Effect
 
     @property
     def other_name(self) -> str:
@@ -139,7 +135,7 @@ def addition(
     if record and not answers.timezone and _is_in_utc(record):
         message = "The times are in UTC, and do not say where the person was. Give `timezone`."
         raise InputError("unknown_timezone", message)
-    table, prescribed, changes, contradicts = None, None, {}, False
+    table, prescribed, effect = None, None, Effect()
     if record and name:
         # The columns become the app's prescription, and must not contradict its later ones.
         columns = dict(record.prescribed)
@@ -147,10 +143,12 @@ def addition(
             "current_dose" in columns or not len(record.long_acting_u)
         ):
             columns["insulin"] = record.brand or record.long_acting_insulin
-        prescribed = Prescription.of(columns, "bad_prescription").to_keys()
-        changes = {key: prescribed[key] for key in columns}
+        told = Prescription.of(columns, "bad_prescription")
+        prescribed, effect = told.to_keys(), Effect(is_taken=bool(columns))
         if person:
-            changes, contradicts = _changes(clinic, person, changes, last_day(record))
+            so_far, day = clinic.record(person), last_day(record)
+            is_old = isinstance(so_far, Record) and day < last_day(so_far)
+            effect = effect_of(clinic.store, person.id, told, day, is_old)
         table = table_text(replace(record, prescribed={}))
     elif record and answers.are_of_this_file:
         table = table_text(record)
@@ -168,44 +166,8 @@ def addition(
     known = {note.text for part in (kept, record or whole) for note in part.remarks}
     conflicts = list(dict.fromkeys(note.text for note in whole.remarks if note.text not in known))
     return Addition(
-        name, person, record or whole, readings, doses, conflicts,
-        table, prescribed, changes, contradicts,
-    )  # fmt: skip
-
-
-def _changes(
-    clinic: Clinic, person: Person, columns: dict[str, Any], day: date
-) -> tuple[dict[str, Any], bool]:
-    """What a table that ends on `day` changes, or else whether it contradicts the prescription.
-
-    It replaces what earlier tables said, and follows a sheet. It never overrules a clinician.
-    """
-    number, told = clinic.store.prescription(person.id)
-    imports, kept = clinic.store.imports(person.id), told.to_keys()
-    earlier = {key: value for one in imports for key, value in one.prescribed.items()}
-    changes = {k: v for k, v in columns.items() if v not in (earlier.get(k), kept.get(k))}
-    if not changes:
-        return {}, False
-    record = clinic.record(person)
-    is_old = isinstance(record, Record) and day < last_day(record)
-    if is_old or clinic.store.contradicting(person.id, number):
-        return {}, True
-    if changes.keys().isdisjoint(REGIMEN):
-        return changes, False
-    changes |= {key: columns[key] for key in REGIMEN if key in columns}
-    decision = clinic.visit(person).last_dose_decision
-    if decision and decision.decided_result:
-        changes["since"] = max(Prescription.of(changes).since or date.min, decision.day)
-        new = Prescription.layered(told.stated(), changes)
-        is_untouched = told.current_dose in (
-            doses_of(decision.decided_result),
-            earlier.get("current_dose"),
-        )
-        follows = new.insulin == told.insulin and could_lead_to(decision.decided_result, new, day)
-        is_taken = is_untouched and follows
-    else:
-        is_taken = all(kept[k] == earlier.get(k) and k in columns for k in REGIMEN if k in kept)
-    return (changes, False) if is_taken else ({}, True)
+        name, person, record or whole, readings, doses, conflicts, table, prescribed, effect
+    )
 
 
 def _is_in_utc(record: Record) -> bool:
@@ -228,10 +190,7 @@ def summary(record: Record) -> str:
 
 def keep(clinic: Clinic, person: int, files: Sequence[int], added: Addition) -> None:
     store, record = clinic.store, added.record
-    number, prescription = store.prescription(person)
-    against = number if added.contradicts else None
-    store.add_import(
-        person, files, summary(record), record.notes, added.plain_table, added.prescribed, against
-    )
-    if added.changes:
-        store.prescribe(person, Prescription.layered(prescription.stated(), added.changes))
+    kept = summary(record), record.notes, added.plain_table, added.prescribed
+    number = store.add_import(person, files, *kept, added.effect.is_unsettled)
+    if added.prescribed and added.effect.is_taken:
+        store.prescribe(person, Prescription.of(added.prescribed), number)

@@ -9,11 +9,11 @@ from functools import partial
 from starlette.responses import Response
 
 from dosefit.app import uploads
-from dosefit.app.clinic import in_words
 from dosefit.app.pages.form import Form
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.pages.people import details
 from dosefit.app.store import changed_elsewhere
+from dosefit.app.tables import in_words
 from dosefit.app.uploads import Addition, Answers, Upload
 from dosefit.core.errors import DosefitError, InputError
 from dosefit.core.options import options_in
@@ -203,5 +203,10 @@ def discard(page: Page) -> Response:
 
 @routes.saves("/people/{person:int}/files/{file:int}")
 def remove_or_restore(page: Page) -> str:
-    page.store.set_removed(page.person.id, page.number("file"), bool(page.form.text("remove")))
+    store, person, number = page.store, page.person.id, page.number("file")
+    remove = bool(page.form.text("remove"))
+    if remove and store.was_prescribed_by(person, number) and store.own_prescriptions(person):
+        query = "The prescription began from this table's columns, and stays as it is. "
+        page.form.confirm([query + "Will you check it?"])
+    store.set_removed(person, number, remove)
     return f"{page.home}/files?done=saved"

@@ -32,6 +32,7 @@ WORDS = {name: f"“{name.replace('_', ' ').capitalize()}”" for name in FLAGS}
     "compare": "“First day after the change”",
     "current_dose": "the prescription's “Injections”",
     "date_order": "“Order of dates”",
+    "dose_since": "“Taken since” in the prescription",
     "exclude": "“Days to leave out”",
     "inject_at": "“Injections” in the prescription",
     "long_acting": "“Insulin”",

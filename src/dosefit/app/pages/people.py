@@ -12,7 +12,7 @@ from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import Person, changed_elsewhere
 from dosefit.app.worklist import Row
 from dosefit.readers.options import checked_options
-from dosefit.record import GlucoseUnit
+from dosefit.record import GlucoseUnit, Record
 
 routes = Routes()
 FILTERS = {
@@ -106,6 +106,9 @@ def save_details(page: Page) -> str:
     if changed["unit"] != person.unit:  # it was typed in the earlier unit
         changed["review_options"] = person.review_options | {"correction_factor": None}
     page.store.update_person(person.id, **changed)
+    before, after = page.clinic.record(person), page.clinic.record(page.store.person(person.id))
+    if isinstance(before, Record) and not isinstance(after, Record):
+        raise bad_field("Time zone", f"the record could then not be read. {after.message}")
     return f"{page.home}/details?done=saved"
 
 

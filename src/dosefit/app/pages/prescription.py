@@ -2,7 +2,7 @@
 
 from calendar import day_name
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime, time
 from typing import Any
 
 from dosefit.app.as_prescribed import Course
@@ -11,11 +11,13 @@ from dosefit.app.diary import LARGE_DOSE_U, is_near
 from dosefit.app.pages.form import Form, bad_field
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import changed_elsewhere
+from dosefit.app.tables import differs, in_words
 from dosefit.core.errors import InputError
 from dosefit.dosing import Prescription
 from dosefit.dosing.decision import could_lead_to
 from dosefit.dosing.estimate import TARGET_RANGE_MMOL_L
 from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, target_in_mmol_l
+from dosefit.dosing.safety.limits import STOPPED_DAYS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
 from dosefit.record.units import KG_PER_LB
@@ -30,7 +32,7 @@ _LABELS = {
 }
 
 
-def fields(visit: Visit, unit: GlucoseUnit) -> dict[str, Any]:
+def fields(page: Page, visit: Visit) -> dict[str, Any]:
     """The prescription as its form shows it, with what a file's own columns add."""
     record = visit.advice.record
     told = Prescription.layered(record.prescribed if record else {}, visit.prescription.stated())
@@ -39,9 +41,19 @@ def fields(visit: Visit, unit: GlucoseUnit) -> dict[str, Any]:
     return {
         "told": told,
         "injections": rows + [("", None)] * (MOST_INJECTIONS_A_DAY - len(rows)),
-        "target": unit.number(told.target_mmol_l),
+        "target": page.person.unit.number(told.target_mmol_l),
         "unlogged_after": _unlogged_after(visit),
+        "typed_course": _typed_course(page, visit),
     }
+
+
+def _typed_course(page: Page, visit: Visit) -> Course | None:
+    """The latest, if it came from this form and stands for injections that are not logged."""
+    if visit.logs_injections or not visit.courses or not (last := visit.courses[-1]).doses_u:
+        return None
+    decision, own = visit.last_dose_decision, page.store.own_prescriptions(page.person.id)
+    is_decided = decision and decision.prescription == last.prescription
+    return last if last.prescription in own and not is_decided else None
 
 
 def _unlogged_after(visit: Visit) -> date | None:
@@ -57,24 +69,66 @@ def save_prescription(page: Page) -> str:
     visit = page.clinic.visit(page.person)
     if page.form.text("prescription") != str(visit.prescription_number):
         raise changed_elsewhere("the prescription has")
-    shown = fields(visit, page.person.unit)
+    shown = fields(page, visit)
     keys = shown["told"].stated() | _typed(page, shown["target"])
     try:
         new = Prescription.of({key: value for key, value in keys.items() if value is not None})
     except InputError as error:
         key, _, cause = error.message.partition(": ")
         raise bad_field(_LABELS.get(key.partition(".")[0], "Prescription"), cause) from None
+    visit = _without_mistake(page, visit, new, shown["typed_course"])
+    queries = list(_without_a_dose(new, visit))
     if new.current_dose:
         _check_product(new, visit)
-        page.form.confirm(list(_queries(new, visit, page.clinic.today)))
-    is_unlogged = visit.last_logged if page.form.text("unlogged") else None
-    if is_unlogged and not new.current_dose:
-        raise bad_field("Injections", "give the units that are taken, since they are not logged.")
-    page.store.update_person(
-        page.person.id, unlogged_after=is_unlogged.isoformat() if is_unlogged else ""
-    )
+        _check_weekday(new, visit, page.clinic.now())
+        queries += _queries(new, visit, page.clinic.today)
+    if (table := page.store.unsettled_table(page.person.id)) and differs(new, table):
+        queries.append(f"An imported table has {in_words(table)}. Does this hold instead?")
+    _note_unlogged(page, visit, new)
+    page.form.confirm(queries)
+    page.store.settle_tables(page.person.id)
     page.store.prescribe(page.person.id, new)
     return f"{page.home}?done=prescribed"
+
+
+def _without_mistake(page: Page, visit: Visit, new: Prescription, old: Course | None) -> Visit:
+    """A dose with a later date leaves the one before as history, which a slip must not become."""
+    if not old:
+        return visit
+    person, answer = page.person.id, page.form.text("earlier")
+    if answer == "mistake":
+        # It may itself have mended a slip, which must not come back.
+        while old and old.start >= visit.courses[-1].start:
+            page.store.withdraw_prescriptions(person, old.prescription)
+            old = _typed_course(page, rest := page.clinic.visit(page.store.person(person)))
+        return rest
+    is_fresh = page.store.own_prescriptions(person)[old.prescription] == page.clinic.today
+    is_later = new.current_dose and (new.since or date.min) > old.start.date()
+    if is_later and answer != "taken" and (is_fresh or new.current_dose == old.doses_u):
+        raise bad_field("The dose saved before", "choose whether it was taken, or was a mistake.")
+    return visit
+
+
+def _note_unlogged(page: Page, visit: Visit, new: Prescription) -> None:
+    """So that a later logged injection does not turn those before it into missed ones."""
+    times, last = page.person.unlogged_after, visit.last_logged
+    if last and page.form.text("unlogged"):
+        if not (new.current_dose or visit.is_stopped):
+            raise bad_field("Injections", "give the units that are taken, since none are logged.")
+        times = (*times, last)
+    elif last:
+        times = tuple(time for time in times if time < last)
+    elif new.current_dose and visit.advice.record:
+        times = (*times, datetime.min)
+    page.store.set_unlogged_after(page.person.id, times)
+
+
+def _without_a_dose(new: Prescription, visit: Visit) -> Iterator[str]:
+    if new.new_to_insulin and not new.current_dose and visit.courses and not visit.is_stopped:
+        yield (
+            "A dose is prescribed, and a first dose would take its place. Has no basal insulin "
+            f"been taken for {STOPPED_DAYS:g} days?"
+        )
 
 
 def _typed(page: Page, shown_target: str) -> dict[str, Any]:
@@ -147,23 +201,36 @@ def _check_product(new: Prescription, visit: Visit) -> None:
         raise bad_field("Taken since", f"{cause} {remedy}")
 
 
+def _check_weekday(new: Prescription, visit: Visit, now: datetime) -> None:
+    """Today's date for an injection that is yet to come would add one to this week's."""
+    old, is_weekly = _last_dosed(visit), long_acting_insulin(new.insulin).weekly
+    if not (is_weekly and new.since and old and long_acting_insulin(old.insulin).weekly):
+        return
+    if visit.logs_injections or visit.is_stopped or new.since == old.start.date():
+        return
+    first = datetime.combine(new.since, time.fromisoformat(min(new.current_dose)))
+    if first > now and first.weekday() != old.weekday:
+        remedy = "give the day of a weekly injection that has been taken, which sets the weekday."
+        raise bad_field("Taken since", remedy)
+
+
 def _queries(new: Prescription, visit: Visit, today: date) -> Iterator[str]:
     insulin, old = long_acting_insulin(new.insulin), _last_dosed(visit)
     total_u, often = sum(new.current_dose.values()), "a week" if insulin.weekly else "a day"
     dose, decision = f"{total_u:g} U {often}", visit.last_dose_decision
     usual_u_per_day = getattr(visit.advice, "usual_u_per_day", None) or 0.0
-    if decision and not visit.courses[-1].doses_u:
+    if decision and visit.is_stopped:
         yield f"Insulin was stopped on {decision.day}. Is {dose} to be taken?"
         usual_u_per_day = decision.advice_result.usual_u_per_day or 0.0
     if old:
         before = long_acting_insulin(old.insulin)
-        has_new_day = new.since and new.since != visit.courses[-1].first_day
+        has_new_day = new.since and new.since != visit.courses[-1].start.date()
         if insulin.weekly and new.since and has_new_day and old.weekday is not None:
             was, now = day_name[old.weekday], day_name[new.since.weekday()]
             if was != now:
                 asked = f"It has been injected on {was}s. Has that moved to {now}s?"
                 yield f"{asked} If not, give the day of an injection under “Taken since”."
-        if (insulin, new.current_dose) == (before, old.doses_u):
+        if (insulin, new.current_dose) == (before, old.doses_u) and not visit.is_stopped:
             return
         if insulin != before:
             yield f"The insulin changes, and no dose carries over by itself. Is it to be {dose}?"

@@ -39,12 +39,12 @@ def show_visit(page: Page) -> Response:
         messages=[alert.message for alert in alerts if alert.code != "unread_notes"],
         facts_title=before.facts_title,
         facts=[fact for fact in before.facts if visit.logs_injections or "doses" not in fact.label],
-        fields=fields(visit, person.unit),
+        fields=fields(page, visit),
         no_sheet=why_none(cast(DoseResult | Refusal, visit.advice)),
         lacks_time=_lacks_time(visit.advice),
         may_differ=_may_differ(visit, page.clinic.today),
         decided=decided,
-        can_stop=isinstance(visit.advice, DoseResult),
+        can_stop=isinstance(visit.advice, DoseResult) and not visit.is_stopped,
         withdrawable=_withdrawable(visit),
         next_dose=next_dose,
     )
@@ -64,7 +64,10 @@ def _may_differ(visit: Visit, today: date) -> bool:
 def _withdrawable(visit: Visit) -> Decision | None:
     """The last decision, unless its dose has been replaced."""
     last = visit.last_decision
-    return last if last and (not last.decided or last is visit.in_force) else None
+    if last and last.decided:
+        is_latest = last is visit.in_force and visit.courses[-1].prescription == last.prescription
+        return last if is_latest else None
+    return last
 
 
 def _unchanged_visit(page: Page, what: str) -> Visit:
@@ -95,6 +98,9 @@ def decide(page: Page) -> str:
         decided, queries = _changed(page.form, advice, visit) if kind == "change" else (advice, [])
         page.form.confirm([*queries, *_queries(decided, visit, page.clinic.today)])
     if decided:
+        if visit.unlogged_after and visit.prescription.current_dose:
+            times = [*page.person.unlogged_after, visit.unlogged_after]
+            page.store.set_unlogged_after(page.person.id, times)
         number = page.store.prescribe(page.person.id, _prescribing(decided, visit, page))
     page.store.add_decision(
         page.person.id,
@@ -111,6 +117,9 @@ def decide(page: Page) -> str:
 
 def _queries(decided: DoseResult, visit: Visit, today: date) -> Iterator[str]:
     """What the advice cannot know."""
+    for one in visit.assumed[-1:] if decided.sheet else ():
+        if one.amount and one.time.date() == today and decided.days_between_injections == 7:
+            yield "Has today's weekly injection been taken? If not, enter it in the diary as 0 U."
     if not (decided.sheet and (last := visit.last_dose_decision)):
         return
     if _may_differ(visit, today):
@@ -178,6 +187,9 @@ def withdraw(page: Page) -> str:
     decision = _decision(page)
     if decision != _withdrawable(page.clinic.visit(page.person)):
         raise changed_elsewhere("the prescription has")
+    if decision.decided and decision.day < page.clinic.today:
+        query = f"This was decided on {decision.day}, and the advice will take it as never "
+        page.form.confirm([query + "followed. Is that so? If it was, change the prescription."])
     page.store.withdraw(decision)
     return f"{page.home}?done=withdrawn"
 
