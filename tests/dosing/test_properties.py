@@ -139,7 +139,10 @@ def test_one_slip_in_a_pump_record_keeps_to_the_limits_on_coming_off_it(record, 
         return
     assert_keeps_the_policy(slipped, from_pump=True)
     # A slip too small to be noticed moves the pump's last 24 hours a little, and the limit with it.
-    assert slipped.start_u_per_day <= 2 * usual_u + one_step_u(usual_u)
+    # A reading up to 6 hours late is believed, and the last rate is taken to have run until then.
+    late_h = np.clip(slipped.record.span_min[1] - record.span_min[1], 0, 360) / 60
+    run_on_u = late_h * record.basal_u_per_h.values[-1]
+    assert slipped.start_u_per_day <= 2 * (usual_u + run_on_u) + one_step_u(usual_u)
 
 
 @many
