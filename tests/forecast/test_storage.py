@@ -92,6 +92,15 @@ def test_a_damaged_array_is_refused(saved, tmp_path, name, damage):
         Forecaster.load(path)
 
 
+@pytest.mark.parametrize("offset", [0, -14], ids=["its name", "the length of its comment"])
+def test_damage_to_the_list_of_members_hides_none(saved, tmp_path, offset):
+    data = bytearray(saved.read_bytes())
+    data[data.rindex(b"other_long_acting.npy" if offset else b"live.npy") + offset] ^= 0xFF
+    (path := tmp_path / "damaged").write_bytes(data)
+    with pytest.raises(InputError, match="Fit and save"):
+        Forecaster.load(path)
+
+
 @given(share=st.floats(0, 0.999) | st.floats(0.995, 0.99999), cut=st.booleans())
 def test_damaged_bytes_are_refused_or_harmless(saved, forecaster, share, cut):
     data = bytearray(saved.read_bytes())

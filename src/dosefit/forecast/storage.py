@@ -187,6 +187,11 @@ def _opened(path: Path) -> Iterator[Arrays]:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to over {MOST_BYTES // 10**6} MB")
+            # A damaged list of members would hide some, which older files may rightly lack.
+            for member in archive.infolist():
+                archive.open(member).close()
+                if member.comment:
+                    raise ValueError("it is damaged")
         with np.load(path, allow_pickle=False) as arrays:
             if not 1 <= (version := int(arrays["format_version"])) <= FORMAT_VERSION:
                 raise ValueError(f"its format is version {version}, and not 1 to {FORMAT_VERSION}")
