@@ -225,6 +225,16 @@ def test_what_a_diary_leaves_open_is_refused(sheet, refusal, text, reason):
     assert refusal(diary, sheet, text).reason == reason
 
 
+def test_a_remark_does_not_come_to_mark_the_entries_of_its_time(tmp_path):
+    path = tmp_path / "diary.csv"
+    header = "Date,Breakfast,,Dinner,,Lantus\n,Before,Blood glucose,Before,2 h after,units\n"
+    path.write_text(f"{header}14/05/2024,8.6,12.1,?,11.2,30\n")
+    record = read(path)
+    assert record.remarks
+    write_table(record, tmp_path / "out.csv")
+    assert read(tmp_path / "out.csv") == record
+
+
 CELLS = sorted(
     {cell for text in LAYOUTS for cell in text.replace("|", ",").split(",")} - {"D1", "D2"}
 )

@@ -115,7 +115,9 @@ def _plain_columns(record: Record) -> tuple[Floats, dict[str, Any]]:
     injections, boluses = _whole_doses(record)
     meter, food, rates = record.meter_mmol_l, record.carbs_g, record.basal_u_per_h
     unsized, mistyped = record.unsized_doses, record.other_unit_mmol_l
-    remarks = Series(np.array([r.t_min for r in record.remarks]), np.ones(len(record.remarks)))
+    # A remark has a row of its own, or its words would be read as marks of that row's entries.
+    noted_min = np.nextafter([remark.t_min for remark in record.remarks], np.inf)
+    remarks = Series(noted_min, np.ones(len(noted_min)))
     streams = (record.sensor_mmol_l(), meter, mistyped, rates, injections, boluses, food, remarks)
     pairs = np.hstack([(s.t_min, _rank(s.t_min)) for s in (*streams, record.clock.offsets_min[1:])])
     t_min = np.concatenate([np.unique(pairs[0, pairs[1] == rank]) for rank in np.unique(pairs[1])])
