@@ -80,6 +80,14 @@ def test_a_weekly_insulin_may_rise_each_week():
     assert highest(weekly([180, 180, 180, 200])) == (240, "largest_step")
 
 
+@pytest.mark.parametrize(
+    ("days_ago", "allowed"), [(1, (200, "wait_for_steady_state")), (4, (240, "largest_step"))]
+)
+def test_a_new_weekly_dose_is_not_judged_by_the_mornings_before_it(days_ago, allowed):
+    rows = [(days_ago + 7 * week, 22, 180 if week else 200) for week in range(4)]
+    assert highest(with_injections(diary([None] * 28, insulin="icodec"), *rows)) == allowed
+
+
 def test_a_missed_day_and_a_new_insulin_do_not_count_towards_steady_state():
     assert highest(diary([26] * 8 + [30, None, 30]))[0] == 30
     assert highest(diary([30] * 8 + [None] * 2 + [30] * 2)) == (30, "wait_for_steady_state")

@@ -283,6 +283,8 @@ class Situation:
     @cached_property
     def days_at_dose(self) -> int:
         """For how many days the usual doses have been taken. Two misses running start anew."""
+        # A weekly injection stands for its week only once there are readings to judge it by.
+        seen_min = self.days_ago_min(limits.LEAST_WAIT_DAYS) if self.therapy.days > 1 else np.inf
 
         def times(slot: Slot, usual: Injection) -> int:
             taken = missed = 0
@@ -290,7 +292,8 @@ class Situation:
                 missed = missed + 1 if dose.kind is Kind.MISSED else 0
                 if (dose.usual_u, dose.insulin) != (usual.units, usual.insulin) or missed > 1:
                     break
-                taken += dose.units == usual.units and dose.kind is not Kind.EXTRA
+                is_usual = dose.units == usual.units and dose.kind is not Kind.EXTRA
+                taken += is_usual and dose.t_min <= seen_min
             return taken
 
         counts = map(times, self.therapy.slots, self.therapy.regimen.injections)
