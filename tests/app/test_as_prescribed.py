@@ -28,7 +28,7 @@ def test_without_logged_injections_one_low_cuts_the_dose_once(app):
 def test_without_logged_injections_a_weekly_one_keeps_its_weekday(app):
     home, wednesday = on_paper(app), TODAY - timedelta(30)
     app.prescribe(home, insulin="Awiqli", time_0="08:00", units_0="140", since=wednesday)
-    app.decide(home)
+    assert "on Wednesday 2026-03-18?" in confirmed(partial(app.decide, home))
     app.now += timedelta(28)
     on_paper(app, 0, -28, home)
     confirmed(partial(app.decide, home))
@@ -40,7 +40,7 @@ def a_month_after_awiqli(app):
     app.prescribe(
         home, insulin="Awiqli", time_0="22:00", units_0="280", since=TODAY - timedelta(28)
     )
-    app.decide(home)
+    confirmed(partial(app.decide, home))
     app.now += timedelta(28)
     return on_paper(app, 0, -28, home)
 
@@ -118,7 +118,7 @@ def assumed(app, home):
 def test_a_weekly_injection_between_the_reading_and_the_visit_is_not_given_again(app):
     home = on_paper(app)
     app.prescribe(home, **AWIQLI, since=TODAY - timedelta(28))
-    assert "today's weekly injection" in confirmed(partial(app.decide, home))
+    assert "last basal injection on Friday 2026-03-20?" in confirmed(partial(app.decide, home))
     assert "on Fridays at 08:00, from 27 March" in app.text(f"{home}/decisions/1")
     assert app.visit(home).prescription.current_dose["08:00"] > assumed(app, home)[0] == 280
     assert "unlike_prescription" not in codes(app.visit(home))
@@ -128,8 +128,46 @@ def test_a_weekly_injection_that_waits_for_the_visit_is_given_today(app):
     home = on_paper(app)
     app.prescribe(home, **AWIQLI, since=TODAY - timedelta(28))
     app.enter(home, long_acting="0", long_acting_time="08:00")
-    app.decide(home)
+    assert "on Friday 2026-03-13?" in confirmed(partial(app.decide, home))
     assert "from 20 March. Never every day. If you have had" in app.text(f"{home}/decisions/1")
+    app.now += timedelta(1)
+    visit = app.visit(on_paper(app, -1, -1, home))
+    assert assumed(app, home)[0] == visit.prescription.current_dose["08:00"]
+    assert visit.advice.next_injection_at.date() == TODAY + timedelta(7)
+    assert not visit.unread_notes
+
+
+def logged_weekly(app, last_days_ago):
+    home = on_paper(app, 42, 1)
+    for days_ago in range(last_days_ago, 42, 7):
+        entered = {"long_acting": "280", "long_acting_time": "08:00", "insulin": "Awiqli"}
+        if app.enter(home, days_ago, **entered).status_code != 200:
+            confirmed(partial(app.enter, home, days_ago, **entered))
+    return home
+
+
+def test_weekly_injections_that_stop_being_logged_keep_their_weekday(app):
+    home = logged_weekly(app, 16)
+    friday = TODAY - timedelta(42)
+    assert app.prescribe(home, **AWIQLI, since=friday, unlogged="on").status_code == 200
+    assert list(assumed(app, home)) == [9, 2]
+    assert app.visit(home).advice.next_injection_at.date() == TODAY + timedelta(5)
+
+
+@pytest.mark.parametrize(("last_days_ago", "is_queried"), [(2, False), (7, True)])
+def test_a_weekly_injection_that_may_have_come_after_the_log_is_asked_about(
+    app, last_days_ago, is_queried
+):
+    answer = app.decide(logged_weekly(app, last_days_ago)).json()
+    assert ("location" not in answer, "Was the last" in f"{answer}") == (is_queried, is_queried)
+
+
+def test_a_dose_that_is_kept_is_named_once_in_the_history(app):
+    home = on_paper(app)
+    app.prescribe(home, **LANTUS, units_0="40", most_u="40")
+    app.decide(home)
+    app.now += timedelta(1)
+    assert "as prescribed: 40 U Lantus. " in app.text(home)
 
 
 @pytest.mark.parametrize(("last_reading", "first_days"), [("07:00", 0), ("09:00", 1)])

@@ -32,13 +32,13 @@ def a_month_after(app, decision, **columns):
     return app.visit(HOME).prescription
 
 
-def test_tables_are_the_prescription_until_a_clinician_gives_one(app):
-    a_month_after(app, "no_sheet", Target=7)
+def test_tables_are_the_prescription_until_it_has_a_dose(app):
+    a_month_after(app, "no_sheet", Target=7, **{"Current dose": ""})
     assert "makes their prescription Lantus, 60 U at 22:00" in imported(app, units=60)
     advice = app.visit(HOME).advice
     assert (advice.usual_u_per_day, advice.target_mmol_l) == (60, 7)
     app.save(f"{HOME}/files/3", remove="yes")
-    assert app.visit(HOME).prescription.current_dose == {"22:00": 20}
+    assert app.visit(HOME).prescription.current_dose == {}
     app.prescribe(HOME, insulin="Lantus", time_0="22:00", units_0="20")
     assert "stays as it is" in confirmed(partial(app.post, f"{HOME}/files/1", remove="yes"))
 
@@ -53,6 +53,8 @@ def test_tables_are_the_prescription_until_a_clinician_gives_one(app):
         ("accept", {"units": 24, "Weight (kg)": 70}),
         ("accept", {"units": 26, "ends_days_ago": 90}),
         ("no_sheet", {"units": 60, "ends_days_ago": 90}),
+        ("no_sheet", {"units": 41}),
+        ("no_sheet", {"units": 140, "insulin": "Awiqli"}),
         ("stop", {"units": 20}),
     ],
 )
@@ -62,7 +64,7 @@ def test_a_table_that_differs_changes_nothing_and_holds_the_advice(app, decision
     visit = app.visit(HOME)
     assert (visit.prescription, visit.advice.reason) == (before, "on_hold")
     assert "An imported table differs" in app.checked()
-    assert "Does this hold instead?" in confirmed(partial(app.prescribe, HOME))
+    assert "Is this form right" in confirmed(partial(app.prescribe, HOME))
     assert "An imported table" not in app.text(HOME)
 
 
@@ -84,6 +86,21 @@ def test_neither_withdrawing_nor_stopping_settles_a_table(app):
     assert "It has Lantus, 8 U" in app.text(HOME)
     assert app.decide(HOME, "stop", reason="Unclear").status_code == 200
     assert "It has Lantus, 8 U" in app.visit(HOME).advice.message
+
+
+def test_every_table_that_differs_is_shown_until_it_is_settled(app):
+    a_month_after(app, "accept")
+    imported(app, units=24, **{"Max dose": 48})
+    imported(app, units=30)
+    for said in app.text(HOME), confirmed(partial(app.prescribe, HOME)):
+        assert "30 U at 22:00. An earlier one has Lantus, 24 U at 22:00, at most 48 U." in said
+
+
+def test_a_later_table_does_not_move_a_weekly_injection(app):
+    wednesday = TODAY - timedelta(58)
+    a_month_after(app, "no_sheet", insulin="Awiqli", units=140, Since=wednesday)
+    imported(app, insulin="Awiqli", units=140, Since=TODAY - timedelta(21))
+    assert f"{app.visit(HOME).advice.next_injection_at:%A}" == "Wednesday"
 
 
 def test_a_weekly_dose_without_a_date_gets_no_weekday(app):

@@ -32,6 +32,8 @@ class Course(NamedTuple):
     """Of a weekly insulin, if it is known."""
     prescription: int
     """The number of the one that began it."""
+    decided: datetime = datetime.min
+    """The minute after the visit that gave it a sheet."""
 
     def weekly_from(self) -> date:
         """The day of the first weekly injection."""
@@ -52,12 +54,13 @@ def courses_of(
                 courses = []
             continue
         start = datetime.combine(told.since or date.min, time.min)
-        weekday = told.since.weekday() if told.since else None
+        weekday, after = told.since.weekday() if told.since else None, datetime.min
         if (decision := by_prescription.get(number)) and (decided := decision.decided_result):
             # What was due before the visit was the earlier dose, unless the sheet begins with it.
             saved = datetime.fromisoformat(decision.saved)
             first = decided.next_injection_at or saved
             start, weekday = max(start, min(saved, first.replace(tzinfo=None))), first.weekday()
+            after = saved.replace(second=0) + timedelta(minutes=1)
         elif last and last.start.date() == start.date():
             if (last.doses_u, last.insulin) == (told.current_dose, told.insulin):
                 continue
@@ -65,8 +68,22 @@ def courses_of(
         if not long_acting_insulin(told.insulin).weekly:
             weekday = None
         courses = [course for course in courses if course.start < start]
-        courses.append(Course(start, told.current_dose, told.insulin, weekday, number))
+        courses.append(Course(start, told.current_dose, told.insulin, weekday, number, after))
     return courses
+
+
+def on_logged_weekdays(courses: Sequence[Course], record: Record) -> list[Course]:
+    """A weekly injection that is logged tells the weekday better than a prescription's date."""
+    given_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
+    found = list(courses)
+    for position, course in enumerate(courses):
+        if long_acting_insulin(course.insulin).weekly:
+            end = min((later.start for later in courses[position + 1 :]), default=datetime.max)
+            times = (_local(record, t_min) for t_min in given_min[::-1])
+            last = next((at for at in times if at < end), None)
+            if last and last >= course.start:
+                found[position] = course._replace(weekday=last.weekday())
+    return found
 
 
 def last_logged(record: Record) -> datetime | None:
@@ -92,8 +109,14 @@ def assumed_injections(
     for t_min in record.long_acting_u.t_min[record.long_acting_u.values == 0]:
         missed = _local(record, t_min)
         if near := {abs(at - missed): at for at, e in entries.items() if _is_that_of(e, missed)}:
+            entry = entries.pop(near[min(near)])
             # The 0 is repeated, or the two files would seem to disagree on that day.
-            entries[missed] = replace(entries.pop(near[min(near)]), time=missed, amount=0)
+            entries[missed] = replace(entry, time=missed, amount=0)
+            # A sheet that came after the 0 begins with an injection that was still to be given.
+            course = [course for course in courses if course.start <= entry.time][-1]
+            if course.decided > missed:
+                at = max(entry.time, course.decided)
+                entries[at] = replace(entry, time=at)
     return [entries[at] for at in sorted(entries)]
 
 

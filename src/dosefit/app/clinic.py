@@ -9,11 +9,17 @@ from functools import lru_cache, partial
 from typing import Any
 
 from dosefit.app import diary
-from dosefit.app.as_prescribed import Course, assumed_injections, courses_of, last_logged
+from dosefit.app.as_prescribed import (
+    Course,
+    assumed_injections,
+    courses_of,
+    last_logged,
+    on_logged_weekdays,
+)
 from dosefit.app.database import Database
 from dosefit.app.diary import Entry
 from dosefit.app.store import Decision, File, Person, Store
-from dosefit.app.tables import in_words
+from dosefit.app.tables import all_in_words
 from dosefit.core.errors import DosefitError, InputError
 from dosefit.core.results import Alert, Kind, Result
 from dosefit.dosing import DoseResult, Prescription, estimate_dose
@@ -169,6 +175,7 @@ class Clinic:
         if isinstance(record, Record):
             logged, unread = last_logged(record), self._unread_notes(person, record)
             unlogged_after = _unlogged_after(person, record, setting)
+            courses = on_logged_weekdays(courses, record)
             # Each note is read by itself, for one may be added to a day whose others are read.
             if record.remarks:
                 last = record.clock.to_datetime(record.remarks[-1].t_min)
@@ -195,7 +202,7 @@ class Clinic:
             )  # fmt: skip
 
         visit = advise(keys)
-        if why := _why_on_hold(visit, self.store.unsettled_table(person.id)):
+        if why := _why_on_hold(visit, self.store.unsettled_tables(person.id)):
             return advise(keys | {"on_hold": why})
         decided = visit.in_force and visit.in_force.decided_result
         # A sheet changes the dose between visits. Within its reach, the diary says what is taken.
@@ -280,10 +287,12 @@ def _unlogged_after(person: Person, record: Record, setting: list[Decision]) -> 
     return last if pen_replaced_pump or is_known else None
 
 
-def _why_on_hold(visit: Visit, table: Prescription | None) -> str:
+def _why_on_hold(visit: Visit, tables: list[Prescription]) -> str:
     """To the estimate, stopped injections would look missed, and it would advise them again."""
-    if table:
-        message = f"An imported table differs from the prescription. It has {in_words(table)}. "
+    if tables:
+        message = (
+            f"An imported table differs from the prescription. It has {all_in_words(tables)}. "
+        )
         return message + "Find out which holds, and save the prescription."
     is_first_dose = getattr(visit.advice, "regimen_from", None) == "none"
     if not (visit.is_stopped and (record := visit.advice.record)):

@@ -196,11 +196,11 @@ class Store:
             for number, saved, summary, notes, prescribed, several, removed, names in rows
         ]  # fmt: skip
 
-    def unsettled_table(self, person: int) -> Prescription | None:
-        """What a table has said against the prescription, since that was last saved."""
+    def unsettled_tables(self, person: int) -> list[Prescription]:
+        """What tables have said against the prescription since it was saved, the latest first."""
         statement = "SELECT prescribed FROM imports WHERE person = ? AND unsettled AND NOT removed"
-        rows = self._rows(f"{statement} ORDER BY id", person)
-        return Prescription.of(json.loads(rows[-1][0])) if rows else None
+        rows = self._rows(f"{statement} ORDER BY id DESC", person)
+        return [Prescription.of(json.loads(row[0])) for row in rows]
 
     def settle_tables(self, person: int) -> None:
         self._rows("UPDATE imports SET unsettled = 0 WHERE person = ? AND NOT removed", person)

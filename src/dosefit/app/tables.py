@@ -1,11 +1,12 @@
 """What the prescription columns of a table of several people do to a prescription.
 
-They are the prescription until a clinician saves or decides one. From then on they change nothing,
-and where they differ there is no advice until a clinician has settled it.
+They are the prescription until it has a dose, or a clinician saves one. From then on they change
+nothing, and where they differ there is no advice until a clinician has settled it.
 """
 
 from datetime import date
 from math import isclose
+from textwrap import shorten
 from typing import NamedTuple
 
 from dosefit.app.store import REGIMEN, Store
@@ -13,6 +14,7 @@ from dosefit.dosing import Prescription
 from dosefit.physiology.insulins import long_acting_insulin
 
 _SAME_WEIGHT_SHARE = 0.05  # it differs a little at every weighing
+_MOST_WORDS_CHARACTERS = 800  # a prescription's `on_hold` has to hold them
 
 
 class Effect(NamedTuple):
@@ -22,9 +24,10 @@ class Effect(NamedTuple):
 
 def effect_of(store: Store, person: int, table: Prescription, day: date, is_old: bool) -> Effect:
     """The table ends on `day`, and `is_old` if the person's record goes on past it."""
-    if not (is_old or store.own_prescriptions(person)):
+    told = store.prescription(person)[1]
+    if not (is_old or told.current_dose or store.own_prescriptions(person)):
         return Effect(is_taken=bool(table.stated()))
-    new = _other_differences(store.prescription(person)[1], table)
+    new = _other_differences(told, table)
     # A clinician may have changed a target or a limit that the tables go on repeating.
     used = [one.prescribed for one in store.imports(person) if one.prescribed and not one.removed]
     new = {key for key in new if not used or used[-1].get(key) != table.to_keys()[key]}
@@ -48,6 +51,12 @@ def _has_regimen(told: Prescription, table: Prescription) -> bool:
     if table.insulin and long_acting_insulin(table.insulin) != long_acting_insulin(told.insulin):
         return False
     return not table.current_dose or table.current_dose == told.current_dose
+
+
+def all_in_words(tables: list[Prescription]) -> str:
+    """The latest first."""
+    words = ". An earlier one has ".join(dict.fromkeys(map(in_words, tables)))
+    return shorten(words, _MOST_WORDS_CHARACTERS, placeholder=" and more")
 
 
 def in_words(told: Prescription) -> str:

@@ -11,7 +11,7 @@ from dosefit.app.diary import LARGE_DOSE_U, is_near
 from dosefit.app.pages.form import Form, bad_field
 from dosefit.app.pages.page import Page, Routes
 from dosefit.app.store import changed_elsewhere
-from dosefit.app.tables import differs, in_words
+from dosefit.app.tables import all_in_words, differs
 from dosefit.core.errors import InputError
 from dosefit.dosing import Prescription
 from dosefit.dosing.decision import could_lead_to
@@ -82,8 +82,9 @@ def save_prescription(page: Page) -> str:
         _check_product(new, visit)
         _check_weekday(new, visit, page.clinic.now())
         queries += _queries(new, visit, page.clinic.today)
-    if (table := page.store.unsettled_table(page.person.id)) and differs(new, table):
-        queries.append(f"An imported table has {in_words(table)}. Does this hold instead?")
+    if tables := [one for one in page.store.unsettled_tables(page.person.id) if differs(new, one)]:
+        said = f"An imported table has {all_in_words(tables)}."
+        queries.append(f"{said} Is this form right where they differ?")
     _note_unlogged(page, visit, new)
     page.form.confirm(queries)
     page.store.settle_tables(page.person.id)

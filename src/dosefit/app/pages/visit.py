@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 from datetime import date
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, cast
 
 from starlette.responses import Response
@@ -42,6 +44,9 @@ def show_visit(page: Page) -> Response:
         fields=fields(page, visit),
         no_sheet=why_none(cast(DoseResult | Refusal, visit.advice)),
         lacks_time=_lacks_time(visit.advice),
+        courses=[
+            next(same) for _, same in groupby(visit.courses, attrgetter("doses_u", "insulin"))
+        ],
         may_differ=_may_differ(visit, page.clinic.today),
         decided=decided,
         can_stop=isinstance(visit.advice, DoseResult) and not visit.is_stopped,
@@ -117,9 +122,7 @@ def decide(page: Page) -> str:
 
 def _queries(decided: DoseResult, visit: Visit, today: date) -> Iterator[str]:
     """What the advice cannot know."""
-    for one in visit.assumed[-1:] if decided.sheet else ():
-        if one.amount and one.time.date() == today and decided.days_between_injections == 7:
-            yield "Has today's weekly injection been taken? If not, enter it in the diary as 0 U."
+    yield from _last_injection_query(decided, visit, today)
     if not (decided.sheet and (last := visit.last_dose_decision)):
         return
     if _may_differ(visit, today):
@@ -135,6 +138,20 @@ def _queries(decided: DoseResult, visit: Visit, today: date) -> Iterator[str]:
         if most_u > was_u:
             held = f"On {last.day} the dose was held to {was_u:g} U at most: “{last.reason}”."
             yield f"{held} May this sheet go up to {most_u:g} U?"
+
+
+def _last_injection_query(decided: DoseResult, visit: Visit, today: date) -> Iterator[str]:
+    """A wrong day would double a week's insulin, and only an up-to-date log is sure of it."""
+    record, first = decided.record, decided.next_injection_at
+    if not (decided.sheet and decided.days_between_injections == 7 and record and first):
+        return
+    given_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
+    if len(given_min) and (first.date() <= today or not visit.logs_injections):
+        last = record.clock.to_datetime(given_min[-1])
+        yield (
+            f"The sheet begins on {first:%A %Y-%m-%d}. Was the last basal injection on "
+            f"{last:%A %Y-%m-%d}? If not, enter it in the diary, or 0 U for one that was not taken."
+        )
 
 
 def _changed(form: Form, advice: DoseResult, visit: Visit) -> tuple[DoseResult, list[str]]:
