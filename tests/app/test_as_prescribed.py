@@ -56,12 +56,13 @@ def test_without_logged_injections_a_daily_insulin_never_comes_on_top_of_a_weekl
     assert app.visit(new).advice.reason == "weekly_insulin"
 
 
-def test_without_logged_injections_a_weekly_one_can_move_to_another_weekday(app):
+@pytest.mark.parametrize("days_ago", [1, 8])
+def test_without_logged_injections_a_weekly_one_can_move_to_another_weekday(app, days_ago):
     home = a_month_after_awiqli(app)
     typed = {"insulin": "Awiqli", "time_0": "22:00", "units_0": "320"}
-    thursday = app.now.date() - timedelta(8)
+    thursday = app.now.date() - timedelta(days_ago)
     assert "moved to Thursdays" in confirmed(partial(app.prescribe, home, **typed, since=thursday))
-    assert app.visit(home).advice.next_injection_at.date() == thursday + timedelta(14)
+    assert app.visit(home).advice.next_injection_at.date() == app.now.date() + timedelta(6)
 
 
 def test_a_low_before_the_first_visit_is_put_down_to_the_dose_of_its_time(app):
@@ -154,7 +155,7 @@ def test_weekly_injections_that_stop_being_logged_keep_their_weekday(app):
     assert app.visit(home).advice.next_injection_at.date() == TODAY + timedelta(5)
 
 
-@pytest.mark.parametrize(("last_days_ago", "is_queried"), [(2, False), (7, True)])
+@pytest.mark.parametrize(("last_days_ago", "is_queried"), [(2, False), (7, True), (11, True)])
 def test_a_weekly_injection_that_may_have_come_after_the_log_is_asked_about(
     app, last_days_ago, is_queried
 ):
@@ -254,3 +255,44 @@ def test_a_decision_that_may_have_been_followed_is_not_withdrawn_unasked(app):
     units = app.field(home, "units_0")
     app.prescribe(home, **LANTUS, units_0=units, since=TODAY + timedelta(9))
     assert withdraw().status_code == 409
+
+
+def test_the_dose_is_asked_about_once_the_log_has_ended(app):
+    app.decide(home := app.with_diary())
+    app.now += timedelta(10)
+    assert "what is taken now" in app.decide(on_paper(app, 0, -10, home)).json()["message"]
+
+
+def test_a_first_injection_can_be_entered_as_not_taken_after_its_decision(app):
+    home = on_paper(app)
+    app.prescribe(home, insulin="Awiqli", time_0="08:00", new_to_insulin="on")
+    app.decide(home)
+    app.now += timedelta(4)
+    app.enter(on_paper(app, -1, -4, home), long_acting="0", long_acting_time="08:00")
+    assert (assumed(app, home), app.visit(home).advice.injections[0].units) == ({0: 0}, 70)
+    entered = {"long_acting": "70", "long_acting_time": "08:00", "insulin": "Awiqli"}
+    assert app.enter(home, -1, **entered).status_code == 200
+
+
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_a_weekly_insulin_starts_again_on_the_day_that_is_prescribed(app, is_logged):
+    home, at_night = logged_weekly(app, 2) if is_logged else on_paper(app), {"time_0": "22:00"}
+    app.prescribe(home, **AWIQLI | at_night, since=TODAY - timedelta(30))
+    app.decide(home, "stop", reason="Vomiting")
+    app.now += timedelta(20)
+    on_paper(app, -1, -20, home)
+    confirmed(partial(app.prescribe, home, **AWIQLI | at_night, since=app.now.date()))
+    assert app.visit(home).advice.next_injection_at.date() == app.now.date()
+
+
+@pytest.mark.parametrize(("low", "before_u", "is_held"), [("", 40, True), ("3.2", 34, False)])
+def test_a_rise_that_began_late_is_dated_anew_but_not_a_cut(app, low, before_u, is_held):
+    home = on_paper(app)
+    app.prescribe(home, **LANTUS, units_0="40")
+    app.enter(home, reading=low or "10", reading_time="03:00")
+    app.decide(home)
+    app.now += timedelta(28)
+    units = app.field(on_paper(app, -1, -28, home), "units_0")
+    saved = app.prescribe(home, **LANTUS, units_0=units, since=TODAY + timedelta(27))
+    assert (saved.status_code, assumed(app, home)[-20]) == (200, before_u)
+    assert (app.visit(home).advice.start_u_per_day == float(units)) == is_held

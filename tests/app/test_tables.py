@@ -54,6 +54,8 @@ def test_tables_are_the_prescription_until_it_has_a_dose(app):
         ("accept", {"units": 26, "ends_days_ago": 90}),
         ("no_sheet", {"units": 60, "ends_days_ago": 90}),
         ("no_sheet", {"units": 41}),
+        ("accept", {"units": 24, "Since": TODAY - timedelta(1)}),
+        ("accept", {"units": 0}),
         ("no_sheet", {"units": 140, "insulin": "Awiqli"}),
         ("stop", {"units": 20}),
     ],
@@ -99,8 +101,17 @@ def test_every_table_that_differs_is_shown_until_it_is_settled(app):
 def test_a_later_table_does_not_move_a_weekly_injection(app):
     wednesday = TODAY - timedelta(58)
     a_month_after(app, "no_sheet", insulin="Awiqli", units=140, Since=wednesday)
-    imported(app, insulin="Awiqli", units=140, Since=TODAY - timedelta(21))
+    imported(app, insulin="Awiqli", units=140, Since=wednesday + timedelta(2))
     assert f"{app.visit(HOME).advice.next_injection_at:%A}" == "Wednesday"
+
+
+def test_a_first_table_with_a_dose_of_0_keeps_the_readings_and_gives_no_dose(app):
+    imported(app, units=0)
+    advice = app.visit(HOME).advice
+    assert (advice.reason, len(advice.record.meter_mmol_l)) == ("on_hold", 29)
+    typed = {"insulin": "Lantus", "time_0": "22:00", "units_0": "20"}
+    assert "a dose of 0 U" in confirmed(partial(app.prescribe, HOME, **typed))
+    assert app.visit(HOME).advice.usual_u_per_day == 20
 
 
 def test_a_weekly_dose_without_a_date_gets_no_weekday(app):

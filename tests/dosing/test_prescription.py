@@ -212,6 +212,12 @@ def test_the_dose_so_far_may_be_taken_on_the_day_of_a_new_one(doses_u, days_ago,
     assert ("unlike_prescription" in alerts_of(diary(doses_u), **told)) == differs
 
 
+def test_a_dose_of_0_in_a_table_holds_the_advice_until_a_dose_is_given():
+    record = replace(diary(30), prescribed={"current_dose": {"22:00": 0.0}})
+    assert answer(record).reason == "on_hold"
+    assert answer(record, current_dose={"22:00": 30}).usual_u_per_day == 30
+
+
 def test_a_prescription_on_hold_gives_no_dose_and_hides_no_low():
     told = Prescription(on_hold="Stopped for surgery.")
     result = answer(with_sticks(diary(30), (0, 3, 2.5)), prescription=told)

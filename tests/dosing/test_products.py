@@ -1,6 +1,7 @@
 """What differs from one insulin product to another."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 from dosing.cases import (
@@ -17,6 +18,7 @@ from dosing.cases import (
     with_sticks,
 )
 
+from dosefit.core.errors import InputError
 from dosefit.dosing import Prescription
 
 
@@ -182,3 +184,34 @@ def test_a_premix_that_begins_after_today_does_not_refuse_the_days_on_a_pump():
     assert [one.insulin for one in result.injections] == ["glargine"]
     assert result.start_u_per_day <= answer(pump_record()).start_u_per_day
     assert "future_dose" in [alert.code for alert in result.alerts]
+
+
+def weekly_until(days_ago, *more):
+    rows = [(days_ago + 7 * week, 22, 140) for week in range(3)]
+    return with_injections(diary([None] * 42, insulin="icodec"), *rows, *more)
+
+
+def days_to_next(record, **keys):
+    result = answer(record, prescription=Prescription(**keys))
+    return (result.next_injection_at.date() - result.today).days
+
+
+def test_a_weekly_injection_that_is_stated_as_missed_is_not_still_due():
+    assert days_to_next(weekly_until(8)) == -1
+    assert days_to_next(weekly_until(8, (2, 22, 0))) == -1
+    assert days_to_next(missed := weekly_until(8, (1, 22, 0))) == 6
+    assert highest(missed) == (140, "irregular_doses")
+
+
+@pytest.mark.parametrize(("last_days_ago", "in_days", "due"), [(10, 0, 0), (3, 2, 2), (1, 1, 8)])
+def test_a_prescribed_weekday_moves_the_next_injection_but_never_too_near_the_last(
+    last_days_ago, in_days, due
+):
+    record = weekly_until(last_days_ago)
+    weekday = f"{answer(record).today + timedelta(in_days):%A}"
+    assert days_to_next(record, weekday=weekday) == due
+
+
+def test_a_daily_insulin_has_no_weekday():
+    with pytest.raises(InputError, match="injected daily"):
+        answer(diary(30), prescription=Prescription(weekday="Monday"))

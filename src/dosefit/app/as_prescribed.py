@@ -65,11 +65,23 @@ def courses_of(
             if (last.doses_u, last.insulin) == (told.current_dose, told.insulin):
                 continue
             start, weekday = last.start, weekday if last.weekday is None else last.weekday
+        elif _began_late(courses, told):
+            courses.pop()
         if not long_acting_insulin(told.insulin).weekly:
             weekday = None
         courses = [course for course in courses if course.start < start]
         courses.append(Course(start, told.current_dose, told.insulin, weekday, number, after))
     return courses
+
+
+def _began_late(courses: Sequence[Course], told: Prescription) -> bool:
+    """Whether it gives another date to a decided daily rise. A cut is not so easily put off."""
+    if len(courses) < 2 or not told.since:
+        return False
+    before, last = courses[-2:]
+    is_rise = 0 < sum(before.doses_u.values()) < sum(last.doses_u.values())
+    is_same = (last.doses_u, last.insulin) == (told.current_dose, told.insulin)
+    return is_rise and is_same and last.decided > datetime.min and last.weekday is None
 
 
 def on_logged_weekdays(courses: Sequence[Course], record: Record) -> list[Course]:
@@ -93,7 +105,11 @@ def last_logged(record: Record) -> datetime | None:
 
 
 def assumed_injections(
-    record: Record, courses: Sequence[Course], unlogged_after: Sequence[datetime], now: datetime
+    record: Record,
+    courses: Sequence[Course],
+    unlogged_after: Sequence[datetime],
+    zeros_saved: Mapping[datetime, datetime],
+    now: datetime,
 ) -> list[Entry]:
     """From each of `unlogged_after` until the log goes on, but for those logged as not taken."""
     due, entries = _due(record, courses, now), dict[datetime, Entry]()
@@ -114,7 +130,7 @@ def assumed_injections(
             entries[missed] = replace(entry, time=missed, amount=0)
             # A sheet that came after the 0 begins with an injection that was still to be given.
             course = [course for course in courses if course.start <= entry.time][-1]
-            if course.decided > missed:
+            if course.decided > zeros_saved.get(missed, missed):
                 at = max(entry.time, course.decided)
                 entries[at] = replace(entry, time=at)
     return [entries[at] for at in sorted(entries)]

@@ -24,6 +24,7 @@ from dosefit.core.errors import DosefitError, InputError
 from dosefit.core.results import Alert, Kind, Result
 from dosefit.dosing import DoseResult, Prescription, estimate_dose
 from dosefit.dosing.decision import doses_of, is_within
+from dosefit.dosing.prescription import WEEKDAYS
 from dosefit.dosing.safety.limits import STOPPED_DAYS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.readers.options import checked_options
@@ -67,6 +68,14 @@ class Visit:
     @property
     def logs_injections(self) -> bool:
         return bool(self.last_logged and not self.unlogged_after)
+
+    @property
+    def log_ends(self) -> date | None:
+        """The day of the last logged injection, if the readings go on well past it."""
+        if not (self.last_logged and (record := self.advice.record)):
+            return None
+        day, insulin = self.last_logged.date(), long_acting_insulin(self.prescription.insulin)
+        return day if (last_day(record) - day).days > insulin.days_between + 1 else None
 
     @property
     def is_stopped(self) -> bool:
@@ -185,9 +194,12 @@ class Clinic:
                 spans = [*person.unlogged_after, *filter(None, [unlogged_after])]
                 # Otherwise the estimate assumes the same by itself.
                 if setting or len(courses) > 1 or len(record.long_acting_u) or is_weekly:
-                    due = assumed_injections(record, courses, spans, self.now())
+                    zeros = self.store.zeros_saved(person.id)
+                    due = assumed_injections(record, courses, spans, zeros, self.now())
                 if is_weekly and not (due or logged):
                     keys["since"] = courses[-1].weekly_from()
+                if weekday := _unlogged_weekday(courses, logged, unlogged_after):
+                    keys["weekday"] = weekday
         if due:
             files = [*self.files(person).values(), assumed_file(due, person)]
             record = read_files(files, person.timezone)
@@ -285,6 +297,16 @@ def _unlogged_after(person: Person, record: Record, setting: list[Decision]) -> 
     )
     is_known = any(time >= last for time in person.unlogged_after)
     return last if pen_replaced_pump or is_known else None
+
+
+def _unlogged_weekday(
+    courses: list[Course], logged: datetime | None, unlogged_after: datetime | None
+) -> str | None:
+    """That of the prescription, if the injections are not logged or were stopped after the log."""
+    stops = [course.start for course in courses if not course.doses_u]
+    is_known = logged and not unlogged_after and logged > max(stops, default=datetime.min)
+    weekday = courses[-1].weekday
+    return None if is_known or weekday is None or not courses[-1].doses_u else WEEKDAYS[weekday]
 
 
 def _why_on_hold(visit: Visit, tables: list[Prescription]) -> str:

@@ -143,7 +143,7 @@ def _injection_queries(
 ) -> Iterator[str]:
     days, units = _days_between(entry), entry.amount or 0
     within = timedelta(4) if days > 1 else _SAME_INJECTION
-    for other in [o for o in near if abs(o.time - entry.time) < within][-1:]:
+    for other in [o for o in near if o.amount != 0 and abs(o.time - entry.time) < within][-1:]:
         yield f"An injection is already entered for {other.time:%d %B, %H:%M}. Is this another?"
     nearest = sorted((o for o in near if o.amount), key=lambda o: abs(o.time - entry.time))
     known_u = [*(o.amount or 0 for o in nearest[:3]), *prescription.current_dose.values()]

@@ -233,6 +233,15 @@ class Store:
         )
         return {number: Entry(datetime.fromisoformat(time), *rest) for number, time, *rest in rows}
 
+    def zeros_saved(self, person: int) -> dict[datetime, datetime]:
+        """When each long-acting 0 U was typed, by its own time."""
+        rows = self._rows(
+            "SELECT time, saved FROM entries WHERE person = ? AND state = 'current' "
+            "AND kind = 'long_acting' AND amount = 0 ORDER BY id",
+            person,
+        )
+        return {datetime.fromisoformat(time): datetime.fromisoformat(saved) for time, saved in rows}
+
     def add_entry(self, person: int, entry: Entry) -> None:
         time = entry.time.isoformat(timespec="minutes")
         self._add("entries", person, **asdict(entry) | {"time": time})

@@ -14,6 +14,7 @@ from dosefit.dosing import Prescription
 from dosefit.physiology.insulins import long_acting_insulin
 
 _SAME_WEIGHT_SHARE = 0.05  # it differs a little at every weighing
+_DAYS_TO_BEGIN = 6  # a weekly dose may begin so long after its visit
 _MOST_WORDS_CHARACTERS = 800  # a prescription's `on_hold` has to hold them
 
 
@@ -47,7 +48,9 @@ def _other_differences(told: Prescription, table: Prescription) -> set[str]:
 
 
 def _has_regimen(told: Prescription, table: Prescription) -> bool:
-    """As far as the table gives one. Its date is no part of what is injected."""
+    """As far as the table gives one."""
+    if table.since and (table.since - (told.since or date.min)).days > _DAYS_TO_BEGIN:
+        return False
     if table.insulin and long_acting_insulin(table.insulin) != long_acting_insulin(told.insulin):
         return False
     return not table.current_dose or table.current_dose == told.current_dose
@@ -65,6 +68,7 @@ def in_words(told: Prescription) -> str:
     parts = {
         "insulin": told.insulin,
         "current_dose": doses,
+        "on_hold": "a dose of 0 U",
         "since": f"since {told.since}",
         "inject_at": f"injections at {' and '.join(told.inject_at)}",
         "new_to_insulin": "new to insulin" * told.new_to_insulin,

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -73,6 +73,10 @@ _Times = Annotated[
 ]
 
 
+Weekday = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+WEEKDAYS = get_args(Weekday)
+
+
 class Prescription(Frozen):
     """Every part is optional. Doses are what the pen dials, so a week's for a weekly insulin."""
 
@@ -89,6 +93,8 @@ class Prescription(Frozen):
     """The units of each injection, by its time of day."""
     since: _Day | None = None
     """The day on which this was prescribed. It is a weekly dose's weekday, if none is logged."""
+    weekday: Weekday | None = None
+    """Of a weekly injection from now on, whatever the day of those that are logged."""
     on_hold: Annotated[str, Field(max_length=1000)] = ""
     """Why no dose may be advised, such as that insulin was stopped."""
     target_mmol_l: _Number = FASTING_TARGET_MMOL_L
@@ -161,9 +167,13 @@ class Prescription(Frozen):
             raise InputError(reason, f"{where}{key}{': ' * bool(key)}{cause}.") from None
 
     @classmethod
-    def layered(cls, *layers: Mapping[str, Any]) -> Self:
-        """Each set of keys overrules those before it."""
-        keys: dict[str, Any] = {}
+    def layered(cls, columns: Mapping[str, Any], *layers: Mapping[str, Any]) -> Self:
+        """Each set of keys overrules a table's columns, and the sets before it."""
+        keys = dict(columns)
+        has_later_dose = any("current_dose" in layer for layer in layers)
+        if 0 in keys.get("current_dose", {}).values() and not has_later_dose:
+            del keys["current_dose"]
+            keys["on_hold"] = "The table has a dose of 0 U. Find out why, and give `current_dose`."
         for layer in layers:
             if "current_dose" in layer:  # the date was that of another dose
                 keys.pop("since", None)

@@ -1,12 +1,11 @@
 """The prescription as a form. On a diary without injections, it alone says what is taken."""
 
-from calendar import day_name
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from typing import Any
 
 from dosefit.app.as_prescribed import Course
-from dosefit.app.clinic import Visit, last_day
+from dosefit.app.clinic import Visit
 from dosefit.app.diary import LARGE_DOSE_U, is_near
 from dosefit.app.pages.form import Form, bad_field
 from dosefit.app.pages.page import Page, Routes
@@ -16,7 +15,7 @@ from dosefit.core.errors import InputError
 from dosefit.dosing import Prescription
 from dosefit.dosing.decision import could_lead_to
 from dosefit.dosing.estimate import TARGET_RANGE_MMOL_L
-from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, target_in_mmol_l
+from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, WEEKDAYS, target_in_mmol_l
 from dosefit.dosing.safety.limits import STOPPED_DAYS
 from dosefit.physiology.insulins import long_acting_insulin
 from dosefit.record import GlucoseUnit
@@ -42,7 +41,7 @@ def fields(page: Page, visit: Visit) -> dict[str, Any]:
         "told": told,
         "injections": rows + [("", None)] * (MOST_INJECTIONS_A_DAY - len(rows)),
         "target": page.person.unit.number(told.target_mmol_l),
-        "unlogged_after": _unlogged_after(visit),
+        "unlogged_after": visit.log_ends,
         "typed_course": _typed_course(page, visit),
     }
 
@@ -56,21 +55,13 @@ def _typed_course(page: Page, visit: Visit) -> Course | None:
     return last if last.prescription in own and not is_decided else None
 
 
-def _unlogged_after(visit: Visit) -> date | None:
-    """The day of the last logged injection, if the readings go on well past it."""
-    if not (visit.last_logged and (record := visit.advice.record)):
-        return None
-    day, insulin = visit.last_logged.date(), long_acting_insulin(visit.prescription.insulin)
-    return day if (last_day(record) - day).days > insulin.days_between + 1 else None
-
-
 @routes.saves("/people/{person:int}/prescription")
 def save_prescription(page: Page) -> str:
     visit = page.clinic.visit(page.person)
     if page.form.text("prescription") != str(visit.prescription_number):
         raise changed_elsewhere("the prescription has")
     shown = fields(page, visit)
-    keys = shown["told"].stated() | _typed(page, shown["target"])
+    keys = shown["told"].stated() | _typed(page, shown["target"]) | {"on_hold": None}
     try:
         new = Prescription.of({key: value for key, value in keys.items() if value is not None})
     except InputError as error:
@@ -227,7 +218,7 @@ def _queries(new: Prescription, visit: Visit, today: date) -> Iterator[str]:
         before = long_acting_insulin(old.insulin)
         has_new_day = new.since and new.since != visit.courses[-1].start.date()
         if insulin.weekly and new.since and has_new_day and old.weekday is not None:
-            was, now = day_name[old.weekday], day_name[new.since.weekday()]
+            was, now = WEEKDAYS[old.weekday], WEEKDAYS[new.since.weekday()]
             if was != now:
                 asked = f"It has been injected on {was}s. Has that moved to {now}s?"
                 yield f"{asked} If not, give the day of an injection under “Taken since”."

@@ -63,7 +63,8 @@ def _lacks_time(advice: Any) -> bool:
 def _may_differ(visit: Visit, today: date) -> bool:
     """Whether a sheet may have changed the dose, with no injections logged to show it."""
     decision, has_dose = visit.in_force, visit.prescription.current_dose
-    return bool(has_dose and decision and decision.day < today and not visit.logs_injections)
+    is_unlogged = visit.log_ends or not visit.logs_injections
+    return bool(has_dose and decision and decision.day < today and is_unlogged)
 
 
 def _withdrawable(visit: Visit) -> Decision | None:
@@ -146,8 +147,10 @@ def _last_injection_query(decided: DoseResult, visit: Visit, today: date) -> Ite
     if not (decided.sheet and decided.days_between_injections == 7 and record and first):
         return
     given_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
-    if len(given_min) and (first.date() <= today or not visit.logs_injections):
-        last = record.clock.to_datetime(given_min[-1])
+    if not len(given_min):
+        return
+    last = record.clock.to_datetime(given_min[-1])
+    if first.date() <= today or (today - last.date()).days >= 7 or not visit.logs_injections:
         yield (
             f"The sheet begins on {first:%A %Y-%m-%d}. Was the last basal injection on "
             f"{last:%A %Y-%m-%d}? If not, enter it in the diary, or 0 U for one that was not taken."

@@ -9,6 +9,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property, partial
 from typing import Literal
 
@@ -17,7 +18,7 @@ import numpy as np
 from dosefit.core.errors import InputError, NoAnswerError
 from dosefit.dosing.history import ambiguity, injections, pump
 from dosefit.dosing.history.injections import Dose, Entry, Kind, Slot
-from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, Prescription
+from dosefit.dosing.prescription import MOST_INJECTIONS_A_DAY, WEEKDAYS, Prescription
 from dosefit.dosing.regimen import Injection, Regimen, rounded_down
 from dosefit.dosing.safety import limits
 from dosefit.physiology.injections import dialled_u, insulins_of
@@ -232,6 +233,10 @@ def _on_injections(
         pairs = _as_prescribed(therapy, record, told, entries, slots_at, now_min)
     else:
         pairs = _as_logged(therapy, record, told, entries, slots_at)
+    if days > 1:
+        pairs = [(one, _with_weekly_due(slot, record, told, now_min)) for one, slot in pairs]
+    elif told.weekday:
+        raise InputError("bad_option", f"{insulin.name} is injected daily. Drop weekday.")
     usual, slots = zip(*sorted(pairs, key=lambda pair: _order_in_the_day(pair[0])), strict=True)
     next_min = min(_next_injection_min(record, days, *pair) for pair in pairs)
     is_told = told.current_dose or told.inject_at
@@ -239,6 +244,20 @@ def _on_injections(
         usual = (replace(usual[0], minute_of_day=None),)
     regimen = Regimen(usual, days)
     return replace(therapy, route="pen", regimen=regimen, next_injection_min=next_min, slots=slots)
+
+
+def _with_weekly_due(slot: Slot, record: Record, told: Prescription, now_min: float) -> Slot:
+    """A stated miss or a prescribed weekday settles what the injections alone leave open."""
+    today, due = (record.clock.to_datetime(t_min).date() for t_min in (now_min, slot.due_min))
+    zeros_min = record.long_acting_u.t_min[record.long_acting_u.values == 0]
+    if due < today and any(record.clock.to_datetime(t).date() == due for t in zeros_min[-7:]):
+        missed = Dose(slot.due_min, 0.0, slot.insulin, Kind.MISSED, slot.usual_u)
+        slot = slot._replace(doses=[*slot.doses, missed], due_min=slot.due_min + 7 * MIN_PER_DAY)
+        due += timedelta(7)
+    if told.weekday in (None, WEEKDAYS[due.weekday()]) or slot.last_taken_min == -math.inf:
+        return slot
+    moved = today + timedelta((WEEKDAYS.index(told.weekday) - today.weekday()) % 7)
+    return slot._replace(due_min=slot.due_min + (moved - due).days * MIN_PER_DAY)
 
 
 def _as_logged(
