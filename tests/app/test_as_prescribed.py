@@ -274,15 +274,18 @@ def test_a_first_injection_can_be_entered_as_not_taken_after_its_decision(app):
     assert app.enter(home, -1, **entered).status_code == 200
 
 
+@pytest.mark.parametrize("days", [5, 20])
 @pytest.mark.parametrize("is_logged", [False, True])
-def test_a_weekly_insulin_starts_again_on_the_day_that_is_prescribed(app, is_logged):
+def test_a_weekly_insulin_starts_again_on_the_day_and_at_the_dose_prescribed(app, is_logged, days):
     home, at_night = logged_weekly(app, 2) if is_logged else on_paper(app), {"time_0": "22:00"}
     app.prescribe(home, **AWIQLI | at_night, since=TODAY - timedelta(30))
     app.decide(home, "stop", reason="Vomiting")
-    app.now += timedelta(20)
-    on_paper(app, -1, -20, home)
+    app.now += timedelta(days)
+    on_paper(app, -1, -days, home)
     confirmed(partial(app.prescribe, home, **AWIQLI | at_night, since=app.now.date()))
-    assert app.visit(home).advice.next_injection_at.date() == app.now.date()
+    advice = app.visit(home).advice
+    assert (advice.next_injection_at.date(), advice.injections[0].units) == (app.now.date(), 280)
+    assert "seem to have stopped" not in app.text(home)
 
 
 @pytest.mark.parametrize(("low", "before_u", "is_held"), [("", 40, True), ("3.2", 34, False)])

@@ -212,6 +212,18 @@ def test_the_dose_so_far_may_be_taken_on_the_day_of_a_new_one(doses_u, days_ago,
     assert ("unlike_prescription" in alerts_of(diary(doses_u), **told)) == differs
 
 
+def test_a_prescription_is_not_raised_before_it_has_been_taken():
+    told = {"current_dose": {"22:00": 30}}
+    assert answer(diary(30), **told, dose_since=TODAY).start_u_per_day == 30
+    assert answer(diary(30), **told, dose_since=TODAY - timedelta(1)).start_u_per_day > 30
+
+
+@pytest.mark.parametrize(("days_ago", "code"), [(0, "irregular_dose"), (1, "injections_stopped")])
+def test_injections_have_stopped_only_if_one_of_this_prescription_is_missed(days_ago, code):
+    told = {"current_dose": {"22:00": 30}, "dose_since": TODAY - timedelta(days_ago)}
+    assert list(alerts_of(diary([30] * 9 + [None] * 5), **told)) == [code]
+
+
 def test_a_dose_of_0_in_a_table_holds_the_advice_until_a_dose_is_given():
     record = replace(diary(30), prescribed={"current_dose": {"22:00": 0.0}})
     assert answer(record).reason == "on_hold"

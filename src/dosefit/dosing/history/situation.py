@@ -254,12 +254,11 @@ class Situation:
 
     def taken_after_low_u(self, one: InjectionFacts) -> float | None:
         """The diary's dose, if there was a low that the prescription cannot have allowed for."""
-        since = self.prescription.since
         if not (self.prescription.current_dose and one.lows):
             return None
         last_min = self.low_days_ago_min(min(low.age_days for low in one.lows))
         slot = self.therapy.slots[self.injections.index(one)]
-        is_new = since is None or last_min >= self.record.clock.day_start_min(since)
+        is_new = last_min >= self.prescribed_min
         return slot.usual_u if is_new and slot.insulin == one.usual.insulin else None
 
     def highest_lately_u(self, one: InjectionFacts) -> float:
@@ -281,8 +280,16 @@ class Situation:
         return fmean(recent.tolist()) if len(recent) else None
 
     @cached_property
+    def prescribed_min(self) -> float:
+        """The start of the prescription's day, or the earliest of all times if it has none."""
+        since = self.prescription.since
+        return self.record.clock.day_start_min(since) if since else -np.inf
+
+    @cached_property
     def days_at_dose(self) -> int:
         """For how many days the usual doses have been taken. Two misses running start anew."""
+        if self.therapy.last_taken_min < self.prescribed_min:
+            return 0
         # A weekly injection stands for its week only once there are readings to judge it by.
         seen_min = self.days_ago_min(limits.LEAST_WAIT_DAYS) if self.therapy.days > 1 else np.inf
 

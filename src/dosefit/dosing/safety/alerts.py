@@ -180,8 +180,7 @@ def of_therapy(now: Situation, if_notes_read_u: Sequence[float] | None) -> Itera
 
 def _unlike_prescription(now: Situation) -> Iterator[str]:
     """Each prescribed injection that the diary lacks, or whose last entry says otherwise."""
-    record, therapy, since = now.record, now.therapy, now.prescription.since
-    first_min = record.clock.day_start_min(since) if since else -math.inf
+    record, therapy, first_min = now.record, now.therapy, now.prescribed_min
     for usual, slot in zip(therapy.regimen.injections, therapy.slots, strict=False):
         told = f"{usual.units:g} U of {usual.insulin}"
         taken = (d for d in reversed(slot.doses) if d.units and d.kind is not Kind.EXTRA)
@@ -221,14 +220,7 @@ def _injections(now: Situation) -> Iterator[Alert]:
         yield Alert(code="injections_stopped", message=f"{message}start. {_IF_STOPPED}")
     doses = therapy.doses_since(now.days_ago_min(max(7, 2 * therapy.days)))
     if (missed := therapy.missed_at_end) * therapy.days > len(therapy.slots):
-        last_min = therapy.last_taken_min
-        message = (
-            f"Injections seem to have stopped: none is logged since {record.clock.when(last_min)}"
-        )
-        message += (
-            f", {(now.screened.now_min - last_min) / MIN_PER_DAY:.0f} days before the record "
-        )
-        yield Alert(code="injections_stopped", message=f"{message}ends. {_IF_STOPPED}")
+        yield _stopped(now)
         doses = doses[:-missed]
     prescribed_u = now.prescription.current_dose.values()
     irregular = [
@@ -239,6 +231,17 @@ def _injections(now: Situation) -> Iterator[Alert]:
     ]
     for dose in irregular[:_MOST_OF_A_KIND]:
         yield Alert(code="irregular_dose", message=_irregular(dose, record))
+
+
+def _stopped(now: Situation) -> Alert:
+    last_min, told = now.therapy.last_taken_min, now.prescription
+    days = (now.screened.now_min - last_min) / MIN_PER_DAY
+    gap = f"logged since {now.record.clock.when(last_min)}, {days:.0f} days before the record ends."
+    if told.current_dose and not now.therapy.doses_since(now.prescribed_min):
+        message = f"No injection is {gap} The prescription of {told.since} starts them again."
+        return Alert(code="irregular_dose", message=message)
+    message = f"Injections seem to have stopped: none is {gap} {_IF_STOPPED}"
+    return Alert(code="injections_stopped", message=message)
 
 
 def _irregular(dose: Dose, record: Record) -> str:
