@@ -184,7 +184,7 @@ class Clinic:
         if isinstance(record, Record):
             logged, unread = last_logged(record), self._unread_notes(person, record)
             unlogged_after = _unlogged_after(person, record, setting)
-            courses = on_logged_weekdays(courses, record)
+            prescribed, courses = courses, on_logged_weekdays(courses, record)
             # Each note is read by itself, for one may be added to a day whose others are read.
             if record.remarks:
                 last = record.clock.to_datetime(record.remarks[-1].t_min)
@@ -198,7 +198,7 @@ class Clinic:
                     due = assumed_injections(record, courses, spans, zeros, self.now())
                 if is_weekly and not (due or logged):
                     keys["since"] = courses[-1].weekly_from()
-                if weekday := _unlogged_weekday(courses, logged, unlogged_after):
+                if weekday := _weekday(prescribed[-1], courses, logged, unlogged_after):
                     keys["weekday"] = weekday
         if due:
             files = [*self.files(person).values(), assumed_file(due, person)]
@@ -299,14 +299,18 @@ def _unlogged_after(person: Person, record: Record, setting: list[Decision]) -> 
     return last if pen_replaced_pump or is_known else None
 
 
-def _unlogged_weekday(
-    courses: list[Course], logged: datetime | None, unlogged_after: datetime | None
+def _weekday(
+    prescribed: Course,
+    courses: list[Course],
+    logged: datetime | None,
+    unlogged_after: datetime | None,
 ) -> str | None:
-    """That of the prescription, if the injections are not logged or were stopped after the log."""
+    """None if the log must tell, for its last injection was on another day than prescribed."""
     stops = [course.start for course in courses if not course.doses_u]
     is_known = logged and not unlogged_after and logged > max(stops, default=datetime.min)
+    differs = logged and is_known and logged.weekday() != prescribed.weekday
     weekday = courses[-1].weekday
-    return None if is_known or weekday is None or not courses[-1].doses_u else WEEKDAYS[weekday]
+    return None if differs or weekday is None or not courses[-1].doses_u else WEEKDAYS[weekday]
 
 
 def _why_on_hold(visit: Visit, tables: list[Prescription]) -> str:
