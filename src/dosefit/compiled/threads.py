@@ -66,7 +66,8 @@ def one_blas_thread() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.callback(_controller().limit(limits=1, user_api="blas").restore_original_limits)
+            _give_up_control()
         _users += 1
     try:
         yield
@@ -75,3 +76,10 @@ def one_blas_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+                _give_up_control()
+
+
+def _give_up_control() -> None:
+    """threadpoolctl 3.8 ignores other threads until the one that set a limit leaves a `with`."""
+    with _controller().limit():
+        pass
