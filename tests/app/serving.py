@@ -152,8 +152,16 @@ def on_paper(app, first_days_ago=28, last_days_ago=0, home=None):
     return home
 
 
-def confirmed(send):
+def send(form, *arguments, **fields):
+    """A nurse who has told the truth confirms what is queried."""
+    answer = form(*arguments, **fields)
+    if "confirm" in answer.json():
+        answer = form(*arguments, **fields, confirmed=answer.json()["confirm"])
+    assert answer.status_code == 200, answer.text
+
+
+def confirmed(form):
     """What was queried."""
-    answer = send().json()
-    assert send(confirmed=answer["confirm"]).status_code == 200
+    answer = form().json()
+    assert form(confirmed=answer["confirm"]).status_code == 200
     return answer["message"]

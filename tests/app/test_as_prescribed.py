@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from app.serving import TODAY, codes, confirmed, on_paper
+from app.serving import TODAY, codes, confirmed, on_paper, send
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LANTUS = {"insulin": "Lantus", "time_0": "22:00"}
@@ -142,8 +142,7 @@ def logged_weekly(app, last_days_ago):
     home = on_paper(app, 42, 1)
     for days_ago in range(last_days_ago, 42, 7):
         entered = {"long_acting": "280", "long_acting_time": "08:00", "insulin": "Awiqli"}
-        if app.enter(home, days_ago, **entered).status_code != 200:
-            confirmed(partial(app.enter, home, days_ago, **entered))
+        send(app.enter, home, days_ago, **entered)
     return home
 
 

@@ -4,15 +4,7 @@ import random
 from datetime import datetime, time, timedelta
 
 import pytest
-from app.serving import TODAY, on_paper
-
-
-def send(form, *arguments, **fields):
-    """A nurse who has told the truth confirms what is queried."""
-    answer = form(*arguments, **fields)
-    if "confirm" in answer.json():
-        answer = form(*arguments, **fields, confirmed=answer.json()["confirm"])
-    assert answer.status_code == 200, answer.text
+from app.serving import TODAY, on_paper, send
 
 
 class Person:

@@ -35,6 +35,9 @@ class Course(NamedTuple):
     decided: datetime = datetime.min
     """The minute after the visit that gave it a sheet."""
 
+    def has_dose_of(self, told: Prescription) -> bool:
+        return (self.doses_u, self.insulin) == (told.current_dose, told.insulin)
+
     def weekly_from(self) -> date:
         """The day of the first weekly injection."""
         assert self.weekday is not None
@@ -62,7 +65,7 @@ def courses_of(
             start, weekday = max(start, min(saved, first.replace(tzinfo=None))), first.weekday()
             after = saved.replace(second=0) + timedelta(minutes=1)
         elif last and last.start.date() == start.date():
-            if (last.doses_u, last.insulin) == (told.current_dose, told.insulin):
+            if last.has_dose_of(told):
                 continue
             start, weekday = last.start, weekday if last.weekday is None else last.weekday
         elif _began_late(courses, told):
@@ -80,13 +83,13 @@ def _began_late(courses: Sequence[Course], told: Prescription) -> bool:
         return False
     before, last = courses[-2:]
     is_rise = 0 < sum(before.doses_u.values()) < sum(last.doses_u.values())
-    is_same = (last.doses_u, last.insulin) == (told.current_dose, told.insulin)
-    return is_rise and is_same and last.decided > datetime.min and last.weekday is None
+    is_decided = last.decided > datetime.min
+    return is_rise and is_decided and last.has_dose_of(told) and last.weekday is None
 
 
 def on_logged_weekdays(courses: Sequence[Course], record: Record) -> list[Course]:
     """A weekly injection that is logged tells the weekday better than a prescription's date."""
-    given_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
+    given_min = record.long_acting_taken_u().t_min
     found = list(courses)
     for position, course in enumerate(courses):
         if long_acting_insulin(course.insulin).weekly:
@@ -166,8 +169,7 @@ def _due_in(course: Course, end: datetime) -> Iterator[Entry]:
 
 
 def _logged_min(record: Record) -> np.ndarray:
-    injected_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
-    return np.union1d(injected_min, record.basal_u_per_h.t_min)
+    return np.union1d(record.long_acting_taken_u().t_min, record.basal_u_per_h.t_min)
 
 
 def _next_logged(record: Record, after: datetime) -> datetime | None:

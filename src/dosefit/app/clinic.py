@@ -306,11 +306,13 @@ def _weekday(
     unlogged_after: datetime | None,
 ) -> str | None:
     """None if the log must tell, for its last injection was on another day than prescribed."""
-    stops = [course.start for course in courses if not course.doses_u]
-    is_known = logged and not unlogged_after and logged > max(stops, default=datetime.min)
-    differs = logged and is_known and logged.weekday() != prescribed.weekday
     weekday = courses[-1].weekday
-    return None if differs or weekday is None or not courses[-1].doses_u else WEEKDAYS[weekday]
+    if weekday is None or not courses[-1].doses_u:
+        return None
+    stopped = max((course.start for course in courses if not course.doses_u), default=datetime.min)
+    if logged and not unlogged_after and logged > stopped:
+        return WEEKDAYS[weekday] if logged.weekday() == prescribed.weekday else None
+    return WEEKDAYS[weekday]
 
 
 def _why_on_hold(visit: Visit, tables: list[Prescription]) -> str:

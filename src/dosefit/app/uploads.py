@@ -145,12 +145,12 @@ def addition(
             columns["insulin"] = record.brand or record.long_acting_insulin
         told = Prescription.layered(columns)
         prescribed, effect = told.to_keys(), Effect(is_taken=bool(columns))
-        if person:
+        if told.on_hold:
+            effect = Effect(is_unsettled=True)
+        elif person:
             so_far, day = clinic.record(person), last_day(record)
             is_old = isinstance(so_far, Record) and day < last_day(so_far)
             effect = effect_of(clinic.store, person.id, told, day, is_old)
-        if told.on_hold:
-            effect = Effect(is_unsettled=True)
         table = table_text(replace(record, prescribed={}))
     elif record and answers.are_of_this_file:
         table = table_text(record)

@@ -125,9 +125,7 @@ def _brand(now: Situation) -> str | None:
 
 def _since_last_visit(now: Situation) -> SinceLastVisit:
     prescription, record = now.prescription, now.record
-    first_min = now.days_ago_min(_USUAL_REVIEW_DAYS)
-    if prescription.since:
-        first_min = record.clock.day_start_min(prescription.since)
+    first_min = now.prescribed_min if prescription.since else now.days_ago_min(_USUAL_REVIEW_DAYS)
     first_min = max(first_min, record.span_min[0], now.days_ago_min(HISTORY_DAYS))
     mornings = now.all_mornings.between(first_min, np.inf).values
     lows = [low for low in now.screened.lows if low.start_min >= first_min]

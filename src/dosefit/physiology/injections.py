@@ -40,7 +40,7 @@ def stand_in_injections(record: Record) -> StandInInjections | None:
 
     It is not the dose that the person is on now, which `dosing.history.therapy` reads.
     """
-    doses = record.long_acting_u[record.long_acting_u.values > 0]
+    doses = record.long_acting_taken_u()
     if not len(doses):
         return None
     period_min = _period_min(record)

@@ -125,6 +125,10 @@ class Record:
         """The finger-sticks without LO and HI, which belong in no mean."""
         return self.meter_mmol_l[~np.isin(self.meter_mmol_l.values, METER_RANGE_MMOL_L)]
 
+    def long_acting_taken_u(self) -> Series:
+        """The injections, without the zeros that say that none was taken."""
+        return self.long_acting_u[self.long_acting_u.values > 0]
+
     def long_acting_at(self, t_min: float) -> str | None:
         """The insulin of the basal injection at that time."""
         return self.other_long_acting.get(t_min, self.long_acting_insulin)

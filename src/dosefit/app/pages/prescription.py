@@ -41,7 +41,6 @@ def fields(page: Page, visit: Visit) -> dict[str, Any]:
         "told": told,
         "injections": rows + [("", None)] * (MOST_INJECTIONS_A_DAY - len(rows)),
         "target": page.person.unit.number(told.target_mmol_l),
-        "unlogged_after": visit.log_ends,
         "typed_course": _typed_course(page, visit),
     }
 

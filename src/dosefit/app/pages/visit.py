@@ -146,7 +146,7 @@ def _last_injection_query(decided: DoseResult, visit: Visit, today: date) -> Ite
     record, first = decided.record, decided.next_injection_at
     if not (decided.sheet and decided.days_between_injections == 7 and record and first):
         return
-    given_min = record.long_acting_u.t_min[record.long_acting_u.values > 0]
+    given_min = record.long_acting_taken_u().t_min
     if not len(given_min):
         return
     last = record.clock.to_datetime(given_min[-1])

@@ -156,7 +156,7 @@ def usual_slots(record: Record, lows_min: Sequence[float]) -> list[Slot]:
 
 
 def _entries(record: Record, prescription: Prescription) -> list[Entry]:
-    given = record.long_acting_u[record.long_acting_u.values > 0]
+    given = record.long_acting_taken_u()
     t_min, units = given.t_min, given.values
     if len(record.unsized_doses):
         unsized_min = record.unsized_doses.t_min[record.unsized_doses.values == UNSIZED_LONG_ACTING]

@@ -91,7 +91,8 @@ def _doses_u(text: str, title: str, log: SourceLog) -> dict[str, float]:
         found = re.fullmatch(_DOSE, part)
         if not found or clock_time(found[1]) in doses_u:
             raise ValueError(text)
-        doses_u[clock_time(found[1])] = (units := float(found[2])) and _within(units, 0.5, 1400)
+        units = float(found[2])  # a dose of 0 is kept, and puts the prescription on hold
+        doses_u[clock_time(found[1])] = _within(units, 0.5, 1400) if units else 0.0
     return doses_u
 
 
